@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import type { Approval, Duration, Failure, Limits, OnLimit, RunContext, ThreadLimits } from '../protocol';
+import { callback, check, duration, options, zodSchema } from './definition';
+import type { Middleware, RunInfo } from './middleware';
+import type { Model } from './model';
+import { ANSWER_TOOL, type AnswerFormat, answerFormat } from './output';
+import { limits, onLimit, threadLimits } from './run-options';
+import type { Awaitable, Tool } from './tool';
+
+export interface AgentDefinition<Output = string> {
+  name: string;
+  instructions: string | ((context: RunContext) => Awaitable<string>);
+  model: Model;
+  /** Tried in order when the model before them fails. */
+  fallbacks?: Model[];
+  tools?: Tool[];
+  /** The answer is validated by this schema. Without it, the answer is text. */
+  output?: z.ZodType<Output>;
+  /** Default: 25 model calls. */
+  limits?: Limits;
+  /** Over all runs of one thread. */
+  threadLimits?: ThreadLimits;
+  /** Default `answer`: ask the model, with no tools, for its best answer so far. */
+  onLimit?: OnLimit;
+  /** Default 7 days. An approval that nobody answers is a rejection. */
+  approvalTimeout?: Duration;
+  /** Tells a chat or a queue that an approval waits. It is retried, so it can run more than once. */
+  onApproval?: (approval: Approval, run: RunInfo) => unknown;
+  middleware?: Middleware[];
+  /** Words a failed call or an unusable reply for the model. Return undefined to keep Holdfast's wording. */
+  wordFailure?: (failure: Required<Failure> & { tool?: string }) => string | undefined;
+  /** Default true: a few lines on how to recover from failed calls follow the instructions. */
+  recoveryGuide?: boolean;
+}
+
+export interface Agent<Output = unknown> {
+  readonly name: string;
+  readonly definition: AgentDefinition<Output>;
+  /** The model, then its fallbacks. */
+  readonly models: readonly Model[];
+  readonly tools: ReadonlyMap<string, Tool>;
+  readonly answer?: AnswerFormat;
+  readonly limits: Limits<number>;
+  readonly approvalTimeoutMs: number;
+}
+
+const having = <Value>(field: string, message: string) =>
+  z.custom<Value>((value) => typeof value === 'object' && value !== null && field in value, message);
+const model = having<Model>('complete', 'expected a model, such as openai("gpt-4o")');
+
+const agentOptions = options({
+  name: z.string().regex(/^[^\s\p{C}]{1,200}$/u, 'expected 1 to 200 characters and no spaces'),
+  instructions: z.union([z.string(), callback], 'expected text or a function'),
+  model,
+  fallbacks: z.array(model).default([]),
+  tools: z
+    .array(having<Tool>('policy', 'expected a tool from defineTool(); spread a list of tools with ...'))
+    .default([]),
+  output: zodSchema.optional(),
+  limits: limits.default({}),
+  threadLimits: threadLimits.optional(),
+  onLimit: onLimit.optional(),
+  approvalTimeout: duration.prefault('7d'),
+  onApproval: callback.optional(),
+  middleware: z
+    .array(options({ name: z.string().min(1), wrapModelCall: callback.optional(), wrapToolCall: callback.optional() }))
+    .optional(),
+  wordFailure: callback.optional(),
+  recoveryGuide: z.boolean().optional(),
+}).superRefine(({ tools, output, limits, threadLimits, model, fallbacks }, issues) => {
+  const names = tools.map(({ name }) => name);
+  const problems = [
+    ...names.filter((name, index) => names.indexOf(name) < index).map((name) => `two tools are named "${name}"`),
+    ...(output && names.includes(ANSWER_TOOL) ? [`the tool name "${ANSWER_TOOL}" is taken by \`output\``] : []),
+    ...unknownTools('limits.perTool', Object.keys(limits.perTool ?? {}), names),
+    ...((limits.costUsd ?? threadLimits?.costUsd) === undefined ? [] : missingPrices([model, ...fallbacks])),
+  ];
+  for (const problem of problems) issues.addIssue(problem);
+});
+
+export const unknownTools = (option: string, named: string[], real: string[]): string[] =>
+  named
+    .filter((name) => !real.includes(name))
+    .map((name) => `${option}: no tool "${name}" (tools: ${real.join(', ')})`);
+
+export const missingPrices = (models: readonly Model[]): string[] =>
+  models
+    .filter((model) => model.cost({ inputTokens: 1, cachedTokens: 0, outputTokens: 1 }) === undefined)
+    .map(({ name }) => `a costUsd limit needs the price of model "${name}"; set its \`price\` option`);
+
+export function defineAgent<Output = string>(definition: AgentDefinition<Output>): Agent<Output> {
+  const what = `agent "${definition?.name}"`;
+  const { name, model, fallbacks, tools, output, limits, approvalTimeout } = check(what, agentOptions, definition);
+  return {
+    name,
+    definition,
+    models: [model, ...fallbacks],
+    tools: new Map(tools.map((tool) => [tool.name, tool])),
+    answer: output && answerFormat(`output of ${what}`, output),
+    limits,
+    approvalTimeoutMs: approvalTimeout,
+  };
+}

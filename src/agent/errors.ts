@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import type { Duration, ModelErrorKind, ToolErrorKind } from '../protocol';
+import { check, duration } from './definition';
+
+const toolErrorKind = z.enum([
+  'invalid_arguments',
+  'not_found',
+  'permission_denied',
+  'rate_limited',
+  'transient',
+  'timeout',
+  'failed',
+]);
+
+export interface ToolErrorOptions extends ErrorOptions {
+  /** What the model should try next. It replaces the hint of the kind. */
+  hint?: string;
+  retryAfter?: Duration;
+}
+
+/** A failed action, as the model should hear of it. From a write, `timeout` means that the outcome is unknown. */
+export class ToolError extends Error {
+  override name = 'ToolError';
+  readonly kind: ToolErrorKind;
+  readonly hint?: string;
+  readonly retryAfterMs?: number;
+
+  constructor(kind: ToolErrorKind, message: string, options: ToolErrorOptions = {}) {
+    super(message, options);
+    this.kind = check('ToolError kind', toolErrorKind, kind);
+    this.hint = options.hint;
+    this.retryAfterMs = options.retryAfter ? check('retryAfter', duration, options.retryAfter) : undefined;
+  }
+}
+
+/** A model call that gave no reply. `transient`, `rate_limited` and `timeout` are retried. */
+export class ModelError extends Error {
+  override name = 'ModelError';
+
+  constructor(
+    readonly kind: ModelErrorKind,
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,30 @@
+import type { Effect, JsonObject, RunContext } from '../protocol';
+import type { ModelReply, ModelRequest } from './model';
+
+export interface RunInfo {
+  runId: string;
+  context: RunContext;
+}
+
+export interface MiddlewareModelRequest extends ModelRequest, RunInfo {
+  readonly model: string;
+}
+
+export interface MiddlewareToolCall extends RunInfo {
+  readonly tool: string;
+  readonly args: JsonObject;
+  readonly effect: Effect;
+  /** A person approved these arguments, so they cannot be changed. */
+  readonly approved: boolean;
+}
+
+/** Runs inside the activity, on every attempt. The first in an agent's list is outermost. */
+export interface Middleware {
+  name: string;
+  wrapModelCall?: (
+    request: MiddlewareModelRequest,
+    next: (request?: MiddlewareModelRequest) => Promise<ModelReply>,
+  ) => ModelReply | Promise<ModelReply>;
+  /** Returns the result. Throw a ToolError to refuse. A write runs once, however often `next` is called. */
+  wrapToolCall?: (call: MiddlewareToolCall, next: (call?: MiddlewareToolCall) => Promise<unknown>) => unknown;
+}

@@ -1,0 +1,48 @@
+import type { AssistantMessage, Backoff, TokenCounts } from '../protocol';
+
+/** The results of an assistant message's calls follow it, in the order of the calls. */
+export type ModelMessage = AssistantMessage | { role: 'user' | 'tool'; content: string };
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema whose root is an object. */
+  parameters: Record<string, unknown>;
+}
+
+export interface ModelRequest {
+  instructions: string;
+  messages: readonly ModelMessage[];
+  tools: readonly ToolSpec[];
+  /** Laid over the model's own `params`. */
+  params?: Record<string, unknown>;
+}
+
+export interface ModelReply {
+  text: string;
+  /** As they came: a name may be empty or illegal, and arguments may be anything. */
+  calls: { name: string; arguments: unknown }[];
+  /**
+   * Absent when the reply is whole. `malformed`: the provider rejected the model's own call.
+   * `cut_off`: the model ran out of output tokens.
+   */
+  flaw?: { type: 'cut_off' | 'refused' | 'filtered' | 'malformed'; message: string };
+  /** Absent when the server reported none. */
+  usage?: TokenCounts;
+  native?: AssistantMessage['native'];
+}
+
+export interface Model {
+  readonly name: string;
+  /** Of one attempt. The caller enforces it through `signal`. */
+  readonly timeoutMs: number;
+  readonly retry: Backoff;
+  /** In tokens, where known. */
+  readonly contextWindow?: number;
+  /** Holds across all workers. */
+  readonly requestsPerSecond?: number;
+  /** In US dollars, or undefined when the price is not known. */
+  cost(tokens: TokenCounts): number | undefined;
+  /** Makes one request. Rejects with a ModelError, or with the reason of `signal`. */
+  complete(request: ModelRequest, io: { signal: AbortSignal; onText(delta: string): void }): Promise<ModelReply>;
+}

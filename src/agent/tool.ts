@@ -1,0 +1,129 @@
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import { type Backoff, type Duration, type Effect, TOOL_BACKOFF, type ToolPolicy } from '../protocol';
+import { callback, check, DefinitionError, options, timeout, toJsonSchema, zodSchema } from './definition';
+import type { RunInfo } from './middleware';
+import type { ToolSpec } from './model';
+import { type RetryOptions, retryOptions, toBackoff } from './retry';
+
+export type Awaitable<Value> = Value | Promise<Value>;
+export type RetryClass = 'rate_limited' | 'transient' | 'timeout';
+
+export interface ToolContext extends RunInfo {
+  /** The same for one action across retries and restarts. Give it to the service that you call. */
+  idempotencyKey: string;
+  /** Aborts at the timeout. For a read or an `interruptible` tool, also when the run is cancelled. */
+  signal: AbortSignal;
+}
+
+export type Reconciled<Result> = { happened: true; result: Result } | { happened: false };
+
+export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = unknown> {
+  name: string;
+  description: string;
+  input: Input;
+  /** Default `write`, which is attempted once. The other two are retried. */
+  effect?: Effect;
+  /** Of one attempt. Default 60 s. */
+  timeout?: Duration;
+  /** For all failures that are retried, and by class. Default 3 attempts, from 500 ms to 30 s apart. */
+  retry?: RetryOptions & Partial<Record<RetryClass, RetryOptions>>;
+  /** A predicate that throws means yes. */
+  needsApproval?: boolean | ((args: z.output<Input>, run: RunInfo) => Awaitable<boolean>);
+  /** What a person may answer. Default: all three. */
+  decisions?: ('approve' | 'edit' | 'reject')[];
+  /** Text that shows a person what the call would do. */
+  preview?: (args: z.output<Input>, run: RunInfo) => Awaitable<string>;
+  /** Calls with one key in one run are one action. */
+  key?: (args: z.output<Input>, run: RunInfo) => Awaitable<string | number>;
+  run: (args: z.output<Input>, call: ToolContext) => Awaitable<Result>;
+  /** Asked when a write's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
+  reconcile?: (args: z.output<Input>, call: ToolContext) => Awaitable<Reconciled<unknown>>;
+  /** Reverses a finished call when the run fails. `result` has been through JSON. */
+  undo?: (args: z.output<Input>, call: ToolContext & { result: Result }) => unknown;
+  /** Runs a quick read as a local activity, which saves a round trip to Temporal. */
+  local?: boolean;
+  /** Runs the tool on the workers of this task queue. */
+  taskQueue?: string;
+  /** The same call with the same result is no loop, as when polling. */
+  repeatable?: boolean;
+  /** A cancel aborts `signal` although the tool has side effects. The run still waits for its result. */
+  interruptible?: boolean;
+}
+
+export interface Tool extends ToolSpec {
+  readonly definition: ToolDefinition;
+  readonly policy: ToolPolicy;
+  readonly backoff: Record<RetryClass, Backoff>;
+  /** Releases what the tool holds open. A worker calls it when it stops. */
+  close?(): Promise<void>;
+}
+
+export const TOOL_NAME = /^[\w-]{1,64}$/;
+
+const toolOptions = options({
+  name: z.string().regex(TOOL_NAME, 'expected 1 to 64 letters, digits, "_" or "-"'),
+  description: z.string(),
+  input: zodSchema,
+  effect: z.enum(['read', 'idempotent', 'write']).default('write'),
+  timeout: timeout.default(60_000),
+  retry: options({
+    ...retryOptions.shape,
+    rate_limited: retryOptions.optional(),
+    transient: retryOptions.optional(),
+    timeout: retryOptions.optional(),
+  }).optional(),
+  needsApproval: z.union([z.boolean(), callback], 'expected a boolean or a function').optional(),
+  decisions: z
+    .array(z.enum(['approve', 'edit', 'reject']))
+    .min(1)
+    .optional(),
+  preview: callback.optional(),
+  key: callback.optional(),
+  run: callback,
+  reconcile: callback.optional(),
+  undo: callback.optional(),
+  local: z.boolean().optional(),
+  taskQueue: z.string().min(1).optional(),
+  repeatable: z.boolean().optional(),
+  interruptible: z.boolean().optional(),
+}).superRefine(({ effect, retry, local, taskQueue, reconcile, undo, key }, issues) => {
+  const contradictions = {
+    'retry: a write is attempted once; use effect "idempotent" if it is safe to repeat': retry && effect === 'write',
+    'local: a local activity can run twice, so it needs effect "read"': local && effect !== 'read',
+    'local: a local activity cannot move to a taskQueue': local && taskQueue,
+    'reconcile: only a write can have an unknown outcome': reconcile && effect !== 'write',
+    'undo: a read has nothing to undo': undo && effect === 'read',
+    'key: a read is no action': key && effect === 'read',
+  };
+  for (const [message, found] of Object.entries(contradictions)) if (found) issues.addIssue(message);
+});
+
+export function defineTool<Input extends z.ZodType, Result>(definition: ToolDefinition<Input, Result>): Tool {
+  const what = `tool "${definition?.name}"`;
+  const { name, description, input, retry, ...rest } = check(what, toolOptions, definition);
+  const parameters = toJsonSchema(`input of ${what}`, input);
+  if (parameters.type !== 'object')
+    throw new DefinitionError(`Invalid input of ${what}: its root must be a z.object().`);
+
+  const general = toBackoff(TOOL_BACKOFF, retry);
+  const backoff = {
+    rate_limited: toBackoff(general, retry?.rate_limited),
+    transient: toBackoff(general, retry?.transient),
+    timeout: toBackoff(general, retry?.timeout),
+  };
+  // Temporal gets the most attempts of any class, and the activity stops earlier for the others.
+  const outer = { ...backoff.timeout, attempts: Math.max(...Object.values(backoff).map(({ attempts }) => attempts)) };
+  const policy: ToolPolicy = {
+    effect: rest.effect,
+    timeoutMs: rest.timeout,
+    retry: isDeepStrictEqual(outer, TOOL_BACKOFF) ? undefined : outer,
+    taskQueue: rest.taskQueue,
+    local: rest.local,
+    repeatable: rest.repeatable,
+    reconcile: rest.reconcile ? true : undefined,
+    undo: rest.undo ? true : undefined,
+    decisions: rest.decisions,
+  };
+  return { name, description, parameters, policy, backoff, definition: definition as unknown as ToolDefinition };
+}
