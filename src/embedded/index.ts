@@ -1,0 +1,2 @@
+export { temporalExecutable } from './executable';
+export { type Server, type ServerOptions, startServer } from './server';

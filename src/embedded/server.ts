@@ -1,0 +1,112 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { temporalExecutable } from './executable';
+import { choosePort, LOOPBACK } from './ports';
+import { SETTINGS } from './settings';
+
+export interface Ports {
+  /** The gRPC port. A busy one is an error, and 0 is any free port. */
+  port?: number;
+  uiPort?: number;
+}
+
+export interface ServerOptions extends Ports {
+  /** The SQLite file, which is created if it is missing. */
+  dbFile: string;
+  /** Tried before any free port, where no port is named. */
+  prefer?: Ports;
+  /** Default: what `temporalExecutable()` finds. */
+  executable?: string;
+}
+
+export interface Endpoints {
+  address: string;
+  uiUrl: string;
+}
+
+export interface Server extends Endpoints {
+  pid: number;
+  /** Resolves when the process has ended, for whatever reason. */
+  closed: Promise<void>;
+  stop(): Promise<void>;
+}
+
+const START_TIMEOUT_MS = 60_000;
+const PORT_ATTEMPTS = 5;
+
+/** Starts Temporal's dev server on loopback, ready for a workflow. It never outlives this process. */
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const executable = options.executable ?? (await temporalExecutable());
+  for (let attempt = 1; ; attempt++) {
+    const port = await choosePort(options.port, options.prefer?.port);
+    const uiPort = await choosePort(options.uiPort, options.prefer?.uiPort);
+    if (port === options.port && port === options.uiPort) throw new Error(`The UI needs a port other than ${port}.`);
+    try {
+      return await withDatabase(options.dbFile, () => launch(executable, options.dbFile, port, uiPort));
+    } catch (error) {
+      // Another process can take a port between our check and Temporal's use of it.
+      if (attempt === PORT_ATTEMPTS || !(error as Error).message.includes('bind: ')) throw error;
+    }
+  }
+}
+
+/** Temporal creates its tables only in a missing file, so a first start that was cut short must leave none. */
+async function withDatabase(dbFile: string, start: () => Promise<Server>): Promise<Server> {
+  const unfinished = `${dbFile}.unfinished`;
+  if (fs.existsSync(unfinished) || !fs.existsSync(dbFile)) {
+    fs.mkdirSync(path.dirname(dbFile), { recursive: true });
+    fs.writeFileSync(unfinished, '');
+    for (const suffix of ['', '-wal', '-shm', '-journal']) fs.rmSync(dbFile + suffix, { force: true });
+  }
+  const server = await start();
+  fs.rmSync(unfinished, { force: true });
+  return server;
+}
+
+async function launch(executable: string, dbFile: string, port: number, uiPort: number): Promise<Server> {
+  const where = ['--ip', LOOPBACK, '--port', `${port}`, '--ui-port', `${uiPort}`];
+  // Temporal reads the file's name as part of a URL, where a folder with ? or # in its name would cut it short.
+  const database = ['--db-filename', path.basename(dbFile)];
+  const child = spawn(executable, ['server', 'start-dev', '--log-level', 'error', ...where, ...database, ...SETTINGS], {
+    cwd: path.dirname(dbFile),
+    env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(TEMPORAL|OTEL)_/.test(name))),
+    stdio: ['ignore', 'pipe', 'pipe'],
+    windowsHide: true,
+  });
+  endWithThisProcess(child);
+
+  const closed = new Promise<void>((resolve) => child.once('close', () => resolve()));
+  // All that Temporal has acknowledged is on disk, and a graceful stop takes seconds.
+  const stop = () => (child.kill('SIGKILL'), closed);
+  try {
+    await banner(child);
+  } catch (cause) {
+    await stop();
+    throw new Error(`Temporal (${executable}) did not start on ${dbFile}: ${(cause as Error).message}`, { cause });
+  }
+  return { address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${uiPort}`, pid: child.pid!, closed, stop };
+}
+
+/** The banner shows that this very process is serving. An answer on the port could come from another. */
+function banner(child: ChildProcess): Promise<void> {
+  let timer: NodeJS.Timeout;
+  let output = '';
+  return new Promise<void>((resolve, reject) => {
+    const fail = (why: string) => reject(new Error(`${why}\n${output}`.trim()));
+    timer = setTimeout(fail, START_TIMEOUT_MS, `it was not ready after ${START_TIMEOUT_MS / 1000} s.`);
+    child.on('error', reject).once('close', (code, signal) => fail(`it ended with ${signal ?? `exit code ${code}`}.`));
+    child.stderr?.on('data', (data: Buffer) => (output = (output + data.toString()).slice(0, 4_000)));
+    child.stdout?.on('data', (data: Buffer) => data.includes('/metrics') && resolve());
+  }).finally(() => clearTimeout(timer));
+}
+
+/** No handler runs on SIGKILL, but it closes the shell's input. Windows ends a process's children by itself. */
+function endWithThisProcess(child: ChildProcess): void {
+  if (process.platform === 'win32' || child.pid === undefined) return;
+  const watcher = spawn('/bin/sh', ['-c', `read _; kill -9 ${child.pid}`], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+  });
+  child.once('exit', () => watcher.kill('SIGKILL'));
+}

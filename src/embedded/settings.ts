@@ -1,0 +1,41 @@
+import { SEARCH_ATTRIBUTES } from '../protocol';
+
+const UNTHROTTLED = 100_000;
+
+const dynamicConfig = {
+  'frontend.enableServerVersionCheck': false,
+
+  // Latency of a step
+  'system.enableActivityEagerExecution': true,
+  'history.transferProcessorMaxPollRPS': 2_000,
+  'history.timerProcessorMaxPollRPS': 2_000,
+  'history.visibilityProcessorMaxPollRPS': 2_000,
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+
+  // Or a stopped worker's open poll can take a task, which then waits for its timeout.
+  'frontend.enableCancelWorkerPollsOnShutdown': true,
+
+  // Limits that protect a shared cluster
+  'frontend.rps': UNTHROTTLED,
+  'frontend.namespaceRPS': UNTHROTTLED,
+  'frontend.namespaceRPS.visibility': UNTHROTTLED,
+  'frontend.namespaceCount': UNTHROTTLED,
+  'history.rps': UNTHROTTLED,
+  'matching.rps': UNTHROTTLED,
+};
+
+const each = (flag: string, values: string[]) => values.flatMap((value) => [flag, value]);
+
+/** The flags that fit Temporal's dev server to agent runs. */
+export const SETTINGS = [
+  ...each('--sqlite-pragma', ['journal_mode=WAL']),
+  ...each(
+    '--search-attribute',
+    Object.values(SEARCH_ATTRIBUTES).map((name) => `${name}=Keyword`),
+  ),
+  ...each(
+    '--dynamic-config-value',
+    Object.entries(dynamicConfig).map(([key, value]) => `${key}=${JSON.stringify(value)}`),
+  ),
+];
