@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
+import { createInterface } from 'node:readline';
 import { temporalExecutable } from './executable';
 import { choosePort, LOOPBACK } from './ports';
-import { SETTINGS } from './settings';
+import { settingsFor } from './settings';
 
 export interface Ports {
   /** The gRPC port. A busy one is an error, and 0 is any free port. */
@@ -68,7 +69,7 @@ async function launch(executable: string, dbFile: string, port: number, uiPort: 
   const where = ['--ip', LOOPBACK, '--port', `${port}`, '--ui-port', `${uiPort}`];
   // Temporal reads the file's name as part of a URL, where a folder with ? or # in its name would cut it short.
   const database = ['--db-filename', path.basename(dbFile)];
-  const child = spawn(executable, ['server', 'start-dev', '--log-level', 'error', ...where, ...database, ...SETTINGS], {
+  const child = spawn(executable, ['server', 'start-dev', ...where, ...database, ...(await settingsFor(executable))], {
     cwd: path.dirname(dbFile),
     env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(TEMPORAL|OTEL)_/.test(name))),
     stdio: ['ignore', 'pipe', 'pipe'],
@@ -77,10 +78,10 @@ async function launch(executable: string, dbFile: string, port: number, uiPort: 
   endWithThisProcess(child);
 
   const closed = new Promise<void>((resolve) => child.once('close', () => resolve()));
-  // All that Temporal has acknowledged is on disk, and a graceful stop takes seconds.
+  // All that Temporal has acknowledged is on disk, and a graceful stop takes a second or more.
   const stop = () => (child.kill('SIGKILL'), closed);
   try {
-    await banner(child);
+    await serving(child);
   } catch (cause) {
     await stop();
     throw new Error(`Temporal (${executable}) did not start on ${dbFile}: ${(cause as Error).message}`, { cause });
@@ -88,16 +89,23 @@ async function launch(executable: string, dbFile: string, port: number, uiPort: 
   return { address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${uiPort}`, pid: child.pid!, closed, stop };
 }
 
-/** The banner shows that this very process is serving. An answer on the port could come from another. */
-function banner(child: ChildProcess): Promise<void> {
+/**
+ * An answer on the port could come from another server, so this reads the process's own output. The log line comes
+ * up to a second before the banner, which waits until Temporal has hashed its executable.
+ */
+function serving(child: ChildProcess): Promise<void> {
   let timer: NodeJS.Timeout;
-  let output = '';
+  const problems: string[] = [];
   return new Promise<void>((resolve, reject) => {
-    const fail = (why: string) => reject(new Error(`${why}\n${output}`.trim()));
+    const fail = (why: string) => reject(new Error([why, ...problems].join('\n')));
     timer = setTimeout(fail, START_TIMEOUT_MS, `it was not ready after ${START_TIMEOUT_MS / 1000} s.`);
     child.on('error', reject).once('close', (code, signal) => fail(`it ended with ${signal ?? `exit code ${code}`}.`));
-    child.stderr?.on('data', (data: Buffer) => (output = (output + data.toString()).slice(0, 4_000)));
-    child.stdout?.on('data', (data: Buffer) => data.includes('/metrics') && resolve());
+    for (const input of [child.stdout!, child.stderr!]) {
+      createInterface({ input }).on('line', (line) => {
+        if (/Frontend is now healthy|Metrics: +http/.test(line)) resolve();
+        else if (problems.length < 10 && !/level=(INFO|WARN)/.test(line)) problems.push(line.slice(0, 600));
+      });
+    }
   }).finally(() => clearTimeout(timer));
 }
 

@@ -1,3 +1,4 @@
+import { execFile } from 'node:child_process';
 import { SEARCH_ATTRIBUTES } from '../protocol';
 
 const UNTHROTTLED = 100_000;
@@ -27,8 +28,8 @@ const dynamicConfig = {
 
 const each = (flag: string, values: string[]) => values.flatMap((value) => [flag, value]);
 
-/** The flags that fit Temporal's dev server to agent runs. */
-export const SETTINGS = [
+const FLAGS = [
+  ...each('--log-level', ['info']),
   ...each('--sqlite-pragma', ['journal_mode=WAL']),
   ...each(
     '--search-attribute',
@@ -39,3 +40,15 @@ export const SETTINGS = [
     Object.entries(dynamicConfig).map(([key, value]) => `${key}=${JSON.stringify(value)}`),
   ),
 ];
+
+/** The UI of later releases fetches news from another host, and earlier releases refuse the flag that stops it. */
+const NO_NEWS = '--ui-disable-news-fetch';
+
+/** The flags that fit Temporal's dev server to agent runs. */
+export function settingsFor(executable: string): Promise<string[]> {
+  return new Promise((resolve) => {
+    execFile(executable, ['server', 'start-dev', '--help'], { timeout: 10_000, windowsHide: true }, (_, help) =>
+      resolve(help.includes(NO_NEWS) ? [...FLAGS, NO_NEWS] : FLAGS),
+    );
+  });
+}

@@ -1,0 +1,72 @@
+// A program, forked in `.holdfast/` with its options as JSON. It runs the folder's server while anyone is linked to
+// it. The system closes a link however its process ends, so no user has to clean up.
+import fs from 'node:fs';
+import net from 'node:net';
+import { identityOf, KEEPER_FILE, type KeeperFile, linkToKeeper, type Report } from './link';
+import { withLock } from './lock';
+import { listen } from './ports';
+import { type Server, type ServerOptions, startServer } from './server';
+
+const options = JSON.parse(process.argv[2]!) as ServerOptions;
+const identity = identityOf('.');
+const users = new Set<net.Socket>();
+let server: Promise<Server> | undefined;
+let leaving = false;
+
+function admit(user: net.Socket): void {
+  user.on('error', () => {}).write(`${identity}\n`);
+  if (leaving) return;
+
+  users.add(user);
+  const dismiss = () => {
+    users.delete(user);
+    if (!leaveIfUnused()) user.end();
+  };
+  user.once('end', dismiss).once('close', dismiss).resume();
+  void report().then((news) => user.writable && user.write(`${JSON.stringify(news)}\n`));
+}
+
+async function report(): Promise<Report> {
+  try {
+    const { address, uiUrl, closed } = await (server ??= startServer(options));
+    void closed.then(leave);
+    return { address, uiUrl };
+  } catch (error) {
+    return { error: (error as Error).message };
+  }
+}
+
+/** The process that forked us counts as a user until it has had the time to link. */
+function leaveIfUnused(): boolean {
+  if (users.size === 0 && !process.connected) void leave();
+  return leaving;
+}
+
+/** Links close only at the exit, so whoever sees one close knows that the database is free. */
+async function leave(): Promise<void> {
+  if (leaving) return;
+  leaving = true;
+  await server?.then((running) => running.stop()).catch(() => {});
+  fs.rmSync(KEEPER_FILE, { force: true });
+  process.exit();
+}
+
+async function becomeKeeper(): Promise<boolean> {
+  const rival = await linkToKeeper('.');
+  if (rival) return false;
+  const file: KeeperFile = { port: await listen(net.createServer({ allowHalfOpen: true }, admit)), pid: process.pid };
+  fs.writeFileSync(KEEPER_FILE, JSON.stringify(file));
+  return true;
+}
+
+withLock(KEEPER_FILE, becomeKeeper).then(
+  (elected) => {
+    if (!elected) process.exit();
+    process.once('disconnect', leaveIfUnused).send?.('listening', () => {});
+    leaveIfUnused();
+  },
+  (error: Error) => {
+    console.error(error.message);
+    process.exit(1);
+  },
+);
