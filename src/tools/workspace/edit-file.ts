@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { ToolError } from '../../agent/errors';
+import { defineTool, type Tool } from '../../agent/tool';
+import { applyChange, type Change, contentOf, previewChange } from './change';
+import { existing, locateFile, pathInput } from './paths';
+import type { Workspace } from './settings';
+import { binaryNotice, isBinary } from './text';
+
+const input = z.object({
+  path: pathInput,
+  old_text: z.string().min(1).describe('The exact text to replace, with its indentation.'),
+  new_text: z.string(),
+  replace_all: z.boolean().optional().describe('Replace every match. Without it, old_text must match once.'),
+});
+
+/** One character for each byte, so that bytes which are not UTF-8 survive, and with LF for every line end. */
+const flatten = (bytes: Buffer) => bytes.toString('latin1').replaceAll('\r\n', '\n');
+
+/** Joins the flattened pieces around the matches with `newText`, and gives every line the end that it had. */
+function rejoin(original: Buffer, pieces: string[], oldText: string, newText: string): Buffer {
+  const ends = original.toString('latin1').match(/\r?\n/g) ?? [];
+  const endOf = (line: number) => ends[line] ?? ends.at(-1) ?? '\n';
+  const [oldLines, newLines] = [oldText.split('\n'), newText.split('\n')];
+  // Which old line each new line stands for: an equal one as far from the start or the end, or else the nearest.
+  const origins = newLines.map(
+    (text, index) =>
+      [index, index + oldLines.length - newLines.length].find((old) => oldLines[old] === text) ??
+      Math.min(index, oldLines.length - 1),
+  );
+  let line = 0;
+  const replacement = () => {
+    let index = 0;
+    const text = newText.replaceAll('\n', () => endOf(line + origins[index++]!));
+    line += oldLines.length - 1;
+    return text;
+  };
+  const parts = pieces.map(
+    (piece, index) => (index ? replacement() : '') + piece.replaceAll('\n', () => endOf(line++)),
+  );
+  return Buffer.from(parts.join(''), 'latin1');
+}
+
+async function plan(root: string, args: z.output<typeof input>): Promise<Change> {
+  const place = existing(await locateFile(root, args.path));
+  const original = await contentOf(place);
+  if (isBinary(original)) throw new ToolError('failed', binaryNotice(place.name, original.length));
+
+  const text = flatten(original);
+  const [oldText, newText] = [flatten(Buffer.from(args.old_text)), flatten(Buffer.from(args.new_text))];
+  const [first, last] = [text.indexOf(oldText), text.lastIndexOf(oldText)];
+  const lineAt = (index: number) => text.slice(0, index).split('\n').length;
+  if (oldText === newText) throw new ToolError('invalid_arguments', 'old_text and new_text are the same.');
+  if (first < 0)
+    throw new ToolError('not_found', `old_text was not found in "${place.name}".`, {
+      hint: args.old_text.includes('\uFFFD')
+        ? '\uFFFD stands for bytes that are not UTF-8 and does not match them. Edit the text on either side of it.'
+        : 'Read the file again and copy the text exactly, with its spaces and tabs.',
+    });
+  if (first !== last && !args.replace_all)
+    throw new ToolError(
+      'invalid_arguments',
+      `old_text matches more than once in "${place.name}", first at line ${lineAt(first)} and last at line ${lineAt(last)}.`,
+      { hint: 'Add the lines around the place that you mean, or set replace_all.' },
+    );
+
+  const pieces = text.split(oldText);
+  const matches = pieces.length > 2 ? `${pieces.length - 1} matches, the first` : '1 match';
+  const result = `Edited ${place.name}: replaced ${matches} at line ${lineAt(first)}.`;
+  return { place, content: rejoin(original, pieces, oldText, newText), result };
+}
+
+export const editFile = ({ root, change }: Workspace): Tool =>
+  defineTool({
+    ...change,
+    name: 'edit_file',
+    description: 'Replace literal text in a file. The file keeps its line ends, so write them as \\n.',
+    input,
+    preview: (args) => previewChange(() => plan(root, args)),
+    run: (args, { signal }) => applyChange(() => plan(root, args), signal),
+  });

@@ -1,0 +1,81 @@
+import type { Stats } from 'node:fs';
+import { lstat, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { z } from 'zod';
+import { ToolError } from '../../agent/errors';
+
+/** Denied at any depth, and in any case of letters since some file systems ignore it. The two must agree. */
+export const DENIED_GLOBS = ['.env*', '.holdfast'];
+const DENIED_NAME = /^(\.env|\.holdfast$)/i;
+
+export const pathInput = z.string().describe('Relative to the workspace.');
+
+export interface Place {
+  /** With every link followed, as are `root` and `name`. */
+  file: string;
+  root: string;
+  /** Relative to the root. */
+  name: string;
+  /** Absent when nothing is there. */
+  stats?: Stats;
+}
+
+function ifMissing(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') throw error;
+}
+
+/** Checked at each call and not at start, because with a `taskQueue` only some workers have the folder. */
+export async function realRoot(root: string): Promise<string> {
+  if ((await stat(root).catch(ifMissing))?.isDirectory()) return realpath(root);
+  throw new ToolError('failed', `The workspace ${root} is not a folder on this worker.`, { hint: 'Tell the user.' });
+}
+
+/** `realpath` for a path whose end may not exist yet. Undefined when it leads through a link to nothing. */
+async function follow(path: string): Promise<string | undefined> {
+  const real = await realpath(path).catch(ifMissing);
+  if (real || (await lstat(path).catch(ifMissing))) return real;
+  const parent = await follow(dirname(path));
+  return parent && join(parent, basename(path));
+}
+
+function deny(path: string, why: string): never {
+  throw new ToolError('permission_denied', `"${path}" ${why}.`, {
+    hint: 'Do not try to reach it another way. Go on without it, or ask the user.',
+  });
+}
+
+/** Where `path` really leads. It is inside the root, is not denied, and is a regular file, a folder or nothing. */
+export async function locate(workspaceRoot: string, path: string): Promise<Place> {
+  if (path.includes('\0')) throw new ToolError('invalid_arguments', 'A path cannot hold a NUL character.');
+  const root = await realRoot(workspaceRoot);
+  const asked = resolve(root, path);
+  const file = await follow(asked);
+  if (!file) throw new ToolError('not_found', `"${path}" leads through a link whose target does not exist.`);
+
+  const name = relative(root, file);
+  if (name.split(sep)[0] === '..' || isAbsolute(name)) deny(path, 'leads outside the workspace');
+  if ([name, relative(root, asked)].some((each) => each.split(sep).some((part) => DENIED_NAME.test(part))))
+    deny(path, `is denied: ${DENIED_GLOBS.join(' and ')} may hold secrets`);
+
+  const stats = await stat(file).catch(ifMissing);
+  // Opening a named pipe would block a thread for good.
+  if (stats && !stats.isFile() && !stats.isDirectory())
+    throw new ToolError('invalid_arguments', `"${path}" is a pipe, socket or device, not a regular file.`);
+  return { file, root, name: name || '.', stats };
+}
+
+export async function locateFile(root: string, path: string): Promise<Place> {
+  const place = await locate(root, path);
+  if (place.stats?.isDirectory() || path.endsWith('/'))
+    throw new ToolError('invalid_arguments', `"${path}" names a folder, not a file.`, {
+      hint: 'Give the path of a file. list_files shows what a folder holds.',
+    });
+  return place;
+}
+
+export function existing({ stats, ...place }: Place): Required<Place> {
+  if (stats) return { ...place, stats };
+  throw new ToolError('not_found', `"${place.name}" was not found.`, {
+    hint: `Find it with list_files (pattern "${basename(place.name)}") or search_files.`,
+  });
+}

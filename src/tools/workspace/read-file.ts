@@ -1,0 +1,65 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { z } from 'zod';
+import { ToolError } from '../../agent/errors';
+import { jsonBytes } from '../../agent/run-options';
+import { defineTool, type Tool } from '../../agent/tool';
+import { existing, locateFile, pathInput } from './paths';
+import type { Workspace } from './settings';
+import { binaryNotice, fit, isBinary, PAGE_BYTES, SNIFF_BYTES, withNotice } from './text';
+
+const PAGE_LINES = 2000;
+
+/** Lines with their ends. Unlike `readline`, it keeps only the start of a line that is longer than a page. */
+async function* linesOf(file: string, signal: AbortSignal): AsyncGenerator<string> {
+  let line = '';
+  for await (const chunk of createReadStream(file, { encoding: 'utf8', signal }) as AsyncIterable<string>) {
+    for (const piece of chunk.split(/(?<=\n)/)) {
+      if (line.length <= PAGE_BYTES) line += piece;
+      if (!piece.endsWith('\n')) continue;
+      yield line;
+      line = '';
+    }
+  }
+  if (line) yield line;
+}
+
+export const readFile = ({ root, read }: Workspace): Tool =>
+  defineTool({
+    ...read,
+    name: 'read_file',
+    description: `Read a text file, by default its first ${PAGE_LINES} lines. A notice at the end says when there is more.`,
+    input: z.object({
+      path: pathInput,
+      offset: z.int().min(0).optional().describe('The number of the first line to read, counted from 1.'),
+      limit: z.int().min(1).optional().describe('The most lines to read.'),
+    }),
+    async run({ path, offset, limit = PAGE_LINES }, { signal }) {
+      const { file, name, stats } = existing(await locateFile(root, path));
+      if (stats.size === 0) return `["${name}" is empty.]`;
+      const start = await buffer(createReadStream(file, { end: SNIFF_BYTES }));
+      if (isBinary(start)) return `[${binaryNotice(name, stats.size)}]`;
+
+      const first = offset || 1;
+      let page = '';
+      let room = PAGE_BYTES;
+      let number = 0;
+      for await (const line of linesOf(file, signal)) {
+        if (++number < first) continue;
+        room -= jsonBytes(line);
+        if (room >= 0 && number < first + limit) {
+          page += number === 1 ? line.replace(/^\uFEFF/, '') : line;
+          continue;
+        }
+        if (number > first)
+          return withNotice(
+            page,
+            `Lines ${first}-${number - 1} of a ${stats.size}-byte file. Read on with offset ${number}.`,
+          );
+        const cut = `Line ${number} is too long and was cut; a command can show the rest of it.`;
+        return withNotice(fit(line, PAGE_BYTES), `${cut} Any further lines start at offset ${number + 1}.`);
+      }
+      if (number >= first) return page;
+      throw new ToolError('invalid_arguments', `Offset ${first} is past the end: "${name}" ends at line ${number}.`);
+    },
+  });

@@ -1,0 +1,13 @@
+import { z } from 'zod';
+import { defineTool, type Tool } from '../../agent/tool';
+import { commandRules, runCommand } from './command';
+import type { Workspace } from './settings';
+
+export const runShell = (workspace: Workspace): Tool =>
+  defineTool({
+    ...workspace.command,
+    name: 'run_shell',
+    description: `Run a bash command. ${commandRules(workspace)} Start a server in the background, with &.`,
+    input: z.object({ command: z.string().min(1) }),
+    run: ({ command }, { signal }) => runCommand(workspace, ['bash', '-c', '--', command], signal),
+  });
