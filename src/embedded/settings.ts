@@ -14,6 +14,14 @@ const dynamicConfig = {
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
 
+  // The dev server turns this cache off for attributes that are added later. Ours exist from the start.
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
+
+  // At the default of 30 s, a short-lived server never clears finished tasks, and each start goes through them again.
+  'history.transferProcessorUpdateAckInterval': '1s',
+  'history.timerProcessorUpdateAckInterval': '1s',
+  'history.visibilityProcessorUpdateAckInterval': '1s',
+
   // Or a stopped worker's open poll can take a task, which then waits for its timeout.
   'frontend.enableCancelWorkerPollsOnShutdown': true,
 
