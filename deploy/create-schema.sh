@@ -1,0 +1,13 @@
+#!/bin/sh
+# Creates or upgrades Temporal's two databases. Each step does nothing when it has been done before.
+set -eu
+
+prepare() {
+  tool="temporal-sql-tool --plugin postgres12 --endpoint postgres --port 5432 --user temporal --database $1"
+  $tool create-database
+  $tool setup-schema --version 0.0
+  $tool update-schema --schema-dir "/etc/temporal/schema/postgresql/v12/$2/versioned"
+}
+
+prepare temporal temporal
+prepare temporal_visibility visibility

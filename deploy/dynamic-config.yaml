@@ -1,0 +1,6 @@
+frontend.enableServerVersionCheck:
+  - value: false
+frontend.enableCancelWorkerPollsOnShutdown:
+  - value: true
+system.enableActivityEagerExecution:
+  - value: true
