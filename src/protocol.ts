@@ -20,6 +20,15 @@ export const SEARCH_ATTRIBUTES = { agent: 'HoldfastAgent', state: 'HoldfastState
 export const MEMO_KEY = 'holdfast';
 export const threadWorkflowId = (thread: string): string => `holdfast-thread/${thread}`;
 
+/** The start of a run's input, as listings show it. */
+export const taskOf = (input: string): string => [...input.slice(0, 400)].slice(0, 200).join('');
+
+/** The Temporal UI reads summaries and details as Markdown. In a one-line code span, text stays text. */
+export const literal = (text: string): string =>
+  `\`${String(text)
+    .replaceAll('`', "'")
+    .replace(/[\p{Cc}\p{Cf}\u2028\u2029]+/gu, ' ')}\``;
+
 /** Sizes as JSON, in bytes. Together they keep each payload under Temporal's 2 MiB. */
 export const MAX_BYTES = {
   input: 256_000,
@@ -120,6 +129,7 @@ export type RunErrorCode =
   | 'content_filtered'
   | 'context_overflow'
   | 'agent_code_failed'
+  | 'thread_unavailable'
   | 'cancelled'
   | 'terminated';
 

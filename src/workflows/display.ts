@@ -1,0 +1,46 @@
+/** What people see of a run in listings and in the Temporal UI. */
+import { type Approval, literal, type RunMemo, type RunStatus, SIGNALS } from '../protocol';
+import { asText, clip, jsonBytes } from './policy/text';
+
+/** Temporal warns of larger memos, and each decision writes the memo again. */
+const MEMO_BYTES = 16_000;
+const LISTED_ARGS_BYTES = 4_000;
+const DETAILED_APPROVALS = 10;
+
+export function memoOf({ agent, state, approvals, usage, unknownOutcomes }: RunStatus, task: string): RunMemo {
+  const memo = { agent, task, state };
+  if (state === 'queued' || state === 'running') return memo;
+  let bytes = 0;
+  const listed = approvals
+    .slice(0, 50)
+    .map(forListing)
+    .filter((each, index) => (bytes += jsonBytes(each)) <= MEMO_BYTES || index === 0);
+  return {
+    ...memo,
+    usage,
+    unknownOutcomes: unknownOutcomes.length,
+    ...(state === 'waiting' && { approvals: listed, waiting: approvals.length }),
+  };
+}
+
+function forListing(approval: Approval): Approval {
+  if (jsonBytes([approval.args, approval.preview]) <= LISTED_ARGS_BYTES) return approval;
+  return { ...approval, args: clip(asText(approval.args), 300), preview: undefined, truncated: true };
+}
+
+/** Markdown for the UI's "current details". */
+export function detailsOf({ agent, state, step, usage, approvals, unknownOutcomes }: RunStatus, task: string): string {
+  const cost = usage.unpriced ? 'cost not known' : `$${usage.costUsd.toFixed(4)}`;
+  return [
+    `${literal(agent)} is **${state}** at step ${step} of ${literal(task)}`,
+    `Spent: ${usage.modelCalls} model calls, ${usage.toolCalls} tool calls, ${usage.tokens} tokens, ${cost}`,
+    ...unknownOutcomes.map(({ tool, args }) => `**Outcome unknown:** ${literal(`${tool} ${clip(asText(args), 200)}`)}`),
+    ...approvals
+      .slice(0, DETAILED_APPROVALS)
+      .flatMap(({ id, tool, args, explanation, decisions, problem, expiresAt }) => [
+        `**Waits for approval** until ${expiresAt}: ${literal(`${tool} ${clip(asText(args), 1_000)}`)}`,
+        literal([explanation, problem].filter(Boolean).join(' ')),
+        `Send the signal \`${SIGNALS.decide}\` with \`${JSON.stringify({ approvalId: id, type: decisions[0] })}\`. Types: ${decisions.join(', ')}.`,
+      ]),
+  ].join('\n\n');
+}

@@ -1,0 +1,62 @@
+/** What to cut from a transcript that has outgrown `capacity` bytes. Cuts fall between steps, so calls keep their results. */
+import type { Message } from '../../protocol';
+import type { Ledger } from './effects';
+import { clipBytes, jsonBytes } from './text';
+
+const SHRUNK_BYTES = 200;
+const SHRUNK = '[Shortened to save space. Call the tool again if you need the rest and it is safe to repeat.]';
+const LISTED_EFFECTS = 30;
+
+/** Where the steps start that stay as they are: the last one, and those before it within a quarter of the capacity. */
+export function recentStart(messages: Message[], capacity: number): number {
+  let start = messages.length;
+  let bytes = 0;
+  for (let index = messages.length - 1; index >= 0; index--) {
+    bytes += jsonBytes(messages[index]);
+    if (bytes > capacity / 4 && start < messages.length) break;
+    if (messages[index]?.role !== 'tool') start = index;
+  }
+  return start;
+}
+
+/** Shortens old tool results, and recent ones only if they alone are too much. */
+export function shrink(messages: Message[], capacity: number): Message[] {
+  const start = recentStart(messages, capacity);
+  const recent = messages.slice(start);
+  const results = recent.filter(({ role }) => role === 'tool').length;
+  const share = jsonBytes(recent) > capacity * 0.75 ? Math.max(SHRUNK_BYTES, capacity / 2 / results) : Infinity;
+  return messages.map((message, index) => {
+    const maxBytes = index < start ? SHRUNK_BYTES : share;
+    if (message.role !== 'tool' || jsonBytes(message.content) <= maxBytes + 2 * SHRUNK.length) return message;
+    return { ...message, content: clipBytes(message.content, maxBytes, SHRUNK) };
+  });
+}
+
+/** How many of the oldest messages one summary covers; 0 when they are too few to be worth it. */
+export function summaryLength(messages: Message[], capacity: number): number {
+  const start = recentStart(messages, capacity);
+  let bytes = 0;
+  let length = 0;
+  for (const [index, message] of messages.slice(0, start).entries()) {
+    if (!isTask(message)) bytes += jsonBytes(message);
+    if (messages[index + 1]?.role === 'tool' || bytes < capacity / 8) continue;
+    if (bytes > capacity * 0.75 && length > 0) break;
+    length = index + 1;
+  }
+  return length;
+}
+
+const isTask = (message: Message) => message.role === 'user' && message.task === true;
+
+/** The record of side effects comes from the ledger, so it does not depend on what the model chose to keep. */
+export function withSummary(messages: Message[], length: number, summary: string, ledger: Ledger): Message[] {
+  const listed = ledger.filter(({ doubt }, index) => doubt || index >= ledger.length - LISTED_EFFECTS);
+  const lines = listed.map(({ tool, brief, doubt }) => `- ${tool} ${brief}: ${doubt ? 'outcome unknown' : 'done'}`);
+  if (listed.length < ledger.length) lines.unshift(`- and ${ledger.length - listed.length} earlier ones, all done`);
+  const effects = lines.length > 0 ? `\n\nSide effects so far. Do not repeat them:\n${lines.join('\n')}` : '';
+  return [
+    ...messages.slice(0, length).filter(isTask),
+    { role: 'user', content: `Earlier steps were replaced by this summary:\n${summary}${effects}` },
+    ...messages.slice(length),
+  ];
+}

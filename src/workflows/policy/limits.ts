@@ -1,0 +1,99 @@
+import type { CallUsage, Limits, StopReason, ThreadLimits, Usage } from '../../protocol';
+
+export const NO_USAGE: Usage = {
+  modelCalls: 0,
+  toolCalls: 0,
+  inputTokens: 0,
+  cachedTokens: 0,
+  outputTokens: 0,
+  tokens: 0,
+  costUsd: 0,
+  estimated: false,
+  unpriced: false,
+};
+
+export const addUsage = (a: Usage, b: Usage): Usage => ({
+  modelCalls: a.modelCalls + b.modelCalls,
+  toolCalls: a.toolCalls + b.toolCalls,
+  inputTokens: a.inputTokens + b.inputTokens,
+  cachedTokens: a.cachedTokens + b.cachedTokens,
+  outputTokens: a.outputTokens + b.outputTokens,
+  tokens: a.tokens + b.tokens,
+  costUsd: a.costUsd + b.costUsd,
+  estimated: a.estimated || b.estimated,
+  unpriced: a.unpriced || b.unpriced,
+});
+
+export const usageOfCall = (call: CallUsage): Usage => ({
+  ...NO_USAGE,
+  ...call,
+  modelCalls: 1,
+  tokens: call.inputTokens + call.outputTokens,
+  costUsd: call.costUsd ?? 0,
+  unpriced: call.costUsd === undefined,
+});
+
+/** The limits that a thread or a parent run shares out. */
+export type Budget = ThreadLimits & { duration?: number };
+export type Spending = Required<Budget>;
+
+const REASONS = {
+  modelCalls: 'model_calls',
+  toolCalls: 'tool_calls',
+  tokens: 'tokens',
+  costUsd: 'cost',
+  duration: 'duration',
+} satisfies Record<keyof Budget, StopReason>;
+const MEASURES = Object.keys(REASONS) as (keyof Budget)[];
+
+export function remaining(limits: Budget, spent: Partial<Spending>): Budget {
+  const left: Budget = {};
+  for (const measure of MEASURES) {
+    const limit = limits[measure];
+    if (limit !== undefined) left[measure] = Math.max(0, limit - (spent[measure] ?? 0));
+  }
+  return left;
+}
+
+export function narrow(limits: Limits<number>, budget: Budget): Limits<number> {
+  const narrowed = { ...limits };
+  for (const measure of MEASURES) {
+    const left = budget[measure];
+    if (left !== undefined) narrowed[measure] = Math.min(left, limits[measure] ?? left);
+  }
+  return narrowed;
+}
+
+/** The limit that `calls` more model calls, each with a prompt like `next`, would pass. */
+export function wouldPass(
+  left: Budget,
+  next: { tokens: number; costUsd: number },
+  calls: number,
+): StopReason | undefined {
+  if (left.modelCalls !== undefined && left.modelCalls < calls) return REASONS.modelCalls;
+  const short = (['tokens', 'costUsd'] as const).find(
+    (measure) => (left[measure] ?? Infinity) <= next[measure] * calls,
+  );
+  return short && REASONS[short];
+}
+
+export function hasRoomForTool(
+  limits: Limits<number>,
+  total: number,
+  perTool: Record<string, number>,
+  tool: string,
+): boolean {
+  // A tool may be named "constructor".
+  const own = (counts: Record<string, number> = {}) => (Object.hasOwn(counts, tool) ? counts[tool] : undefined);
+  return total < (limits.toolCalls ?? Infinity) && (own(perTool) ?? 0) < (own(limits.perTool) ?? Infinity);
+}
+
+export const STOP_NOTICES = {
+  model_calls: 'it reached its limit on model calls',
+  tool_calls: 'it reached its limit on tool calls',
+  tokens: 'it reached its limit on tokens',
+  cost: 'it reached its limit on cost',
+  duration: 'it reached its limit on working time',
+  loop: 'the model kept repeating a call',
+  failures: 'its tool calls kept failing',
+} satisfies Record<StopReason, string>;

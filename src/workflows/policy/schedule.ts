@@ -1,0 +1,78 @@
+/** Timeouts and retries, by class of activity. */
+import { type Backoff, type Effect, type ModelPolicy, TOOL_BACKOFF, type ToolPolicy } from '../../protocol';
+
+export interface Schedule {
+  /** Of one attempt. */
+  timeoutMs: number;
+  retry: Backoff;
+  /** `abort` moves on at once, `wait` tells the activity and waits for its result, `ignore` does neither. */
+  onCancel: 'abort' | 'wait' | 'ignore';
+  heartbeatMs?: number;
+  /** For all attempts together. */
+  withinMs?: number;
+  /** For a worker to pick it up. */
+  startWithinMs?: number;
+  local?: boolean;
+  taskQueue?: string;
+  summary?: string;
+}
+
+/** Activities enforce their own timeout. Temporal's comes this much later, for a worker that cannot. */
+const GRACE_MS = 2_000;
+
+/** A stalled event loop looks like a lost worker. For a write that means an unknown outcome, so it gets more slack. */
+export const HEARTBEAT_MS = { read: 10_000, idempotent: 10_000, write: 30_000 } satisfies Record<Effect, number>;
+
+export const modelSchedule = (model: ModelPolicy, withinMs: number | undefined): Schedule => ({
+  timeoutMs: model.timeoutMs + GRACE_MS,
+  retry: model.retry,
+  onCancel: 'abort',
+  heartbeatMs: HEARTBEAT_MS.read,
+  withinMs,
+  taskQueue: model.taskQueue,
+});
+
+export function toolSchedule(
+  { effect, timeoutMs, retry = TOOL_BACKOFF, local, taskQueue }: ToolPolicy,
+  withinMs?: number,
+): Schedule {
+  return {
+    timeoutMs: timeoutMs + GRACE_MS,
+    // A write is attempted once: a timeout does not tell us that nothing happened.
+    retry: effect === 'write' ? { ...retry, attempts: 1 } : retry,
+    onCancel: effect === 'read' ? 'abort' : 'wait',
+    heartbeatMs: HEARTBEAT_MS[effect],
+    withinMs: effect === 'read' ? withinMs : undefined,
+    // The run's own queue has a worker whenever the run moves. Another queue may have none.
+    startWithinMs: taskQueue === undefined ? undefined : timeoutMs,
+    local,
+    taskQueue,
+  };
+}
+
+export const reconcileSchedule = (policy: ToolPolicy): Schedule => ({
+  ...toolSchedule({ ...policy, effect: 'read' }),
+  retry: { attempts: 5, initialMs: 500, maxMs: 30_000 },
+  onCancel: 'ignore',
+});
+
+export const NOTIFY: Schedule = {
+  timeoutMs: 30_000,
+  retry: { attempts: 20, initialMs: 1_000, maxMs: 600_000 },
+  onCancel: 'ignore',
+};
+
+/** Holdfast's own quick work. */
+export const BOOKKEEPING: Schedule = {
+  timeoutMs: 30_000,
+  retry: { attempts: 3, initialMs: 200, maxMs: 1_000 },
+  onCancel: 'ignore',
+  local: true,
+};
+
+/** Calls to Temporal itself, which outlast its restarts. */
+export const THREAD_ACCESS: Schedule = {
+  timeoutMs: 15_000,
+  retry: { attempts: 100, initialMs: 200, maxMs: 30_000 },
+  onCancel: 'abort',
+};

@@ -1,0 +1,43 @@
+/** Sizes, cuts and hashes. They are deterministic and need nothing outside the workflow sandbox. */
+
+const encoder = new TextEncoder();
+const { imul } = Math;
+
+export const jsonBytes = (value: unknown): number => encoder.encode(JSON.stringify(value)).length;
+
+/** At most `length` UTF-16 units, and never half a character. */
+export const clip = (text: string, length: number): string =>
+  text.length <= length ? text : `${text.slice(0, Math.max(0, length - 1)).replace(/[\uD800-\uDBFF]$/, '')}…`;
+
+/** The start of `text` within `maxBytes` of JSON, followed by `notice` if anything is missing. */
+export function clipBytes(text: string, maxBytes: number, notice: string): string {
+  let kept = text;
+  for (let bytes; (bytes = jsonBytes(kept)) > maxBytes && kept.length > 1;) {
+    kept = clip(kept, Math.floor((kept.length * maxBytes) / bytes));
+  }
+  return kept === text ? text : `${kept}\n${notice}`;
+}
+
+export const asText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export const canonical = (value: unknown): string =>
+  JSON.stringify(value, (_, each: unknown) =>
+    isObject(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
+  );
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** 64 bits that tell texts apart. It is no defence against crafted collisions. */
+export function hash(text: string): string {
+  let low = 0x811c9dc5;
+  let high = text.length;
+  for (let index = 0; index < text.length; index++) {
+    const unit = text.charCodeAt(index);
+    low = imul(low ^ unit, 0x01000193);
+    high = imul(high + unit, 0x9e3779b1);
+    high ^= high >>> 15;
+  }
+  return `${(low >>> 0).toString(36)}.${(high >>> 0).toString(36)}`;
+}
