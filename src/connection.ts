@@ -1,0 +1,65 @@
+/** Where clients and workers connect, and how they encode what they send. */
+import type { DataConverter } from '@temporalio/common';
+import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
+import { findEmbeddedServer } from './embedded/link';
+import { encryption } from './encryption/codec';
+import { DEFAULT_TASK_QUEUE } from './protocol';
+
+const DEFAULT_ADDRESS = 'localhost:7233';
+
+export interface ConnectOptions {
+  /** Default: TEMPORAL_ADDRESS or Temporal's profile, then this folder's embedded server, then localhost:7233. */
+  address?: string;
+  /** Default: TEMPORAL_NAMESPACE or Temporal's profile, then `default`. */
+  namespace?: string;
+  /** Default: HOLDFAST_TASK_QUEUE, then `holdfast`. */
+  taskQueue?: string;
+  /** Each is 32 bytes in base64. The first encrypts and all decrypt. Default: HOLDFAST_ENCRYPTION_KEYS. */
+  encryptionKeys?: string[];
+  /** Your own converter. With encryption keys too, its output is then encrypted. */
+  dataConverter?: DataConverter;
+}
+
+export interface ResolvedConnection {
+  /** Suits both `Connection.connect` and `NativeConnection.connect`. */
+  connection: ClientConnectConfig['connectionOptions'] & { address: string };
+  namespace: string;
+  taskQueue: string;
+  dataConverter?: DataConverter;
+}
+
+export async function resolveConnection(options: ConnectOptions = {}): Promise<ResolvedConnection> {
+  const { connectionOptions, namespace } = loadSettings();
+  const keys = options.encryptionKeys ?? keysOfEnvironment();
+  const dataConverter = keys ? encryption(keys, options.dataConverter) : options.dataConverter;
+  const address = options.address || connectionOptions.address;
+  const embedded = address ? undefined : await findEmbeddedServer(process.cwd());
+  return {
+    connection: embedded ? { address: embedded } : { ...connectionOptions, address: address || DEFAULT_ADDRESS },
+    namespace: options.namespace || namespace || 'default',
+    taskQueue: options.taskQueue || process.env.HOLDFAST_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+    dataConverter,
+  };
+}
+
+/** The address in TEMPORAL_ADDRESS or in Temporal's profile, if there is one. */
+export const configuredAddress = (): string | undefined => loadSettings().connectionOptions.address || undefined;
+
+function keysOfEnvironment(): string[] | undefined {
+  const text = process.env.HOLDFAST_ENCRYPTION_KEYS?.trim();
+  return text ? text.split(',') : undefined;
+}
+
+function loadSettings(): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig();
+  } catch (error) {
+    const file = process.env.TEMPORAL_CONFIG_FILE || 'temporal.toml';
+    // A TOML error goes on to quote the file, which may hold an API key.
+    const [problem] = (error as Error).message.split('\n');
+    const cause =
+      error instanceof TypeError ? 'it has no profile. Add a [profile.default] section or remove it' : problem;
+    // eslint-disable-next-line preserve-caught-error
+    throw new Error(`Could not read Temporal's settings (${file} and TEMPORAL_* variables): ${cause}.`);
+  }
+}
