@@ -1,0 +1,13 @@
+import { aborted, catchInterrupts } from '../interrupt';
+import { withEmbedded } from '../temporal';
+import { print, printJson, say } from '../terminal';
+
+export function server({ json, ...ports }: { port?: number; uiPort?: number; json?: boolean }): Promise<void> {
+  return withEmbedded(ports, async ({ address, uiUrl }) => {
+    const interrupted = catchInterrupts();
+    if (json) printJson({ address, uiUrl });
+    else print(`Temporal  ${address}\nUI        ${uiUrl}`);
+    say('Ctrl-C stops it.', 'dim');
+    await aborted(interrupted);
+  });
+}

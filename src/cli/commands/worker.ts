@@ -1,0 +1,24 @@
+import { createWorker, type CreateWorkerOptions } from '../../worker';
+import { findAgentsFile, loadAgents } from '../agents-file';
+import { UsageError } from '../exit';
+import { aborted, catchInterrupts } from '../interrupt';
+import { withTemporal } from '../temporal';
+import { print } from '../terminal';
+
+type Flags = { agents?: string } & Pick<
+  CreateWorkerOptions,
+  'taskQueue' | 'metricsAddress' | 'tracing' | 'logArguments' | 'logLevel'
+>;
+
+export async function worker({ agents: named, ...options }: Flags): Promise<void> {
+  const file = findAgentsFile(named);
+  if (!file) throw new UsageError('No agents.ts here. Name a file with --agents, or write one with `holdfast init`.');
+  const agents = await loadAgents(file);
+
+  await withTemporal(async ({ address }) => {
+    const worker = await createWorker({ ...options, agents, address, handleSignals: false });
+    const interrupted = catchInterrupts();
+    print(`Serving ${agents.map(({ name }) => name).join(', ')} on task queue "${worker.taskQueue}" at ${address}.`);
+    await worker.runUntil(() => aborted(interrupted));
+  });
+}

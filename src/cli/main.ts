@@ -1,0 +1,26 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander';
+import { EXIT, explain, UsageError } from './exit';
+import { program } from './program';
+import { flush, say } from './terminal';
+
+function fail(error: unknown): void {
+  if (error instanceof CommanderError) return void (process.exitCode = error.exitCode && EXIT.usage);
+  say(`holdfast: ${explain(error)}`, 'red');
+  const wrongUsage = error instanceof UsageError || (error instanceof Error && error.name === 'DefinitionError');
+  process.exitCode = wrongUsage ? EXIT.usage : EXIT.failed;
+}
+
+// A reader that has gone, as in `holdfast list | head`, must not end a worker in the middle of a write.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', ({ code }: NodeJS.ErrnoException) => {
+    if (code !== 'EPIPE') process.exitCode = EXIT.failed;
+  });
+}
+
+// The exit is explicit because an agents file may hold a connection pool or a timer open.
+void program
+  .parseAsync()
+  .catch(fail)
+  .then(flush)
+  .then(() => process.exit());

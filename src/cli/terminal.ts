@@ -1,0 +1,43 @@
+/** The only writer to the terminal. Whatever passes here is made inert, so no caller has to remember to. */
+import { styleText } from 'node:util';
+
+export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
+export interface Line {
+  text: string;
+  style?: Style;
+}
+
+/** Control, bidi and zero-width characters. Joiners stay where emoji and scripts such as Persian need them. */
+const UNSEEN = /(?![\n\t]|(?<=\P{ASCII})[\u200c\u200d])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
+
+const escape = (text: string) =>
+  text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+/** The escapes are JSON's, so inert JSON still parses to the same value. */
+export const inert = (text: string): string => text.replace(UNSEEN, escape);
+
+let midLine = false;
+
+function write(stream: NodeJS.WriteStream, { text, style }: Line): void {
+  if (midLine) process.stderr.write('\n');
+  midLine = false;
+  stream.write(`${style ? styleText(style, inert(text), { stream }) : inert(text)}\n`);
+}
+
+/** A result, on standard output. */
+export const print = (text: string, style?: Style): void => write(process.stdout, { text, style });
+export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
+
+/** Progress, on standard error. */
+export const say = (text: string, style?: Style): void => write(process.stderr, { text, style });
+
+/** Progress that the next piece continues on the same line. */
+export function sayPart(text: string): void {
+  process.stderr.write(inert(text));
+  if (text) midLine = !text.endsWith('\n');
+}
+
+/** Resolves once the readers of both streams have everything. */
+export async function flush(): Promise<void> {
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+}
