@@ -208,6 +208,13 @@ describe('streamable HTTP', () => {
     expect([await call('a_b'), restarted.calls]).toEqual(['a_b', ['a_b']]);
   });
 
+  test('closing the tools ends the session on the server', async () => {
+    const { tools, server } = await overHttp();
+    expect(server.sessions.size).toBe(1);
+    await tools.echo.close();
+    expect(server.sessions.size).toBe(0);
+  });
+
   test('a call to a server that stopped while idle is transient', async () => {
     const { call, server } = await overHttp();
     await server.stop();

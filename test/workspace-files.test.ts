@@ -220,8 +220,8 @@ describe('write_file and edit_file', () => {
     const bytes = fc.string({ unit: fc.constantFrom('a', '\r', '\n', '\r\n', '\xe9', '\xff', '\xc3') });
     const keepsBytes = fc.asyncProperty(bytes, bytes, async (before, after) => {
       fs.writeFileSync(at('a'), `${before}OLD${after}`, 'latin1');
-      await edit('a', 'OLD', 'é');
-      expect(content('a', 'latin1')).toBe(`${before}\xc3\xa9${after}`);
+      await edit('a', 'OLD', 'new');
+      expect(content('a', 'latin1')).toBe(`${before}new${after}`);
     });
     await fc.assert(keepsBytes, { numRuns: 30 });
   });
@@ -266,6 +266,45 @@ describe('write_file and edit_file', () => {
   test('a preview gives up on a diff that would take too long', async () => {
     const { preview } = workspace({ a: numbered(40_000) });
     expect(await preview('write_file', { path: 'a', content: numbered(20_000, 'x') })).toMatch(/differ too much/);
+  });
+});
+
+describe('files as people save them', () => {
+  const legacy = Buffer.from('one\ncaf\xe9 open\n', 'latin1');
+
+  test('a page with bytes that are not UTF-8 says so, and no other page does', async () => {
+    const { read } = workspace({ legacy, real: 'caf\uFFFD\n' });
+    expect(await read('legacy')).toMatch(/^one\ncaf\uFFFD open\n\n\[.*not UTF-8.*\]$/);
+    expect(await read('legacy', { limit: 1 })).not.toContain('UTF-8');
+    expect(await read('real')).toBe('caf\uFFFD\n');
+  });
+
+  test('an edit does not mix UTF-8 into a file of another encoding', async () => {
+    const { edit, content } = workspace({ legacy, plain: 'open' });
+    await expect(edit('legacy', 'open', 'fermé')).rejects.toMatchObject(failure('failed', /not UTF-8/));
+    await edit('plain', 'open', 'fermé');
+    expect([content('legacy', null), content('plain')]).toEqual([legacy, 'fermé']);
+  });
+
+  test.each(['cafe\u0301 open', 'café\u00a0open'])('an edit that misses %j names the look-alike', async (a) => {
+    const hint = expect.stringContaining('only look the same');
+    await expect(workspace({ a }).edit('a', 'café open', 'x')).rejects.toMatchObject({ kind: 'not_found', hint });
+  });
+
+  test('a search for accents that finds nothing says what it cannot see', async () => {
+    const { search } = workspace({ legacy, mac: 'cafe\u0301' });
+    expect(await search('café')).toMatch(/^\[No matches.*ASCII parts/);
+    expect(await search('caf')).toBe('legacy:2:caf\uFFFD open\nmac:1:cafe\u0301');
+  });
+
+  test('a BOM hides neither the first line from a search nor the first rule of .gitignore', async () => {
+    const { search } = workspace({
+      '.gitignore': '\uFEFF*.log\r\n',
+      'a.log': 'hit',
+      utf8: '\uFEFFhit\r\n',
+      utf16: Buffer.from('\uFEFFhit\r\n', 'utf16le'),
+    });
+    expect(await search('^hit$')).toBe('utf16:1:hit\nutf8:1:hit');
   });
 });
 

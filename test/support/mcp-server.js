@@ -66,6 +66,7 @@ async function listen({ port = 0, token = 'sesame-123' } = {}) {
       new StreamableHTTPServerTransport({
         sessionIdGenerator: randomUUID,
         onsessioninitialized: (id) => sessions.set(id, transport),
+        onsessionclosed: (id) => sessions.delete(id),
       });
     if (!id) await createServer((name) => handle.calls.push(name)).connect(transport);
     await transport.handleRequest(request, response, body);

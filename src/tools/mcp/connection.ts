@@ -1,10 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@modelcontextprotocol/sdk/client/index.js' with { 'resolution-mode': 'import' };
 import type { z } from 'zod';
 import type { CheckedOptions } from './options';
 
 /** Long enough for `npx` to fetch a server. */
 const HANDSHAKE_MS = 60_000;
+const FAREWELL_MS = 1000;
 const STDERR_CHARACTERS = 20_000;
 
 /** The server itself answered with a JSON-RPC error. */
@@ -39,6 +41,7 @@ export class Connection {
   /** The end of what the child has written there. */
   stderr = '';
   private client?: Client;
+  private endSession?: () => Promise<void>;
   private ended = false;
   private closing?: Promise<void>;
   private inFlight = 0;
@@ -64,7 +67,9 @@ export class Connection {
   private async transport({ url, headers, command = '', args, env, cwd }: CheckedOptions) {
     if (url) {
       const { StreamableHTTPClientTransport } = await import('@modelcontextprotocol/sdk/client/streamableHttp.js');
-      return new StreamableHTTPClientTransport(url, { requestInit: { headers }, fetch: watchedFetch });
+      const transport = new StreamableHTTPClientTransport(url, { requestInit: { headers }, fetch: watchedFetch });
+      this.endSession = () => transport.terminateSession();
+      return transport;
     }
     const { StdioClientTransport } = await import('@modelcontextprotocol/sdk/client/stdio.js');
     const transport = new StdioClientTransport({ command, args, env, cwd, stderr: 'pipe' });
@@ -81,7 +86,7 @@ export class Connection {
     const client = await this.ready;
     this.inFlight++;
     try {
-      return (await new Promise((resolve, reject) => {
+      return await new Promise((resolve, reject) => {
         // A server may close a stream that has event ids, and the SDK then fetches the rest.
         let resumable = false;
         const onresumptiontoken = () => (resumable = true);
@@ -91,7 +96,7 @@ export class Connection {
         // `signal` is the time limit, so the SDK's own is put out of reach.
         const settings = { signal, timeout: 2 ** 31 - 1, onresumptiontoken };
         onStreamEnd.run(ended, () => client.request(request, schema, settings)).then(resolve, reject);
-      })) as z.output<Schema>;
+      });
     } catch (error) {
       signal.throwIfAborted();
       // The SDK reports a closed connection with -32000, a code that servers use for errors of their own.
@@ -107,6 +112,12 @@ export class Connection {
 
   close(): Promise<void> {
     this.usable = false;
-    return (this.closing ??= this.client?.close() ?? Promise.resolve());
+    return (this.closing ??= this.end());
+  }
+
+  private async end(): Promise<void> {
+    // The SDK only hangs up, and the server would hold the session, with all that it has open, for good.
+    if (this.endSession) await Promise.race([this.endSession().catch(() => {}), sleep(FAREWELL_MS, 0, { ref: false })]);
+    await this.client?.close();
   }
 }

@@ -1,3 +1,4 @@
+import { isAscii, isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
 import { defineTool, type Tool } from '../../agent/tool';
@@ -40,6 +41,16 @@ function rejoin(original: Buffer, pieces: string[], oldText: string, newText: st
   return Buffer.from(parts.join(''), 'latin1');
 }
 
+/** Reading the file again does not help where the difference cannot be seen. */
+function hintForMiss(original: Buffer, oldText: string): string {
+  if (oldText.includes('\uFFFD'))
+    return '\uFFFD stands for bytes that are not UTF-8 and does not match them. Edit the text on either side of it.';
+  const looks = (text: string) => text.normalize('NFKC').replaceAll('\r\n', '\n');
+  return looks(original.toString()).includes(looks(oldText))
+    ? 'The file has characters that only look the same, such as no-break spaces or separate accents. Match less text.'
+    : 'Read the file again and copy the text exactly, with its spaces and tabs.';
+}
+
 async function plan(root: string, args: z.output<typeof input>): Promise<Change> {
   const place = existing(await locateFile(root, args.path));
   const original = await contentOf(place);
@@ -52,9 +63,7 @@ async function plan(root: string, args: z.output<typeof input>): Promise<Change>
   if (oldText === newText) throw new ToolError('invalid_arguments', 'old_text and new_text are the same.');
   if (first < 0)
     throw new ToolError('not_found', `old_text was not found in "${place.name}".`, {
-      hint: args.old_text.includes('\uFFFD')
-        ? '\uFFFD stands for bytes that are not UTF-8 and does not match them. Edit the text on either side of it.'
-        : 'Read the file again and copy the text exactly, with its spaces and tabs.',
+      hint: hintForMiss(original, args.old_text),
     });
   if (first !== last && !args.replace_all)
     throw new ToolError(
@@ -62,6 +71,10 @@ async function plan(root: string, args: z.output<typeof input>): Promise<Change>
       `old_text matches more than once in "${place.name}", first at line ${lineAt(first)} and last at line ${lineAt(last)}.`,
       { hint: 'Add the lines around the place that you mean, or set replace_all.' },
     );
+  if (!isUtf8(original) && !isAscii(Buffer.from(args.new_text)))
+    throw new ToolError('failed', `"${place.name}" is not UTF-8, so new_text would mix two encodings in it.`, {
+      hint: 'Keep new_text to ASCII, or make the change with a command that writes the encoding of the file.',
+    });
 
   const pieces = text.split(oldText);
   const matches = pieces.length > 2 ? `${pieces.length - 1} matches, the first` : '1 match';

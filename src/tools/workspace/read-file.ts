@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { z } from 'zod';
@@ -9,19 +10,21 @@ import type { Workspace } from './settings';
 import { binaryNotice, fit, isBinary, PAGE_BYTES, SNIFF_BYTES, withNotice } from './text';
 
 const PAGE_LINES = 2000;
+const NOT_UTF8 = '\uFFFD stands for bytes that are not UTF-8. edit_file keeps them; write_file would lose them.';
 
 /** Lines with their ends. Unlike `readline`, it keeps only the start of a line that is longer than a page. */
-async function* linesOf(file: string, signal: AbortSignal): AsyncGenerator<string> {
+async function* linesOf(file: string, signal: AbortSignal): AsyncGenerator<Buffer> {
+  // One character for each byte.
   let line = '';
-  for await (const chunk of createReadStream(file, { encoding: 'utf8', signal }) as AsyncIterable<string>) {
+  for await (const chunk of createReadStream(file, { encoding: 'latin1', signal }) as AsyncIterable<string>) {
     for (const piece of chunk.split(/(?<=\n)/)) {
       if (line.length <= PAGE_BYTES) line += piece;
       if (!piece.endsWith('\n')) continue;
-      yield line;
+      yield Buffer.from(line, 'latin1');
       line = '';
     }
   }
-  if (line) yield line;
+  if (line) yield Buffer.from(line, 'latin1');
 }
 
 export const readFile = ({ root, read }: Workspace): Tool =>
@@ -44,22 +47,26 @@ export const readFile = ({ root, read }: Workspace): Tool =>
       let page = '';
       let room = PAGE_BYTES;
       let number = 0;
-      for await (const line of linesOf(file, signal)) {
+      let faithful = true;
+      const shown = () => (faithful ? page : withNotice(page, NOT_UTF8));
+      for await (const bytes of linesOf(file, signal)) {
         if (++number < first) continue;
+        const line = bytes.toString();
         room -= jsonBytes(line);
         if (room >= 0 && number < first + limit) {
           page += number === 1 ? line.replace(/^\uFEFF/, '') : line;
+          faithful &&= isUtf8(bytes);
           continue;
         }
         if (number > first)
           return withNotice(
-            page,
+            shown(),
             `Lines ${first}-${number - 1} of a ${stats.size}-byte file. Read on with offset ${number}.`,
           );
         const cut = `Line ${number} is too long and was cut; a command can show the rest of it.`;
         return withNotice(fit(line, PAGE_BYTES), `${cut} Any further lines start at offset ${number + 1}.`);
       }
-      if (number >= first) return page;
+      if (number >= first) return shown();
       throw new ToolError('invalid_arguments', `Offset ${first} is past the end: "${name}" ends at line ${number}.`);
     },
   });

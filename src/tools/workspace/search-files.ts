@@ -6,6 +6,7 @@ import type { Workspace } from './settings';
 import { firstLines, PAGE_BYTES, withNotice } from './text';
 
 const MAX_MATCHES = 200;
+const ACCENTS = ' Text in a legacy encoding, or with separate accents, is found only by its ASCII parts.';
 
 const FLAGS = [
   '--line-number',
@@ -31,7 +32,7 @@ export const searchFiles = ({ root, read }: Workspace): Tool =>
       const flags = [...FLAGS, `--regexp=${pattern}`];
       // More than a result holds, so that a search which was stopped always gets the notice.
       const matches = await ripgrep({ cwd, path: name, flags, maxBytes: 2 * PAGE_BYTES, signal });
-      if (!matches.length) return `[No matches in "${name}". ${SKIPPED}]`;
+      if (!matches.length) return `[No matches in "${name}". ${SKIPPED}${/\P{ASCII}/u.test(pattern) ? ACCENTS : ''}]`;
       const shown = firstLines(matches.slice(0, MAX_MATCHES));
       if (shown.length === matches.length) return shown.join('\n');
       return withNotice(
