@@ -8,7 +8,7 @@ const openai = { regex: '^openai(/|$)', message: 'Only src/models imports openai
 const workflows = { regex: '/workflows/', message: 'Activities never import workflow code.' };
 const outsideSandbox = (allowed) => ({
   regex: `^(?!(${allowed}|@temporalio/workflow$))`,
-  message: 'Workflow code imports only protocol.ts, itself and @temporalio/workflow.',
+  message: 'Workflow code imports only protocol.ts, text.ts, itself and @temporalio/workflow.',
 });
 
 module.exports = defineConfig(
@@ -33,7 +33,7 @@ module.exports = defineConfig(
   },
   { files: ['src/models/**'], rules: { 'no-restricted-imports': 'off' } },
   { files: ['src/activities/**'], rules: forbid(openai, workflows) },
-  { files: ['src/workflows/*.ts'], rules: forbid(outsideSandbox('\\./|\\.\\./protocol$')) },
-  { files: ['src/workflows/policy/*.ts'], rules: forbid(outsideSandbox('\\./|\\.\\./\\.\\./protocol$')) },
-  { files: ['src/protocol.ts'], rules: forbid({ regex: '.', message: 'protocol.ts imports nothing.' }) },
+  { files: ['src/workflows/*.ts'], rules: forbid(outsideSandbox('\\./|\\.\\./(protocol|text)$')) },
+  { files: ['src/workflows/policy/*.ts'], rules: forbid(outsideSandbox('\\./|\\.\\./\\.\\./(protocol|text)$')) },
+  { files: ['src/{protocol,text}.ts'], rules: forbid({ regex: '.', message: 'This file enters the sandbox.' }) },
 );

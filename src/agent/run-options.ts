@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_BYTES } from '../protocol';
+import { jsonBytes } from '../text';
 import { duration, options } from './definition';
 
 const count = z.int().nonnegative();
@@ -20,8 +21,6 @@ export const limits = options({
 });
 
 export const onLimit = z.enum(['answer', 'stop', 'fail']);
-
-export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value) ?? '');
 
 const within = (maxBytes: number) =>
   z.superRefine((value, issues) => {

@@ -3,7 +3,7 @@ import { QUERIES, type RunInput, type RunResult, SIGNALS, taskOf, type Transcrip
 import type { HandBack, Inheritance } from './host';
 import { close, open } from './lifecycle';
 import { loop } from './loop';
-import { isObject } from './policy/text';
+import { isObject } from '../text';
 import { Run } from './run';
 import { type Checkpoint, restore, STATE_VERSION } from './state';
 import { TemporalHost } from './temporal-host';

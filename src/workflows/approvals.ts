@@ -11,7 +11,7 @@ import type { Call } from './call';
 import { type Concerns, concernsOf } from './concerns';
 import { parseDecision } from './policy/decisions';
 import { BOOKKEEPING, NOTIFY } from './policy/schedule';
-import { clip, isObject } from './policy/text';
+import { clip, isObject } from '../text';
 import type { Run } from './run';
 
 type Outcome = Extract<Note, { type: 'decision' }>['decision'];

@@ -1,5 +1,5 @@
 import type { AssistantMessage, Failure, JsonObject, PreparedCall, ReadyCall, ToolNote } from '../protocol';
-import { canonical, hash } from './policy/text';
+import { canonical, hash } from '../text';
 
 interface Named {
   /** Step and position, such as `3.1`. A provider's own ids can be missing or repeated. */

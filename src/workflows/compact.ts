@@ -2,7 +2,7 @@ import { MAX_BYTES, type Message } from '../protocol';
 import { askModel, nextModel } from './ask-model';
 import type { Conclusion } from './loop';
 import { shrink, summaryLength, withSummary } from './policy/compaction';
-import { clipBytes } from './policy/text';
+import { clipBytes } from '../text';
 import type { Run } from './run';
 import { sizeOf } from './transcript';
 

@@ -1,6 +1,6 @@
 import { type Call, failed, notRun, type Result } from './call';
 import { addUsage, remaining, STOP_NOTICES } from './policy/limits';
-import { asText } from './policy/text';
+import { asText } from '../text';
 import type { Run } from './run';
 
 const MAX_DEPTH = 3;

@@ -1,6 +1,6 @@
 /** What people see of a run in listings and in the Temporal UI. */
 import { type Approval, literal, type RunMemo, type RunStatus, SIGNALS } from '../protocol';
-import { asText, clip, jsonBytes } from './policy/text';
+import { asText, clip, jsonBytes } from '../text';
 
 /** Temporal warns of larger memos, and each decision writes the memo again. */
 const MEMO_BYTES = 16_000;

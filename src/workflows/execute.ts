@@ -5,7 +5,7 @@ import { delegate } from './delegate';
 import type { Attempted } from './host';
 import { withRecord } from './policy/effects';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from './policy/schedule';
-import { asText, clip, jsonBytes } from './policy/text';
+import { asText, clip, jsonBytes } from '../text';
 import type { Run } from './run';
 
 const MAX_DOUBT_ARGS_BYTES = 16_000;

@@ -7,7 +7,7 @@ import { execute } from './execute';
 import { finishedAs, hasRoomFor, isSameCall } from './policy/effects';
 import { hasRoomForTool, STOP_NOTICES } from './policy/limits';
 import { afterChange, afterResult, afterWarning, judgeRepeat } from './policy/repeats';
-import { asText, clip, clipBytes } from './policy/text';
+import { asText, clip, clipBytes } from '../text';
 import type { Run } from './run';
 
 const MAX_PARALLEL = 16;

@@ -1,5 +1,5 @@
 import type { Message, TranscriptDelta, TranscriptPage } from '../protocol';
-import { jsonBytes } from './policy/text';
+import { jsonBytes } from '../text';
 
 /** A larger tail is left out of history: the worker reads it with a query. */
 const MAX_TAIL_BYTES = 32_000;

@@ -2,7 +2,7 @@ import { literal, type EffectRecord, type ToolVerdict, type UndoReport } from '.
 import { verdictOf } from './execute';
 import { isOwn } from './policy/effects';
 import { toolSchedule } from './policy/schedule';
-import { clip } from './policy/text';
+import { clip } from '../text';
 import type { Run } from './run';
 
 const refusal = (message: string): ToolVerdict => ({ type: 'failed', error: { kind: 'not_run', message } });

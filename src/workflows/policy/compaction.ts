@@ -1,7 +1,7 @@
 /** What to cut from a transcript that has outgrown `capacity` bytes. Cuts fall between steps, so calls keep their results. */
 import type { Message } from '../../protocol';
 import type { Ledger } from './effects';
-import { clipBytes, jsonBytes } from './text';
+import { clipBytes, jsonBytes } from '../../text';
 
 const SHRUNK_BYTES = 200;
 const SHRUNK = '[Shortened to save space. Call the tool again if you need the rest and it is safe to repeat.]';

@@ -1,5 +1,5 @@
 import { type DecideSignal, MAX_BYTES } from '../../protocol';
-import { isObject, jsonBytes } from './text';
+import { isObject, jsonBytes } from '../../text';
 
 const FIELDS = new Map([
   ['approve', []],

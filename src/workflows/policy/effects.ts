@@ -1,6 +1,6 @@
 /** The ledger of a run's side effects, and what it says about a new call. */
 import { type EffectRecord, type JsonObject, MAX_BYTES, type ToolPolicy, type UnknownOutcome } from '../../protocol';
-import { jsonBytes } from './text';
+import { jsonBytes } from '../../text';
 
 export type Ledger = EffectRecord[];
 

@@ -1,4 +1,4 @@
-import { hash } from './text';
+import { hash } from '../../text';
 
 /** The calls since the world last changed, oldest first. */
 export type Repeats = { call: string; result: string; count: number; warnedAt?: number }[];
