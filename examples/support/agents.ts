@@ -1,0 +1,47 @@
+import { defineAgent, defineTool, openai, ToolError } from 'holdfast';
+import { z } from 'zod';
+import * as shop from './shop';
+
+function orderOf(id: string) {
+  const order = shop.findOrder(id);
+  if (!order) throw new ToolError('not_found', `There is no order ${id}.`, { hint: 'Ask for the order number.' });
+  return order;
+}
+
+const getOrder = defineTool({
+  name: 'get_order',
+  description: 'Look up an order, with its price and what has been refunded.',
+  input: z.object({ orderId: z.string() }),
+  effect: 'read',
+  run: ({ orderId }) => orderOf(orderId),
+});
+
+const refund = defineTool({
+  name: 'refund',
+  description: 'Refund an order, wholly or in part.',
+  input: z.object({ orderId: z.string(), cents: z.int().positive() }),
+  needsApproval: ({ cents }) => cents > 5_000,
+  // One refund for each order in a run, however often the model asks.
+  key: ({ orderId }) => orderId,
+  run({ orderId, cents }, { idempotencyKey }) {
+    const order = orderOf(orderId);
+    const left = order.cents - order.refundedCents;
+    if (cents > left) throw new ToolError('invalid_arguments', `Only ${left} cents are left to refund.`);
+    return shop.createRefund({ orderId, cents, idempotencyKey });
+  },
+  // Asked when the reply was lost.
+  async reconcile(_, { idempotencyKey }) {
+    const found = await shop.findRefund(idempotencyKey);
+    return found ? { happened: true, result: found } : { happened: false };
+  },
+  // Called when the run fails, or is cancelled with undo.
+  undo: (_, { result }) => shop.cancelRefund(result.id),
+});
+
+export default defineAgent({
+  name: 'support',
+  instructions: 'Resolve problems with orders. Look an order up before you refund it.',
+  model: openai(process.env.MODEL ?? 'gpt-4o', { stream: true }),
+  tools: [getOrder, refund],
+  limits: { modelCalls: 10 },
+});

@@ -1,0 +1,36 @@
+// Stands in for a shop's API. It lives in the worker's memory, so a restart forgets the refunds.
+interface Refund {
+  id: string;
+  orderId: string;
+  cents: number;
+  idempotencyKey: string;
+}
+
+const orders = [
+  { id: '41', item: 'Mug', cents: 1_200 },
+  { id: '42', item: 'Desk', cents: 24_000 },
+  { id: '43', item: 'Lamp', cents: 3_500 },
+];
+let refunds: Refund[] = [];
+let serial = 0;
+
+export function findOrder(id: string) {
+  const order = orders.find((each) => each.id === id);
+  return order && { ...order, refundedCents: refunds.reduce((sum, r) => sum + (r.orderId === id ? r.cents : 0), 0) };
+}
+
+export async function createRefund(request: Omit<Refund, 'id'>): Promise<Refund> {
+  const refund = { ...request, id: `refund-${++serial}` };
+  refunds.push(refund);
+  // For this order the money moves and the reply is lost.
+  if (request.orderId === '43') throw Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' });
+  return refund;
+}
+
+export async function findRefund(idempotencyKey: string): Promise<Refund | undefined> {
+  return refunds.find((each) => each.idempotencyKey === idempotencyKey);
+}
+
+export async function cancelRefund(id: string): Promise<void> {
+  refunds = refunds.filter((each) => each.id !== id);
+}
