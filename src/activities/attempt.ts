@@ -1,0 +1,37 @@
+import { ApplicationFailure, type Logger, type MetricMeter } from '@temporalio/common';
+import type { RunInfo } from '../agent/middleware';
+import type { Caller, Message, StreamProgress, TranscriptPage } from '../protocol';
+
+/** What one attempt of an activity gets from the place where it runs: a Temporal worker, or `holdfast/testing`. */
+export interface Attempt {
+  readonly runId: string;
+  readonly execution: string;
+  /** From 1. */
+  readonly number: number;
+  readonly taskQueue: string;
+  /** Aborts when the run is cancelled, the worker has to stop, or Temporal has given the attempt up. */
+  readonly unwanted: AbortSignal;
+  /** Aborts only when the run is cancelled. */
+  readonly cancelled: AbortSignal;
+  readonly log: Pick<Logger, 'info' | 'warn'>;
+  readonly meter: MetricMeter;
+  progress(progress: StreamProgress): void;
+  /** Has Temporal record that a write begins. Resolves with the milliseconds that it has; with none it must not begin. */
+  claim(): Promise<number>;
+  readTranscript(page: TranscriptPage): Promise<Message[]>;
+  hasSearchAttributes(): Promise<boolean>;
+}
+
+export const runInfo = ({ context = {} }: Caller, { runId }: Attempt): RunInfo => ({ runId, context });
+
+/** Ends an attempt. Temporal makes another after `delayMs`, if that is given. */
+export const attemptFailed = (kind: string, message: string, delayMs?: number, ...details: string[]): Error =>
+  // Benign, because the activity has written its own log line.
+  ApplicationFailure.create({
+    type: kind,
+    message,
+    details,
+    category: 'BENIGN',
+    nonRetryable: delayMs === undefined,
+    nextRetryDelay: delayMs,
+  });

@@ -1,0 +1,53 @@
+import { type Activities, type JsonObject, MAX_BYTES } from '../protocol';
+import { isObject } from '../text';
+import type { Agents } from './agents';
+import { type Attempt, runInfo } from './attempt';
+import { callModel } from './call-model';
+import { callTool, reconcile } from './call-tool';
+import { Monitor } from './monitor';
+import { open } from './open';
+import { prepareCall } from './prepare-call';
+import type { Services } from './services';
+import { Traces } from './traces';
+import { Transcripts } from './transcripts';
+
+/** The activities that run users' code. Those of threads only talk to Temporal, and are the worker's. */
+export type AgentActivities = {
+  [Name in Exclude<keyof Activities, `${string}Thread`>]: (
+    input: Parameters<Activities[Name]>[0],
+    attempt: Attempt,
+  ) => ReturnType<Activities[Name]>;
+};
+
+export function createActivities(agents: Agents, { logArguments = false, tracing = false } = {}): AgentActivities {
+  const services: Services = {
+    agents,
+    transcripts: new Transcripts(),
+    monitor: new Monitor(logArguments),
+    traces: new Traces(tracing),
+  };
+  return {
+    'holdfast.open': (input, attempt) => open(services, input, attempt),
+    'holdfast.model': (call, attempt) => callModel(services, call, attempt),
+    'holdfast.tool': (call, attempt) => callTool(services, call, attempt),
+    'holdfast.reconcile': (call, attempt) => reconcile(services, call, attempt),
+
+    async 'holdfast.checkEdit'(edit, attempt) {
+      const tool = agents.find(edit.agent)?.tools.get(edit.tool);
+      if (!tool) return { error: { kind: 'tool_changed', message: `The tool "${edit.tool}" no longer exists.` } };
+      if (!isObject(edit.args))
+        return { error: { kind: 'invalid_arguments', message: 'Arguments are a JSON object.' } };
+      return prepareCall(tool, edit.args as JsonObject, runInfo(edit, attempt), MAX_BYTES.error);
+    },
+
+    async 'holdfast.notify'(notice, attempt) {
+      await agents.find(notice.agent)?.definition.onApproval?.(notice.approval, runInfo(notice, attempt));
+    },
+
+    'holdfast.note'({ notes, ...caller }, attempt) {
+      for (const note of notes) services.monitor.note(caller, note, attempt);
+      if (notes.some(({ type }) => type === 'end')) services.transcripts.forget(attempt.runId);
+      return Promise.resolve(notes);
+    },
+  };
+}

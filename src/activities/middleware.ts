@@ -1,0 +1,34 @@
+import { ModelError, ToolError } from '../agent/errors';
+import { errorText } from './classify';
+
+/** A middleware's own crash. It has no cause, so that nothing takes it for a failure of the tool. */
+export class MiddlewareError extends Error {
+  override name = 'MiddlewareError';
+}
+
+export interface Layer<Request, Result> {
+  name: string;
+  wrap?: (request: Request, next: (request?: Request) => Promise<Result>) => Result | Promise<Result>;
+}
+
+/** Runs `core` inside `layers`, the first outermost. What comes out of `next`, and a refusal, pass through unwrapped. */
+export async function through<Request, Result>(
+  [layer, ...inner]: Layer<Request, Result>[],
+  request: Request,
+  core: (request: Request) => Promise<Result>,
+): Promise<Result> {
+  if (!layer) return core(request);
+  if (!layer.wrap) return through(inner, request, core);
+  const fromNext = new Set<unknown>();
+  const next = (changed = request) => {
+    const result = through(inner, changed, core);
+    result.catch((error) => fromNext.add(error));
+    return result;
+  };
+  try {
+    return await layer.wrap(request, next);
+  } catch (error) {
+    if (fromNext.has(error) || error instanceof ToolError || error instanceof ModelError) throw error;
+    throw new MiddlewareError(`Middleware "${layer.name}" failed: ${errorText(error)}`);
+  }
+}

@@ -1,0 +1,68 @@
+import { unknownTools } from '../agent/agent';
+import { describeIssues } from '../agent/definition';
+import type { Model } from '../agent/model';
+import { runInput } from '../agent/run-options';
+import type { Activities, Limits, ModelPolicy, Refusal, RunErrorCode } from '../protocol';
+import { jsonBytes } from '../text';
+import { queueOf } from './agents';
+import type { Attempt } from './attempt';
+import { errorText } from './classify';
+import { offeredTools } from './prompt';
+import type { Services } from './services';
+
+const DEFAULT_LIMITS: Limits<number> = { modelCalls: 25, repeats: 2, failures: 5 };
+/** For the recovery guide, and for instructions that are made later. */
+const PROMPT_ALLOWANCE = 600;
+
+export const refusal = (code: RunErrorCode, cause: unknown): Refusal => ({
+  type: 'refused',
+  code,
+  message: errorText(cause),
+});
+
+const defined = (limits: Limits<number> = {}) =>
+  Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
+
+function policyOf(model: Model, taskQueue: string): ModelPolicy {
+  const { name, timeoutMs, retry, contextWindow } = model;
+  const usd = model.cost({ inputTokens: 1_000, cachedTokens: 0, outputTokens: 0 });
+  const usdPerInputToken = usd === undefined ? undefined : usd / 1_000;
+  return { name, timeoutMs, retry, contextWindow, usdPerInputToken, taskQueue: queueOf(model, taskQueue) };
+}
+
+/** Checks a run's input, and states the policy that the run keeps to its end. */
+export async function open(
+  { agents, traces }: Services,
+  given: unknown,
+  attempt: Attempt,
+): ReturnType<Activities['holdfast.open']> {
+  const parsed = runInput.safeParse(given);
+  if (!parsed.success) return refusal('invalid_input', `Invalid run: ${describeIssues(parsed.error)}.`);
+  const input = parsed.data;
+  const agent = agents.find(input.agent);
+  if (!agent) return refusal('unknown_agent', agents.missing(input.agent, attempt.taskQueue));
+
+  const tools = [...agent.tools.keys()];
+  const unknown = [
+    ...unknownTools('allowTools', input.allowTools ?? [], tools),
+    ...unknownTools('limits.perTool', Object.keys(input.limits?.perTool ?? {}), tools),
+  ];
+  if (unknown.length > 0) return refusal('invalid_input', `Invalid run: ${unknown.join('; ')}.`);
+
+  const { instructions, threadLimits, onLimit = 'answer', onApproval } = agent.definition;
+  const perTool = { ...agent.limits.perTool, ...input.limits?.perTool };
+  return {
+    type: 'opened',
+    policy: {
+      limits: { ...DEFAULT_LIMITS, ...defined(agent.limits), ...defined(input.limits), perTool },
+      threadLimits,
+      onLimit: input.onLimit ?? onLimit,
+      approvalTimeoutMs: agent.approvalTimeoutMs,
+      models: agent.models.map((model) => policyOf(model, attempt.taskQueue)),
+      promptBytes: jsonBytes([instructions, offeredTools(agent, input.allowTools)]) + PROMPT_ALLOWANCE,
+      notifies: onApproval ? true : undefined,
+      searchAttributes: await attempt.hasSearchAttributes(),
+      trace: traces.begin(agent.name, attempt.runId, input.thread),
+    },
+  };
+}

@@ -1,0 +1,27 @@
+/** `holdfast`: what an agents file is written with. */
+export { type Agent, type AgentDefinition, defineAgent } from './agent/agent';
+export { DefinitionError } from './agent/definition';
+export { ModelError, ToolError, type ToolErrorOptions } from './agent/errors';
+export type { Middleware, MiddlewareModelRequest, MiddlewareToolCall, RunInfo } from './agent/middleware';
+export type { Model, ModelMessage, ModelReply, ModelRequest, ToolSpec } from './agent/model';
+export type { RetryOptions } from './agent/retry';
+export { agentTool, type AgentToolOptions } from './agent/sub-agent';
+export { defineTool, type Reconciled, type Tool, type ToolContext, type ToolDefinition } from './agent/tool';
+export { openai, type OpenAIOptions } from './models/openai';
+export type { Price } from './models/prices';
+export type {
+  Approval,
+  Duration,
+  Effect,
+  Failure,
+  FailureKind,
+  Json,
+  JsonObject,
+  Limits,
+  OnLimit,
+  RunContext,
+  ThreadLimits,
+  ToolErrorKind,
+} from './protocol';
+export { type McpOptions, mcpTools } from './tools/mcp';
+export { type WorkspaceOptions, workspaceTools } from './tools/workspace';

@@ -1,0 +1,88 @@
+/** `holdfast/worker`: runs agents, in a worker of their own or in yours. */
+import { NativeConnection, type NativeConnectionOptions, Worker } from '@temporalio/worker';
+import { z } from 'zod';
+import type { Agent } from './agent/agent';
+import { check, duration, options } from './agent/definition';
+import { type ConnectOptions, resolveConnection } from './connection';
+import type { Duration } from './protocol';
+import { workflowCode } from './worker/bundle';
+import { holdfast, type PluginOptions, pluginOptions } from './worker/plugin';
+import { installRuntime, type RuntimeOptions } from './worker/runtime';
+
+export { holdfast, type PluginOptions };
+
+export interface CreateWorkerOptions extends PluginOptions, ConnectOptions, RuntimeOptions {
+  agents: Agent | readonly Agent[];
+  /** How long a shutdown waits for model calls and reads. Default 20 s. It always waits for side effects. */
+  drainTime?: Duration;
+}
+
+export interface AgentWorker {
+  readonly taskQueue: string;
+  /** Resolves when the worker has drained. */
+  run(): Promise<void>;
+  shutdown(): void;
+  runUntil<Value>(work: () => Promise<Value>): Promise<Value>;
+}
+
+const later = z.unknown().optional();
+const workerOptions = options({
+  agents: later,
+  ...pluginOptions.shape,
+  address: later,
+  namespace: later,
+  taskQueue: later,
+  encryptionKeys: later,
+  dataConverter: later,
+  metricsAddress: z.string().optional(),
+  logLevel: z.enum(['INFO', 'WARN', 'ERROR']).optional(),
+  handleSignals: z.boolean().optional(),
+  drainTime: duration.optional(),
+});
+
+/** A cached run takes about 0.3 MB beside its transcript. One that was dropped is replayed when it wakes. */
+const CACHED_RUNS = 250;
+
+export async function createWorker(given: CreateWorkerOptions): Promise<AgentWorker> {
+  const { drainTime } = check('worker options', workerOptions, given);
+  const {
+    agents,
+    resolveAgent,
+    logArguments,
+    tracing,
+    metricsAddress,
+    logLevel,
+    handleSignals,
+    drainTime: _,
+    ...where
+  } = given;
+  const plugin = holdfast(agents, { resolveAgent, logArguments, tracing });
+  const { connection: settings, namespace, taskQueue, dataConverter } = await resolveConnection(where);
+  installRuntime({ metricsAddress, logLevel, handleSignals });
+
+  const connection = await NativeConnection.connect(settings as NativeConnectionOptions).catch((cause: Error) => {
+    throw new Error(
+      `Cannot reach Temporal at ${settings.address}. Start one with "holdfast server", or set TEMPORAL_ADDRESS.`,
+      { cause },
+    );
+  });
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue,
+    dataConverter,
+    ...workflowCode(dataConverter),
+    ...(drainTime && { shutdownGraceTime: drainTime }),
+    maxCachedWorkflows: CACHED_RUNS,
+    plugins: [plugin],
+  }).catch(async (error: unknown) => {
+    await connection.close();
+    throw error;
+  });
+  return {
+    taskQueue,
+    run: () => worker.run().finally(() => connection.close()),
+    runUntil: (work) => worker.runUntil(work).finally(() => connection.close()),
+    shutdown: () => void (worker.getState() === 'RUNNING' && worker.shutdown()),
+  };
+}

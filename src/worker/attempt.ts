@@ -1,0 +1,87 @@
+import { Context } from '@temporalio/activity';
+import type { Client, Connection } from '@temporalio/client';
+import { tsToMs } from '@temporalio/common';
+import { LRUCache } from 'lru-cache';
+import type { Attempt } from '../activities/attempt';
+import { type Message, QUERIES, SEARCH_ATTRIBUTES, type TranscriptPage } from '../protocol';
+
+const HEARTBEAT_EVERY_MS = 1_000;
+/** A write that reaches its worker later than this may have lost some of its time on the way. */
+const PROMPT_START_MS = 1_000;
+/** The workflow takes a lost write whose last heartbeat has no details for one that never began. */
+const ALIVE = 'alive';
+/** INDEXED_VALUE_TYPE_KEYWORD */
+const KEYWORD: unknown = 2;
+
+/** Runs an activity as one attempt on a Temporal worker, with heartbeats. */
+export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value>): Promise<Value> {
+  const context = Context.current();
+  const { info, cancellationSignal } = context;
+  const { workflowId, runId } = info.workflowExecution!;
+  const cancel = new AbortController();
+  cancellationSignal.addEventListener('abort', () => {
+    if (context.cancellationDetails?.cancelRequested) cancel.abort(cancellationSignal.reason);
+  });
+
+  let details: unknown = info.activityType === 'holdfast.model' ? undefined : ALIVE;
+  const heartbeats = info.isLocal ? undefined : setInterval(() => context.heartbeat(details), HEARTBEAT_EVERY_MS);
+  try {
+    return await work({
+      runId: workflowId,
+      execution: runId,
+      number: info.attempt,
+      taskQueue: info.taskQueue,
+      unwanted: cancellationSignal,
+      cancelled: cancel.signal,
+      log: context.log,
+      meter: context.metricMeter,
+      progress: (progress) => context.heartbeat((details = progress)),
+      claim: () => claim(context).catch(() => 0),
+      readTranscript: (page) =>
+        context.client.workflow
+          .getHandle(workflowId, runId)
+          .query<Message[], [TranscriptPage]>(QUERIES.transcript, page),
+      hasSearchAttributes: async () => (await registered.fetch(context.client)) === true,
+    });
+  } finally {
+    clearInterval(heartbeats);
+  }
+}
+
+/** Temporal refuses this heartbeat if it has given the attempt up, and otherwise stores it before it answers. */
+async function claim({ client, info }: Context): Promise<number> {
+  const asked = performance.now();
+  await client.activity.heartbeat(info.taskToken, ALIVE);
+  let usedMs = Math.abs(Date.now() - info.currentAttemptScheduledTimestampMs);
+  if (usedMs > PROMPT_START_MS) {
+    // The call sat in a queue, which costs it nothing, or in a frozen worker. Only the server's clock can tell.
+    const { raw } = await client.workflow
+      .getHandle(info.workflowExecution!.workflowId, info.workflowExecution!.runId)
+      .describe();
+    const pending = raw.pendingActivities?.find(({ activityId }) => activityId === info.activityId);
+    if (!pending) return 0;
+    usedMs = tsToMs(pending.lastHeartbeatTime) - tsToMs(pending.lastStartedTime);
+  }
+  const silentMs = performance.now() - asked;
+  // After a long silence Temporal may have given up since it answered.
+  if (silentMs > info.heartbeatTimeoutMs! / 2) return 0;
+  return info.startToCloseTimeoutMs - usedMs - silentMs - PROMPT_START_MS;
+}
+
+/** Upserting a search attribute that is not registered would block the run. Temporal Cloud refuses this question. */
+const registered = new LRUCache<Client, boolean>({
+  max: 10,
+  ttl: 60_000,
+  async fetchMethod(client) {
+    try {
+      const { operatorService } = client.connection as Client['connection'] & Pick<Connection, 'operatorService'>;
+      const { namespace } = client.options;
+      const { customAttributes } = await client.withDeadline(Date.now() + 2_000, () =>
+        operatorService.listSearchAttributes({ namespace }),
+      );
+      return Object.values(SEARCH_ATTRIBUTES).every((name) => customAttributes[name] === KEYWORD);
+    } catch {
+      return false;
+    }
+  },
+});

@@ -1,0 +1,109 @@
+import { activityInfo, getClient } from '@temporalio/activity';
+import { Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
+import { createActivities } from '../activities';
+import { Agents, queueOf } from '../activities/agents';
+import type { Attempt } from '../activities/attempt';
+import type { Agent } from '../agent/agent';
+import { callback, check, options } from '../agent/definition';
+import { z } from 'zod';
+import { type Activities, QUERIES, SIGNALS, threadWorkflowId, WORKFLOWS } from '../protocol';
+import { asAttempt } from './attempt';
+
+export interface PluginOptions {
+  /** Asked for a name that is not among the agents. */
+  resolveAgent?: (name: string) => Agent | undefined;
+  /** Adds arguments, reasons and providers' messages to the log lines. */
+  logArguments?: boolean;
+  /** Sends spans to the global OpenTelemetry provider. */
+  tracing?: boolean;
+}
+
+export const pluginOptions = options({
+  resolveAgent: callback.optional(),
+  logArguments: z.boolean().optional(),
+  tracing: z.boolean().optional(),
+});
+
+/** Where the worker's own options say nothing. */
+const DEFAULTS = {
+  // Streamed text and cancellation both travel with heartbeats.
+  maxHeartbeatThrottleInterval: 100,
+  // How long a run waits for the worker that has it cached, and may be dead.
+  stickyQueueScheduleToStartTimeout: 2_000,
+  // Then model calls and reads move to another worker. A side effect is always waited for.
+  shutdownGraceTime: 20_000,
+} satisfies Partial<WorkerOptions>;
+
+const threadActivities: Pick<Activities, 'holdfast.joinThread' | 'holdfast.readThread'> = {
+  async 'holdfast.joinThread'(thread) {
+    const { taskQueue, workflowExecution } = activityInfo();
+    await getClient().workflow.signalWithStart(WORKFLOWS.thread, {
+      workflowId: threadWorkflowId(thread),
+      taskQueue,
+      signal: SIGNALS.join,
+      signalArgs: [workflowExecution!.workflowId],
+    });
+  },
+  'holdfast.readThread': (thread) => getClient().workflow.getHandle(threadWorkflowId(thread)).query(QUERIES.thread),
+};
+
+/** Adds agents to a Temporal worker. Its workflows file needs `export * from 'holdfast/workflow'`. */
+export function holdfast(given: Agent | readonly Agent[], settings: PluginOptions = {}): WorkerPlugin {
+  check('options of holdfast()', pluginOptions, settings);
+  const agents = new Agents(given, settings.resolveAgent);
+  const activities = Object.fromEntries(
+    Object.entries(createActivities(agents, settings)).map(([name, activity]) => [
+      name,
+      (input: never) => asAttempt((attempt: Attempt): Promise<unknown> => activity(input, attempt)),
+    ]),
+  );
+  const rateLimited = new Map<string, WorkerOptions[]>();
+
+  return {
+    name: 'holdfast',
+    configureWorker(own) {
+      const {
+        connection,
+        namespace,
+        identity,
+        dataConverter,
+        taskQueue,
+        shutdownGraceTime = DEFAULTS.shutdownGraceTime,
+      } = own;
+      const shared = { ...DEFAULTS, connection, namespace, identity, dataConverter, shutdownGraceTime, activities };
+      rateLimited.set(
+        taskQueue,
+        [...ratesOf(agents, taskQueue)].map(([queue, rate]) => ({
+          ...shared,
+          taskQueue: queue,
+          maxTaskQueueActivitiesPerSecond: rate,
+        })),
+      );
+      return { ...DEFAULTS, ...own, activities: { ...own.activities, ...activities, ...threadActivities } };
+    },
+    async runWorker(worker, next) {
+      // The worker starts first, so that it can be shut down as soon as `run()` has been called.
+      const running = next(worker);
+      const stopped = running.catch(() => {});
+      const others = rateLimited
+        .get(worker.options.taskQueue)!
+        .map(async (each) => (await Worker.create(each)).runUntil(stopped));
+      // A worker whose models have nobody to call them must not look healthy.
+      Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
+      await Promise.allSettled([running, ...others]);
+      const tools = new Set(agents.all.flatMap((agent) => [...agent.tools.values()]));
+      await Promise.allSettled([...tools].map(async (tool) => tool.close?.()));
+      await Promise.all([running, ...others]);
+    },
+  };
+}
+
+/** Models of one name share a queue, at the lowest of their rates. */
+function ratesOf(agents: Agents, taskQueue: string): Map<string, number> {
+  const rates = new Map<string, number>();
+  for (const model of agents.all.flatMap(({ models }) => models)) {
+    const queue = queueOf(model, taskQueue);
+    if (queue) rates.set(queue, Math.min(model.requestsPerSecond!, rates.get(queue) ?? Infinity));
+  }
+  return rates;
+}

@@ -1,0 +1,48 @@
+import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { DefinitionError } from '../agent/definition';
+
+export interface RuntimeOptions {
+  /** Serves Prometheus metrics at `/metrics` on this address, such as `127.0.0.1:9464`. */
+  metricsAddress?: string;
+  /** Of the JSON lines on standard error. Default `INFO`. */
+  logLevel?: 'INFO' | 'WARN' | 'ERROR';
+  /** Default true: SIGINT and SIGTERM drain the worker. */
+  handleSignals?: boolean;
+}
+
+/** Approvals take from seconds to days. */
+const WAIT_BUCKETS = [1e3, 1e4, 6e4, 6e5, 36e5, 216e5, 864e5, 6048e5];
+
+function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): void {
+  // Whoever has a task token can complete the activity.
+  const { taskToken, ...fields } = meta;
+  const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();
+  const readable = (_: string, value: unknown) =>
+    value instanceof Error ? String(value) : typeof value === 'bigint' ? String(value) : value;
+  process.stderr.write(`${JSON.stringify({ time, level, message, ...fields }, readable)}\n`);
+}
+
+/** A process has one Temporal runtime. If it is there already, its logger and signals stay as they are. */
+export function installRuntime({ metricsAddress, logLevel = 'INFO', handleSignals = true }: RuntimeOptions): void {
+  try {
+    Runtime.install({
+      logger: new DefaultLogger(logLevel, writeLine),
+      ...(!handleSignals && { shutdownSignals: [] }),
+      telemetryOptions: {
+        logging: { filter: makeTelemetryFilterString({ core: logLevel === 'ERROR' ? 'ERROR' : 'WARN' }), forward: {} },
+        ...(metricsAddress && {
+          metrics: {
+            prometheus: {
+              bindAddress: metricsAddress,
+              histogramBucketOverrides: { holdfast_approval_wait: WAIT_BUCKETS },
+            },
+          },
+        }),
+      },
+    });
+  } catch (error) {
+    if (metricsAddress)
+      throw new DefinitionError(`Cannot serve metrics on "${metricsAddress}": ${(error as Error).message}`);
+    if ((error as Error).name !== 'IllegalStateError') throw error;
+  }
+}

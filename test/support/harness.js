@@ -1,0 +1,78 @@
+// A test file's own worker, client and model server, on the shared Temporal server.
+const { randomUUID } = require('node:crypto');
+const { setTimeout: sleep } = require('node:timers/promises');
+const { z } = require('zod');
+const { defineAgent, defineTool, openai } = require('../../src');
+const { AgentClient } = require('../../src/client');
+const { createWorker } = require('../../src/worker');
+const { startModelServer } = require('./model-server');
+
+/** Resolves with the first truthy value of `probe`. */
+async function until(probe, timeoutMs = 60_000) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(50)) {
+    const value = await probe();
+    if (value) return value;
+  }
+  throw new Error(`Still false after ${timeoutMs} ms: ${probe}`);
+}
+
+/** A tool that takes any arguments and lists them in `.calls`. `run` also gets the number of the call, from 1. */
+function spyTool(name, effect, run = () => 'ok', rest = {}) {
+  const calls = [];
+  const tool = defineTool({
+    name,
+    description: `The ${name} tool.`,
+    input: z.looseObject({}),
+    effect,
+    run: (args, context) => run(args, context, calls.push(args)),
+    ...rest,
+  });
+  return Object.assign(tool, { calls });
+}
+
+function useHarness(workerOptions = {}) {
+  const agents = new Map();
+  let worker, running;
+  const h = {
+    address: process.env.TEST_TEMPORAL_ADDRESS,
+    taskQueue: `test-${randomUUID()}`,
+    /** The agents that the worker finds, by name. */
+    agents,
+    model(script, options) {
+      const seen = h.models.add(script);
+      const retry = { initialDelay: 10, maxDelay: 50 };
+      return Object.assign(openai(seen.name, { baseURL: h.models.url, apiKey: 'sk-test-key', retry, ...options }), {
+        seen,
+      });
+    },
+    agent(definition) {
+      const agent = defineAgent({
+        name: `agent-${randomUUID().slice(0, 8)}`,
+        instructions: 'Do the task.',
+        ...definition,
+      });
+      agents.set(agent.name, agent);
+      return agent;
+    },
+    start: (agent, input = 'Go.', options) => h.client.start(agent.name, input, options),
+    run: async (...args) => (await h.start(...args)).result(),
+    pending: (run, count = 1) => until(() => run.approvals().then((all) => all.length >= count && all)),
+  };
+  beforeAll(async () => {
+    const { address, taskQueue } = h;
+    h.models = await startModelServer();
+    h.client = await AgentClient.connect({ address, taskQueue });
+    const own = { agents: [], resolveAgent: (name) => agents.get(name), logLevel: 'ERROR', drainTime: 100 };
+    worker = await createWorker({ address, taskQueue, ...own, ...workerOptions });
+    running = worker.run();
+  });
+  afterAll(async () => {
+    worker.shutdown();
+    await running;
+    await h.client.close();
+    await h.models.close();
+  });
+  return h;
+}
+
+module.exports = { useHarness, spyTool, until };
