@@ -1,4 +1,4 @@
-import { jsonBytes } from '../../agent/run-options';
+import { jsonBytes } from '../../text';
 import { fit, PAGE_BYTES } from './text';
 
 const HEAD_BYTES = PAGE_BYTES / 3;

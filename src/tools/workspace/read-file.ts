@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
-import { jsonBytes } from '../../agent/run-options';
+import { jsonBytes } from '../../text';
 import { defineTool, type Tool } from '../../agent/tool';
 import { existing, locateFile, pathInput } from './paths';
 import type { Workspace } from './settings';

@@ -1,4 +1,4 @@
-import { jsonBytes } from '../../agent/run-options';
+import { jsonBytes } from '../../text';
 import { MAX_BYTES } from '../../protocol';
 
 /** How much text a result holds, as JSON. The rest is room for a notice, which a later cut would lose. */
