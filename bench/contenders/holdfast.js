@@ -1,0 +1,47 @@
+const { serve } = require('../../test/support/rig');
+const root = require('../root');
+const work = require('../work');
+
+const { defineAgent, defineTool, openai } = root('holdfast');
+const { AgentClient } = root('holdfast/client');
+const { createWorker, holdfast } = root('holdfast/worker');
+const { NativeConnection, Worker } = root('@temporalio/worker');
+const { z } = root('zod');
+
+/** An eager activity stays on the worker that has the workflow, and a second worker would get nothing to do. */
+async function sharingWorker({ agents, address, taskQueue }) {
+  const connection = await NativeConnection.connect({ address });
+  const plugins = [holdfast(agents)];
+  const { prebuiltBundlePath: codePath } = require('../../dist/worker/bundle');
+  // Any rate limit on the queue turns eager activities off.
+  const unreachableLimit = { maxTaskQueueActivitiesPerSecond: 100_000 };
+  return Worker.create({ connection, taskQueue, plugins, workflowBundle: { codePath }, ...unreachableLimit });
+}
+
+serve(async ({ name, address, modelUrl, taskQueue = name, local, needsApproval, contextWindow, sharing, standBy }) => {
+  const agents = defineAgent({
+    name: 'reader',
+    instructions: work.INSTRUCTIONS,
+    model: openai(work.MODEL, { baseURL: modelUrl, apiKey: name, contextWindow }),
+    limits: { modelCalls: work.MAX_STEPS },
+    tools: [
+      defineTool({
+        ...work.TOOL,
+        input: z.object({ page: z.number(), bytes: z.number() }),
+        effect: needsApproval ? 'write' : 'read',
+        local,
+        needsApproval,
+        run: work.readPage,
+      }),
+    ],
+  });
+  const worker = await (sharing ? sharingWorker : createWorker)({ agents, address, taskQueue });
+  const client = await AgentClient.connect({ address, taskQueue });
+  let running = standBy ? undefined : worker.run();
+
+  return {
+    run: async (job) => (await (await client.start('reader', work.taskOf(job), { id: job.id })).result()).output,
+    takeOver: () => void (running = worker.run()),
+    drain: () => (worker.shutdown(), running),
+  };
+});

@@ -1,0 +1,28 @@
+// Each contender is one process that holds its worker and its client.
+const { answerOf } = require('../work');
+
+const CONTENDERS = {
+  peer: { title: '`@temporalio/openai-agents`', file: './openai-agents' },
+  peerLocal: { title: '`@temporalio/openai-agents`, model and tool local', file: './openai-agents', local: true },
+  langchain: { title: 'LangChain.js, SQLite checkpoints', file: './langchain' },
+  holdfast: { title: 'Holdfast', file: './holdfast' },
+  holdfastLocal: { title: 'Holdfast, local reads', file: './holdfast', local: true },
+};
+
+let jobs = 0;
+const newJob = (steps, bytes) => ({ id: `job-${++jobs}`, steps, bytes });
+
+/** A run that did less than the whole work must not count as a fast one. */
+function checkAnswer(job, answer) {
+  if (answer !== answerOf(job)) throw new Error(`${job.id} did not do its work. It answered: ${answer}`);
+}
+
+async function startContender({ rig, model }, kind, settings) {
+  const { title, file, local } = CONTENDERS[kind];
+  const child = await rig.spawn(require.resolve(file), { name: kind, modelUrl: model.url, local, ...settings });
+  return { ...child, title, run: async (job) => checkAnswer(job, await child.call('run', job)) };
+}
+
+const startContenders = (stage, kinds) => Promise.all(kinds.map((kind) => startContender(stage, kind)));
+
+module.exports = { startContender, startContenders, newJob, checkAnswer };

@@ -1,0 +1,80 @@
+// Measures Holdfast beside its peers. docs/benchmark.md has the method.
+const os = require('node:os');
+const { setTimeout: sleep } = require('node:timers/promises');
+const { runProgram, startRig, table } = require('../test/support/rig');
+const { startModel } = require('./model');
+const { installPeers } = require('./peers');
+const root = require('./root');
+const long = require('./scenarios/long');
+
+const { Argument, Command, InvalidArgumentError } = root('commander');
+
+const COMPARISONS = {
+  step: require('./scenarios/step'),
+  throughput: require('./scenarios/throughput'),
+  history: require('./scenarios/history'),
+};
+const SCENARIOS = {
+  ...COMPARISONS,
+  long: long.oneWorker,
+  turns: long.twoWorkers,
+  cold: long.coldCaches,
+  waiting: require('./scenarios/waiting'),
+};
+const SCENARIO_MINUTES = 15;
+
+/** Each scenario has a new server, so that none pays for the database of the one before. */
+async function play(name, scale) {
+  console.error(`Running ${name}...`);
+  const rig = await startRig('bench');
+  const model = await startModel();
+  const client = await root('holdfast/client').AgentClient.connect({ address: rig.address, taskQueue: 'bench' });
+  const scaled = (size) => Math.max(2, Math.round(size * scale));
+  const giveUp = async () => {
+    await sleep(SCENARIO_MINUTES * 60_000);
+    throw new Error(`It did not finish in ${SCENARIO_MINUTES} minutes.`);
+  };
+  let report;
+  try {
+    report = await Promise.race([SCENARIOS[name]({ rig, model, client, scaled }), giveUp()]);
+    console.log(`### ${report.title}\n\n${table(report.head, report.rows)}\n`);
+    return report.targets;
+  } catch (error) {
+    console.error(error);
+    return [{ what: `Scenario ${name}`, wanted: 'finishes', measured: 'failed', met: false, failed: true }];
+  } finally {
+    await rig.close({ keep: !report });
+    await Promise.all([client.close(), model.close()]);
+  }
+}
+
+function setting() {
+  const peers = require('./package.json').dependencies;
+  return (
+    `${os.availableParallelism()} cores (${os.cpus()[0].model}), load ${os.loadavg()[0].toFixed(1)} at the start, ` +
+    `Node ${process.versions.node}. Holdfast on Temporal SDK ${root('@temporalio/worker/package.json').version}, ` +
+    `\`@temporalio/openai-agents\` ${peers['@temporalio/openai-agents']}, LangChain.js ${peers.langchain}.`
+  );
+}
+
+function fraction(text) {
+  if (Number(text) > 0 && Number(text) <= 1) return Number(text);
+  throw new InvalidArgumentError('Expected a number above 0 and at most 1.');
+}
+
+const program = new Command('npm run bench --')
+  .addArgument(new Argument('[scenarios...]', 'default: all').choices(Object.keys(SCENARIOS)))
+  .option('--check', 'exit with 1 when a target is missed')
+  .option('--scale <fraction>', 'shrink the work, to try the benchmark out', fraction, 1);
+
+runProgram(program, async (named, { check, scale }) => {
+  const names = named.length > 0 ? named : Object.keys(SCENARIOS);
+  if (names.some((name) => name in COMPARISONS)) installPeers();
+  console.log(`${setting()}${scale < 1 ? ` **Scaled to ${scale}: the targets are for full size.**` : ''}\n`);
+
+  const targets = [];
+  for (const name of names) targets.push(...(await play(name, scale)));
+  const rows = targets.map(({ what, wanted, measured, met }) => [what, wanted, measured, met ? 'met' : '**missed**']);
+  console.log(`### Targets\n\n${table(['Measure', 'Target', 'Measured', 'Result'], rows)}`);
+  return targets.every(({ met, failed }) => met || !(check || failed));
+});

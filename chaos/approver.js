@@ -1,0 +1,53 @@
+// A person who takes a plain request for a first one, and looks into the ledger only when Holdfast warns them.
+const { setTimeout: sleep } = require('node:timers/promises');
+const { DecisionError } = require('holdfast/client');
+const { termsOf } = require('./invoices');
+
+const POLL_MS = 500;
+
+function startApprover({ client, ledger, seed, validMs }) {
+  const decisions = [];
+  const seen = new Set();
+  let working = true;
+
+  async function consider({ why, args, explanation }) {
+    if (why === 'unknown_outcome') {
+      // Only once the earlier request has expired does "not in the ledger" mean that it never will be.
+      await sleep(validMs);
+      const payment = await ledger.call('paymentOf', args.invoice);
+      // `happened` speaks of the call that the explanation names, which need not be the one that paid this invoice.
+      if (payment && explanation.includes(JSON.stringify(payment.reference)))
+        return { type: 'happened', result: { receipt: payment.receipt } };
+      if (payment) return { type: 'reject', reason: 'It is paid already.' };
+    }
+    const { allowed } = termsOf(seed, args.invoice);
+    if (allowed === 0) return { type: 'reject', reason: 'We dispute this invoice.' };
+    await ledger.call('noteApproval', { ...args, cents: allowed });
+    return allowed === args.cents ? { type: 'approve' } : { type: 'edit', args: { ...args, cents: allowed } };
+  }
+
+  async function answer(approval) {
+    seen.add(approval.id);
+    const decision = await consider(approval);
+    decisions.push({ why: approval.why, type: decision.type });
+    while (working) {
+      try {
+        return await client.get(approval.runId).decide(approval.id, { ...decision, by: 'chaos' });
+      } catch (error) {
+        // After a restart of the server, a refusal means that the first try had arrived. If not, the run is lost.
+        if (error instanceof DecisionError) return;
+        await sleep(POLL_MS);
+      }
+    }
+  }
+
+  void (async () => {
+    for (; working; await sleep(POLL_MS)) {
+      const approvals = await client.approvals().catch(() => []);
+      for (const approval of approvals) if (working && !seen.has(approval.id)) void answer(approval);
+    }
+  })();
+  return { decisions, stop: () => (working = false) };
+}
+
+module.exports = { startApprover };
