@@ -17,6 +17,8 @@ const FLAGS = [
 const inRepository = (folder: string): boolean =>
   existsSync(join(folder, '.git')) || (dirname(folder) !== folder && inRepository(dirname(folder)));
 
+type Exit = Error & { code?: string | number | null };
+
 interface Search {
   cwd: string;
   /** Relative to `cwd`. */
@@ -36,7 +38,7 @@ export async function ripgrep({ cwd, path, flags, maxBytes, signal }: Search): P
   const git = inRepository(cwd) ? [] : ['--no-require-git'];
   const args = [...FLAGS, ...git, ...flags, path === '.' ? path : `./${path}`];
   const output = await new Promise<string>((resolve, reject) => {
-    execFile(rgPath, args, { cwd, signal, maxBuffer: maxBytes }, (error, stdout, stderr) => {
+    execFile(rgPath, args, { cwd, signal, maxBuffer: maxBytes }, (error: Exit | null, stdout, stderr) => {
       // Exit code 1 is no match. 2 without a message is a file that could not be read.
       if (error?.code === 2 && stderr) reject(new ToolError('invalid_arguments', stderr.replace(/^rg: /, '').trim()));
       else if (!error || [1, 2, 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER'].includes(error.code ?? '')) resolve(stdout);

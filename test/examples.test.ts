@@ -1,0 +1,154 @@
+// The examples run as examples/README.md says: in processes of their own, importing the built package.
+import { execFile, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { createParser } from 'eventsource-parser';
+import { AgentClient } from '../src/client';
+import { until } from './support/harness';
+import { ask, failure, startModelServer, text, toolResults } from './support/model-server';
+
+const root = join(__dirname, '..');
+const cli = join(root, 'dist/cli/main.js');
+const node = (args, options) => promisify(execFile)(process.execPath, args, options);
+const address = process.env.TEST_TEMPORAL_ADDRESS;
+
+let models;
+beforeAll(async () => (models = await startModelServer()));
+afterAll(() => models.close());
+
+const settingsFor = (model, taskQueue = `examples-${randomUUID()}`) => ({
+  ...process.env,
+  TEMPORAL_ADDRESS: address,
+  HOLDFAST_TASK_QUEUE: taskQueue,
+  OPENAI_BASE_URL: models.url,
+  MODEL: model.name,
+  PORT: '0',
+});
+
+describe('the support agent', () => {
+  const taskQueue = `examples-${randomUUID()}`;
+  const children = [];
+  let model, client, url;
+
+  beforeAll(async () => {
+    model = models.add([]);
+    const options = { cwd: root, env: settingsFor(model, taskQueue), stdio: ['ignore', 'pipe', 'inherit'] };
+    const start = (...args) => children[children.push(spawn(process.execPath, args, options)) - 1];
+    start(cli, 'worker', '--agents', 'examples/support/agents.ts', '--log-level', 'ERROR');
+    const server = start('node_modules/.bin/jiti', 'examples/server/server.ts');
+    client = await AgentClient.connect({ address, taskQueue });
+    url = String(await once(server.stdout, 'data')).trim();
+  });
+  afterAll(async () => {
+    await Promise.all(children.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+    await client.close();
+  });
+
+  const script = (...replies) => Object.assign(model, { script: [...replies, text('Done.')], requests: [] });
+  const told = () => toolResults(model.requests.at(-1));
+  async function run(...replies) {
+    script(...replies);
+    return (await client.start('support', 'Help.')).result();
+  }
+  async function refunded(orderId) {
+    await run(ask('get_order', { orderId }));
+    return JSON.parse(told()[0]).refundedCents;
+  }
+
+  test('a refund is undone when the run fails', async () => {
+    await expect(run(ask('refund', { orderId: '41', cents: 500 }), failure(401))).rejects.toMatchObject({
+      code: 'model_failed',
+      undo: { undone: [{ tool: 'refund' }], notUndone: [], unknown: [] },
+    });
+    expect(await refunded('41')).toBe(0);
+  });
+
+  test('a refund that is asked for twice is paid once', async () => {
+    const refund = () => ask('refund', { orderId: '41', cents: 500 });
+    await run(ask('get_order', { orderId: '14' }), refund(), refund());
+    expect(told()[0]).toContain('There is no order 14.');
+    expect(await refunded('41')).toBe(500);
+  });
+
+  test('a refund whose reply is lost is found, not paid again', async () => {
+    expect(await run(ask('refund', { orderId: '43', cents: 1000 }))).toMatchObject({ unknownOutcomes: [] });
+    expect(told()).toEqual([expect.stringMatching(/refund-\d/)]);
+    expect(await refunded('43')).toBe(1000);
+  });
+
+  describe('behind the HTTP server', () => {
+    const post = (path, body, headers) => fetch(url + path, { method: 'POST', body: JSON.stringify(body), headers });
+
+    async function* events(id, headers) {
+      const parsed = [];
+      const parser = createParser({ onEvent: ({ id, data }) => parsed.push({ id, ...JSON.parse(data) }) });
+      const { body } = await fetch(`${url}/runs/${id}/events`, { headers });
+      for await (const chunk of body.pipeThrough(new TextDecoderStream())) {
+        parser.feed(chunk);
+        yield* parsed.splice(0);
+      }
+    }
+
+    test('a large refund waits for its approval, and the stream goes on where a reader left it', async () => {
+      script(ask('refund', { orderId: '42', cents: 24_000 }));
+      const { id } = await (await post('/runs', { input: 'Refund order 42.' })).json();
+      const seen = [];
+      for await (const event of events(id)) {
+        seen.push(event);
+        if (event.type === 'approval') break;
+      }
+      const { approval, id: cursor } = seen.at(-1);
+      expect(approval.args).toEqual({ orderId: '42', cents: 24_000 });
+      await until(async () => (await (await fetch(`${url}/approvals`)).json()).some(({ runId }) => runId === id));
+
+      const decide = () => post(`/runs/${id}/decisions`, { approvalId: approval.id, type: 'approve' });
+      expect(await (await decide()).json()).toEqual({ status: 'applied' });
+      for await (const event of events(id, { 'last-event-id': cursor })) seen.push(event);
+      expect(seen.map(({ type }) => type).filter((type) => !/^text|_start$/.test(type))).toEqual(
+        'start model approval decision tool model end'.split(' '),
+      );
+      expect(seen.at(-1).ending).toMatchObject({ status: 'completed', output: 'Done.' });
+      expect((await decide()).status).toBe(409);
+      expect(await refunded('42')).toBe(24_000);
+    });
+
+    test('a bad request, an unknown run and a web page are each turned away', async () => {
+      const responses = await Promise.all([
+        post('/runs', { input: ' ' }),
+        fetch(`${url}/runs`, { method: 'POST', body: '{' }),
+        fetch(`${url}/runs/absent/events`),
+        post('/runs/absent/decisions', { approvalId: '1.0', type: 'approve' }),
+        fetch(`${url}/nothing`),
+        post('/runs', { input: 'Refund order 42.' }, { origin: 'http://127.0.0.1:1' }),
+      ]);
+      expect(responses.map(({ status }) => status)).toEqual([400, 400, 404, 404, 404, 403]);
+    });
+  });
+});
+
+test('the coding agent makes a failing test pass', async () => {
+  const cwd = fs.mkdtempSync(join(tmpdir(), 'holdfast-coding-'));
+  fs.cpSync(join(root, 'examples/coding/project'), cwd, { recursive: true });
+  await expect(node(['--test'], { cwd })).rejects.toMatchObject({ code: 1 });
+
+  const answer = { testsPass: true, summary: 'The numbers were sorted as text.' };
+  const model = models.add([
+    ask('run_shell', { command: 'node --test' }),
+    ask('read_file', { path: 'median.js' }),
+    ask('edit_file', { path: 'median.js', old_text: 'toSorted()', new_text: 'toSorted((a, b) => a - b)' }),
+    ask('run_shell', { command: 'node --test' }),
+    ask('final_answer', answer),
+  ]);
+  const args = [cli, 'run', '--agents', join(root, 'examples/coding/agents.ts'), '--yes', '--json', 'Fix it.'];
+  const { stdout } = await node(args, { cwd, env: settingsFor(model) });
+
+  expect(JSON.parse(stdout)).toMatchObject({ status: 'completed', output: answer });
+  const [before, , , after] = toolResults(model.requests.at(-1));
+  expect([before, after]).toEqual([expect.stringMatching(/^Exit code 1/), expect.stringMatching(/^Exit code 0/)]);
+  await node(['--test'], { cwd });
+  fs.rmSync(cwd, { recursive: true });
+});
