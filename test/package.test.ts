@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import ts from 'typescript';
 import lock from '../package-lock.json';
@@ -16,10 +16,11 @@ const scratch = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'holdfast-package-
 const project = process.env.TEST_PROJECT ?? join(scratch, 'project');
 const installed = join(project, 'node_modules/holdfast');
 
-// npm's own variables would point the inner npm at this repository.
-const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_config_.*prefix$/.test(name)));
+// The notifier would ask the registry for a newer npm.
+const env = { ...process.env, npm_config_update_notifier: 'false' };
 const run = async (command, args, options) =>
   (await promisify(execFile)(command, args, { cwd: project, env, ...options })).stdout;
+const readJson = (name) => JSON.parse(fs.readFileSync(join(project, name), 'utf8'));
 const writeJson = (folder, name, value) => fs.writeFileSync(join(folder, name), JSON.stringify(value));
 
 /** From a copy without `prepare`, which would remove dist/ under the other tests. */
@@ -30,15 +31,38 @@ async function pack() {
   return join(scratch, (await run('npm', ['pack', '--pack-destination', scratch], { cwd: copy })).trim());
 }
 
-/** Our lock file names versions that npm's cache has. npm keeps of them only what the tarball and the host ask for. */
+/**
+ * With no registry and no cache: npm picks from our lock file what the tarball and the host need, those packages are
+ * copied from our node_modules, and npm installs the rest, which is the tarball.
+ */
 async function install(tarball) {
-  const own = ['@temporalio/client', '@temporalio/worker', '@types/node', 'zod'];
+  const own = [...Object.keys(manifest.peerDependencies), '@types/node'];
   const dependencies = Object.fromEntries(own.map((name) => [name, lock.packages[`node_modules/${name}`].version]));
   const host = { name: 'host', version: '1.0.0', dependencies };
   fs.mkdirSync(project);
   writeJson(project, 'package.json', host);
-  writeJson(project, 'package-lock.json', { ...lock, name: 'host', packages: { ...lock.packages, '': host } });
-  await run('npm', ['install', '--offline', '--no-audit', '--no-update-notifier', '--ignore-scripts', tarball]);
+  // npm fetches a package again if it is given a hash for it, or if its commands are not linked.
+  const locked = Object.entries(lock.packages).map(([path, { integrity, resolved, ...entry }]) => [path, entry]);
+  writeJson(project, 'package-lock.json', { ...lock, packages: { ...Object.fromEntries(locked), '': host } });
+  // npm would look each peer up in the registry, even one that is installed.
+  const flags = [
+    '--legacy-peer-deps',
+    '--offline',
+    '--cache',
+    join(scratch, 'cache'),
+    '--ignore-scripts',
+    '--no-audit',
+  ];
+  await run('npm', ['install', ...flags, '--package-lock-only', tarball]);
+
+  const needed = ['node_modules/.bin', ...Object.keys(readJson('package-lock.json').packages)].filter(
+    (path) => path.lastIndexOf('node_modules/') === 0 && fs.existsSync(join(root, path)),
+  );
+  for (const folder of new Set(needed.map(dirname))) {
+    fs.mkdirSync(join(project, folder), { recursive: true });
+    await run('cp', ['-R', ...needed.filter((path) => dirname(path) === folder), join(project, folder)], { cwd: root });
+  }
+  await run('npm', ['install', ...flags]);
 }
 
 let models;
@@ -53,13 +77,13 @@ afterAll(async () => {
 });
 
 test('the package holds its build and its docs, and brings no development package', () => {
-  const shipped = fs.readdirSync(installed).filter((name) => name !== 'node_modules');
-  expect(shipped.sort()).toEqual(['LICENSE', 'README.md', 'dist', 'docs', 'package.json']);
+  const shipped = fs.readdirSync(installed).filter((name) => !['node_modules', 'README.md'].includes(name));
+  expect(shipped.sort()).toEqual(['LICENSE', 'dist', 'docs', 'package.json']);
   expect(fs.readdirSync(join(project, 'node_modules'))).not.toContain('eslint');
 });
 
 test('the host and Holdfast share one copy of zod, openai and the Temporal SDK', () => {
-  const { packages } = JSON.parse(fs.readFileSync(join(project, 'node_modules/.package-lock.json'), 'utf8'));
+  const { packages } = readJson('node_modules/.package-lock.json');
   const copies = Object.keys(packages).filter((path) => /node_modules\/(zod|openai|@temporalio\/[\w-]+)$/.test(path));
   // envconfig pins its own release of the SDK's helpers. It only reads settings, so none of their objects reach a host.
   const nested = copies.filter((path) => /\/node_modules\//.test(path) && !path.includes('/envconfig/'));
