@@ -1,4 +1,4 @@
-// Runs pay into a ledger while workers and the server fail. docs/benchmark.md says what this proves.
+// Runs pay into a ledger while workers and the server fail. docs/chaos.md says what this proves.
 const fs = require('node:fs');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');

@@ -13,9 +13,8 @@ async function sharingWorker({ agents, address, taskQueue }) {
   const connection = await NativeConnection.connect({ address });
   const plugins = [holdfast(agents)];
   const { prebuiltBundlePath: codePath } = require('../../dist/worker/bundle');
-  // Any rate limit on the queue turns eager activities off.
-  const unreachableLimit = { maxTaskQueueActivitiesPerSecond: 100_000 };
-  return Worker.create({ connection, taskQueue, plugins, workflowBundle: { codePath }, ...unreachableLimit });
+  const noEagerActivities = { maxEagerActivityReservationsPerWorkflowTask: 0 };
+  return Worker.create({ connection, taskQueue, plugins, workflowBundle: { codePath }, ...noEagerActivities });
 }
 
 serve(async ({ name, address, modelUrl, taskQueue = name, local, needsApproval, contextWindow, sharing, standBy }) => {
