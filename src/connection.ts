@@ -37,10 +37,13 @@ export async function resolveConnection(options: ConnectOptions = {}): Promise<R
   return {
     connection: embedded ? { address: embedded } : { ...connectionOptions, address: address || DEFAULT_ADDRESS },
     namespace: options.namespace || namespace || 'default',
-    taskQueue: options.taskQueue || process.env.HOLDFAST_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+    taskQueue: taskQueueOf(options),
     dataConverter,
   };
 }
+
+export const taskQueueOf = ({ taskQueue }: ConnectOptions): string =>
+  taskQueue || process.env.HOLDFAST_TASK_QUEUE || DEFAULT_TASK_QUEUE;
 
 /** The address in TEMPORAL_ADDRESS or in Temporal's profile, if there is one. */
 export const configuredAddress = (): string | undefined => loadSettings().connectionOptions.address || undefined;

@@ -39,7 +39,7 @@ export interface ModelEvent extends OfModelCall {
   type: 'model';
   /** The whole text, whether or not it was streamed before. */
   text: string;
-  /** Each of these gets exactly one `tool` event, unless the run is terminated first. */
+  /** Each of these gets exactly one `tool` event. */
   calls: { id: string; tool: string; args: Json }[];
   /** Absent when no request was made, as when middleware answered. */
   usage?: CallUsage;

@@ -24,6 +24,14 @@ export function encryption(keys: readonly string[], base: DataConverter = {}): D
 
 const textOf = (payload: Payload, field: string): string => Buffer.from(payload.metadata?.[field] ?? []).toString();
 
+/** For a payload that has passed all codecs. The SDK would only say "Unknown encoding". */
+export function refuseEncrypted(payload: Payload): void {
+  if (textOf(payload, 'encoding') !== ENCODING) return;
+  throw new EncryptionError(
+    'This data is encrypted, and no key was given. Set HOLDFAST_ENCRYPTION_KEYS or `encryptionKeys`.',
+  );
+}
+
 /** A payload as bytes: its metadata as one line of JSON, then its data. */
 function pack({ metadata, data }: Payload): Buffer {
   const fields = Object.entries(metadata ?? {}).map(([name, value]) => [name, Buffer.from(value).toString('base64')]);

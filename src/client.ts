@@ -1,0 +1,28 @@
+/** `holdfast/client`: starts, follows and answers runs. It loads no worker, no native module and no model SDK. */
+export { DefinitionError } from './agent/definition';
+export { AgentClient, type AgentOutput, type StartOptions } from './client/agent-client';
+export { AgentRun } from './client/agent-run';
+export { AgentRunError, DecisionError, RunExistsError, RunNotFoundError } from './client/errors';
+export type * from './client/event-types';
+export type { EventOptions } from './client/events';
+export type { RunSummary } from './client/listing';
+export type { ConnectOptions } from './connection';
+export { encryption, EncryptionError } from './encryption/codec';
+export type {
+  Approval,
+  CallUsage,
+  Decision,
+  IgnoredBecause,
+  Limits,
+  RunContext,
+  RunEnding,
+  RunErrorCode,
+  RunFailure,
+  RunOptions,
+  RunPhase,
+  RunResult,
+  StopReason,
+  UndoReport,
+  UnknownOutcome,
+  Usage,
+} from './protocol';

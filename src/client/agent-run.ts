@@ -1,0 +1,72 @@
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { z } from 'zod';
+import { check, options } from '../agent/definition';
+import { type Approval, type Decision, type RunResult, SIGNALS } from '../protocol';
+import { approvalsOfRun } from './approvals';
+import { decide } from './decide';
+import { AgentRunError } from './errors';
+import type { RunEvent } from './event-types';
+import { type EventOptions, eventsOf } from './events';
+import { endingOf } from './executions';
+import { describeRun, isOpen, type RunSummary } from './listing';
+import type { Server } from './server';
+
+export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
+const cancelOptions = options({ undo: z.boolean().optional() });
+const eventOptions = options({
+  after: z.string().optional(),
+  follow: z.boolean().optional(),
+  signal: abortSignal.optional(),
+});
+
+/** A handle on one run. It holds no state, so any process can make one with `client.get(id)`. */
+export class AgentRun<Output = unknown> {
+  readonly #server: Server;
+
+  constructor(
+    readonly id: string,
+    server: Server,
+  ) {
+    this.#server = server;
+  }
+
+  /** Waits for the end, through restarts of workers and server. A failed or cancelled run rejects with AgentRunError. */
+  async result(): Promise<RunResult<Output>> {
+    const ending = await endingOf(this.#server, this.id);
+    if ('code' in ending) throw new AgentRunError(ending);
+    return ending as RunResult<Output>;
+  }
+
+  /** `executionId` is what Temporal calls the run id. */
+  describe(): Promise<RunSummary & { executionId: string }> {
+    return describeRun(this.#server, this.id);
+  }
+
+  /** What waits for a person in this run and its sub-agents, oldest first. */
+  approvals(): Promise<Approval[]> {
+    return approvalsOfRun(this.#server, { id: this.id });
+  }
+
+  /** `queued`: no worker took it within 3 s, and Temporal keeps it until one does. A refusal throws DecisionError. */
+  decide(approvalId: string, decision: Decision): Promise<'applied' | 'queued'> {
+    return decide(this.#server, this.id, approvalId, decision);
+  }
+
+  /** Asks the run to stop; a write in flight finishes first. A run that has ended stays as it is. */
+  async cancel(options: { undo?: boolean } = {}): Promise<void> {
+    const { undo } = check('options of cancel', cancelOptions, options);
+    if (!isOpen((await this.#server.describe({ id: this.id })).info)) return;
+    const handle = this.#server.temporal.workflow.getHandle(this.id);
+    try {
+      if (undo) await handle.signal(SIGNALS.undoOnCancel);
+      await handle.cancel();
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    }
+  }
+
+  /** What happened in the run and its sub-agents, and then what happens, up to its `end`. */
+  events(options: EventOptions = {}): AsyncIterable<RunEvent> {
+    return eventsOf(this.#server, this.id, check('options of events', eventOptions, options));
+  }
+}

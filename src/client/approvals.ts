@@ -1,0 +1,60 @@
+/** Finds pending approvals with no worker: in memos, and in history for what a memo had no room for. */
+import pLimit from 'p-limit';
+import type { Approval } from '../protocol';
+import { readHistory } from './history';
+import { executions, isOpen, memoOf, skipForeign } from './listing';
+import { type Description, type Execution, ignoreNotFound, type Server } from './server';
+import { Story } from './story';
+
+const PARALLEL_READS = 8;
+
+/** Only a worker can close an expired approval, and there may be none. */
+const current = (approvals: Approval[]): Approval[] =>
+  approvals
+    .filter(({ expiresAt }) => Date.parse(expiresAt) > Date.now())
+    .sort((a, b) => Date.parse(a.requestedAt) - Date.parse(b.requestedAt));
+
+/** Of a run and its running sub-agents, whole. */
+export async function approvalsOfRun(server: Server, execution: Execution): Promise<Approval[]> {
+  const { info, pendingChildren } = await server.describe(execution);
+  if (!isOpen(info)) return [];
+  const ofChildren = pendingChildren.map(({ workflowId }) =>
+    approvalsOfRun(server, { id: workflowId! }).catch(ignoreNotFound),
+  );
+  const all = await Promise.all([ownApprovals(server, info, 'whole'), ...ofChildren]);
+  return current(all.flatMap((each) => each ?? []));
+}
+
+export async function approvalsOfAll(server: Server, taskQueue: string): Promise<Approval[]> {
+  const limit = pLimit(PARALLEL_READS);
+  const open = new Map<string, Description['info']>();
+  for await (const info of executions(server, 'open')) open.set(info.execution!.runId!, info);
+  const reads = [...open.values()].map((info) =>
+    limit(() => ownApprovals(server, info, 'listed').catch(ignoreNotFound).catch(skipForeign(info, taskQueue))),
+  );
+  return current((await Promise.all(reads)).flatMap((each) => each ?? []));
+}
+
+async function ownApprovals(server: Server, info: Description['info'], args: 'whole' | 'listed'): Promise<Approval[]> {
+  const { approvals = [], waiting = 0 } = (await memoOf(server, info)) ?? {};
+  const isCut = waiting > approvals.length || (args === 'whole' && approvals.some(({ truncated }) => truncated));
+  return isCut
+    ? fromHistory(server, { id: info.execution!.workflowId!, executionId: info.execution!.runId! })
+    : approvals;
+}
+
+async function fromHistory(server: Server, execution: Execution): Promise<Approval[]> {
+  const story = new Story(execution.id);
+  const pending = new Map<string | undefined, Approval>();
+  for await (const entry of readHistory(server, execution, {})) {
+    for (const told of story.tell(entry)) {
+      if (told.type === 'approval') pending.set(told.approval.id, told.approval);
+      if (told.type === 'decision') pending.delete(told.approvalId);
+      if (told.type === 'end') pending.clear();
+      if (told.type === 'decision_ignored' && told.because === 'invalid_edit') {
+        Object.assign(pending.get(told.approvalId) ?? {}, { problem: told.message });
+      }
+    }
+  }
+  return [...pending.values()];
+}

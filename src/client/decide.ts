@@ -1,0 +1,64 @@
+/** Sends a decision. A signal has no reply, so the verdict is read from history. */
+import { randomUUID } from 'node:crypto';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { type Approval, type Decision, SIGNALS } from '../protocol';
+import { parseDecision } from '../workflows/policy/decisions';
+import { approvalsOfRun } from './approvals';
+import { DecisionError } from './errors';
+import { readHistory } from './history';
+import type { Execution, Server } from './server';
+import { Story } from './story';
+
+const VERDICT_MS = 3_000;
+
+const notPending = (id: string, why = 'it is unknown, decided or expired') =>
+  new DecisionError('not_pending', `No approval ${JSON.stringify(id)} is pending: ${why}.`);
+
+export async function decide(server: Server, id: string, approvalId: string, decision: Decision) {
+  const requestId = randomUUID();
+  const signal = parseDecision({ ...decision, approvalId, requestId });
+  if (typeof signal === 'string') throw new DecisionError('malformed', signal);
+  const approval = (await approvalsOfRun(server, { id })).find((each) => each.id === approvalId);
+  if (!approval) throw notPending(approvalId);
+  if (!approval.decisions.includes(signal.type)) {
+    throw new DecisionError('not_allowed', `This approval allows only: ${approval.decisions.join(', ')}.`);
+  }
+
+  const owner = await server.describe({ id: approval.runId });
+  try {
+    await server.temporal.workflow.getHandle(owner.id, owner.executionId).signal(SIGNALS.decide, signal);
+  } catch (error) {
+    throw error instanceof WorkflowNotFoundError ? notPending(approvalId) : error;
+  }
+  return verdictOn(server, owner, approval, requestId);
+}
+
+async function verdictOn(
+  server: Server,
+  owner: Execution,
+  approval: Approval,
+  requestId: string,
+): Promise<'applied' | 'queued'> {
+  const signal = AbortSignal.timeout(VERDICT_MS);
+  const story = new Story(owner.id);
+  let first: string | undefined;
+  try {
+    for await (const entry of readHistory(server, owner, { wait: true, signal })) {
+      const sent = entry.type === 'signal' && entry.name === SIGNALS.decide ? parseDecision(entry.value) : '';
+      if (typeof sent !== 'string' && sent.approvalId === approval.id && approval.decisions.includes(sent.type)) {
+        // Only a worker can tell whether an edit holds, so another's edit does not rule this decision out.
+        if (sent.requestId === requestId || sent.type !== 'edit') first ??= sent.requestId ?? '';
+      }
+      for (const told of story.tell(entry)) {
+        if (!('requestId' in told) || told.requestId !== requestId) continue;
+        if (told.type === 'decision') return 'applied';
+        throw new DecisionError(told.because, told.message);
+      }
+    }
+  } catch (error) {
+    if (error !== signal.reason) throw error;
+    if ((first ?? requestId) === requestId) return 'queued';
+    throw notPending(approval.id, 'an earlier decision is queued for it');
+  }
+  throw notPending(approval.id);
+}

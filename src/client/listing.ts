@@ -1,0 +1,99 @@
+/** What Temporal knows of runs with no worker: their memos. No text from a user goes into a visibility query. */
+import { tsToDate } from '@temporalio/common';
+import { MEMO_KEY, type RunMemo, type RunPhase, taskOf, WORKFLOWS } from '../protocol';
+import { readStart } from './history';
+import { type Description, ignoreNotFound, type Server } from './server';
+
+type Info = Description['info'];
+
+export interface RunSummary extends RunMemo {
+  id: string;
+  taskQueue: string;
+  startedAt: Date;
+  endedAt?: Date;
+}
+
+const STATUS = { completed: 2, cancelled: 4, continued: 6 };
+/** More than the time between the end of an execution and the start of the next. */
+const HANDOVER_MS = 60_000;
+
+export const isOpen = (info: Info): boolean => !info.closeTime || Number(info.status) === STATUS.continued;
+
+export const memoOf = (server: Server, info: Info): Promise<RunMemo | undefined> =>
+  server.decode<RunMemo>(info.memo?.fields?.[MEMO_KEY], info.execution!.workflowId!);
+
+export async function summaryOf(server: Server, info: Info): Promise<RunSummary> {
+  const id = info.execution!.workflowId!;
+  const memo = (await memoOf(server, info)) ?? (await memoOfStart(server, info));
+  const summary = { id, ...memo, taskQueue: info.taskQueue!, startedAt: tsToDate(info.startTime!) };
+  if (isOpen(info)) return summary;
+  const { approvals, waiting, ...rest } = summary;
+  return { ...rest, state: endState(Number(info.status), memo.state), endedAt: tsToDate(info.closeTime!) };
+}
+
+/** A terminated run had no chance to update its memo. */
+function endState(status: number, noted: RunPhase): RunPhase {
+  if (status === STATUS.completed) return noted === 'stopped' ? noted : 'completed';
+  return status === STATUS.cancelled ? 'cancelled' : 'failed';
+}
+
+/** A run that was started without a client has no memo until a worker takes it. */
+async function memoOfStart(server: Server, { execution }: Info): Promise<RunMemo> {
+  const target = { id: execution!.workflowId!, executionId: execution!.runId! };
+  const { agent = '', input = '' } = (await readStart(server, target).catch(ignoreNotFound))?.input ?? {};
+  return { agent, task: taskOf(input), state: 'running' };
+}
+
+/** The open executions, then the closed ones, the latest to close first. */
+export async function* executions(server: Server, which: 'all' | 'open'): AsyncGenerator<Info> {
+  const query = `WorkflowType = '${WORKFLOWS.run}'${which === 'open' ? " AND ExecutionStatus = 'Running'" : ''}`;
+  const request = { namespace: server.namespace, query, pageSize: 1_000 };
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await server.call((service) => service.listWorkflowExecutions({ ...request, nextPageToken }));
+    yield* page.executions;
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken?.length);
+}
+
+/** Another application in the namespace may have keys of its own. Only a run on our task queue has to be readable. */
+export const skipForeign = (info: Info, taskQueue: string) => (error: unknown) => {
+  if (info.taskQueue === taskQueue || (error as Error).name !== 'EncryptionError') throw error;
+  return undefined;
+};
+
+/** Temporal sorts by end and we by start, so a run is held back until nothing still to come can be newer. */
+export async function* listRuns(server: Server, taskQueue: string, since?: Date): AsyncGenerator<RunSummary> {
+  const seen = new Set<string>();
+  const held = new Map<string, RunSummary>();
+  const earliest = since?.getTime() ?? 0;
+  const release = (from: number) =>
+    [...held.values()]
+      .filter(({ id, startedAt }) => startedAt.getTime() >= Math.max(from, earliest) && held.delete(id))
+      .sort((a, b) => b.startedAt.getTime() - a.startedAt.getTime());
+
+  let releasedTo = Infinity;
+  for await (const info of executions(server, 'all')) {
+    const horizon = info.closeTime ? tsToDate(info.closeTime).getTime() + HANDOVER_MS : Infinity;
+    if (horizon < earliest) break;
+    if (horizon < releasedTo - HANDOVER_MS) yield* release((releasedTo = horizon));
+
+    const id = info.execution!.workflowId!;
+    const later = held.get(id);
+    if (later && Number(info.status) === STATUS.continued) later.startedAt = tsToDate(info.startTime!);
+    if (seen.has(id)) continue;
+    seen.add(id);
+    const summary = await summaryOf(server, info).catch(skipForeign(info, taskQueue));
+    if (summary) held.set(id, summary);
+  }
+  yield* release(0);
+}
+
+export async function describeRun(server: Server, id: string): Promise<RunSummary & { executionId: string }> {
+  const { info, executionId } = await server.describe({ id });
+  const first =
+    info.firstRunId && info.firstRunId !== executionId
+      ? await server.describe({ id, executionId: info.firstRunId }).catch(ignoreNotFound)
+      : undefined;
+  return { ...(await summaryOf(server, info)), startedAt: tsToDate((first?.info ?? info).startTime!), executionId };
+}
