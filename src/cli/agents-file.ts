@@ -7,7 +7,7 @@ import type { Agent } from '../agent/agent';
 import { readText } from './env';
 import { explain, UsageError } from './exit';
 
-const DEFAULT_FILE = 'agents.ts';
+export const DEFAULT_FILE = 'agents.ts';
 const SHARED = ['holdfast', 'holdfast/client', 'holdfast/worker', 'holdfast/testing', 'zod', 'zod/v4'];
 
 export const findAgentsFile = (named?: string): string | undefined =>

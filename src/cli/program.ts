@@ -1,32 +1,155 @@
 /** Every command and flag. A command's code is loaded only when it runs, since Temporal's SDK is slow to load. */
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
 import { loadEnv } from './env';
+import * as parse from './parsers';
+import { inert } from './terminal';
 
-function port(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) > 0 && Number(text) < 65_536) return Number(text);
-  throw new InvalidArgumentError('Expected a port from 1 to 65535.');
-}
+const { version } = createRequire(__filename)('../../package.json') as { version: string };
 
 export const program = new Command('holdfast')
-  .description('Tool-calling LLM agents as Temporal workflows.')
+  .description('Tool-calling LLM agents as Temporal workflows. Start with `holdfast demo`.')
+  .version(version)
   .exitOverride()
-  .hook('preAction', loadEnv);
+  .configureOutput({ outputError: (message, write) => write(inert(message)) })
+  .hook('preAction', loadEnv)
+  .addHelpText(
+    'after',
+    `
+Settings, from the environment or from .env:
+  OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_MODEL   the model; a local server needs no key
+  TEMPORAL_ADDRESS                                without it, each folder has a server of its own
 
-program
-  .command('server')
-  .description("keep this folder's Temporal server and its UI up")
-  .option('--port <n>', 'default: 7233, or a free one', port)
-  .option('--ui-port <n>', 'default: 8233, or a free one', port)
-  .option('--json', 'print the addresses as JSON')
+Results go to standard output, progress to standard error.
+Exit codes: 0 completed, 1 failed, 2 wrong usage, 3 stopped at a limit, 130 interrupted.`,
+  );
+
+const command = (usage: string, description: string) =>
+  program.command(usage).description(description).option('--json', 'print the result as JSON');
+const AGENTS = ['--agents <file>', 'a TypeScript or JavaScript file of agents (default: ./agents.ts)'] as const;
+const TASK_QUEUE = ['--task-queue <name>', 'default: HOLDFAST_TASK_QUEUE, else holdfast', parse.text] as const;
+const SINCE = ['--since <when>', 'only runs started since then, such as 24h or 2025-01-31', parse.since] as const;
+
+program.commandsGroup('Run:');
+
+command('run <task>', 'run an agent, starting a server and a worker as needed')
+  .optionsGroup('Agent:')
+  .option(...AGENTS)
+  .option('--no-agents', 'use the built-in agent, which works on this folder, even if ./agents.ts exists')
+  .option('--agent <name>', "one of the file's agents, or one that a worker elsewhere serves", parse.text)
+  .addOption(
+    new Option('--model <name>', "the built-in agent's model (default: OPENAI_MODEL, else gpt-4o)")
+      .argParser(parse.text)
+      .conflicts('agent'),
+  )
+  .option('--no-worker', 'leave the run to workers elsewhere')
+  .option(...TASK_QUEUE)
+  .optionsGroup('Run:')
+  .option('--id <id>', "the run's id (default: a new one)", parse.text)
+  .option('--thread <id>', 'continue this conversation', parse.text)
+  .option('--detach', 'print the id and leave; the run needs a worker, or `resume`')
+  .option('-y, --yes', 'approve every call; commands are not sandboxed')
+  .option('--allow-tools <names>', 'offer only these tools, separated by commas', parse.names)
+  .option('--context <json>', 'an object for instructions, tools and middleware', parse.jsonObject)
+  .optionsGroup("Limits, each in place of the agent's:")
+  .option('--max-model-calls <n>', 'model calls', parse.whole)
+  .option('--max-tool-calls <n>', 'tool calls', parse.whole)
+  .option('--max-per-tool <tool=n>', 'calls of one tool; can be repeated', parse.quota)
+  .option('--max-tokens <n>', 'tokens, in and out', parse.whole)
+  .option('--max-cost-usd <dollars>', 'cost', parse.amount)
+  .option('--max-duration <time>', 'working time, such as 10m')
+  .option('--max-repeats <n>', 'identical calls with identical results', parse.whole)
+  .option('--max-failures <n>', 'steps in a row in which every call failed', parse.whole)
+  .addOption(new Option('--on-limit <action>', 'what a limit does').choices(['answer', 'stop', 'fail']))
+  .action(async (task: string, flags: object) => (await import('./commands/run.js')).run(task, flags));
+
+command('resume <run>', 'pick an interrupted run up')
+  .option(...AGENTS)
+  .option('--no-worker', 'only follow it; its workers are elsewhere')
+  .action(async (id: string, flags: object) => (await import('./commands/resume.js')).resume(id, flags));
+
+command('cancel <run>', 'end a run, once a write in flight has finished')
+  .option('--undo', 'also undo its finished side effects, newest first')
+  .option(...AGENTS)
+  .action(async (id: string, flags: object) => (await import('./commands/cancel.js')).cancel(id, flags));
+
+command('delete-thread <thread>', 'forget a conversation').action(async (thread: string, flags: object) =>
+  (await import('./commands/delete-thread.js')).deleteThread(thread, flags),
+);
+
+program.commandsGroup('Decide:');
+
+const decision = (name: 'approve' | 'reject', description: string) =>
+  command(`${name} <run> <approval>`, description)
+    .option('--by <name>', 'who decides (default: your user name)')
+    .option('--reason <text>', 'why')
+    .action(async (run: string, approval: string, flags: object) =>
+      (await import('./commands/approvals.js'))[name](run, approval, flags),
+    );
+
+command('approvals [run]', 'list the calls that wait for a person').action(
+  async (id: string | undefined, flags: object) => (await import('./commands/approvals.js')).approvals(id, flags),
+);
+
+decision('approve', 'let a waiting call run')
+  .option('--args <json>', 'run it with these arguments, in place of all of its own', parse.jsonObject)
+  .addOption(
+    new Option(
+      '--happened <result>',
+      'do not run it: the earlier call with an unknown outcome happened, with this result',
+    )
+      .argParser(parse.text)
+      .conflicts('args'),
+  );
+
+decision('reject', 'refuse a waiting call; the model is told the reason');
+
+program.commandsGroup('Inspect:');
+
+command('list', 'list runs, newest first')
+  .option(...SINCE)
+  .option('--limit <n>', 'at most this many', parse.whole, 50)
+  .action(async (flags: { limit: number }) => (await import('./commands/list.js')).list(flags));
+
+command('show <run>', "tell a run's whole story from its history").action(async (id: string, flags: object) =>
+  (await import('./commands/show.js')).show(id, flags),
+);
+
+command('report', 'sum up endings, tool failures, limits and cost')
+  .option(...SINCE)
+  .action(async (flags: object) => (await import('./commands/report.js')).report(flags));
+
+command('replay', 'check that this release can carry on all open runs and threads').action(async (flags: object) =>
+  (await import('./commands/replay.js')).replay(flags),
+);
+
+program.commandsGroup('Serve:');
+
+command('server', "keep this folder's Temporal server and its UI up")
+  .option('--port <n>', 'default: 7233, or a free one', parse.port)
+  .option('--ui-port <n>', 'default: 8233, or a free one', parse.port)
   .action(async (flags: object) => (await import('./commands/server.js')).server(flags));
 
 program
   .command('worker')
-  .description('serve the agents of a file until Ctrl-C or SIGTERM, which let writes in flight finish')
-  .option('--agents <file>', 'default: ./agents.ts')
-  .option('--task-queue <name>', 'default: HOLDFAST_TASK_QUEUE, else holdfast')
+  .description('serve agents until Ctrl-C or SIGTERM, which let writes finish')
+  .option(...AGENTS)
+  .option(...TASK_QUEUE)
   .option('--metrics-address <host:port>', 'serve Prometheus metrics there')
   .option('--tracing', 'send spans to the OpenTelemetry provider that the agents file registers')
   .option('--log-arguments', "put tools' arguments into the log")
   .addOption(new Option('--log-level <level>', 'default: INFO').choices(['INFO', 'WARN', 'ERROR']))
   .action(async (flags: object) => (await import('./commands/worker.js')).worker(flags));
+
+program.commandsGroup('Start out:');
+
+command('demo', 'watch a run survive a killed worker; needs no key').action(async (flags: object) =>
+  (await import('./commands/demo.js')).demo(flags),
+);
+
+program
+  .command('init')
+  .description('write a starter agents.ts')
+  .action(async () => (await import('./commands/init.js')).init());
+
+program.helpCommand(false);

@@ -1,5 +1,10 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import type { AgentClient } from '../client';
 import { configuredAddress } from '../connection';
+import { homeOf } from '../embedded/link';
 import { type EmbeddedOptions, useEmbeddedServer } from '../embedded/share';
+import { setting } from './env';
 import { say } from './terminal';
 
 export interface Temporal {
@@ -30,4 +35,30 @@ export async function withEmbedded<Result>(
   } finally {
     await server.release();
   }
+}
+
+export type ClientWork<Result> = (client: AgentClient, temporal: Temporal) => Promise<Result>;
+
+export function withClient<Result>(taskQueue: (temporal: Temporal) => string | undefined, work: ClientWork<Result>) {
+  // It loads while the server starts.
+  const loading = import('../client.js');
+  return withTemporal(async (temporal) => {
+    const { AgentClient } = await loading;
+    const client = await AgentClient.connect({ address: temporal.address, taskQueue: taskQueue(temporal) });
+    return work(client, temporal).finally(() => client.close());
+  });
+}
+
+/** False in a folder that has never had a run. Looking at runs must not give it a server. */
+export const hasRuns = (): boolean =>
+  Boolean(configuredAddress()) || fs.existsSync(path.join(homeOf('.'), 'temporal.db'));
+
+export async function withRuns<Result>(work: ClientWork<Result>): Promise<Result> {
+  if (hasRuns()) return withClient(() => undefined, work);
+  throw new Error(`${process.cwd()} has no runs. Go to the folder that they were started in, or set TEMPORAL_ADDRESS.`);
+}
+
+export function runUrl({ uiUrl = setting('HOLDFAST_UI_URL') }: Temporal, { temporal }: AgentClient, runId: string) {
+  const page = ['namespaces', temporal.options.namespace, 'workflows', runId].map(encodeURIComponent).join('/');
+  return uiUrl && `${uiUrl.replace(/\/$/, '')}/${page}`;
 }

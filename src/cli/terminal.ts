@@ -1,14 +1,14 @@
 /** The only writer to the terminal. Whatever passes here is made inert, so no caller has to remember to. */
 import { styleText } from 'node:util';
 
-export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
+export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan' | 'alarm';
 export interface Line {
   text: string;
   style?: Style;
 }
 
 /** Control, bidi and zero-width characters. Joiners stay where emoji and scripts such as Persian need them. */
-const UNSEEN = /(?![\n\t]|(?<=\P{ASCII})[\u200c\u200d])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
+const UNSEEN = /(?![\n\t]|\r\n|(?<=\P{ASCII})[\u200c\u200d])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
 
 const escape = (text: string) =>
   text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
@@ -21,21 +21,27 @@ let midLine = false;
 function write(stream: NodeJS.WriteStream, { text, style }: Line): void {
   if (midLine) process.stderr.write('\n');
   midLine = false;
-  stream.write(`${style ? styleText(style, inert(text), { stream }) : inert(text)}\n`);
+  const format = style === 'alarm' ? (['bold', 'inverse', 'red'] as const).slice() : style;
+  stream.write(`${format ? styleText(format, inert(text), { stream }) : inert(text)}\n`);
 }
 
 /** A result, on standard output. */
 export const print = (text: string, style?: Style): void => write(process.stdout, { text, style });
+export const printLines = (lines: Line[]): void => lines.forEach((line) => write(process.stdout, line));
 export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
 
 /** Progress, on standard error. */
 export const say = (text: string, style?: Style): void => write(process.stderr, { text, style });
+export const sayLines = (lines: Line[]): void => lines.forEach((line) => write(process.stderr, line));
 
 /** Progress that the next piece continues on the same line. */
 export function sayPart(text: string): void {
   process.stderr.write(inert(text));
   if (text) midLine = !text.endsWith('\n');
 }
+
+/** The terminal has echoed the user's Enter. */
+export const lineEnded = (): void => void (midLine = false);
 
 /** Resolves once the readers of both streams have everything. */
 export async function flush(): Promise<void> {

@@ -1,0 +1,55 @@
+import type { Decision, Json } from '../../protocol';
+import { card, howToAnswer } from '../approval-card';
+import { command } from '../format';
+import { hasRuns, withRuns } from '../temporal';
+import { print, printJson, printLines, say } from '../terminal';
+import { osUser } from '../user';
+
+export interface DecisionFlags {
+  args?: Json;
+  happened?: string;
+  by?: string;
+  reason?: string;
+  json?: boolean;
+}
+
+export async function approvals(runId: string | undefined, { json }: { json?: boolean }): Promise<void> {
+  const none = runId === undefined && !hasRuns();
+  const waiting = none
+    ? []
+    : await withRuns((client) => (runId === undefined ? client : client.get(runId)).approvals());
+  if (json) return printJson(waiting);
+  if (waiting.length === 0) say('Nothing waits for approval.');
+  for (const approval of waiting) printLines([...card(approval), ...howToAnswer(approval), { text: '' }]);
+}
+
+export function approve(runId: string, approvalId: string, flags: DecisionFlags): Promise<void> {
+  const { args, happened } = flags;
+  if (args !== undefined) return decide(runId, approvalId, { type: 'edit', args }, flags);
+  if (happened !== undefined) return decide(runId, approvalId, { type: 'happened', result: happened }, flags);
+  return decide(runId, approvalId, { type: 'approve' }, flags);
+}
+
+export const reject = (runId: string, approvalId: string, flags: DecisionFlags): Promise<void> =>
+  decide(runId, approvalId, { type: 'reject' }, flags);
+
+const DONE = {
+  approve: 'Approved.',
+  edit: 'Approved with your arguments.',
+  reject: 'Rejected.',
+  happened: 'Recorded.',
+};
+
+const decide = (
+  runId: string,
+  approvalId: string,
+  decision: Decision,
+  { by = osUser(), reason, json }: DecisionFlags,
+) =>
+  withRuns(async (client) => {
+    const outcome = await client.get(runId).decide(approvalId, { ...decision, by, reason });
+    if (json) printJson({ runId, approvalId, type: decision.type, outcome });
+    else if (outcome === 'applied') print(DONE[decision.type]);
+    else
+      print(`No worker has taken the decision yet. It is kept for the next one, or for: ${command('resume', [runId])}`);
+  });

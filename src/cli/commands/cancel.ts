@@ -1,0 +1,55 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AgentRun } from '../../client';
+import type { RunEnding } from '../../protocol';
+import { EXIT } from '../exit';
+import { command } from '../format';
+import { catchInterrupts } from '../interrupt';
+import { builtIn, fromFile, privateQueue, withWorker } from '../staff';
+import { endingLines } from '../story';
+import { withRuns } from '../temporal';
+import { printJson, printLines, say } from '../terminal';
+import { hasWorker, noWorker } from '../watchdog';
+
+interface Flags {
+  agents?: string;
+  undo?: boolean;
+  json?: boolean;
+}
+
+export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void> =>
+  withRuns(async (client, temporal) => {
+    const run = client.get(id);
+    const { agent, taskQueue, state, endedAt } = await run.describe();
+    if (endedAt) throw new Error(`Run "${id}" has already ended: it is ${state}.`);
+    await run.cancel({ undo });
+    say('Cancelling. A write in flight finishes first.');
+
+    // Only a worker can end the run, and an interrupted one has none. A deployment's queue is left to its own workers.
+    const staff = builtIn(agent) ?? (await fromFile(agents));
+    const ours =
+      staff?.agents.some(({ name }) => name === agent) &&
+      (temporal.embedded || taskQueue === privateQueue(temporal, staff));
+    const signal = catchInterrupts();
+    const wait = async () => {
+      while (!(await run.describe()).endedAt) {
+        if (signal.aborted || !(ours || (await hasWorker(client, taskQueue)))) return undefined;
+        await sleep(200);
+      }
+      return endingOf(run);
+    };
+    const ending = await (staff && ours ? withWorker(temporal, staff, taskQueue, wait) : wait());
+
+    if (json) printJson(ending ?? { runId: id, status: 'cancelling' });
+    else if (ending) printLines(endingLines(ending));
+    if (ending) process.exitCode = ending.status === 'cancelled' ? EXIT.completed : EXIT.failed;
+    else if (signal.aborted) process.exitCode = EXIT.interrupted;
+    else
+      say(
+        `${noWorker(taskQueue)} The cancel is kept for the next one, or for: ${command('resume', [id], ['--agents', 'FILE'])}`,
+      );
+  });
+
+async function endingOf(run: AgentRun): Promise<RunEnding | undefined> {
+  for await (const event of run.events()) if (event.type === 'end' && event.runId === run.id) return event.ending;
+  return undefined;
+}

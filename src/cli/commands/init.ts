@@ -1,0 +1,42 @@
+import fs from 'node:fs';
+import { DEFAULT_FILE } from '../agents-file';
+import { UsageError } from '../exit';
+import { print, say } from '../terminal';
+
+const STARTER = `import { appendFile } from 'node:fs/promises';
+import { defineAgent, defineTool, openai, workspaceTools } from 'holdfast';
+import { z } from 'zod';
+
+const saveNote = defineTool({
+  name: 'save_note',
+  description: 'Add a line to notes.txt.',
+  input: z.object({ text: z.string().min(1) }),
+  // A write is attempted once. A 'read' or an 'idempotent' tool is retried.
+  effect: 'write',
+  needsApproval: true,
+  async run({ text }) {
+    await appendFile('notes.txt', \`\${text}\\n\`);
+    return 'Saved.';
+  },
+});
+
+export default defineAgent({
+  name: 'assistant',
+  instructions: 'Help with the files in this folder. Save a note when you are asked to remember something.',
+  // The key and the server come from OPENAI_API_KEY and OPENAI_BASE_URL, in the environment or in .env.
+  model: openai(process.env.OPENAI_MODEL || 'gpt-4o', { stream: true }),
+  tools: [saveNote, ...workspaceTools({ root: '.' })],
+  limits: { modelCalls: 25 },
+});
+`;
+
+export function init(): void {
+  try {
+    fs.writeFileSync(DEFAULT_FILE, STARTER, { flag: 'wx' });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    throw new UsageError(`${DEFAULT_FILE} exists already, and was left as it is.`);
+  }
+  print(`Wrote ${DEFAULT_FILE}.`);
+  say('Set OPENAI_API_KEY or OPENAI_BASE_URL, then try: holdfast run "Remember what this folder is for"');
+}

@@ -1,0 +1,33 @@
+import type { RunSummary } from '../../client';
+import { brief, cost, table, time } from '../format';
+import { hasRuns, withRuns } from '../temporal';
+import { print, printJson, say } from '../terminal';
+
+interface Flags {
+  since?: Date;
+  limit: number;
+  json?: boolean;
+}
+
+export async function list({ since, limit, json }: Flags): Promise<void> {
+  const runs: RunSummary[] = [];
+  if (hasRuns()) {
+    await withRuns(async (client) => {
+      for await (const run of client.list({ since })) if (runs.push(run) > limit) break;
+    });
+  }
+  const shown = runs.slice(0, limit);
+  if (json) printJson(shown);
+  else if (runs.length === 0) say('No runs.');
+  else print(table(['RUN', 'AGENT', 'STATE', 'STARTED', 'COST', 'TASK'], shown.map(row)));
+  if (runs.length > limit) say(`These are the newest ${limit}. Raise --limit for more.`, 'dim');
+}
+
+const row = ({ id, agent, state, startedAt, usage, unknownOutcomes, task }: RunSummary) => [
+  id,
+  agent,
+  unknownOutcomes ? `${state}, OUTCOME UNKNOWN` : state,
+  time(startedAt),
+  usage ? cost(usage) : '',
+  brief(task, 50),
+];

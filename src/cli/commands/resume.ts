@@ -1,0 +1,28 @@
+import { attend } from '../attend';
+import { builtIn, fromFile, isPrivate, pick, privateQueue, type Staff } from '../staff';
+import { UsageError } from '../exit';
+import { withRuns } from '../temporal';
+import { requireWorker } from '../watchdog';
+import { requireEndpoint } from '../workspace-agent';
+
+interface Flags {
+  agents?: string;
+  worker?: boolean;
+  json?: boolean;
+}
+
+export const resume = (id: string, { agents, worker, json }: Flags): Promise<void> =>
+  withRuns(async (client, temporal) => {
+    const run = client.get(id);
+    const { agent, taskQueue, endedAt } = await run.describe();
+    let staff: Staff | undefined;
+    if (!endedAt && worker !== false) staff = builtIn(agent) ?? (await fromFile(agents));
+
+    if (staff && isPrivate(taskQueue) && taskQueue !== privateQueue(temporal, staff)) {
+      throw new UsageError(`Run "${id}" works in another folder or on another machine. Resume it there.`);
+    }
+    if (staff?.file) pick(staff, agent);
+    else if (staff) requireEndpoint();
+    else if (!endedAt) await requireWorker(client, taskQueue, agent);
+    await attend({ temporal, client, agent, taskQueue, staff, json }, () => Promise.resolve(run));
+  });

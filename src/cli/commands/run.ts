@@ -1,0 +1,105 @@
+import { check } from '../../agent/definition';
+import { runInput } from '../../agent/run-options';
+import type { Limits, OnLimit, RunContext, RunOptions } from '../../protocol';
+import { attend, resumeCommand } from '../attend';
+import { setting } from '../env';
+import { UsageError } from '../exit';
+import { builtIn, fromFile, pick, privateQueue, type Staff } from '../staff';
+import { type Temporal, withClient } from '../temporal';
+import { print, printJson, say } from '../terminal';
+import { hasWorker, noWorker, requireWorker } from '../watchdog';
+import { requireEndpoint, workspaceAgentName } from '../workspace-agent';
+
+export interface RunFlags {
+  /** False for `--no-agents`. */
+  agents?: string | false;
+  agent?: string;
+  model?: string;
+  worker?: boolean;
+  taskQueue?: string;
+  id?: string;
+  thread?: string;
+  detach?: boolean;
+  yes?: boolean;
+  json?: boolean;
+  allowTools?: string[];
+  context?: RunContext;
+  onLimit?: OnLimit;
+  maxModelCalls?: number;
+  maxToolCalls?: number;
+  maxPerTool?: Record<string, number>;
+  maxTokens?: number;
+  maxCostUsd?: number;
+  maxDuration?: string;
+  maxRepeats?: number;
+  maxFailures?: number;
+}
+
+export async function run(input: string, flags: RunFlags): Promise<void> {
+  const { id, detach, json } = flags;
+  const { agent, staff } = await choose(flags);
+  const options = optionsOf(flags);
+  check('run', runInput, { agent, input, ...options });
+
+  await withClient(
+    (temporal) => queueOf(temporal, staff, flags),
+    async (client, temporal) => {
+      const { taskQueue } = client;
+      const begin = () => client.start(agent, input, { ...options, id });
+      if (detach) {
+        const { id: runId } = await begin();
+        if (json) printJson({ runId, taskQueue });
+        else print(runId);
+        if (await hasWorker(client, taskQueue)) return;
+        return say(`${noWorker(taskQueue)} The run waits for one, or for: ${resumeCommand(runId, staff)}`, 'yellow');
+      }
+      if (!staff) await requireWorker(client, taskQueue, agent);
+      await attend({ temporal, client, agent, taskQueue, staff, json }, begin);
+    },
+  );
+}
+
+async function choose({
+  agents,
+  agent,
+  model,
+  worker,
+  taskQueue,
+}: RunFlags): Promise<{ agent: string; staff?: Staff }> {
+  if (worker === false) {
+    if (agent === undefined) throw new UsageError('With --no-worker, name the agent with --agent.');
+    return { agent };
+  }
+  const staff = agents === false ? undefined : await fromFile(agents);
+  if (staff && model !== undefined) {
+    throw new UsageError(`${staff.file} sets its own models. For the built-in agent with --model, add --no-agents.`);
+  }
+  if (staff) return { agent: pick(staff, agent), staff };
+  if (agent !== undefined) return { agent };
+
+  if (taskQueue) throw new UsageError('The built-in agent has a task queue of its own. Use --task-queue with --agent.');
+  requireEndpoint();
+  const name = workspaceAgentName(model);
+  return { agent: name, staff: builtIn(name) };
+}
+
+/** On a shared server, this command's worker must not take the work of a deployment or of another folder. */
+function queueOf(temporal: Temporal, staff: Staff | undefined, { taskQueue, detach }: RunFlags): string | undefined {
+  const named = taskQueue ?? setting('HOLDFAST_TASK_QUEUE');
+  return staff && (!staff.file || !(temporal.embedded || named || detach)) ? privateQueue(temporal, staff) : named;
+}
+
+function optionsOf(flags: RunFlags): RunOptions {
+  const { thread, onLimit, allowTools, context, yes } = flags;
+  const limits = Object.entries({
+    modelCalls: flags.maxModelCalls,
+    toolCalls: flags.maxToolCalls,
+    perTool: flags.maxPerTool,
+    tokens: flags.maxTokens,
+    costUsd: flags.maxCostUsd,
+    duration: flags.maxDuration,
+    repeats: flags.maxRepeats,
+    failures: flags.maxFailures,
+  } satisfies Limits).filter(([, value]) => value !== undefined);
+  return { thread, onLimit, allowTools, context, autoApprove: yes, limits: Object.fromEntries(limits) };
+}

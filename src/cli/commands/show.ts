@@ -1,0 +1,38 @@
+import type { RunEvent } from '../../client/event-types';
+import { card, howToAnswer } from '../approval-card';
+import { block, elapsed, joined, line, time } from '../format';
+import { tell } from '../story';
+import { withRuns } from '../temporal';
+import { type Line, printJson, printLines } from '../terminal';
+
+export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
+  withRuns(async (client) => {
+    const run = client.get(id);
+    const summary = await run.describe();
+    const events: RunEvent[] = [];
+    for await (const event of run.events({ follow: false })) events.push(event);
+    const approvals = await run.approvals();
+    if (json) return printJson({ ...summary, approvals, events });
+
+    const { agent, state, startedAt, endedAt } = summary;
+    const took = endedAt && `took ${elapsed(+new Date(endedAt) - +new Date(startedAt))}`;
+    printLines([line(joined(`Run ${id} of ${agent}`, state, `started ${time(startedAt)}`, took), 'bold')]);
+    for (const event of events) {
+      const lines = [...tell(event, { runId: id, whole: true }), ...wordsOf(event)];
+      const stamp = time(event.at).slice(11, 19);
+      printLines(lines.map(({ text, style }, row) => ({ text: `${(row ? '' : stamp).padEnd(9)}${text}`, style })));
+    }
+    for (const approval of approvals) printLines([...card(approval), ...howToAnswer(approval)]);
+  });
+
+/** What a live run shows as it comes. */
+function wordsOf(event: RunEvent): Line[] {
+  if (event.type === 'start') {
+    return [line(joined(`Task of ${event.agent}`, event.thread && `thread ${event.thread}`)), ...block(event.input)];
+  }
+  if (event.type === 'model' && event.text.trim()) return block(event.text);
+  if (event.type === 'end' && 'output' in event.ending && typeof event.ending.output !== 'string') {
+    return block(JSON.stringify(event.ending.output, null, 2));
+  }
+  return [];
+}
