@@ -2,9 +2,10 @@ import type { AgentClient, AgentRun } from '../client';
 import { DEFAULT_FILE } from './agents-file';
 import { EXIT } from './exit';
 import { follow, printEnding } from './follow';
-import { command, flat } from './format';
+import { brief, command, flat } from './format';
 import { askAtTerminal } from './prompt';
-import { mentionOthers, type Staff, withWorker } from './staff';
+import { openRuns } from './queues';
+import { type Staff, withWorker } from './staff';
 import { runUrl, type Temporal } from './temporal';
 import { printJson, say } from './terminal';
 import { catchInterrupts } from './interrupt';
@@ -49,4 +50,11 @@ export async function attend(attendance: Attendance, begin: () => Promise<AgentR
   say(
     `The run is kept. Pick it up with: ${staff ? resumeCommand(runId, staff) : command('resume', [runId], ['--no-worker'])}`,
   );
+}
+
+/** A worker serves its whole queue, which may surprise someone who left a run interrupted. */
+async function mentionOthers(client: AgentClient, taskQueue: string, runId: string): Promise<void> {
+  const others = (await openRuns(client, taskQueue)).map(({ id }) => id).filter((id) => id !== runId);
+  if (others.length === 0) return;
+  say(`These open runs also go on while this command runs: ${brief(others.join(', '), 200)}`, 'yellow');
 }

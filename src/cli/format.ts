@@ -1,13 +1,11 @@
 import type { Usage } from '../protocol';
+import { clip } from '../text';
 import type { Line, Style } from './terminal';
 
 /** Text from outside must not start a line of its own, where it could pass for ours. */
-export const flat = (text: string): string => text.replace(/\s*[\r\n]\s*|\t/g, ' ');
+export const flat = (text: string): string => text.replace(/[\r\n]\s*|\t/g, ' ');
 
-export function brief(text: string, max: number): string {
-  const kept = [...flat(text.slice(0, max * 4).trim())];
-  return kept.length > max || text.length > max * 4 ? `${kept.slice(0, max - 1).join('')}…` : kept.join('');
-}
+export const brief = (text: string, length: number): string => clip(flat(text).trim(), length);
 
 export const line = (text: string, style?: Style): Line => ({ text: flat(text), style });
 

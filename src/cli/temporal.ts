@@ -39,12 +39,12 @@ export async function withEmbedded<Result>(
 
 export type ClientWork<Result> = (client: AgentClient, temporal: Temporal) => Promise<Result>;
 
-export function withClient<Result>(taskQueue: (temporal: Temporal) => string | undefined, work: ClientWork<Result>) {
+export function withClient<Result>(work: ClientWork<Result>): Promise<Result> {
   // It loads while the server starts.
   const loading = import('../client.js');
   return withTemporal(async (temporal) => {
     const { AgentClient } = await loading;
-    const client = await AgentClient.connect({ address: temporal.address, taskQueue: taskQueue(temporal) });
+    const client = await AgentClient.connect({ address: temporal.address });
     return work(client, temporal).finally(() => client.close());
   });
 }
@@ -54,7 +54,7 @@ export const hasRuns = (): boolean =>
   Boolean(configuredAddress()) || fs.existsSync(path.join(homeOf('.'), 'temporal.db'));
 
 export async function withRuns<Result>(work: ClientWork<Result>): Promise<Result> {
-  if (hasRuns()) return withClient(() => undefined, work);
+  if (hasRuns()) return withClient(work);
   throw new Error(`${process.cwd()} has no runs. Go to the folder that they were started in, or set TEMPORAL_ADDRESS.`);
 }
 

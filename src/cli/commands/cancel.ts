@@ -4,7 +4,8 @@ import type { RunEnding } from '../../protocol';
 import { EXIT } from '../exit';
 import { command } from '../format';
 import { catchInterrupts } from '../interrupt';
-import { builtIn, fromFile, privateQueue, withWorker } from '../staff';
+import { ownerOf } from '../queues';
+import { builtIn, fromFile, serves, withWorker } from '../staff';
 import { endingLines } from '../story';
 import { withRuns } from '../temporal';
 import { printJson, printLines, say } from '../terminal';
@@ -25,10 +26,8 @@ export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void>
     say('Cancelling. A write in flight finishes first.');
 
     // Only a worker can end the run, and an interrupted one has none. A deployment's queue is left to its own workers.
-    const staff = builtIn(agent) ?? (await fromFile(agents));
-    const ours =
-      staff?.agents.some(({ name }) => name === agent) &&
-      (temporal.embedded || taskQueue === privateQueue(temporal, staff));
+    const staff = ownerOf(temporal, taskQueue) === 'this folder' && (builtIn(agent) ?? (await fromFile(agents)));
+    const ours = staff && serves(staff, agent);
     const signal = catchInterrupts();
     const wait = async () => {
       while (!(await run.describe()).endedAt) {
@@ -37,7 +36,7 @@ export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void>
       }
       return endingOf(run);
     };
-    const ending = await (staff && ours ? withWorker(temporal, staff, taskQueue, wait) : wait());
+    const ending = await (ours ? withWorker(temporal, staff, taskQueue, wait) : wait());
 
     if (json) printJson(ending ?? { runId: id, status: 'cancelling' });
     else if (ending) printLines(endingLines(ending));

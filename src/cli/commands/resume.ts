@@ -1,5 +1,6 @@
 import { attend } from '../attend';
-import { builtIn, fromFile, isPrivate, pick, privateQueue, type Staff } from '../staff';
+import { ownerOf } from '../queues';
+import { builtIn, fromFile, pick, type Staff } from '../staff';
 import { UsageError } from '../exit';
 import { withRuns } from '../temporal';
 import { requireWorker } from '../watchdog';
@@ -18,7 +19,7 @@ export const resume = (id: string, { agents, worker, json }: Flags): Promise<voi
     let staff: Staff | undefined;
     if (!endedAt && worker !== false) staff = builtIn(agent) ?? (await fromFile(agents));
 
-    if (staff && isPrivate(taskQueue) && taskQueue !== privateQueue(temporal, staff)) {
+    if (staff && ownerOf(temporal, taskQueue) === 'another folder') {
       throw new UsageError(`Run "${id}" works in another folder or on another machine. Resume it there.`);
     }
     if (staff?.file) pick(staff, agent);

@@ -1,10 +1,12 @@
 import { check } from '../../agent/definition';
 import { runInput } from '../../agent/run-options';
+import type { AgentClient } from '../../client';
 import type { Limits, OnLimit, RunContext, RunOptions } from '../../protocol';
 import { attend, resumeCommand } from '../attend';
 import { setting } from '../env';
 import { UsageError } from '../exit';
-import { builtIn, fromFile, pick, privateQueue, type Staff } from '../staff';
+import { openRuns, privateQueue } from '../queues';
+import { builtIn, fromFile, pick, serves, type Staff } from '../staff';
 import { type Temporal, withClient } from '../temporal';
 import { print, printJson, say } from '../terminal';
 import { hasWorker, noWorker, requireWorker } from '../watchdog';
@@ -41,22 +43,20 @@ export async function run(input: string, flags: RunFlags): Promise<void> {
   const options = optionsOf(flags);
   check('run', runInput, { agent, input, ...options });
 
-  await withClient(
-    (temporal) => queueOf(temporal, staff, flags),
-    async (client, temporal) => {
-      const { taskQueue } = client;
-      const begin = () => client.start(agent, input, { ...options, id });
-      if (detach) {
-        const { id: runId } = await begin();
-        if (json) printJson({ runId, taskQueue });
-        else print(runId);
-        if (await hasWorker(client, taskQueue)) return;
-        return say(`${noWorker(taskQueue)} The run waits for one, or for: ${resumeCommand(runId, staff)}`, 'yellow');
-      }
-      if (!staff) await requireWorker(client, taskQueue, agent);
-      await attend({ temporal, client, agent, taskQueue, staff, json }, begin);
-    },
-  );
+  await withClient(async (client, temporal) => {
+    const taskQueue = await queueOf(client, temporal, staff, flags);
+    const { AgentClient } = await import('../../client.js');
+    const begin = () => new AgentClient(client.temporal, { taskQueue }).start(agent, input, { ...options, id });
+    if (detach) {
+      const { id: runId } = await begin();
+      if (json) printJson({ runId, taskQueue });
+      else print(runId);
+      if (await hasWorker(client, taskQueue)) return;
+      return say(`${noWorker(taskQueue)} The run waits for one, or for: ${resumeCommand(runId, staff)}`, 'yellow');
+    }
+    if (!staff) await requireWorker(client, taskQueue, agent);
+    await attend({ temporal, client, agent, taskQueue, staff, json }, begin);
+  });
 }
 
 async function choose({
@@ -83,10 +83,14 @@ async function choose({
   return { agent: name, staff: builtIn(name) };
 }
 
-/** On a shared server, this command's worker must not take the work of a deployment or of another folder. */
-function queueOf(temporal: Temporal, staff: Staff | undefined, { taskQueue, detach }: RunFlags): string | undefined {
-  const named = taskQueue ?? setting('HOLDFAST_TASK_QUEUE');
-  return staff && (!staff.file || !(temporal.embedded || named || detach)) ? privateQueue(temporal, staff) : named;
+async function queueOf(client: AgentClient, temporal: Temporal, staff: Staff | undefined, flags: RunFlags) {
+  if (staff && !staff.file) return privateQueue(temporal, staff);
+  const named = flags.taskQueue ?? setting('HOLDFAST_TASK_QUEUE');
+  if (!staff || named || flags.detach) return named ?? client.taskQueue;
+  // On the usual queue `holdfast worker` can carry the run on. But this worker would fail another file's runs there.
+  const free =
+    temporal.embedded && (await openRuns(client, client.taskQueue)).every(({ agent }) => serves(staff, agent));
+  return free ? client.taskQueue : privateQueue(temporal, staff);
 }
 
 function optionsOf(flags: RunFlags): RunOptions {
