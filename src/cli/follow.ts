@@ -1,5 +1,4 @@
-import { type AgentClient, type AgentRun, DecisionError } from '../client';
-import type { ApprovalEvent } from '../client/event-types';
+import { type AgentClient, type AgentRun, type ApprovalEvent, DecisionError } from '../client';
 import type { RunEnding } from '../protocol';
 import { card, howToAnswer } from './approval-card';
 import { LiveText } from './live-text';

@@ -1,4 +1,4 @@
-import type { ModelEvent, RunEvent, TextEvent } from '../client/event-types';
+import type { ModelEvent, RunEvent, TextEvent } from '../client';
 import { say, sayPart } from './terminal';
 
 /** Writes a model's text as it arrives, and each part of it once. */

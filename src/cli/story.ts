@@ -1,5 +1,5 @@
 /** A run's events as lines of text, for a live run and for `show`. */
-import type { AttemptFailure, DecisionEvent, ModelEvent, RunEvent, ToolEvent } from '../client/event-types';
+import type { AttemptFailure, DecisionEvent, ModelEvent, RunEvent, ToolEvent } from '../client';
 import type { Json, RunEnding, UndoEntry } from '../protocol';
 import { brief, cost, count, elapsed, joined, line, spending, tokens } from './format';
 import type { Line } from './terminal';

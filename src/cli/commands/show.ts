@@ -1,4 +1,4 @@
-import type { RunEvent } from '../../client/event-types';
+import type { RunEvent } from '../../client';
 import { card, howToAnswer } from '../approval-card';
 import { block, elapsed, joined, line, time } from '../format';
 import { tell } from '../story';

@@ -1,0 +1,69 @@
+import pLimit from 'p-limit';
+import { type AgentClient, RunNotFoundError } from '../../client';
+import { cost, table } from '../format';
+import { Tally } from '../tally';
+import { hasRuns, withRuns } from '../temporal';
+import { print, printJson, say } from '../terminal';
+
+type Report = Tally['report'];
+
+const PARALLEL_READS = 8;
+
+export async function report({ since, json }: { since?: Date; json?: boolean }): Promise<void> {
+  const tally = new Tally();
+  if (hasRuns()) await withRuns((client) => fill(tally, client, since));
+  if (json) printJson(tally.report);
+  else if (tally.report.endings.length === 0) say('No runs.');
+  else print(sections(tally.report).join('\n\n'));
+}
+
+async function fill(tally: Tally, client: AgentClient, since?: Date): Promise<void> {
+  const runs = [];
+  for await (const run of client.list({ since })) runs.push(run);
+  const limit = pLimit(PARALLEL_READS);
+  // Retention may remove a run after it was listed.
+  const unlessGone = (error: unknown) => {
+    if (!(error instanceof RunNotFoundError)) throw error;
+  };
+  await Promise.all(
+    runs.map((run) => limit(() => tally.add(run, client.get(run.id).events({ follow: false })).catch(unlessGone))),
+  );
+}
+
+const section = (title: string, head: string[], rows: (string | number)[][]) =>
+  `${title}\n${rows.length > 0 ? table(head, rows) : 'None.'}`;
+
+const SPENT = ['MODEL CALLS', 'TOKENS', 'COST'];
+const spent = ({ calls, tokens, costUsd, unpricedCalls }: Omit<Report['costByAgent'][number], 'agent'>) => [
+  calls,
+  tokens,
+  cost({ costUsd, unpriced: unpricedCalls > 0 }),
+];
+
+const sections = ({ endings, limits, toolFailures, costByAgent, costByModel }: Report) => [
+  section(
+    'Runs',
+    ['AGENT', 'STATE', 'RUNS'],
+    endings.map(({ agent, state, code, runs }) => [agent, code ? `${state} (${code})` : state, runs]),
+  ),
+  section(
+    'Limits hit',
+    ['AGENT', 'LIMIT', 'RUNS'],
+    limits.map(({ agent, limit, runs }) => [agent, limit, runs]),
+  ),
+  section(
+    'Tool failures',
+    ['TOOL', 'KIND', 'CALLS'],
+    toolFailures.map(({ tool, kind, calls }) => [tool, kind, calls]),
+  ),
+  section(
+    'Cost by agent',
+    ['AGENT', ...SPENT],
+    costByAgent.map((row) => [row.agent, ...spent(row)]),
+  ),
+  section(
+    'Cost by model',
+    ['MODEL', ...SPENT],
+    costByModel.map((row) => [row.model, ...spent(row)]),
+  ),
+];
