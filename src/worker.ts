@@ -1,5 +1,5 @@
 /** `holdfast/worker`: runs agents, in a worker of their own or in yours. */
-import { NativeConnection, type NativeConnectionOptions, Worker } from '@temporalio/worker';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { z } from 'zod';
 import type { Agent } from './agent/agent';
 import { check, duration, options } from './agent/definition';
@@ -60,7 +60,7 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
   const { connection: settings, namespace, taskQueue, dataConverter } = await resolveConnection(where);
   installRuntime({ metricsAddress, logLevel, handleSignals });
 
-  const connection = await NativeConnection.connect(settings as NativeConnectionOptions).catch((cause: Error) => {
+  const connection = await NativeConnection.connect(settings).catch((cause: Error) => {
     throw new Error(
       `Cannot reach Temporal at ${settings.address}. Start one with "holdfast server", or set TEMPORAL_ADDRESS.`,
       { cause },

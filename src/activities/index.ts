@@ -1,4 +1,4 @@
-import { type Activities, type JsonObject, MAX_BYTES } from '../protocol';
+import { type Activities, MAX_BYTES } from '../protocol';
 import { isObject } from '../text';
 import type { Agents } from './agents';
 import { type Attempt, runInfo } from './attempt';
@@ -37,7 +37,7 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
       if (!tool) return { error: { kind: 'tool_changed', message: `The tool "${edit.tool}" no longer exists.` } };
       if (!isObject(edit.args))
         return { error: { kind: 'invalid_arguments', message: 'Arguments are a JSON object.' } };
-      return prepareCall(tool, edit.args as JsonObject, runInfo(edit, attempt), MAX_BYTES.error);
+      return prepareCall(tool, edit.args, runInfo(edit, attempt), MAX_BYTES.error);
     },
 
     async 'holdfast.notify'(notice, attempt) {

@@ -84,7 +84,7 @@ function outlet(caller: Caller, { log, meter, runId }: Attempt) {
   // A run that was started by hand may have anything here.
   const agent = typeof caller.agent === 'string' ? caller.agent : '';
   return {
-    log: (event: string, fields: Fields) => log.info(event, { runId, agent, ...fields }),
+    log: (event: string, fields: Fields) => void log.info(event, { runId, agent, ...fields }),
     count: (name: string, tags: Tags, amount = 1) =>
       meter.createCounter(`holdfast_${name}`).add(amount, { agent, ...tags }),
     time: (name: string, ms: number, tags: Tags) =>

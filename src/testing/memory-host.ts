@@ -1,0 +1,139 @@
+import { randomUUID } from 'node:crypto';
+import { ApplicationFailure, noopMetricMeter } from '@temporalio/common';
+import type { AgentActivities } from '../activities';
+import type { Attempt } from '../activities/attempt';
+import { errorText } from '../activities/classify';
+import { type Approval, type Decision, DEFAULT_TASK_QUEUE, type Note, type RunInput, type ToolCall } from '../protocol';
+import type { ActivityName, Attempted, HandBack, Host, Inheritance, InputOf, OutputOf } from '../workflows/host';
+import { close, open } from '../workflows/lifecycle';
+import { loop } from '../workflows/loop';
+import type { Schedule } from '../workflows/policy/schedule';
+import { Run } from '../workflows/run';
+import type { Faults } from './faults';
+
+/** What a run shares with its sub-agents. */
+export interface World {
+  activities: AgentActivities;
+  faults: Faults;
+  /** Those not yet used. */
+  decisions: Decision[];
+  approvals: Approval[];
+  /** Waits take no time: the clock jumps. */
+  skippedMs: number;
+}
+
+/** As if it had crossed Temporal. */
+const copy = <Value>(value: Value): Value =>
+  value === undefined ? value : (JSON.parse(JSON.stringify(value)) as Value);
+
+/** Runs the real loop and the real activities with no server. It stands in for Temporal's retries and timers. */
+export class MemoryHost implements Host {
+  readonly origin = randomUUID();
+  readonly execution = this.origin;
+  private readonly run: Run;
+
+  constructor(
+    private readonly world: World,
+    readonly runId: string,
+    input: RunInput,
+  ) {
+    this.run = new Run(this, copy(input));
+  }
+
+  async runToEnd(inheritance?: Inheritance): Promise<HandBack> {
+    const { run } = this;
+    const ending = await close(run, (await open(run, inheritance)) ?? (await loop(run))!);
+    return copy({ ending, ledger: run.state.ledger, waitedMs: run.state.waitedMs });
+  }
+
+  now = () => Date.now() + this.world.skippedMs;
+  uuid = () => randomUUID();
+  cancelled = () => false;
+  historyIsLong = () => false;
+  publish = () => {};
+  leaveThread = () => Promise.resolve();
+  enterThread = () => Promise.resolve({ type: 'error', kind: 'failed', message: 'Threads need Temporal.' } as const);
+
+  async delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>> {
+    return { type: 'ok', value: await new MemoryHost(this.world, runId, input).runToEnd(copy(inheritance)) };
+  }
+
+  async wait(condition: () => boolean, timeoutMs: number): Promise<void> {
+    const { approvals } = this.run;
+    while (!condition()) {
+      const [pending] = approvals.list();
+      const decision = pending && this.world.decisions.shift();
+      if (!decision) return void (this.world.skippedMs += Math.max(0, timeoutMs));
+      await approvals.receive(copy({ ...decision, approvalId: pending.id }));
+    }
+  }
+
+  async call<Name extends ActivityName>(
+    name: Name,
+    input: InputOf<Name>,
+    schedule: Schedule,
+  ): Promise<Attempted<OutputOf<Name>>> {
+    const { retry, withinMs = Infinity } = schedule;
+    const deadline = this.now() + withinMs;
+    if (name === 'holdfast.note') {
+      for (const note of (input as { notes: Note[] }).notes)
+        if (note.type === 'approval') this.world.approvals.push(copy(note.approval));
+    }
+    for (let number = 1; ; number++) {
+      const { attempted, delayMs } = await this.attempt(name, input, number, retry.initialMs);
+      if (delayMs === undefined || number >= retry.attempts) return attempted;
+      if (this.now() + delayMs > deadline) return { ...attempted, outOfTime: true } as typeof attempted;
+      this.world.skippedMs += delayMs;
+    }
+  }
+
+  private async attempt<Name extends ActivityName>(
+    name: Name,
+    input: InputOf<Name>,
+    number: number,
+    usualDelayMs: number,
+  ): Promise<{ attempted: Attempted<OutputOf<Name>>; delayMs?: number }> {
+    const activity = this.world.activities[name as keyof AgentActivities] as (
+      input: unknown,
+      attempt: Attempt,
+    ) => Promise<OutputOf<Name>>;
+    const work = async () => copy(await activity(copy(input), this.surroundings(number)));
+    const tool = name === 'holdfast.tool' && !(input as ToolCall).undo ? (input as ToolCall).tool : undefined;
+    const lost = (tool || name === 'holdfast.model') && this.world.faults.take(tool, 'lost_worker');
+    if (lost) {
+      if (tool && lost.ran) await work().catch(() => {});
+      return {
+        attempted: { type: 'lost', begun: true, message: 'The call timed out: its worker was lost.' },
+        delayMs: usualDelayMs,
+      };
+    }
+    try {
+      return { attempted: { type: 'ok', value: await work() } };
+    } catch (error) {
+      const failure = error instanceof ApplicationFailure ? error : undefined;
+      const attempted = { type: 'error', kind: failure?.type ?? 'transient', message: errorText(error) } as const;
+      return {
+        attempted,
+        delayMs: failure?.nonRetryable ? undefined : Number(failure?.nextRetryDelay ?? usualDelayMs),
+      };
+    }
+  }
+
+  private surroundings(number: number): Attempt {
+    const { signal } = new AbortController();
+    return {
+      runId: this.runId,
+      execution: this.execution,
+      number,
+      taskQueue: DEFAULT_TASK_QUEUE,
+      unwanted: signal,
+      cancelled: signal,
+      log: { info() {} },
+      meter: noopMetricMeter,
+      progress() {},
+      claim: () => Promise.resolve(Infinity),
+      readTranscript: (page) => Promise.resolve(copy(this.run.transcript.page(page))),
+      hasSearchAttributes: () => Promise.resolve(false),
+    };
+  }
+}
