@@ -7,8 +7,8 @@ const forbid = (...patterns) => ({ 'no-restricted-imports': ['error', { patterns
 const openai = { regex: '^openai(/|$)', message: 'Only src/models imports openai.' };
 const workflows = { regex: '/workflows/', message: 'Activities never import workflow code.' };
 const outsideSandbox = (allowed) => ({
-  regex: `^(?!(${allowed}|@temporalio/workflow$))`,
-  message: 'Workflow code imports only protocol.ts, text.ts, itself and @temporalio/workflow.',
+  regex: `^(?!(${allowed}|@temporalio/(workflow|common)$))`,
+  message: 'Workflow code imports only protocol.ts, text.ts, itself and Temporal.',
 });
 
 module.exports = defineConfig(

@@ -1,3 +1,4 @@
+import { type RawValue, rawValueTypeInfo } from '@temporalio/common';
 import * as temporal from '@temporalio/workflow';
 import { QUERIES, type RunInput, type RunResult, SIGNALS, taskOf, type TranscriptPage } from '../protocol';
 import type { HandBack, Inheritance } from './host';
@@ -47,10 +48,20 @@ function listen(run: Run): void {
     run.transcript.page(page),
   );
   temporal.setHandler(temporal.defineSignal(SIGNALS.undoOnCancel), () => void (run.state.undoOnCancel = true));
-  temporal.setHandler(temporal.defineSignal<[unknown]>(SIGNALS.decide), (signal) => run.approvals.receive(signal), {
+  // The SDK fails the workflow task, again and again, on a payload that it cannot decode. So this one comes raw.
+  const decide = temporal.defineSignal<[RawValue?]>(SIGNALS.decide, { typeInfo: { inputTypes: [rawValueTypeInfo] } });
+  temporal.setHandler(decide, (raw) => run.approvals.receive(raw && decoded(raw)), {
     description:
       'Answers an approval: { approvalId, type: "approve" | "edit" | "reject" | "happened", args?, result?, reason?, by? }',
   });
+}
+
+function decoded({ payload }: RawValue): unknown {
+  try {
+    return temporal.defaultPayloadConverter.fromPayload(payload);
+  } catch {
+    return undefined;
+  }
 }
 
 async function end({ state }: Run, host: TemporalHost, ending: HandBack['ending']): Promise<RunResult> {
