@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What `npm test` cannot check offline: an install from a git URL, on Node 22 or later, with openai 7 and vitest.
+# What `npm test` cannot check offline: an install from a git URL, on Node 22 or later, with openai 7, vitest and a plain jest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -24,7 +24,7 @@ mkdir "$TEST_PROJECT"
 (
   cd "$TEST_PROJECT"
   echo '{ "private": true }' >package.json
-  npm install "git+file://$scratch/holdfast" openai@7 vitest@5 @types/node@22
+  npm install "git+file://$scratch/holdfast" openai@7 vitest@5 jest@30 @types/node@22
   node --version
   npm ls --depth 0
 )
@@ -32,4 +32,5 @@ mkdir "$TEST_PROJECT"
 npm run jest -- test/package.test.ts test/models.test.ts \
   --moduleNameMapper "{ \"^openai\$\": \"$TEST_PROJECT/node_modules/openai\" }"
 cd "$TEST_PROJECT"
-npx --no-install vitest run --globals
+npx --no-install vitest run vitest.test.mjs
+npx --no-install jest jest.test.cjs
