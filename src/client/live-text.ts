@@ -39,8 +39,7 @@ export class LiveText {
       failure ? { kind: failure.kind, message: failure.message } : undefined,
     );
     // Temporal keeps the last heartbeat of a failed attempt until the next attempt sends one.
-    const isCurrent = progress?.attempt === this.attempt && this.question.purpose !== 'summary';
-    return isCurrent ? [...retry, ...this.more(progress)] : retry;
+    return progress?.attempt === this.attempt ? [...retry, ...this.more(progress)] : retry;
   }
 
   /** What the polls missed of a reply that was streamed. */
