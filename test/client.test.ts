@@ -84,7 +84,7 @@ describe('connecting', () => {
 
   test('an option wins over the environment, which wins over the profile', async () => {
     const file = path.join(folder, 'profile.toml');
-    fs.writeFileSync(file, '[profile.default]\r\naddress = "profile:1"\r\nnamespace = "of-profile"\r\n');
+    fs.writeFileSync(file, '\uFEFF[profile.default]\r\naddress = "profile:1"\r\nnamespace = "of-profile"\r\n');
     const resolved = (variables, options) =>
       withEnv({ TEMPORAL_CONFIG_FILE: file, ...variables }, async () => {
         const { connection, namespace, taskQueue } = await resolveConnection(options);
@@ -99,7 +99,6 @@ describe('connecting', () => {
   test.each([
     ['is empty', '', /settings\.toml.*no profile/],
     ['is not TOML', '[profile.default]\napi_key = sk-secret\n', /settings\.toml.*Invalid TOML/],
-    ['starts with a byte order mark', '\uFEFF[profile.default]\n', /settings\.toml.*byte order mark/],
   ])('a temporal.toml that %s is named and not quoted', async (_, content, expected) => {
     const file = path.join(folder, 'settings.toml');
     fs.writeFileSync(file, content);

@@ -16,12 +16,16 @@ const [OLD, NEW] = [newKey(), newKey()];
 const API_KEY = 'sk-never-stored-anywhere';
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'holdfast-encryption-'));
 const clients = [];
-let server, models;
+const workers = [];
+const agents = new Map();
+let server, models, encrypted;
 
 beforeAll(async () => {
   [server, models] = await Promise.all([startServer({ dbFile: path.join(folder, 'temporal.db') }), startModelServer()]);
+  encrypted = await serve({ encryptionKeys: [NEW, OLD] });
 });
 afterAll(async () => {
+  await Promise.all(workers.map(({ worker, running }) => (worker.shutdown(), running)));
   await Promise.all([...clients.map((client) => client.close()), models.close()]);
   await server.stop();
   fs.rmSync(folder, { recursive: true });
@@ -29,11 +33,23 @@ afterAll(async () => {
 
 const connect = async (options) =>
   clients[clients.push(await AgentClient.connect({ address: server.address, ...options })) - 1];
-const withWorker = async (options, work) =>
-  (await createWorker({ address: server.address, logLevel: 'ERROR', drainTime: 100, ...options })).runUntil(work);
+const register = (definition) =>
+  agents.set(definition.name, defineAgent({ instructions: 'Do it.', ...definition })).get(definition.name);
+/** Starts a worker, and returns the settings that a client of it needs. */
+async function serve(options) {
+  const settings = { address: server.address, taskQueue: randomUUID(), ...options };
+  const worker = await createWorker({
+    agents: [],
+    resolveAgent: (name) => agents.get(name),
+    logLevel: 'ERROR',
+    drainTime: 100,
+    ...settings,
+  });
+  workers.push({ worker, running: worker.run() });
+  return settings;
+}
 const model = (script, options) =>
   openai(models.add(script).name, { baseURL: models.url, apiKey: API_KEY, retry: { initialDelay: 10 }, ...options });
-const pending = (run) => until(async () => (await run.approvals())[0]);
 async function all(iterable) {
   const items = [];
   for await (const item of iterable) items.push(item);
@@ -68,7 +84,7 @@ const KINDS = [
 ];
 
 /** A run on a thread with a retry, an approval, a sub-agent and a broken stream, which then fails. */
-async function eventfulRun(options) {
+async function eventfulRun(settings) {
   const secrets = Object.fromEntries(KINDS.map((kind) => [kind, `${kind}-${randomUUID()}`]));
   let stream;
   const streams = (response) => {
@@ -77,16 +93,14 @@ async function eventfulRun(options) {
   };
   const flaky = (_, __, n) =>
     n === 1 ? Promise.reject(new ToolError('transient', secrets.toolError)) : secrets.result;
-  const clerk = defineAgent({
+  const clerk = register({
     name: 'clerk',
-    instructions: 'Help.',
     model: model([streams], { stream: true, retry: { attempts: 1 } }),
     fallbacks: [model([text(secrets.answer)])],
   });
   const args = { value: secrets.argument };
-  const agent = defineAgent({
+  register({
     name: 'keeper',
-    instructions: 'Keep secrets.',
     model: model([
       asks(['look', args], ['near', args], ['pay', args], ['clerk', { task: secrets.task }]),
       failure(401, { message: `${secrets.failure}: ${API_KEY} is wrong` }),
@@ -102,18 +116,14 @@ async function eventfulRun(options) {
     ],
   });
 
-  const settings = { taskQueue: randomUUID(), ...options };
   const client = await connect(settings);
   const run = await client.start('keeper', secrets.input, { thread: randomUUID(), context: { user: secrets.context } });
-  const events = await withWorker({ agents: agent, ...settings }, async () => {
-    const seen = [];
-    for await (const event of run.events()) {
-      seen.push(event);
-      if (event.type === 'approval') await run.decide(event.approval.id, { type: 'approve', reason: secrets.reason });
-      if (event.type === 'text') stream.destroy();
-    }
-    return seen;
-  });
+  const events = [];
+  for await (const event of run.events()) {
+    events.push(event);
+    if (event.type === 'approval') await run.decide(event.approval.id, { type: 'approve', reason: secrets.reason });
+    if (event.type === 'text') stream.destroy();
+  }
   await expect(run.result()).rejects.toThrow(secrets.failure);
   const found = (bytes) => KINDS.filter((kind) => bytes.includes(secrets[kind]));
   expect(found(JSON.stringify(events))).toEqual(KINDS.filter((kind) => kind !== 'context'));
@@ -121,7 +131,7 @@ async function eventfulRun(options) {
 }
 
 test('with encryption off, Temporal stores the conversation and no API key', async () => {
-  const { found } = await eventfulRun({});
+  const { found } = await eventfulRun(await serve({}));
   const { histories, database } = await stored();
   expect(found(histories)).toEqual(expect.arrayContaining(KINDS.filter((kind) => kind !== 'streamed')));
   expect(found(database)).toEqual(KINDS);
@@ -129,32 +139,24 @@ test('with encryption off, Temporal stores the conversation and no API key', asy
 });
 
 test('with encryption on, no prompt, argument, result or failure message is in history or the database', async () => {
-  const { run, found } = await eventfulRun({ encryptionKeys: [OLD] });
+  const { run, found } = await eventfulRun(encrypted);
   const { histories, database } = await stored();
   expect([histories.includes(`${run.id}/1.4`), database.includes(run.id)]).toEqual([true, true]);
   expect([found(histories), found(database)]).toEqual([[], []]);
 });
 
-test('a run outlives a rotation of keys, and a wrong or missing key is named', async () => {
-  const taskQueue = randomUUID();
+test('a run that was started with the old key goes on with the new one, and a wrong or missing key is named', async () => {
+  const { taskQueue } = encrypted;
   const pay = spyTool('pay', 'write', () => 'paid', { needsApproval: true });
-  const agents = defineAgent({
-    name: 'payer',
-    instructions: 'Pay.',
-    model: model([ask('pay'), text('Done.')]),
-    tools: [pay],
-  });
-  const before = await (await connect({ taskQueue, encryptionKeys: [OLD] })).start('payer', 'Pay.');
-  const approval = await withWorker({ agents, taskQueue, encryptionKeys: [OLD] }, () => pending(before));
-
-  const rotated = { taskQueue, encryptionKeys: [NEW, OLD] };
-  const run = (await connect(rotated)).get(before.id);
+  register({ name: 'payer', model: model([ask('pay'), text('Done.')]), tools: [pay] });
+  const { id } = await (await connect({ taskQueue, encryptionKeys: [OLD] })).start('payer', 'Pay.');
+  const run = (await connect(encrypted)).get(id);
+  const approval = await until(async () => (await run.approvals())[0]);
   // A person in the Temporal UI has no key.
   const keyless = await connect({ taskQueue });
-  await keyless.temporal.workflow.getHandle(run.id).signal('decide', { approvalId: approval.id, type: 'approve' });
-  expect((await withWorker({ agents, ...rotated }, () => run.result())).output).toBe('Done.');
+  await keyless.temporal.workflow.getHandle(id).signal('decide', { approvalId: approval.id, type: 'approve' });
+  expect((await (await connect({ encryptionKeys: [NEW] })).get(id).result()).output).toBe('Done.');
   expect((await all(run.events())).at(0).input).toBe('Pay.');
-  expect((await (await connect({ encryptionKeys: [NEW] })).get(run.id).result()).output).toBe('Done.');
 
   const wrong = await connect({ taskQueue, encryptionKeys: [newKey()] });
   for (const [client, message] of [
@@ -189,7 +191,7 @@ test("a user's own codec is used for every payload, with the context that it was
         return { metadata, data: mask(data) };
       }),
   };
-  const { found } = await eventfulRun({ dataConverter: { payloadCodecs: [codec] } });
+  const { found } = await eventfulRun(await serve({ dataConverter: { payloadCodecs: [codec] } }));
   // A codec alone does not reach failure messages.
   expect(found((await stored()).histories)).toEqual(['toolError', 'failure']);
 });

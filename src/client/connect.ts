@@ -6,35 +6,49 @@ import {
   makeGrpcRetryInterceptor,
 } from '@temporalio/client';
 
+type Interceptor = ReturnType<typeof makeGrpcRetryInterceptor>;
+type Call = ReturnType<Parameters<Interceptor>[1]>;
+
 const CONNECT_TIMEOUT_MS = 10_000;
+const CANCELLED = 1;
+
+/** Stands in for a retry that comes due after the close, which would throw from a timer and end the process. */
+const closedCall = {
+  start(metadata, listener) {
+    listener?.onReceiveStatus?.({ code: CANCELLED, details: 'The client was closed.', metadata });
+  },
+  sendMessage() {},
+  halfClose() {},
+} satisfies Partial<Call> as unknown as Call;
 
 /** Unlike `Connection.connect`, this fails at once when it is refused, says why, and checks the namespace. */
 export async function connect(options: ConnectionOptions, namespace: string) {
-  const retries = defaultGrpcRetryOptions();
-  let connected = false;
+  let state: 'connecting' | 'open' | 'closed' = 'connecting';
+  const retry = makeGrpcRetryInterceptor(defaultGrpcRetryOptions());
+  const never = makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 1 }));
+  const retryWhileOpen: Interceptor = (call, next) =>
+    state === 'open' ? retry(call, (again) => (state === 'open' ? next(again) : closedCall)) : never(call, next);
   const connection = Connection.lazy({
     ...options,
     // By default gRPC waits up to two minutes between tries, and a new connection inherits the wait of an old one.
     channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000, 'grpc.use_local_subchannel_pool': 1 },
-    interceptors: [
-      makeGrpcRetryInterceptor({
-        ...retries,
-        retryableDecider: (attempt, status) => connected && retries.retryableDecider(attempt, status),
-      }),
-    ],
+    interceptors: [retryWhileOpen],
   });
+  const disconnect = () => {
+    state = 'closed';
+    return connection.close();
+  };
+
   try {
     await connection.withDeadline(Date.now() + CONNECT_TIMEOUT_MS, () =>
       connection.workflowService.describeNamespace({ namespace }),
     );
   } catch (cause) {
-    await connection.close();
+    await disconnect();
     const why = isGrpcServiceError(cause) ? cause.details.replace(/\s*Resolution note:\s*$/, '') : String(cause);
-    throw new Error(`Could not connect to Temporal at ${options.address} (namespace "${namespace}"): ${why}`, {
-      cause,
-    });
+    const where = `${options.address} (namespace "${namespace}")`;
+    throw new Error(`Could not connect to Temporal at ${where}: ${why}`, { cause });
   }
-  connected = true;
-  const disconnect = () => ((connected = false), connection.close());
+  state = 'open';
   return { connection, disconnect };
 }
