@@ -6,7 +6,7 @@ import { UsageError } from './exit';
 export function loadEnv(): void {
   // A Python virtual environment is often a folder of this name.
   if (!fs.statSync('.env', { throwIfNoEntry: false })?.isFile()) return;
-  populate(process.env as Record<string, string>, parse(readText('.env')));
+  populate(process.env, parse(readText('.env')));
 }
 
 export function readText(file: string): string {
