@@ -52,6 +52,7 @@ const SCRIPTS = {
 
 const folder = useCli();
 const FILE = ['--agents', 'agents.mjs'];
+const START_TIMER = 3;
 let models, model, home, server, client;
 const ledger = () => (home.has('ledger') ? home.read('ledger').trim().split('\n') : []);
 
@@ -162,7 +163,7 @@ test('replay fails on a history that this release would not have made', async ()
     service.pollWorkflowTaskQueue(queue),
   );
   const startTimerCommandAttributes = { timerId: '1', startToFireTimeout: { seconds: 3_600 } };
-  const commands = [{ commandType: 5, startTimerCommandAttributes }];
+  const commands = [{ commandType: START_TIMER, startTimerCommandAttributes }];
   await service.respondWorkflowTaskCompleted({ ...queue, taskToken, commands });
   await until(async () => !(await workflow.list({ query: "WorkflowId = 'old'" })[Symbol.asyncIterator]().next()).done);
 
