@@ -63,7 +63,7 @@ export class Approvals {
     if (!this.requests.has(call)) await this.ask([call]);
     const request = this.requests.get(call)!;
     const leftMs = Date.parse(request.approval.expiresAt) - run.host.now();
-    await run.idle(run.host.wait(() => request.decision !== undefined || run.host.cancelled(), leftMs));
+    await run.idle(() => run.host.wait(() => request.decision !== undefined || run.host.cancelled(), leftMs));
     await this.inTurn(() => this.close(request, { type: run.host.cancelled() ? 'withdrawn' : 'expired' }));
     this.requests.delete(call);
     return { decision: request.decision!, doubt: request.concerns.doubt };

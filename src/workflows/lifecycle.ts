@@ -28,7 +28,8 @@ export async function open(run: Run, inheritance?: Inheritance): Promise<Conclus
   if (input.thread !== undefined) {
     run.phase = 'queued';
     run.publish();
-    const entered = await run.idle(host.enterThread(input.thread));
+    const { thread } = input;
+    const entered = await run.idle(() => host.enterThread(thread));
     if (entered.type === 'cancelled') return CANCELLED;
     if (entered.type !== 'ok')
       return failure('thread_unavailable', `Could not read thread "${input.thread}". ${entered.message}`);

@@ -97,9 +97,9 @@ export class Run {
   }
 
   /** Time spent in `wait` is no working time. */
-  async idle<Value>(wait: Promise<Value>): Promise<Value> {
+  async idle<Value>(wait: () => Promise<Value>): Promise<Value> {
     const since = this.host.now();
-    const value = await wait;
+    const value = await wait();
     this.state.waitedMs += this.host.now() - since;
     return value;
   }

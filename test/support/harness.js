@@ -1,11 +1,11 @@
 // A test file's own worker, client and model server, on the shared Temporal server.
 const { randomUUID } = require('node:crypto');
 const { setTimeout: sleep } = require('node:timers/promises');
-const { z } = require('zod');
-const { defineAgent, defineTool, openai } = require('../../src');
+const { defineAgent, openai } = require('../../src');
 const { AgentClient } = require('../../src/client');
 const { createWorker } = require('../../src/worker');
 const { startModelServer } = require('./model-server');
+const { spyTool } = require('./play');
 
 /** Resolves with the first truthy value of `probe`. */
 async function until(probe, timeoutMs = 60_000) {
@@ -14,20 +14,6 @@ async function until(probe, timeoutMs = 60_000) {
     if (value) return value;
   }
   throw new Error(`Still false after ${timeoutMs} ms: ${probe}`);
-}
-
-/** A tool that takes any arguments and lists them in `.calls`. `run` also gets the number of the call, from 1. */
-function spyTool(name, effect, run = () => 'ok', rest = {}) {
-  const calls = [];
-  const tool = defineTool({
-    name,
-    description: `The ${name} tool.`,
-    input: z.looseObject({}),
-    effect,
-    run: (args, context) => run(args, context, calls.push(args)),
-    ...rest,
-  });
-  return Object.assign(tool, { calls });
 }
 
 function useHarness(workerOptions = {}) {
