@@ -30,7 +30,7 @@ async function chaos(options) {
 
   const { seed, mislabel } = options;
   const timeoutMs = options.toolTimeout * 1_000;
-  const validMs = Math.min(timeoutMs / 2, 2_000);
+  const validMs = Math.min(timeoutMs / 2, 4_000);
   const startedAt = Date.now();
   const rig = await startRig('chaos');
   const ledger = await rig.spawn(require.resolve('./ledger'), { name: 'ledger', seed });

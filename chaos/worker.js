@@ -32,7 +32,7 @@ serve(async ({ name, address, ledgerUrl, modelUrl, timeoutMs, validMs, mislabel 
   const agents = defineAgent({
     name: 'payer',
     instructions: 'Pay the invoices of the account.',
-    model: openai('payer', { baseURL: modelUrl, timeout: '5s', retry: { attempts: 50, maxDelay: '1s' } }),
+    model: openai('payer', { baseURL: modelUrl, retry: { attempts: 50, maxDelay: '1s' } }),
     limits: { modelCalls: 10_000, failures: 1_000 },
     tools: [
       defineTool({ ...pay, name: 'pay' }),
