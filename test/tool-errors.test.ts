@@ -15,7 +15,6 @@ let server, url;
 beforeAll(async () => {
   server = createServer((request, response) => {
     if (request.url.startsWith('/drop')) return request.socket.destroy();
-    if (request.url.startsWith('/hang')) return undefined;
     return response.writeHead(Number(request.url.slice(1, 4)), { 'retry-after': '7' }).end('{"said":"so"}');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -32,6 +31,7 @@ describe('classification', () => {
     [new Error('fetch failed', { cause: coded('ECONNRESET') }), 'transient', true],
     [new ToolError('failed', 'Wrapped.', { cause: coded('ETIMEDOUT') }), 'failed', true],
     [new DOMException('Stopped.', 'AbortError'), 'timeout', true],
+    [new OpenAI.APIConnectionTimeoutError(), 'timeout', true],
     [Object.assign(new Error('x'), { response: { status: 403 } }), 'permission_denied', false],
     [Object.assign(new Error('x'), { $metadata: { httpStatusCode: 503 } }), 'transient', false],
     [Object.assign(new Error('x'), { statusCode: 504 }), 'timeout', true],
@@ -46,9 +46,8 @@ describe('classification', () => {
     ['/429', 'rate_limited', false],
     ['/503', 'transient', false],
     ['/drop', 'transient', true],
-    ['/hang', 'timeout', true],
   ])("a real SDK's error for %s is %s", async (path, kind, uncertain) => {
-    const sdk = new OpenAI({ baseURL: url, apiKey: 'x', maxRetries: 0, timeout: path === '/hang' ? 50 : 20_000 });
+    const sdk = new OpenAI({ baseURL: url, apiKey: 'x', maxRetries: 0 });
     const classified = classify(await sdk.get(path).catch((error) => error));
     expect(classified).toMatchObject({ kind, uncertain });
     if (path === '/429') expect(classified.retryAfterMs).toBe(7_000);

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { jsonBytes } from '../src/agent/run-options';
+import { jsonBytes } from '../src/text';
 import { MAX_BYTES } from '../src/protocol';
 import { workspaceTools } from '../src/tools/workspace';
 

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { applyPatch } from 'diff';
 import fc from 'fast-check';
-import { jsonBytes } from '../src/agent/run-options';
+import { jsonBytes } from '../src/text';
 import { MAX_BYTES } from '../src/protocol';
 import { workspaceTools } from '../src/tools/workspace';
 

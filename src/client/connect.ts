@@ -30,8 +30,13 @@ export async function connect(options: ConnectionOptions, namespace: string) {
     state === 'open' ? retry(call, (again) => (state === 'open' ? next(again) : closedCall)) : never(call, next);
   const connection = Connection.lazy({
     ...options,
-    // By default gRPC waits up to two minutes between tries, and a new connection inherits the wait of an old one.
-    channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000, 'grpc.use_local_subchannel_pool': 1 },
+    channelArgs: {
+      // By default gRPC waits up to two minutes between tries, and a new connection inherits the wait of an old one.
+      'grpc.max_reconnect_backoff_ms': 2_000,
+      'grpc.use_local_subchannel_pool': 1,
+      // A page of history can pass gRPC's default of 4 MB.
+      'grpc.max_receive_message_length': -1,
+    },
     interceptors: [retryWhileOpen],
   });
   const disconnect = () => {

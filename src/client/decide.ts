@@ -1,6 +1,7 @@
 /** Sends a decision. A signal has no reply, so the verdict is read from history. */
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
+import { RawValue } from '@temporalio/common';
 import { type Approval, type Decision, SIGNALS } from '../protocol';
 import { parseDecision } from '../workflows/policy/decisions';
 import { approvalsOfRun } from './approvals';
@@ -26,7 +27,8 @@ export async function decide(server: Server, id: string, approvalId: string, dec
 
   const owner = await server.describe({ id: approval.runId });
   try {
-    await server.temporal.workflow.getHandle(owner.id, owner.executionId).signal(SIGNALS.decide, signal);
+    // Plain JSON whatever the payload converter is, as from the `temporal` CLI.
+    await server.temporal.workflow.getHandle(owner.id, owner.executionId).signal(SIGNALS.decide, new RawValue(signal));
   } catch (error) {
     throw error instanceof WorkflowNotFoundError ? notPending(approvalId) : error;
   }

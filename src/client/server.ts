@@ -11,6 +11,8 @@ const NOT_FOUND = 5;
 /** gRPC's CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE: how a restart looks to a caller. */
 const OUTAGE = [1, 4, 8, 14];
 const OUTAGE_PAUSE_MS = 500;
+const TOO_LARGE =
+  "A page of history is too large for this connection. Give it channelArgs: { 'grpc.max_receive_message_length': -1 }.";
 
 /** One execution of a run. Without `executionId`, the latest. */
 export interface Execution {
@@ -45,7 +47,10 @@ export class Server {
       try {
         return await this.abortable(options.signal, () => send(this.temporal.workflowService));
       } catch (error) {
-        if (!options.wait || !isGrpcServiceError(error) || !OUTAGE.includes(error.code)) throw error;
+        if (!isGrpcServiceError(error)) throw error;
+        // gRPC gives this the code of a busy server, but waiting does not help.
+        if (error.details.startsWith('Received message larger than max')) throw new Error(TOO_LARGE, { cause: error });
+        if (!options.wait || !OUTAGE.includes(error.code)) throw error;
         await this.abortable(options.signal, (signal) => sleep(OUTAGE_PAUSE_MS, undefined, { signal }));
       }
     }
