@@ -34,6 +34,9 @@ const DEFAULTS = {
   shutdownGraceTime: 20_000,
 } satisfies Partial<WorkerOptions>;
 
+/** What the workers of rate-limited models take from the main one. */
+const INHERITED = ['connection', 'namespace', 'identity', 'dataConverter', 'shutdownGraceTime'];
+
 const threadActivities: Pick<Activities, 'holdfast.joinThread' | 'holdfast.readThread'> = {
   async 'holdfast.joinThread'(thread) {
     const { taskQueue, workflowExecution } = activityInfo();
@@ -62,15 +65,9 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
   return {
     name: 'holdfast',
     configureWorker(own) {
-      const {
-        connection,
-        namespace,
-        identity,
-        dataConverter,
-        taskQueue,
-        shutdownGraceTime = DEFAULTS.shutdownGraceTime,
-      } = own;
-      const shared = { ...DEFAULTS, connection, namespace, identity, dataConverter, shutdownGraceTime, activities };
+      const { taskQueue } = own;
+      const inherited = Object.entries(own).filter(([name]) => INHERITED.includes(name));
+      const shared = { ...DEFAULTS, ...Object.fromEntries(inherited), activities };
       rateLimited.set(
         taskQueue,
         [...ratesOf(agents, taskQueue)].map(([queue, rate]) => ({

@@ -16,6 +16,16 @@ async function until(probe, timeoutMs = 60_000) {
   throw new Error(`Still false after ${timeoutMs} ms: ${probe}`);
 }
 
+/** Resolves with a run's approvals once `count` of them wait. */
+const pending = (run, count = 1) => until(() => run.approvals().then((all) => all.length >= count && all));
+
+/** The events of a run so far: all, or those of some types. */
+async function eventsOf(run, ...types) {
+  const events = [];
+  for await (const event of run.events({ follow: false })) events.push(event);
+  return events.filter(({ type }) => types.length === 0 || types.includes(type));
+}
+
 function useHarness(workerOptions = {}) {
   const agents = new Map();
   let worker, running;
@@ -42,7 +52,7 @@ function useHarness(workerOptions = {}) {
     },
     start: (agent, input = 'Go.', options) => h.client.start(agent.name, input, options),
     run: async (...args) => (await h.start(...args)).result(),
-    pending: (run, count = 1) => until(() => run.approvals().then((all) => all.length >= count && all)),
+    pending,
   };
   beforeAll(async () => {
     const { address, taskQueue } = h;
@@ -61,4 +71,4 @@ function useHarness(workerOptions = {}) {
   return h;
 }
 
-module.exports = { useHarness, spyTool, until };
+module.exports = { useHarness, eventsOf, pending, spyTool, until };

@@ -1,0 +1,42 @@
+// What two worker processes share.
+import { useFleet } from './support/fleet';
+import { ask, text, toolResults } from './support/model-server';
+
+const fleet = useFleet();
+
+test.concurrent("a model's request rate holds across workers", async () => {
+  const middleware = `[{ name: 'who', wrapModelCall: (request, next) => (log(process.pid), next(request)) }]`;
+  const rate = 4;
+  const f = await fleet(
+    `export default agent([], { model: { requestsPerSecond: ${rate} }, middleware: ${middleware} });`,
+    [text('Done.')],
+  );
+  await Promise.all([f.worker(), f.worker()]);
+  await Promise.all(Array.from({ length: 28 }, async () => (await f.start()).result()));
+
+  // Temporal allows a first burst of one second's worth. At this rate for each worker, it would take half as long.
+  const seconds = (f.model.requests.at(-1).at - f.model.requests[0].at) / 1_000;
+  expect(seconds).toBeGreaterThan((28 - 2 * rate) / rate);
+  expect(new Set(f.ledger()).size).toBe(2);
+});
+
+test.concurrent('a tool with a task queue runs on the worker of that queue, and fails plainly with none', async () => {
+  const f = await fleet(
+    `const queue = process.env.HOLDFAST_TASK_QUEUE;
+    const where = () => process.argv.at(-1);
+    export default agent([
+      tool('there', { taskQueue: queue + '-files', run: where }),
+      tool('here', { run: where }),
+      tool('nowhere', { taskQueue: queue + '-empty', timeout: '1s' }),
+    ]);`,
+    [ask('there'), ask('here'), ask('nowhere'), text('Done.')],
+  );
+  await Promise.all([f.worker(), f.worker('--task-queue', `${f.taskQueue}-files`)]);
+
+  expect((await (await f.start()).result()).unknownOutcomes).toEqual([]);
+  expect(toolResults(f.model.requests.at(-1))).toEqual([
+    `${f.taskQueue}-files`,
+    'worker',
+    expect.stringMatching(/^Error \(not_started\): No worker took the call/),
+  ]);
+});
