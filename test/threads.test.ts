@@ -1,0 +1,56 @@
+import { randomUUID } from 'node:crypto';
+import { pending, spyTool, useHarness } from './support/harness';
+import { ask, asks, failure, text } from './support/model-server';
+
+const h = useHarness();
+const said = (request) => request.messages.slice(1).map(({ role, content }) => content ?? role);
+const gated = () => spyTool('pay', 'write', () => 'paid', { needsApproval: true });
+
+test('a thread keeps its conversation when its runs are gone from Temporal', async () => {
+  const [thread, model] = [randomUUID(), h.model([text('Hello, A.'), text('You are A.')])];
+  const agent = h.agent({ model });
+  const { runId: workflowId } = await h.run(agent, 'I am A.', { thread });
+  const { workflowService } = h.client.temporal;
+  await workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution: { workflowId } });
+
+  await h.run(agent, 'Who am I?', { thread });
+  expect(said(model.seen.requests[1])).toEqual(['I am A.', 'Hello, A.', 'Who am I?']);
+});
+
+test('a thread stays valid after a failed, a cancelled and a terminated run', async () => {
+  const model = h.model([failure(400), asks(['pay'], ['pay', { n: 2 }]), ask('pay'), text('Still here.')]);
+  const [thread, agent] = [randomUUID(), h.agent({ model, tools: [gated()] })];
+  await expect(h.run(agent, 'One.', { thread })).rejects.toMatchObject({ code: 'model_failed' });
+  const cancelled = await h.start(agent, 'Two.', { thread });
+  await pending(cancelled, 2);
+  await cancelled.cancel();
+  const terminated = await h.start(agent, 'Three.', { thread });
+  await pending(terminated);
+  const last = await h.start(agent, 'Four.', { thread });
+  expect((await last.describe()).state).toBe('queued');
+  await h.client.temporal.workflow.getHandle(terminated.id).terminate();
+
+  expect((await last.result()).output).toBe('Still here.');
+  const notRun = expect.stringContaining('cancelled');
+  expect(said(model.seen.requests[3]).slice(-4)).toEqual([notRun, notRun, '(paused)', 'Four.']);
+  expect(model.seen.faults).toEqual([]);
+});
+
+test('threadLimits hold over all runs, also when they are started at once', async () => {
+  const [thread, model] = [randomUUID(), h.model([text('Yes.')])];
+  const agent = h.agent({ model, threadLimits: { modelCalls: 2 }, onLimit: 'stop' });
+  const results = await Promise.all([1, 2, 3, 4].map(() => h.run(agent, 'Again?', { thread })));
+  expect(results.map(({ reason }) => reason ?? 'done').sort()).toEqual(['done', 'done', 'model_calls', 'model_calls']);
+  expect(model.seen.requests).toHaveLength(2);
+});
+
+test("an unknown outcome holds back the thread's next run too", async () => {
+  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: 200 });
+  const model = h.model([ask('pay'), text('Unknown.'), ask('pay'), text('Done.')]);
+  const [thread, agent] = [randomUUID(), h.agent({ model, tools: [pay] })];
+  await h.run(agent, 'Pay.', { thread });
+  const next = await h.start(agent, 'Try again.', { thread });
+  const [{ id, why }] = await pending(next);
+  await next.decide(id, { type: 'happened', result: 'receipt 7' });
+  expect([why, (await next.result()).unknownOutcomes, pay.calls.length]).toEqual(['unknown_outcome', [], 1]);
+});
