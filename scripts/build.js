@@ -13,11 +13,13 @@ async function build() {
   const tsc = [require.resolve('typescript/bin/tsc'), '--project', root, '--noCheck'];
   if (spawnSync(process.execPath, tsc, { stdio: 'inherit' }).status !== 0) process.exit(1);
 
+  const { prebuiltBundlePath, sources } = require('../dist/worker/bundle');
   const { code } = await bundleWorkflowCode({
-    workflowsPath: path.join(dist, 'workflows/index.js'),
+    workflowsPath: sources.workflowsPath,
+    ...sources.bundlerOptions,
     logger: new DefaultLogger('ERROR'),
   });
-  fs.writeFileSync(require('../dist/worker/bundle').prebuiltBundlePath, code);
+  fs.writeFileSync(prebuiltBundlePath, code);
   fs.chmodSync(path.join(dist, 'cli/main.js'), 0o755);
 }
 

@@ -40,7 +40,7 @@ const workerOptions = options({
   drainTime: duration.optional(),
 });
 
-/** A cached run takes about 0.3 MB beside its transcript. One that was dropped is replayed when it wakes. */
+/** Bounds a worker's memory, however many runs wait. One that was dropped is replayed when it wakes. */
 const CACHED_RUNS = 250;
 
 export async function createWorker(given: CreateWorkerOptions): Promise<AgentWorker> {

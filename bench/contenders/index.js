@@ -5,6 +5,7 @@ const CONTENDERS = {
   peer: { title: '`@temporalio/openai-agents`', file: './openai-agents' },
   peerLocal: { title: '`@temporalio/openai-agents`, model and tool local', file: './openai-agents', local: true },
   langchain: { title: 'LangChain.js, SQLite checkpoints', file: './langchain' },
+  bare: { title: 'A bare loop of two activities', file: './bare' },
   holdfast: { title: 'Holdfast', file: './holdfast' },
   holdfastLocal: { title: 'Holdfast, local reads', file: './holdfast', local: true },
 };

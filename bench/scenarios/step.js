@@ -5,7 +5,14 @@ const WARM_UP_RUNS = 3;
 
 module.exports = async (stage) => {
   const steps = stage.scaled(20);
-  const contenders = await startContenders(stage, ['peer', 'peerLocal', 'langchain', 'holdfast', 'holdfastLocal']);
+  const contenders = await startContenders(stage, [
+    'peer',
+    'peerLocal',
+    'langchain',
+    'bare',
+    'holdfast',
+    'holdfastLocal',
+  ]);
   const measure = async ({ run }) => (await timed(() => run(newJob(steps, 2_000)))) / steps;
   for (const each of contenders) for (let run = 0; run < WARM_UP_RUNS; run++) await measure(each);
 

@@ -6,7 +6,7 @@ const WARM_UP_STEPS = 3;
 
 module.exports = async (stage) => {
   const runs = stage.scaled(30);
-  const contenders = await startContenders(stage, ['peer', 'langchain', 'holdfast', 'holdfastLocal']);
+  const contenders = await startContenders(stage, ['peer', 'langchain', 'bare', 'holdfast', 'holdfastLocal']);
   const measure = async ({ run }, steps = STEPS) => {
     const ms = await timed(() => Promise.all(Array.from({ length: runs }, () => run(newJob(steps, 2_000)))));
     return (runs * steps * 1_000) / ms;
