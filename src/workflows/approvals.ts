@@ -63,7 +63,8 @@ export class Approvals {
     if (!this.requests.has(call)) await this.ask([call]);
     const request = this.requests.get(call)!;
     const leftMs = Date.parse(request.approval.expiresAt) - run.host.now();
-    await run.idle(() => run.host.wait(() => request.decision !== undefined || run.host.cancelled(), leftMs));
+    const isOver = () => request.decision !== undefined || run.host.cancelled();
+    await run.idle(() => run.host.wait(isOver, leftMs, `approval of ${literal(call.tool)}`));
     await this.inTurn(() => this.close(request, { type: run.host.cancelled() ? 'withdrawn' : 'expired' }));
     this.requests.delete(call);
     return { decision: request.decision!, doubt: request.concerns.doubt };

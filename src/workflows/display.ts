@@ -30,10 +30,10 @@ function forListing(approval: Approval): Approval {
 
 /** Markdown for the UI's "current details". */
 export function detailsOf({ agent, state, step, usage, approvals, unknownOutcomes }: RunStatus, task: string): string {
-  const cost = usage.unpriced ? 'cost not known' : `$${usage.costUsd.toFixed(4)}`;
+  const cost = usage.unpriced ? 'not known' : `$${usage.costUsd.toFixed(4)}`;
   return [
     `${literal(agent)} is **${state}** at step ${step} of ${literal(task)}`,
-    `Spent: ${usage.modelCalls} model calls, ${usage.toolCalls} tool calls, ${usage.tokens} tokens, ${cost}`,
+    `Spent: ${cost}. Model calls: ${usage.modelCalls}. Tool calls: ${usage.toolCalls}. Tokens: ${usage.tokens}.`,
     ...unknownOutcomes.map(({ tool, args }) => `**Outcome unknown:** ${literal(`${tool} ${clip(asText(args), 200)}`)}`),
     ...approvals
       .slice(0, DETAILED_APPROVALS)

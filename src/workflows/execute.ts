@@ -63,7 +63,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<R
       if (!policy.reconcile) return doubtful(run, call, request, verdict.cause);
       // A worker that fell silent may still be at work, so "it has not happened" means nothing before the timeout.
       if (attempted.type === 'lost' && attempted.silent)
-        await host.wait(() => false, policy.timeoutMs - HEARTBEAT_MS.write);
+        await host.wait(() => false, policy.timeoutMs - HEARTBEAT_MS.write, 'the timeout of a lost write');
       const asked = await host.call('holdfast.reconcile', request, { ...reconcileSchedule(policy), summary });
       if (asked.type !== 'ok')
         return doubtful(run, call, request, `${verdict.cause} Checking failed too: ${asked.message}`);

@@ -47,8 +47,8 @@ export interface Host {
     input: InputOf<Name>,
     schedule: Schedule,
   ): Promise<Attempted<OutputOf<Name>>>;
-  /** Resolves when `condition` holds or the time is up. */
-  wait(condition: () => boolean, timeoutMs: number): Promise<unknown>;
+  /** Resolves when `condition` holds or the time is up. `summary` names the wait in the Temporal UI. */
+  wait(condition: () => boolean, timeoutMs: number, summary: string): Promise<unknown>;
   /** Shows the state of the run to those who list or inspect it. */
   publish(status: RunStatus): void;
   delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>>;

@@ -53,8 +53,8 @@ export class TemporalHost implements Host {
    */
   wasReset = () => temporal.workflowInfo().runId !== this.execution;
 
-  async wait(condition: () => boolean, timeoutMs: number): Promise<void> {
-    if (timeoutMs > 0 && !condition()) await temporal.condition(condition, timeoutMs);
+  async wait(condition: () => boolean, timeoutMs: number, summary: string): Promise<void> {
+    if (timeoutMs > 0 && !condition()) await temporal.condition(condition, timeoutMs, { summary });
   }
 
   call<Name extends ActivityName>(
@@ -115,7 +115,7 @@ export class TemporalHost implements Host {
     for (let waitMs = 2_000; !this.hasTurn; waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
       const joined = await this.call('holdfast.joinThread', thread, THREAD_ACCESS);
       if (joined.type !== 'ok') return joined;
-      await this.wait(() => this.hasTurn || this.cancelRequested, waitMs);
+      await this.wait(() => this.hasTurn || this.cancelRequested, waitMs, 'its turn on the thread');
     }
     return this.call('holdfast.readThread', thread, THREAD_ACCESS);
   }
