@@ -1,4 +1,7 @@
-/** Every name and type that crosses Temporal. Histories hold these shapes: add optional fields, change none. */
+/**
+ * Every name and type that crosses Temporal, but for what one workflow hands to another (`workflows/state.ts`, `host.ts`
+ * and `thread.ts`). Histories hold these shapes: add optional fields, change none.
+ */
 
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
@@ -373,7 +376,8 @@ export interface ReadyCall {
   /** Present when validation changed the arguments, as a default does. */
   args?: JsonObject;
   key?: string;
-  ask?: boolean;
+  /** `autoApprove` does not lift `always`. */
+  ask?: boolean | 'always';
   preview?: string;
 }
 
@@ -498,18 +502,25 @@ export interface EffectRecord extends Omit<UndoEntry, 'cause'> {
   result?: string;
   /** Why the outcome is unknown. */
   doubt?: string;
+  /** A sub-agent was lost, and may have called any tool. */
+  anyTool?: boolean;
+  /** Why its one undo failed. */
+  notUndone?: string;
   undo?: { agent: string; policy: ToolPolicy; action: string; value?: Json };
 }
 
 export interface ThreadMemory {
   messages: Message[];
-  usage?: Usage;
+  usage: Usage;
   /** Unknown outcomes, which hold back later runs too. */
   doubts: EffectRecord[];
 }
 
 export interface ThreadLeave {
   runId: string;
-  /** Absent when the run never had its turn. Its `messages` follow the first `keep` old ones. */
+  /**
+   * What the run adds. Absent when it never had its turn. Its `messages` follow the first `keep` old ones, and its
+   * `doubts` replace old ones of the same call.
+   */
   memory?: ThreadMemory & { keep: number };
 }

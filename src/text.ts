@@ -3,6 +3,9 @@
 const encoder = new TextEncoder();
 const { imul } = Math;
 
+/** For estimates. */
+export const BYTES_PER_TOKEN = 4;
+
 export const jsonBytes = (value: unknown): number => encoder.encode(JSON.stringify(value)).length;
 
 /** At most `length` UTF-16 units, and never half a character. */
@@ -28,6 +31,10 @@ export const canonical = (value: unknown): string =>
 
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** Whether it can be part of a workflow id, which Temporal limits to 1,000 bytes. */
+export const isId = (value: unknown): value is string =>
+  typeof value === 'string' && value !== '' && encoder.encode(value).length <= 900;
 
 /** 64 bits that tell texts apart. It is no defence against crafted collisions. */
 export function hash(text: string): string {

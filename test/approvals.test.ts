@@ -58,6 +58,51 @@ test('an approval that nobody answers ends as a rejection', async () => {
   expect(toolResults(model.seen.requests[1])[0]).toMatch(/^Error \(rejected\): Nobody approved/);
 });
 
+test('a rejection holds although the doubt that caused the question is settled first', async () => {
+  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: 200 });
+  const model = h.model([ask('pay', { n: 1 }), asks(['pay', { n: 2 }], ['pay', { n: 3 }]), text('Done.')]);
+  const run = await h.start(h.agent({ model, tools: [pay] }));
+  const [second, third] = await pending(run, 2);
+  await run.decide(third.id, { type: 'reject' });
+  await run.decide(second.id, { type: 'happened', result: 'receipt 7' });
+  await run.result();
+  expect(pay.calls).toEqual([{ n: 1 }]);
+});
+
+test('an approval expires while the run is busy with an earlier call', async () => {
+  let release;
+  const [pay, slow] = [gated(), spyTool('slow', 'write', () => new Promise((resolve) => (release = resolve)))];
+  const model = h.model([asks(['slow'], ['pay']), text('Done.')]);
+  const run = await h.start(h.agent({ model, tools: [slow, pay], approvalTimeout: 300 }));
+  const { approvalId } = await until(async () => release && (await eventsOf(run, 'decision'))[0]);
+  await signal(run, '--input', JSON.stringify({ approvalId, type: 'approve' }));
+  release();
+  await run.result();
+  expect([pay.calls, (await eventsOf(run, 'decision_ignored'))[0].because]).toEqual([[], 'not_pending']);
+});
+
+test('hundreds of approvals with a large context are all notified', async () => {
+  const told = new Set();
+  const model = h.model([asks(...Array.from({ length: 300 }, (_, n) => ['pay', { n }]))]);
+  const agent = h.agent({ model, tools: [gated()], onApproval: ({ id }) => told.add(id) });
+  const run = await h.start(agent, 'Go.', { context: { blob: 'x'.repeat(15_000) } });
+  await until(() => told.size === 300);
+  expect((await run.describe()).state).toBe('waiting');
+  await h.client.temporal.workflow.getHandle(run.id).terminate();
+});
+
+test("junk in the run's other signals, and a decision of any depth, do no harm", async () => {
+  const run = await h.start(h.agent({ model: h.model([ask('pay'), text('Done.')]), tools: [gated()] }));
+  const [{ id }] = await pending(run);
+  const junk = ['--input', 'junk', '--input-meta', 'encoding=binary/junk'];
+  for (const name of ['undoOnCancel', 'turn']) await signal(run, '--name', name, ...junk);
+  await signal(run, '--name', 'handBack');
+  await signal(run, '--input', `{"approvalId":"${id}","type":"edit","args":${'['.repeat(9_000)}${']'.repeat(9_000)}}`);
+  await run.decide(id, { type: 'approve' });
+  expect((await run.result()).output).toBe('Done.');
+  expect(await eventsOf(run, 'decision_ignored')).toMatchObject([{ message: expect.stringContaining('nested') }]);
+});
+
 test('onApproval is retried, and an approval can be answered while it still fails', async () => {
   const told = [];
   const onApproval = (approval, { context }) => {
@@ -88,7 +133,7 @@ test('the Temporal UI is told the task, each call and the signal to send, all as
   expect(description.searchAttributes).toMatchObject({ HoldfastAgent: [agent.name], HoldfastState: ['waiting'] });
   const { currentDetails } = await handle.query('__temporal_workflow_metadata');
   expect(currentDetails).toContain(`\`{"approvalId":"${id}","type":"approve"}\``);
-  expect(currentDetails).toContain('1 model calls');
+  expect(currentDetails).toContain('Model calls: 1.');
   expect(currentDetails.replace(/`[^`\n]*`/g, '')).not.toMatch(/Big|127|<b>/);
 
   await run.decide(id, { type: 'approve' });

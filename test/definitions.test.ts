@@ -20,6 +20,7 @@ test.each([
   [() => agent({ limits: { steps: 1 } }), /unknown option "steps"/],
   [() => agent({ limits: { perTool: { pya: 1 } }, tools: [tool()] }), /no tool "pya" \(tools: pay\)/],
   [() => agent({ limits: { costUsd: 1 } }), /needs the price of model "local"/],
+  [() => agent({ approvalTimeout: Number.MAX_SAFE_INTEGER }), /approvalTimeout: expected at most 365 days/],
   [() => agent({ model: 'gpt-4o' }), /expected a model, such as openai/],
   [() => openai('m', { params: { tools: [] } }), /params: Holdfast decides "tools"/],
   [() => holdfast([agent(), agent()]), /two are named "support"/],

@@ -1,6 +1,7 @@
 // The rules for side effects, through `holdfast/testing`. crashes.test.ts has them on real workers.
 import { z } from 'zod';
-import { ToolError } from '../src';
+import { agentTool, defineAgent, ToolError } from '../src';
+import { scriptedModel } from '../src/testing';
 import { play, spyTool } from './support/play';
 
 const call = (args, tool = 'pay') => ({ tool, args });
@@ -89,6 +90,46 @@ test('the idempotency key is stable across retries and differs between actions',
   expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 0, 3, 4]);
 });
 
+test('an idempotent call that got no answer keeps its key when the model asks again', async () => {
+  const keys = [];
+  const put = spyTool('put', 'idempotent', (_, { idempotencyKey }) => keys.push(idempotencyKey));
+  const faults = [{ tool: 'put', type: 'timeout', times: 3 }];
+  await play({ tools: [put] }, [call({}, 'put'), call({}, 'put'), call({}, 'put'), 'done'], { faults });
+  expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 0, 0, 4]);
+});
+
+describe('with a sub-agent', () => {
+  const helper = (...tools) =>
+    agentTool(defineAgent({ name: 'helper', instructions: '', model: scriptedModel([]), tools }), { description: '' });
+  const help = (task) => call({ task }, 'helper');
+
+  test('a key has one idempotency key in them all', async () => {
+    const keys = [];
+    const pay = spyTool('pay', 'write', (_, { idempotencyKey }) => keys.push(idempotencyKey), { key: () => 1 });
+    const script = [help('a'), call({}), 'unsure', help('b'), call({}), 'paid', 'done'];
+    await play({ tools: [helper(pay)] }, script, { ...lost(), decisions: [{ type: 'approve' }] });
+    expect(keys).toEqual([keys[0], keys[0]]);
+  });
+
+  test('an undo that failed is not attempted again by the caller', async () => {
+    const undo = jest.fn(() => Promise.reject(new Error('Too late.')));
+    const ending = await play({ tools: [helper(payTool({ undo }))] }, [help('a'), call({})]);
+    expect([undo.mock.calls.length, ending.undo.notUndone]).toMatchObject([1, [{ cause: 'Too late.' }]]);
+  });
+
+  test('a limit on one tool holds for both', async () => {
+    const pay = payTool();
+    const script = [help('a'), [1, 2, 3].map((n) => call({ n })), 'some', call({ n: 4 }), 'done'];
+    const { reason } = await play({ tools: [pay, helper(pay)], limits: { perTool: { pay: 2 } } }, script);
+    expect([pay.calls.length, reason]).toEqual([2, 'tool_calls']);
+  });
+
+  test('two different tools with one name and a key are refused', async () => {
+    const tools = [payTool({ key: () => 1 }), helper(payTool({ key: () => 1 }))];
+    await expect(play({ tools }, [])).rejects.toThrow('two tools named "pay" that have a key');
+  });
+});
+
 test('a failed run undoes its effects newest first, and reports the rest', async () => {
   const undone = [];
   const undo = ({ n }, { result }) => {
@@ -145,7 +186,7 @@ describe('approvals', () => {
 
   test.each(['needsApproval', 'key'])('a %s that throws means ask', async (option) => {
     const pay = payTool({ [option]: () => Promise.reject(new Error('Bug.')) });
-    const { approvals } = await play({ tools: [pay] }, [call({}), 'done']);
+    const { approvals } = await play({ tools: [pay] }, [call({}), 'done'], { autoApprove: option === 'key' });
     expect([approvals.length, pay.calls]).toEqual([1, []]);
   });
 });

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { pending, spyTool, useHarness } from './support/harness';
+import { pending, spyTool, until, useHarness } from './support/harness';
 import { ask, asks, failure, text } from './support/model-server';
 
 const h = useHarness();
 const said = (request) => request.messages.slice(1).map(({ role, content }) => content ?? role);
+const threadOf = (thread) => h.client.temporal.workflow.getHandle(`holdfast-thread/${thread}`);
 const gated = () => spyTool('pay', 'write', () => 'paid', { needsApproval: true });
 
 test('a thread keeps its conversation when its runs are gone from Temporal', async () => {
@@ -53,4 +54,43 @@ test("an unknown outcome holds back the thread's next run too", async () => {
   const [{ id, why }] = await pending(next);
   await next.decide(id, { type: 'happened', result: 'receipt 7' });
   expect([why, (await next.result()).unknownOutcomes, pay.calls.length]).toEqual(['unknown_outcome', [], 1]);
+  expect((await threadOf(thread).query('thread')).doubts).toEqual([]);
+});
+
+test('a run that is reset after its turn still leaves its spending and unknown outcomes', async () => {
+  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: 200 });
+  const [thread, model] = [randomUUID(), h.model([failure(400), ask('pay'), text('Unknown.')])];
+  const run = await h.start(h.agent({ model, tools: [pay] }), 'Pay.', { thread });
+  await expect(run.result()).rejects.toMatchObject({ code: 'model_failed' });
+  const lastCall = (events) => events.map((each) => each.activityTaskScheduledEventAttributes).findLast(Boolean);
+  await h.reset(run.id, (events) => lastCall(events).workflowTaskCompletedEventId);
+  await run.decide((await pending(run))[0].id, { type: 'approve' });
+  await run.result();
+  expect(await threadOf(thread).query('thread')).toMatchObject({ usage: { modelCalls: 2 }, doubts: [{ tool: 'pay' }] });
+});
+
+test('a queued run that joins again, and junk signals, leave the thread and its first run alone', async () => {
+  const [thread, agent] = [randomUUID(), h.agent({ model: h.model([ask('pay'), text('Done.')]), tools: [gated()] })];
+  const first = await h.start(agent, 'One.', { thread });
+  const [{ id }] = await pending(first);
+  const second = await h.start(agent, 'Two.', { thread });
+  const turns = async () =>
+    (await h.client.temporal.workflow.getHandle(first.id).fetchHistory()).events.filter(
+      (each) => each.workflowExecutionSignaledEventAttributes,
+    ).length;
+  const before = await until(turns);
+  for (const signal of [['leave'], ['join'], ['join', 5], ['join', ''], ...Array(12).fill(['join', second.id])]) {
+    await threadOf(thread).signal(...signal);
+    await threadOf(thread).query('thread');
+  }
+  expect((await turns()) - before).toBeLessThan(6);
+  await first.decide(id, { type: 'approve' });
+  expect((await second.result()).output).toBe('Done.');
+});
+
+test('a thread name that Temporal could not take fails the run that was started by hand', async () => {
+  const args = [{ agent: h.agent({ model: h.model([]) }).name, input: 'Go.', thread: 'x'.repeat(1_200) }];
+  const workflowId = randomUUID();
+  await h.client.temporal.workflow.start('agentRun', { workflowId, taskQueue: h.taskQueue, args });
+  await expect(h.client.get(workflowId).result()).rejects.toMatchObject({ code: 'invalid_input' });
 });

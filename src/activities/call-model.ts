@@ -5,7 +5,7 @@ import type { MiddlewareModelRequest } from '../agent/middleware';
 import type { Model, ModelReply, ModelRequest } from '../agent/model';
 import { nextDelay } from '../agent/retry';
 import type { CallUsage, Message, ModelCall, ModelErrorKind, ModelOutcome } from '../protocol';
-import { jsonBytes } from '../text';
+import { BYTES_PER_TOKEN, jsonBytes } from '../text';
 import { type Attempt, attemptFailed, runInfo } from './attempt';
 import { errorText } from './classify';
 import { within } from './deadline';
@@ -16,7 +16,6 @@ import { requestFor } from './prompt';
 import type { Services } from './services';
 
 const RETRIED: ModelErrorKind[] = ['transient', 'rate_limited', 'timeout'];
-const BYTES_PER_TOKEN = 4;
 /** How much of a streamed text one heartbeat carries. */
 const STREAM_WINDOW = 16_000;
 

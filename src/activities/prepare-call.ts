@@ -38,7 +38,7 @@ export async function prepareCall(
       ? await ask(async () => Boolean(await needsApproval(input, run)))
       : needsApproval;
   // A predicate that fails means "ask", and so does a key that fails, since the call might be a repeat.
-  const asks = verdict !== false || (keyOf !== undefined && key === undefined);
+  const asks = keyOf && key === undefined ? 'always' : verdict !== false;
   // A tool on another task queue has its files on another machine.
   const preview =
     asks && previewOf && !taskQueue ? await ask(async () => String(await previewOf(input, run))) : undefined;

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import type { Approval, Duration, Failure, Limits, OnLimit, RunContext, ThreadLimits } from '../protocol';
-import { callback, check, duration, options, zodSchema } from './definition';
+import { atMostDays, callback, check, options, zodSchema } from './definition';
 import type { Middleware, RunInfo } from './middleware';
 import type { Model } from './model';
 import { ANSWER_TOOL, type AnswerFormat, answerFormat } from './output';
 import { limits, onLimit, threadLimits } from './run-options';
+import type { AgentTool } from './sub-agent';
 import type { Awaitable, Tool } from './tool';
 
 export interface AgentDefinition<Output = string> {
@@ -22,7 +23,7 @@ export interface AgentDefinition<Output = string> {
   threadLimits?: ThreadLimits;
   /** Default `answer`: ask the model, with no tools, for its best answer so far. */
   onLimit?: OnLimit;
-  /** Default 7 days. An approval that nobody answers is a rejection. */
+  /** Default 7 days, and at most 365. An approval that nobody answers is a rejection. */
   approvalTimeout?: Duration;
   /** Tells a chat or a queue that an approval waits. It is retried, so it can run more than once. */
   onApproval?: (approval: Approval, run: RunInfo) => unknown;
@@ -60,7 +61,7 @@ const agentOptions = options({
   limits: limits.default({}),
   threadLimits: threadLimits.optional(),
   onLimit: onLimit.optional(),
-  approvalTimeout: duration.prefault('7d'),
+  approvalTimeout: atMostDays(365).prefault('7d'),
   onApproval: callback.optional(),
   middleware: z
     .array(options({ name: z.string().min(1), wrapModelCall: callback.optional(), wrapToolCall: callback.optional() }))
@@ -70,13 +71,27 @@ const agentOptions = options({
 }).superRefine(({ tools, output, limits, threadLimits, model, fallbacks }, issues) => {
   const names = tools.map(({ name }) => name);
   const problems = [
-    ...names.filter((name, index) => names.indexOf(name) < index).map((name) => `two tools are named "${name}"`),
+    ...twice(names).map((name) => `two tools are named "${name}"`),
+    ...keyClashes(tools),
     ...(output && names.includes(ANSWER_TOOL) ? [`the tool name "${ANSWER_TOOL}" is taken by \`output\``] : []),
     ...unknownTools('limits.perTool', Object.keys(limits.perTool ?? {}), names),
     ...((limits.costUsd ?? threadLimits?.costUsd) === undefined ? [] : missingPrices([model, ...fallbacks])),
   ];
   for (const problem of problems) issues.addIssue(problem);
 });
+
+const withSubAgents = (tools: Tool[]): Tool[] =>
+  tools.flatMap((tool) => (tool.policy.agent ? withSubAgents([...(tool as AgentTool).agent.tools.values()]) : tool));
+
+/** An agent and its sub-agents share one record of side effects, in which a tool's name and a key name an action. */
+function keyClashes(tools: Tool[]): string[] {
+  const keyed = [...new Set(withSubAgents(tools))].filter(({ definition }) => definition.key);
+  return twice(keyed.map(({ name }) => name)).map(
+    (name) => `with its sub-agents it has two tools named "${name}" that have a key; share one tool, or rename one`,
+  );
+}
+
+const twice = (names: string[]) => names.filter((name, index) => names.indexOf(name) < index);
 
 export const unknownTools = (option: string, named: string[], real: string[]): string[] =>
   named

@@ -38,8 +38,11 @@ export const duration = z
   .union([z.number(), z.string().transform((text) => (/[a-z]$/i.test(text) ? ms(text as ms.StringValue) : undefined))])
   .pipe(z.number('expected a duration such as "30s", "10m" or "7d"').positive().transform(Math.ceil));
 
+export const atMostDays = (days: number) =>
+  duration.refine((value) => value <= days * ms('1d'), `expected at most ${days} days`);
+
 /** The timeout of one attempt. Node's timers hold no more than 24 days. */
-export const timeout = duration.refine((value) => value <= ms('24d'), 'expected at most 24 days');
+export const timeout = atMostDays(24);
 
 export function toJsonSchema(what: string, schema: z.ZodType): Record<string, unknown> {
   try {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Backoff, Duration } from '../protocol';
-import { duration, options } from './definition';
+import { options, timeout } from './definition';
 
 export interface RetryOptions {
   /** Counts the first attempt. */
@@ -13,8 +13,8 @@ export interface RetryOptions {
 
 export const retryOptions = options({
   attempts: z.int().min(1).max(100).optional(),
-  initialDelay: duration.optional(),
-  maxDelay: duration.optional(),
+  initialDelay: timeout.optional(),
+  maxDelay: timeout.optional(),
 });
 
 export function toBackoff(defaults: Backoff, retry: z.output<typeof retryOptions> = {}): Backoff {

@@ -87,7 +87,7 @@ export class AgentClient {
 
     const run = this.get<A>(id);
     // This only fixes the order. The run has started, and joins its thread by itself if this fails.
-    if (rest.thread !== undefined) await joinThread(this.#server, rest.thread, id, this.taskQueue).catch(() => {});
+    if (rest.thread !== undefined) await joinThread(this.temporal, rest.thread, id, this.taskQueue).catch(() => {});
     if (signal) this.#cancelOnAbort(run, signal);
     return run;
   }

@@ -1,9 +1,10 @@
+import type { Client } from '@temporalio/client';
 import { SIGNALS, threadWorkflowId, WORKFLOWS } from '../protocol';
 import { ignoreNotFound, type Server } from './server';
 
 /** Puts a run into the thread's queue. */
-export async function joinThread(server: Server, thread: string, runId: string, taskQueue: string): Promise<void> {
-  await server.temporal.workflow.signalWithStart(WORKFLOWS.thread, {
+export async function joinThread(client: Client, thread: string, runId: string, taskQueue: string): Promise<void> {
+  await client.workflow.signalWithStart(WORKFLOWS.thread, {
     workflowId: threadWorkflowId(thread),
     taskQueue,
     signal: SIGNALS.join,

@@ -43,7 +43,7 @@ export class MemoryHost implements Host {
   async runToEnd(inheritance?: Inheritance): Promise<HandBack> {
     const { run } = this;
     const ending = await close(run, (await open(run, inheritance)) ?? (await loop(run))!);
-    return copy({ ending, ledger: run.state.ledger, waitedMs: run.state.waitedMs });
+    return copy(run.handBack(ending));
   }
 
   now = () => Date.now() + this.world.skippedMs;
@@ -51,6 +51,8 @@ export class MemoryHost implements Host {
   cancelled = () => false;
   historyIsLong = () => false;
   publish = () => {};
+  /** The clock jumps only within `wait`, so no decision can be late. */
+  alarm = () => new Promise(() => {});
   leaveThread = () => Promise.resolve();
   enterThread = () => Promise.resolve({ type: 'error', kind: 'failed', message: 'Threads need Temporal.' } as const);
 

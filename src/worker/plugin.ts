@@ -6,7 +6,8 @@ import type { Attempt } from '../activities/attempt';
 import type { Agent } from '../agent/agent';
 import { callback, check, options } from '../agent/definition';
 import { z } from 'zod';
-import { type Activities, QUERIES, SIGNALS, threadWorkflowId, WORKFLOWS } from '../protocol';
+import { joinThread } from '../client/threads';
+import { type Activities, QUERIES, threadWorkflowId } from '../protocol';
 import { asAttempt } from './attempt';
 
 export interface PluginOptions {
@@ -40,12 +41,7 @@ const INHERITED = ['connection', 'namespace', 'identity', 'dataConverter', 'shut
 const threadActivities: Pick<Activities, 'holdfast.joinThread' | 'holdfast.readThread'> = {
   async 'holdfast.joinThread'(thread) {
     const { taskQueue, workflowExecution } = activityInfo();
-    await getClient().workflow.signalWithStart(WORKFLOWS.thread, {
-      workflowId: threadWorkflowId(thread),
-      taskQueue,
-      signal: SIGNALS.join,
-      signalArgs: [workflowExecution!.workflowId],
-    });
+    await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);
   },
   'holdfast.readThread': (thread) => getClient().workflow.getHandle(threadWorkflowId(thread)).query(QUERIES.thread),
 };

@@ -1,4 +1,3 @@
-import { type RawValue, rawValueTypeInfo } from '@temporalio/common';
 import * as temporal from '@temporalio/workflow';
 import { QUERIES, type RunInput, type RunResult, SIGNALS, taskOf, type TranscriptPage } from '../protocol';
 import type { HandBack, Inheritance } from './host';
@@ -6,6 +5,7 @@ import { close, open } from './lifecycle';
 import { loop } from './loop';
 import { isObject } from '../text';
 import { Run } from './run';
+import { onSignal } from './signals';
 import { type Checkpoint, restore, STATE_VERSION } from './state';
 import { TemporalHost } from './temporal-host';
 
@@ -47,32 +47,20 @@ function listen(run: Run): void {
   temporal.setHandler(temporal.defineQuery<unknown, [TranscriptPage]>(QUERIES.transcript), (page) =>
     run.transcript.page(page),
   );
-  temporal.setHandler(temporal.defineSignal(SIGNALS.undoOnCancel), () => void (run.state.undoOnCancel = true));
-  // The SDK fails the workflow task, again and again, on a payload that it cannot decode. So this one comes raw.
-  const decide = temporal.defineSignal<[RawValue?]>(SIGNALS.decide, { typeInfo: { inputTypes: [rawValueTypeInfo] } });
-  temporal.setHandler(decide, (raw) => run.approvals.receive(raw && decoded(raw)), {
-    description:
-      'Answers an approval: { approvalId, type: "approve" | "edit" | "reject" | "happened", args?, result?, reason?, by? }',
-  });
+  onSignal(SIGNALS.undoOnCancel, () => void (run.state.undoOnCancel = true));
+  onSignal(
+    SIGNALS.decide,
+    (value) => run.approvals.receive(value),
+    'Answers an approval: { approvalId, type: "approve" | "edit" | "reject" | "happened", args?, result?, reason?, by? }',
+  );
 }
 
-function decoded({ payload }: RawValue): unknown {
-  try {
-    return temporal.defaultPayloadConverter.fromPayload(payload);
-  } catch {
-    return undefined;
-  }
-}
-
-async function end({ state }: Run, host: TemporalHost, ending: HandBack['ending']): Promise<RunResult> {
+async function end(run: Run, host: TemporalHost, ending: HandBack['ending']): Promise<RunResult> {
   const { parent } = temporal.workflowInfo();
   // A signal, because a workflow that ends as cancelled can return nothing.
-  if (parent && state.depth > 0) {
-    await host.signal(parent.workflowId, SIGNALS.handBack, {
-      ending,
-      ledger: state.ledger,
-      waitedMs: state.waitedMs,
-    } satisfies HandBack);
+  if (parent && run.state.depth > 0) {
+    const back = run.handBack(ending);
+    await host.signal(parent.workflowId, SIGNALS.handBack, { ...back, wasReset: back.wasReset || host.wasReset() });
   }
   await temporal.condition(temporal.allHandlersFinished);
   if (!('code' in ending)) return ending;

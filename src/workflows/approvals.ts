@@ -14,6 +14,9 @@ import { BOOKKEEPING, NOTIFY } from './policy/schedule';
 import { clip, isObject } from '../text';
 import type { Run } from './run';
 
+/** Each carries the run's context, and Temporal terminates a workflow that sends 4 MB in one task. */
+const NOTICES_AT_ONCE = 50;
+
 type Outcome = Extract<Note, { type: 'decision' }>['decision'];
 
 export interface Answer {
@@ -40,27 +43,26 @@ export class Approvals {
     return [...this.requests.values()].filter(({ decision }) => !decision).map(({ approval }) => approval);
   }
 
+  isAsked(call: Call): boolean {
+    return this.requests.has(call);
+  }
+
   /** Asks at once about each of `calls` that needs it. */
   async ask(calls: Call[]): Promise<void> {
     const { run } = this;
-    const approvals = calls.flatMap((call) => this.open(call) ?? []);
-    if (approvals.length === 0) return;
+    const requests = calls.flatMap((call) => this.open(call) ?? []);
+    if (requests.length === 0) return;
+    // `answer` keeps the time of one request. The others expire also while the run is busy with another call.
+    if (calls.length > 1) void this.expire(requests);
+    const approvals = requests.map(({ approval }) => approval);
     run.publish();
     await run.note(...approvals.map((approval) => ({ type: 'approval' as const, approval })));
-    if (!run.state.policy.notifies) return;
-    // Nothing waits for the hook, so its failure cannot hold up or lose the approval.
-    for (const approval of approvals) {
-      void run.host.call(
-        'holdfast.notify',
-        { ...run.caller, approval },
-        { ...NOTIFY, summary: literal(approval.tool) },
-      );
-    }
+    if (run.state.policy.notifies) await this.notify(approvals);
   }
 
   async answer(call: Call): Promise<Answer> {
     const { run } = this;
-    if (!this.requests.has(call)) await this.ask([call]);
+    if (!this.isAsked(call)) await this.ask([call]);
     const request = this.requests.get(call)!;
     const leftMs = Date.parse(request.approval.expiresAt) - run.host.now();
     const isOver = () => request.decision !== undefined || run.host.cancelled();
@@ -96,11 +98,26 @@ export class Approvals {
     });
   }
 
+  private async expire(requests: Request[]): Promise<void> {
+    const { host, state } = this.run;
+    await host.alarm(state.policy.approvalTimeoutMs, () => requests.every(({ decision }) => decision));
+    for (const request of requests) await this.inTurn(() => this.close(request, { type: 'expired' }));
+  }
+
+  /** Nothing waits for the hook, so its failure cannot hold up or lose an approval. */
+  private async notify(approvals: Approval[]): Promise<void> {
+    const { host, caller } = this.run;
+    for (const [index, approval] of approvals.entries()) {
+      if (index > 0 && index % NOTICES_AT_ONCE === 0) await host.wait(() => false, 1, 'more notices');
+      void host.call('holdfast.notify', { ...caller, approval }, { ...NOTIFY, summary: literal(approval.tool) });
+    }
+  }
+
   private inTurn(work: () => Promise<void>): Promise<void> {
     return (this.queue = this.queue.then(work));
   }
 
-  private open(call: Call): Approval | undefined {
+  private open(call: Call): Request | undefined {
     const { host, input, state } = this.run;
     const concerns = concernsOf(this.run, call);
     if (!concerns) return undefined;
@@ -119,8 +136,9 @@ export class Approvals {
       requestedAt: new Date(host.now()).toISOString(),
       expiresAt: new Date(host.now() + state.policy.approvalTimeoutMs).toISOString(),
     };
-    this.requests.set(call, { call, concerns, approval });
-    return approval;
+    const request = { call, concerns, approval };
+    this.requests.set(call, request);
+    return request;
   }
 
   private async apply({

@@ -17,7 +17,7 @@ export function concernsOf({ state, input, execution }: Run, call: Call): Concer
   const names = [
     ...doubts.map(({ runId, callId }) => `doubt ${runId} ${callId}`),
     ...(reset ? [`reset ${execution}`] : []),
-    ...(call.ask && !input.autoApprove ? ['policy'] : []),
+    ...(call.ask === 'always' || (call.ask && !input.autoApprove) ? ['policy'] : []),
   ];
   if (names.every((name) => call.cleared.includes(name))) return undefined;
 
@@ -39,7 +39,8 @@ export function concernsOf({ state, input, execution }: Run, call: Call): Concer
       decisions: [...new Set([...decisions, 'reject', 'happened'] as const)],
     };
   }
-  return reset
-    ? { names, why: 'reset', explanation: afterReset, decisions: [...new Set([...decisions, 'reject'] as const)] }
-    : { names, why: 'policy', explanation: `This call of ${call.tool} needs approval.`, decisions };
+  if (reset)
+    return { names, why: 'reset', explanation: afterReset, decisions: [...new Set([...decisions, 'reject'] as const)] };
+  const because = call.ask === 'always' ? 'may be a repeat: its key function failed' : 'needs approval';
+  return { names, why: 'policy', explanation: `This call of ${call.tool} ${because}.`, decisions };
 }

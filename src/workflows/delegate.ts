@@ -1,5 +1,5 @@
 import { type Call, failed, notRun, type Result } from './call';
-import { addUsage, remaining, STOP_NOTICES } from './policy/limits';
+import { addCounts, addUsage, remaining, STOP_NOTICES, toolsLeft } from './policy/limits';
 import { asText } from '../text';
 import type { Run } from './run';
 
@@ -16,16 +16,26 @@ export async function delegate(run: Run, call: Call, task: string): Promise<Resu
   const attempted = await host.delegate(
     `${host.runId}/${call.id}`,
     { agent: call.policy.agent!, input: task, context, autoApprove },
-    { depth: state.depth + 1, budget, ledger: state.ledger, wasReset: state.wasReset },
+    {
+      depth: state.depth + 1,
+      origin: state.origin,
+      budget,
+      toolsLeft: toolsLeft(state.limits, state.perTool),
+      ledger: state.ledger,
+      wasReset: state.wasReset,
+    },
   );
   if (attempted.type === 'lost') return attempted.message;
   if (attempted.type !== 'ok') return failed({ kind: 'not_started', message: attempted.message });
 
-  const { ending, ledger, waitedMs } = attempted.value;
+  const { ending, ledger, perTool, waitedMs, wasReset } = attempted.value;
   const changedWorld = JSON.stringify(ledger) !== JSON.stringify(state.ledger);
   state.usage = addUsage(state.usage, ending.usage);
   state.ledger = ledger;
+  state.perTool = addCounts(state.limits, state.perTool, perTool);
   state.waitedMs += waitedMs;
+  // A sub-agent that was reset has forgotten some of what it did.
+  state.wasReset ||= wasReset;
 
   const doubts = ending.unknownOutcomes.map(({ tool }) => `\nThe outcome of its call of ${tool} is unknown.`).join('');
   if ('code' in ending) {

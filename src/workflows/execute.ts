@@ -1,14 +1,16 @@
 /** Runs one call, and turns whatever became of it into a result and an entry of the ledger. */
 import { literal, type Effect, type EffectRecord, type ToolCall, type ToolDone, type ToolVerdict } from '../protocol';
-import { type Call, digestOf, failed, type Result } from './call';
+import { type Call, digestOf, failed, fingerprintOf, type Result } from './call';
 import { delegate } from './delegate';
 import type { Attempted } from './host';
 import { withRecord } from './policy/effects';
+import { addCounts } from './policy/limits';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from './policy/schedule';
 import { asText, clip, jsonBytes } from '../text';
 import type { Run } from './run';
 
 const MAX_DOUBT_ARGS_BYTES = 16_000;
+const MAX_UNANSWERED = 100;
 
 export const briefOf = (args: unknown): string => clip(asText(args), 120);
 
@@ -27,14 +29,14 @@ export function verdictOf(attempted: Attempted<ToolVerdict>, effect: Effect): To
 /** Undefined when the call did not run because the run was reset. It then needs a fresh decision. */
 export async function execute(run: Run, call: Call, maxBytes: number): Promise<Result | undefined> {
   const { host, state } = run;
-  const { id, tool, args, key, policy } = call;
+  const { id, tool, args, policy } = call;
   const request: ToolCall = {
     ...run.caller,
     callId: id,
     tool,
     args,
     effect: policy.effect,
-    action: key === undefined ? `${host.origin} ${id} ${digestOf(args)}` : `${host.origin} key ${key}`,
+    action: actionOf(run, call),
     execution: policy.effect === 'read' ? undefined : run.execution,
     approved: call.cleared.length > 0 || undefined,
     maxBytes,
@@ -44,6 +46,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<R
   const attempted = await host.call('holdfast.tool', request, { ...toolSchedule(policy, run.left.duration), summary });
   const verdict = verdictOf(attempted, policy.effect);
   const recorded = attempted.type === 'ok';
+  if (policy.effect === 'idempotent') trackAnswer(run, call, request, verdict);
 
   switch (verdict.type) {
     case 'done':
@@ -74,14 +77,22 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<R
   }
 }
 
+function actionOf({ host, state }: Run, call: Call): string {
+  if (call.key !== undefined) return `${state.origin} key ${call.key}`;
+  const earlier = state.unanswered.find((each) => each.call === fingerprintOf(call));
+  return earlier?.action ?? `${host.origin} ${call.id} ${digestOf(call.args)}`;
+}
+
+function trackAnswer({ state }: Run, call: Call, { action }: ToolCall, verdict: ToolVerdict): void {
+  const others = state.unanswered.filter((each) => each.action !== action);
+  if (verdict.type === 'done') state.unanswered = others;
+  if (verdict.type === 'failed' && ['timeout', 'transient'].includes(verdict.error.kind))
+    state.unanswered = [...others, { call: fingerprintOf(call), action }].slice(-MAX_UNANSWERED);
+}
+
 function count({ state }: Run, tool: string, calls: number): void {
   state.usage = { ...state.usage, toolCalls: state.usage.toolCalls + calls };
-  if (Object.hasOwn(state.limits.perTool ?? {}, tool)) {
-    state.perTool = {
-      ...state.perTool,
-      [tool]: (Object.hasOwn(state.perTool, tool) ? state.perTool[tool]! : 0) + calls,
-    };
-  }
+  state.perTool = addCounts(state.limits, state.perTool, { [tool]: calls });
 }
 
 function entryFor({ host }: Run, { id, tool, args, key, policy }: Call, { agent, action }: ToolCall): EffectRecord {
@@ -91,6 +102,7 @@ function entryFor({ host }: Run, { id, tool, args, key, policy }: Call, { agent,
     tool,
     brief: briefOf(args),
     ...(key !== undefined && { key, digest: digestOf(args) }),
+    ...(policy.agent && { anyTool: true }),
     ...(policy.undo && { args, undo: { agent, policy, action } }),
   };
 }

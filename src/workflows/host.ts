@@ -1,6 +1,6 @@
 import type { Activities, RunEnding, RunInput, RunStatus, ThreadLeave, ThreadMemory } from '../protocol';
 import type { Ledger } from './policy/effects';
-import type { Budget } from './policy/limits';
+import type { Budget, Counts } from './policy/limits';
 import type { Schedule } from './policy/schedule';
 
 export type ActivityName = keyof Activities;
@@ -19,7 +19,10 @@ export type Attempted<Value> = { type: 'ok'; value: Value } | Unsuccessful;
 /** What a sub-agent gets from the run that calls it. */
 export interface Inheritance {
   depth: number;
+  origin: string;
   budget: Budget;
+  /** How many more calls each limited tool has. */
+  toolsLeft: Counts;
   ledger: Ledger;
   wasReset: boolean;
 }
@@ -28,7 +31,9 @@ export interface Inheritance {
 export interface HandBack {
   ending: RunEnding;
   ledger: Ledger;
+  perTool: Counts;
   waitedMs: number;
+  wasReset: boolean;
 }
 
 /** Everything that a run does to the world. Temporal is one host; `holdfast/testing` has another, in memory. */
@@ -49,6 +54,8 @@ export interface Host {
   ): Promise<Attempted<OutputOf<Name>>>;
   /** Resolves when `condition` holds or the time is up. `summary` names the wait in the Temporal UI. */
   wait(condition: () => boolean, timeoutMs: number, summary: string): Promise<unknown>;
+  /** Like `wait`, while the run goes on with other work. */
+  alarm(timeoutMs: number, isOff: () => boolean): Promise<unknown>;
   /** Shows the state of the run to those who list or inspect it. */
   publish(status: RunStatus): void;
   delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>>;

@@ -1,8 +1,10 @@
 /** What comes before and after the loop. */
 import { MAX_BYTES, type RunEnding, type RunErrorCode, type ThreadLeave } from '../protocol';
+import { isId } from '../text';
 import type { Inheritance } from './host';
 import { CANCELLED, type Conclusion } from './loop';
-import { addUsage, narrow, NO_USAGE, remaining } from './policy/limits';
+import { isOwn } from './policy/effects';
+import { narrow, narrowTools, remaining } from './policy/limits';
 import { BOOKKEEPING } from './policy/schedule';
 import type { Run } from './run';
 import { undoEffects } from './undo';
@@ -15,7 +17,7 @@ const failure = (code: RunErrorCode, message: string): Conclusion => ({ status: 
 /** Records the agent's policy and takes over what the parent or the thread knows. Returns a conclusion if it cannot. */
 export async function open(run: Run, inheritance?: Inheritance): Promise<Conclusion | undefined> {
   const { host, state, input } = run;
-  const { budget = {}, ...inherited } = inheritance ?? {};
+  const { budget = {}, toolsLeft = {}, ...inherited } = inheritance ?? {};
   Object.assign(state, inherited);
 
   const opened = await host.call('holdfast.open', input, BOOKKEEPING);
@@ -23,7 +25,7 @@ export async function open(run: Run, inheritance?: Inheritance): Promise<Conclus
   if (opened.value.type === 'refused') return failure(opened.value.code, opened.value.message);
   const { policy } = opened.value;
   state.policy = policy;
-  state.limits = narrow(policy.limits, budget);
+  state.limits = narrowTools(narrow(policy.limits, budget), toolsLeft);
 
   if (input.thread !== undefined) {
     run.phase = 'queued';
@@ -33,9 +35,9 @@ export async function open(run: Run, inheritance?: Inheritance): Promise<Conclus
     if (entered.type === 'cancelled') return CANCELLED;
     if (entered.type !== 'ok')
       return failure('thread_unavailable', `Could not read thread "${input.thread}". ${entered.message}`);
-    const { messages, usage = NO_USAGE, doubts } = entered.value;
+    const { messages, usage, doubts } = entered.value;
     for (const message of messages) run.transcript.append(message);
-    state.thread = { keep: messages.length, usage };
+    state.thread = { keep: messages.length };
     state.ledger = doubts;
     state.limits = narrow(state.limits, remaining(policy.threadLimits ?? {}, usage));
     run.phase = 'running';
@@ -63,8 +65,7 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
       content: `That run ended early, and these actions were undone:${calls.join('')}`,
     });
   }
-  if (typeof input.thread === 'string')
-    await host.leaveThread(input.thread, { runId: host.runId, memory: memoryOf(run) });
+  if (isId(input.thread)) await host.leaveThread(input.thread, { runId: host.runId, memory: memoryOf(run) });
 
   run.phase = conclusion.status;
   run.publish();
@@ -74,9 +75,10 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   return ending;
 }
 
-function memoryOf({ state: { thread, usage, ledger }, transcript }: Run): ThreadLeave['memory'] {
+function memoryOf({ state: { thread, usage, ledger }, transcript, host }: Run): ThreadLeave['memory'] {
   if (!thread) return undefined;
-  const spent = { usage: addUsage(thread.usage, usage), doubts: ledger.filter(({ doubt }) => doubt) };
+  // A record of an earlier run that is in doubt no more tells the thread that a person has settled it.
+  const spent = { usage, doubts: ledger.filter((record) => record.doubt || !isOwn(record, host.runId)) };
   if (transcript.bytes > MAX_THREAD_BYTES) return { ...spent, keep: Number.MAX_SAFE_INTEGER, messages: [] };
   const messages = transcript.messages.slice(thread.keep).map((message) => ({ ...message, task: undefined }));
   return { ...spent, keep: thread.keep, messages };

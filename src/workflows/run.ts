@@ -1,28 +1,29 @@
-import type { Caller, Failure, Note, RunInput, RunPhase, RunStatus } from '../protocol';
+import type { Caller, Failure, Note, RunEnding, RunInput, RunPhase, RunStatus } from '../protocol';
+import { BYTES_PER_TOKEN } from '../text';
 import { Approvals } from './approvals';
-import type { Host } from './host';
+import type { HandBack, Host } from './host';
 import { unknownOutcomes } from './policy/effects';
 import { type Budget, NO_USAGE, remaining } from './policy/limits';
 import { BOOKKEEPING } from './policy/schedule';
 import type { Checkpoint, RunState } from './state';
 import { Transcript } from './transcript';
 
-const BYTES_PER_TOKEN = 4;
-
-const blankState = (now: number): RunState => ({
+const blankState = (host: Host): RunState => ({
   policy: { limits: {}, onLimit: 'stop', approvalTimeoutMs: 0, models: [], promptBytes: 0 },
   limits: {},
   depth: 0,
+  origin: host.origin,
   step: 0,
   usage: NO_USAGE,
   perTool: {},
-  startedAt: now,
+  startedAt: host.now(),
   waitedMs: 0,
   failedSteps: 0,
   unusableReplies: 0,
   repeats: [],
   outages: {},
   ledger: [],
+  unanswered: [],
   wasReset: false,
   window: {},
 });
@@ -41,7 +42,7 @@ export class Run {
     readonly input: RunInput,
     checkpoint?: Checkpoint,
   ) {
-    this.state = checkpoint?.state ?? blankState(host.now());
+    this.state = checkpoint?.state ?? blankState(host);
     this.transcript = new Transcript(checkpoint?.messages ?? []);
     this.execution = host.execution;
   }
@@ -80,6 +81,11 @@ export class Run {
       approvals,
       unknownOutcomes: unknownOutcomes(ledger, runId),
     };
+  }
+
+  handBack(ending: RunEnding): HandBack {
+    const { ledger, perTool, waitedMs, wasReset } = this.state;
+    return { ending, ledger, perTool, waitedMs, wasReset };
   }
 
   publish(): void {

@@ -57,9 +57,11 @@ async function settle(run: Run, call: Call | InvalidCall, maxBytes: number): Pro
       await run.approvals.withdraw(call);
       return known;
     }
-    const result = concernsOf(run, call)
-      ? afterAnswer(run, call, await run.approvals.answer(call))
-      : await execute(run, call, maxBytes);
+    // A person who has been asked is heard, even if the reason for asking has gone since.
+    const result =
+      run.approvals.isAsked(call) || concernsOf(run, call)
+        ? afterAnswer(run, call, await run.approvals.answer(call))
+        : await execute(run, call, maxBytes);
     if (result) return result;
   }
 }

@@ -1,6 +1,7 @@
 import type { Limits, Message, RunPolicy, StopReason, Usage } from '../protocol';
 import type { Ledger } from './policy/effects';
 import type { Outages } from './policy/fallbacks';
+import type { Counts } from './policy/limits';
 import type { Repeats } from './policy/repeats';
 
 /** A change to RunState that old states do not satisfy needs a new version, and a migration in `restore`. */
@@ -13,10 +14,12 @@ export interface RunState {
   limits: Limits<number>;
   /** How many runs are above this one. */
   depth: number;
+  /** The origin of the topmost run, which sub-agents share so that a key names one action for them all. */
+  origin: string;
   step: number;
   usage: Usage;
   /** Calls of the tools that have their own limit. */
-  perTool: Record<string, number>;
+  perTool: Counts;
   startedAt: number;
   waitedMs: number;
   /** A limit that ends the run before its next step. */
@@ -27,6 +30,8 @@ export interface RunState {
   repeats: Repeats;
   outages: Outages;
   ledger: Ledger;
+  /** Idempotent calls that got no answer. Asking for one again is the same action. */
+  unanswered: { call: string; action: string }[];
   wasReset: boolean;
   undoOnCancel?: boolean;
   window: {
@@ -39,8 +44,8 @@ export interface RunState {
     /** Compaction got nowhere at this size. */
     stuckAt?: number;
   };
-  /** Set once the run has its turn: how many of the thread's messages still open the transcript, and its usage before. */
-  thread?: { keep: number; usage: Usage };
+  /** Set once the run has its turn: how many of the thread's messages still open the transcript. */
+  thread?: { keep: number };
 }
 
 export interface Checkpoint {

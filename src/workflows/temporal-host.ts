@@ -15,9 +15,10 @@ import {
 import { detailsOf, memoOf } from './display';
 import type { ActivityName, Attempted, HandBack, Host, Inheritance, InputOf, OutputOf, Unsuccessful } from './host';
 import { type Schedule, THREAD_ACCESS } from './policy/schedule';
+import { onSignal } from './signals';
 
 const CANCELLED: Unsuccessful = { type: 'cancelled', message: 'The run was cancelled.' };
-const MAX_REJOIN_MS = 600_000;
+const MAX_REJOIN_MS = 86_400_000;
 
 /** The host of a real run. Create it in the workflow's root scope, and use it in a scope that cannot be cancelled. */
 export class TemporalHost implements Host {
@@ -38,8 +39,10 @@ export class TemporalHost implements Host {
       this.cancelRequested = true;
       for (const scope of this.scopes) scope.cancel();
     });
-    temporal.setHandler(temporal.defineSignal(SIGNALS.turn), () => void (this.hasTurn = true));
-    temporal.setHandler(temporal.defineSignal<[HandBack]>(SIGNALS.handBack), (back) => void (this.handedBack = back));
+    onSignal(SIGNALS.turn, () => void (this.hasTurn = true));
+    temporal.setHandler(temporal.defineSignal<[HandBack?]>(SIGNALS.handBack), (back) => {
+      if (back?.ending) this.handedBack = back;
+    });
   }
 
   now = () => Date.now();
@@ -56,6 +59,8 @@ export class TemporalHost implements Host {
   async wait(condition: () => boolean, timeoutMs: number, summary: string): Promise<void> {
     if (timeoutMs > 0 && !condition()) await temporal.condition(condition, timeoutMs, { summary });
   }
+
+  alarm = (timeoutMs: number, isOff: () => boolean) => this.wait(isOff, timeoutMs, 'expiry of approvals');
 
   call<Name extends ActivityName>(
     name: Name,
@@ -110,7 +115,7 @@ export class TemporalHost implements Host {
     return { type: 'lost', begun, message: 'The sub-agent was ended from outside before it could report.' };
   }
 
-  /** Joining again makes the thread check on the run ahead, which may have been terminated without leaving. */
+  /** It joins again now and then, since deleting a thread deletes its queue. */
   async enterThread(thread: string): Promise<Attempted<ThreadMemory>> {
     for (let waitMs = 2_000; !this.hasTurn; waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
       const joined = await this.call('holdfast.joinThread', thread, THREAD_ACCESS);

@@ -24,15 +24,19 @@ export async function undoEffects(run: Run): Promise<UndoReport> {
       record.doubt ??= `Its undo may or may not have happened. ${clip(verdict.cause, 500)}`;
       list('unknown', record.doubt);
     } else {
-      list('notUndone', verdict.type === 'failed' ? verdict.error.message : AFTER_RESET);
+      const cause = verdict.type === 'failed' ? verdict.error.message : AFTER_RESET;
+      // The run that called this one may come to undo it too.
+      if (record.undo) record.notUndone = clip(cause, 200);
+      list('notUndone', cause);
     }
   }
   return report;
 }
 
 /** An undo has the effect of its tool: that of a write is attempted once. */
-async function undo(run: Run, { callId, tool, brief, args, undo }: EffectRecord): Promise<ToolVerdict> {
+async function undo(run: Run, { callId, tool, brief, args, undo, notUndone }: EffectRecord): Promise<ToolVerdict> {
   if (!undo || !args) return refusal('The tool has no undo.');
+  if (notUndone) return refusal(notUndone);
   if (run.state.wasReset) return refusal(AFTER_RESET);
   const { agent, policy, action, value } = undo;
   const attempted = await run.host.call(

@@ -53,6 +53,16 @@ function useHarness(workerOptions = {}) {
     start: (agent, input = 'Go.', options) => h.client.start(agent.name, input, options),
     run: async (...args) => (await h.start(...args)).result(),
     pending,
+    /** Resets a run to the workflow task that `choose` picks from its events. */
+    async reset(workflowId, choose) {
+      const handle = h.client.temporal.workflow.getHandle(workflowId);
+      await h.client.temporal.workflowService.resetWorkflowExecution({
+        namespace: 'default',
+        workflowExecution: { workflowId, runId: (await handle.describe()).runId },
+        workflowTaskFinishEventId: choose((await handle.fetchHistory()).events),
+        requestId: randomUUID(),
+      });
+    },
   };
   beforeAll(async () => {
     const { address, taskQueue } = h;

@@ -8,7 +8,7 @@ const SHRUNK = '[Shortened to save space. Call the tool again if you need the re
 const LISTED_EFFECTS = 30;
 
 /** Where the steps start that stay as they are: the last one, and those before it within a quarter of the capacity. */
-export function recentStart(messages: Message[], capacity: number): number {
+function recentStart(messages: Message[], capacity: number): number {
   let start = messages.length;
   let bytes = 0;
   for (let index = messages.length - 1; index >= 0; index--) {

@@ -9,6 +9,13 @@ const FIELDS = new Map([
 ]);
 const TEXT_FIELDS = ['approvalId', 'type', 'by', 'reason', 'requestId'];
 const MAX_TEXT = 2_000;
+const MAX_DEPTH = 100;
+
+/** Running out of stack would fail the workflow task. */
+const isDeeper = (value: unknown, levels: number): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  (levels === 0 || Object.values(value).some((each) => isDeeper(each, levels - 1)));
 
 /** Anyone can send a signal, so nothing about it is trusted. Returns it, or what is wrong with it. */
 export function parseDecision(signal: unknown): DecideSignal | string {
@@ -26,6 +33,7 @@ export function parseDecision(signal: unknown): DecideSignal | string {
     ([field, value]) => !own.includes(field) && (typeof value !== 'string' || value.length > MAX_TEXT),
   );
   if (notText) return `"${notText[0]}" must be text of at most ${MAX_TEXT} characters.`;
+  if (isDeeper(signal, MAX_DEPTH)) return `The decision is nested more than ${MAX_DEPTH} deep.`;
   const maxBytes = signal.type === 'edit' ? MAX_BYTES.reply : MAX_BYTES.result;
   if (jsonBytes(signal) > maxBytes) return `The decision is over the limit of ${maxBytes} bytes.`;
   return Object.fromEntries(given) as DecideSignal;

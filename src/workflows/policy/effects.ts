@@ -7,14 +7,19 @@ export type Ledger = EffectRecord[];
 interface Action {
   tool: string;
   key?: string;
+  policy: ToolPolicy;
 }
 
 export const finishedAs = (ledger: Ledger, { tool, key }: Action): EffectRecord | undefined =>
   key === undefined ? undefined : ledger.find((each) => each.tool === tool && each.key === key && !each.doubt);
 
 /** The unknown outcomes that this call might repeat. Without a key on both, any call of the tool might. */
-export const doubtsAbout = (ledger: Ledger, { tool, key }: Action): EffectRecord[] =>
-  ledger.filter((each) => each.doubt && each.tool === tool && (each.key ?? key) === (key ?? each.key));
+export const doubtsAbout = (ledger: Ledger, { tool, key, policy }: Action): EffectRecord[] =>
+  ledger.filter(
+    (each) =>
+      each.doubt &&
+      ((each.tool === tool && (each.key ?? key) === (key ?? each.key)) || (each.anyTool && policy.effect !== 'read')),
+  );
 
 export const isSameCall = (a: EffectRecord, b: EffectRecord): boolean => a.runId === b.runId && a.callId === b.callId;
 

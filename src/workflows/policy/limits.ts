@@ -35,7 +35,6 @@ export const usageOfCall = (call: CallUsage): Usage => ({
 
 /** The limits that a thread or a parent run shares out. */
 export type Budget = ThreadLimits & { duration?: number };
-export type Spending = Required<Budget>;
 
 const REASONS = {
   modelCalls: 'model_calls',
@@ -46,7 +45,7 @@ const REASONS = {
 } satisfies Record<keyof Budget, StopReason>;
 const MEASURES = Object.keys(REASONS) as (keyof Budget)[];
 
-export function remaining(limits: Budget, spent: Partial<Spending>): Budget {
+export function remaining(limits: Budget, spent: Budget): Budget {
   const left: Budget = {};
   for (const measure of MEASURES) {
     const limit = limits[measure];
@@ -77,16 +76,29 @@ export function wouldPass(
   return short && REASONS[short];
 }
 
-export function hasRoomForTool(
-  limits: Limits<number>,
-  total: number,
-  perTool: Record<string, number>,
-  tool: string,
-): boolean {
-  // A tool may be named "constructor".
-  const own = (counts: Record<string, number> = {}) => (Object.hasOwn(counts, tool) ? counts[tool] : undefined);
-  return total < (limits.toolCalls ?? Infinity) && (own(perTool) ?? 0) < (own(limits.perTool) ?? Infinity);
-}
+/** Calls, by the tool's name. */
+export type Counts = Record<string, number>;
+
+/** A tool may be named "constructor". */
+const countOf = (counts: Counts, tool: string) => (Object.hasOwn(counts, tool) ? counts[tool] : undefined);
+
+const forLimited = ({ perTool = {} }: Limits<number>, count: (tool: string, limit: number) => number): Counts =>
+  Object.fromEntries(Object.entries(perTool).map(([tool, limit]) => [tool, count(tool, limit)]));
+
+/** Only the tools that have a limit of their own are counted. */
+export const addCounts = (limits: Limits<number>, a: Counts, b: Counts): Counts =>
+  forLimited(limits, (tool) => (countOf(a, tool) ?? 0) + (countOf(b, tool) ?? 0));
+
+export const toolsLeft = (limits: Limits<number>, counts: Counts): Counts =>
+  forLimited(limits, (tool, limit) => limit - (countOf(counts, tool) ?? 0));
+
+export const narrowTools = (limits: Limits<number>, left: Counts): Limits<number> => ({
+  ...limits,
+  perTool: { ...left, ...forLimited(limits, (tool, limit) => Math.min(limit, countOf(left, tool) ?? limit)) },
+});
+
+export const hasRoomForTool = (limits: Limits<number>, total: number, counts: Counts, tool: string): boolean =>
+  total < (limits.toolCalls ?? Infinity) && (countOf(toolsLeft(limits, counts), tool) ?? 1) > 0;
 
 export const STOP_NOTICES = {
   model_calls: 'it reached its limit on model calls',

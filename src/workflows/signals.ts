@@ -1,0 +1,19 @@
+import { type RawValue, rawValueTypeInfo } from '@temporalio/common';
+import * as temporal from '@temporalio/workflow';
+
+/**
+ * Handles a signal that a person may send by hand. The SDK fails the workflow task, again and again, on a payload that
+ * it cannot decode. Here such a payload is undefined.
+ */
+export function onSignal(name: string, handle: (value: unknown) => void | Promise<void>, description?: string): void {
+  const signal = temporal.defineSignal<[RawValue?]>(name, { typeInfo: { inputTypes: [rawValueTypeInfo] } });
+  temporal.setHandler(signal, (raw) => handle(raw && decoded(raw)), { description });
+}
+
+function decoded({ payload }: RawValue): unknown {
+  try {
+    return temporal.defaultPayloadConverter.fromPayload(payload);
+  } catch {
+    return undefined;
+  }
+}
