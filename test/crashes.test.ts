@@ -1,7 +1,7 @@
 // What becomes of a call when its worker is killed, frozen or replaced.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { useFleet } from './support/fleet';
-import { eventsOf, pending, until } from './support/harness';
+import { eventsOf, pending, reset, until } from './support/harness';
 import { ask, asks, text, toolResults } from './support/model-server';
 
 const fleet = useFleet();
@@ -105,15 +105,9 @@ test.concurrent(
     await run.decide(first.id, { type: 'approve' });
     await run.result();
 
-    const { temporal } = f.client;
-    const { events } = await temporal.workflow.getHandle(run.id).fetchHistory();
-    const signalled = events.findIndex((event) => event.workflowExecutionSignaledEventAttributes);
-    await temporal.workflowService.resetWorkflowExecution({
-      namespace: 'default',
-      workflowExecution: { workflowId: run.id, runId: (await run.describe()).executionId },
-      workflowTaskFinishEventId: events.slice(signalled).find((event) => event.workflowTaskCompletedEventAttributes)
-        .eventId,
-      requestId: 'reset',
+    await reset(f.client, run.id, (events) => {
+      const signalled = events.findIndex((event) => event.workflowExecutionSignaledEventAttributes);
+      return events.slice(signalled).find((event) => event.workflowTaskCompletedEventAttributes).eventId;
     });
     const fresh = await until(async () => (await run.approvals()).find(({ why }) => why === 'reset'));
     expect(fresh.id).not.toBe(first.id);

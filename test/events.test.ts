@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { agentTool, ToolError } from '../src';
-import { spyTool, until, useHarness } from './support/harness';
+import { reset, spyTool, until, useHarness } from './support/harness';
 import { ask, asks, completion, failure, text } from './support/model-server';
 
 const h = useHarness();
@@ -234,15 +234,7 @@ test('events and the result follow a run that is reset', async () => {
   const [live, result] = [watch(run), run.result()];
   await until(() => ofType(live.seen, 'approval').length);
 
-  const { temporal } = h.client;
-  const { events } = await temporal.workflow.getHandle(run.id).fetchHistory();
-  await temporal.workflowService.resetWorkflowExecution({
-    namespace: 'default',
-    workflowExecution: { workflowId: run.id, runId: (await run.describe()).executionId },
-    workflowTaskFinishEventId: events.findLast((event) => event.activityTaskScheduledEventAttributes)
-      .activityTaskScheduledEventAttributes.workflowTaskCompletedEventId,
-    requestId: randomUUID(),
-  });
+  await reset(h.client, run.id);
   expect((await result).output).toBe('Second try.');
   const told = ofType(await live.done, 'start', 'model', 'end').map(({ type, step }) => step ?? type);
   expect(told).toEqual(['start', 1, 2, 2, 'end']);

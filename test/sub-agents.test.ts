@@ -1,5 +1,5 @@
 import { agentTool } from '../src';
-import { pending, spyTool, until, useHarness } from './support/harness';
+import { pending, reset, spyTool, until, useHarness } from './support/harness';
 import { ask, text, toolResults } from './support/model-server';
 
 const h = useHarness();
@@ -69,7 +69,7 @@ test.each([
   [
     'reset',
     'reset',
-    (id) => h.reset(id, (all) => all.find((each) => each.workflowTaskCompletedEventAttributes).eventId),
+    (id) => reset(h.client, id, (all) => all.find((each) => each.workflowTaskCompletedEventAttributes).eventId),
   ],
 ])("after a sub-agent is %s, its caller's side effects wait for a person", async (_, why, disturb) => {
   const pay = spyTool('pay', 'write', () => 'paid', { key: () => 1 });

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { pending, spyTool, until, useHarness } from './support/harness';
+import { pending, reset, spyTool, until, useHarness } from './support/harness';
 import { ask, asks, failure, text } from './support/model-server';
 
 const h = useHarness();
@@ -62,8 +62,7 @@ test('a run that is reset after its turn still leaves its spending and unknown o
   const [thread, model] = [randomUUID(), h.model([failure(400), ask('pay'), text('Unknown.')])];
   const run = await h.start(h.agent({ model, tools: [pay] }), 'Pay.', { thread });
   await expect(run.result()).rejects.toMatchObject({ code: 'model_failed' });
-  const lastCall = (events) => events.map((each) => each.activityTaskScheduledEventAttributes).findLast(Boolean);
-  await h.reset(run.id, (events) => lastCall(events).workflowTaskCompletedEventId);
+  await reset(h.client, run.id);
   await run.decide((await pending(run))[0].id, { type: 'approve' });
   await run.result();
   expect(await threadOf(thread).query('thread')).toMatchObject({ usage: { modelCalls: 2 }, doubts: [{ tool: 'pay' }] });

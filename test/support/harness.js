@@ -26,6 +26,21 @@ async function eventsOf(run, ...types) {
   return events.filter(({ type }) => types.length === 0 || types.includes(type));
 }
 
+/** Where a reset makes the last activity run again. */
+const lastActivity = (events) =>
+  events.map((each) => each.activityTaskScheduledEventAttributes).findLast(Boolean).workflowTaskCompletedEventId;
+
+/** Resets a run to the workflow task that `choose` picks from its events. */
+async function reset({ temporal }, workflowId, choose = lastActivity) {
+  const handle = temporal.workflow.getHandle(workflowId);
+  await temporal.workflowService.resetWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId, runId: (await handle.describe()).runId },
+    workflowTaskFinishEventId: choose((await handle.fetchHistory()).events),
+    requestId: randomUUID(),
+  });
+}
+
 function useHarness(workerOptions = {}) {
   const agents = new Map();
   let worker, running;
@@ -53,16 +68,6 @@ function useHarness(workerOptions = {}) {
     start: (agent, input = 'Go.', options) => h.client.start(agent.name, input, options),
     run: async (...args) => (await h.start(...args)).result(),
     pending,
-    /** Resets a run to the workflow task that `choose` picks from its events. */
-    async reset(workflowId, choose) {
-      const handle = h.client.temporal.workflow.getHandle(workflowId);
-      await h.client.temporal.workflowService.resetWorkflowExecution({
-        namespace: 'default',
-        workflowExecution: { workflowId, runId: (await handle.describe()).runId },
-        workflowTaskFinishEventId: choose((await handle.fetchHistory()).events),
-        requestId: randomUUID(),
-      });
-    },
   };
   beforeAll(async () => {
     const { address, taskQueue } = h;
@@ -81,4 +86,4 @@ function useHarness(workerOptions = {}) {
   return h;
 }
 
-module.exports = { useHarness, eventsOf, pending, spyTool, until };
+module.exports = { useHarness, eventsOf, pending, reset, spyTool, until };

@@ -37,7 +37,11 @@ module.exports = {
 
   'pending-approval': {
     agent: (model) =>
-      agent(model(calls('pay', 1, 2)), [tool('pay', 'write', { needsApproval: true })], { onApproval() {} }),
+      agent(
+        model([ask('pay', { n: 1 }), asks(['pay', { n: 2 }], ['pay', { n: 3 }])]),
+        [tool('pay', 'write', { needsApproval: true })],
+        { onApproval() {} },
+      ),
     async drive({ start, pending }) {
       const run = await start();
       const { id } = await pending(run);
