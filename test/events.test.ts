@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { agentTool, ToolError } from '../src';
 import { reset, spyTool, until, useHarness } from './support/harness';
