@@ -440,7 +440,8 @@ export type ToolDone = {
 
 export type ToolVerdict =
   | ToolDone
-  | { type: 'failed'; error: Failure }
+  /** `thrownAt` is a file's name and a line, for the tool's author. The model is not told. */
+  | { type: 'failed'; error: Failure; thrownAt?: string }
   | { type: 'unknown'; cause: string }
   | { type: 'reset'; execution: string }
   | { type: 'delegate'; task: string };

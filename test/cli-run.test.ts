@@ -187,3 +187,28 @@ test('the agent that init writes runs as it is, and a thread carries its convers
   const heard = model.requests.map(({ messages }) => messages.slice(1).map(({ content }) => content));
   expect(heard).toEqual([['First.'], ['First.', 'one', 'Second.'], ['Third.']]);
 });
+
+test('a wrong tool name or address is wrong usage, and starts nothing', async () => {
+  const home = alone(models.add([]));
+  expect(await home.run('run', 'Go.', '--allow-tools', 'raed_file')).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/no agents\.ts here[^]*no tool "raed_file"/),
+  });
+  expect(await folder({}, { OPENAI_BASE_URL: 'localhost:11434' }).run('run', 'Go.')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('Invalid OPENAI_BASE_URL'),
+  });
+  expect(fs.readdirSync(home.dir)).toEqual([]);
+});
+
+test('a bug in a tool is shown with its line, which the model is not told', async () => {
+  const model = models.add([ask('stock'), text('Sorry.')]);
+  const source = `import { defineAgent, defineTool, openai } from 'holdfast';
+    import { z } from 'zod';
+    const run = (args: any) => args.item.count;
+    const tools = [defineTool({ name: 'stock', description: '', input: z.object({}), run })];
+    export default defineAgent({ name: 'shop', instructions: 'Help.', model: openai('${model.name}'), tools });`;
+  const { stderr } = await shared(model, { 'agents.ts': source }).run('run', 'Go.');
+  expect(stderr).toContain('thrown at agents.ts:3');
+  expect(toolResults(model.requests[1])[0]).not.toContain('agents.ts');
+});

@@ -147,7 +147,7 @@ describe('starting', () => {
       expect(results.map(({ output }) => output)).toEqual(['a', 'ab', 'abc', 'abcd']);
       const old = client.temporal.workflow.getHandle(`holdfast-thread/${thread}`);
       const { runId } = await old.describe();
-      await client.deleteThread(thread);
+      expect(await client.deleteThread(thread)).toBe(true);
       expect((await (await client.start(agent.name, 'e', { thread })).result()).output).toBe('e');
       await until(() =>
         client.temporal.workflow
@@ -158,7 +158,7 @@ describe('starting', () => {
             () => true,
           ),
       );
-      await client.deleteThread('never used');
+      expect(await client.deleteThread('never used')).toBe(false);
     });
   });
 

@@ -237,6 +237,13 @@ describe('failures', () => {
     expect([kind, message]).toEqual(['transient', expect.stringMatching(/127\.0\.0\.1.*ECONNREFUSED/)]);
   });
 
+  test.each([
+    [401, 'OPENAI_API_KEY'],
+    [404, '/v1'],
+  ])('a %i names the setting to check', async (status, setting) => {
+    expect((await errorOf(failure(status))).message).toContain(setting);
+  });
+
   test('a message is short and holds no part of an echoed key', async () => {
     const apiKey = 'sk-QQQQQQQQQQQQQQQQ';
     const echo = `${apiKey} `.repeat(5000);

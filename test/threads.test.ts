@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { createWorker } from '../src/worker';
 import { pending, reset, spyTool, until, useHarness } from './support/harness';
 import { ask, asks, failure, text } from './support/model-server';
 
@@ -92,4 +93,20 @@ test('a thread name that Temporal could not take fails the run that was started 
   const workflowId = randomUUID();
   await h.client.temporal.workflow.start('agentRun', { workflowId, taskQueue: h.taskQueue, args });
   await expect(h.client.get(workflowId).result()).rejects.toMatchObject({ code: 'invalid_input' });
+});
+
+test('a worker stops although it is reading a thread that nobody serves', async () => {
+  const [thread, taskQueue] = [randomUUID(), randomUUID()];
+  const { workflow } = h.client.temporal;
+  await workflow.start('agentThread', { workflowId: `holdfast-thread/${thread}`, taskQueue: 'nobody' });
+  const agents = h.agent({ model: h.model([]) });
+  const args = [{ agent: agents.name, input: 'Go.', thread }];
+  const run = await workflow.signalWithStart('agentRun', { workflowId: taskQueue, taskQueue, args, signal: 'turn' });
+  const reading = async () =>
+    (await run.describe()).raw.pendingActivities.find(({ activityType }) => activityType.name.endsWith('readThread'));
+
+  const worker = await createWorker({ agents, address: h.address, taskQueue, drainTime: 100 });
+  await worker.runUntil(() => until(async () => (await reading())?.lastStartedTime));
+  expect((await reading()).lastFailure.message).toMatch(/shut/i);
+  await run.terminate();
 });

@@ -11,7 +11,7 @@ import {
 } from '../protocol';
 import { jsonBytes } from '../text';
 import { type Attempt, attemptFailed } from './attempt';
-import { classify, errorText } from './classify';
+import { classify, errorText, placeOf } from './classify';
 import { within } from './deadline';
 import { contextFor, findTool } from './find-tool';
 import { MiddlewareError } from './middleware';
@@ -21,8 +21,8 @@ import type { Services } from './services';
 
 type Retry = { type: 'retry'; kind: RetryClass; message: string; delayMs: number };
 
-const failed = (kind: FailureKind, message: string, hint?: string): ToolVerdict => ({
-  type: 'failed',
+const failed = (kind: FailureKind, message: string, hint?: string) => ({
+  type: 'failed' as const,
   error: { kind, message, hint },
 });
 
@@ -77,7 +77,8 @@ function judge(tool: Tool, call: ToolCall, { outer, inner }: ToolRun, attempt: n
     const delayMs = nextDelay(tool.backoff[kind], attempt, retryAfterMs);
     if (delayMs !== undefined) return { type: 'retry', kind, message, delayMs };
   }
-  return failed(kind, errorText(message, Math.min(call.maxBytes ?? Infinity, MAX_BYTES.error + 100)), hint);
+  const text = errorText(message, Math.min(call.maxBytes ?? Infinity, MAX_BYTES.error + 100));
+  return { ...failed(kind, text, hint), thrownAt: kind === 'failed' ? placeOf(error) : undefined };
 }
 
 function done(tool: Tool, { maxBytes = MAX_BYTES.result }: ToolCall, shown: unknown, returned: unknown): ToolDone {

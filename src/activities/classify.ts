@@ -109,3 +109,11 @@ export function errorText(error: unknown, maxBytes: number = MAX_BYTES.error): s
   const withoutStack = text.slice(0, maxBytes * 4).replace(/\n[ \t]+at .*(:\d+\)?|\))(?=\r?\n|$)/g, '');
   return clipBytes(withoutStack, maxBytes, '[The message was cut.]').toWellFormed();
 }
+
+/** The first line of an error's stack that is in no package, as `agents.ts:12`. A ToolError is no bug, and has none. */
+export function placeOf(error: unknown): string | undefined {
+  if (error instanceof ToolError) return undefined;
+  const frames = String((error as Error | undefined)?.stack).split('\n');
+  const own = frames.find((frame) => /^ +at .*:\d+:\d+/.test(frame) && !/node:|node_modules/.test(frame));
+  return own?.slice(-200).match(/([^/\\]+:\d+):\d+\)?$/)?.[1];
+}

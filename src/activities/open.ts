@@ -1,4 +1,4 @@
-import { unknownTools } from '../agent/agent';
+import { misnamedTools } from '../agent/agent';
 import { describeIssues } from '../agent/definition';
 import type { Model } from '../agent/model';
 import { runInput } from '../agent/run-options';
@@ -42,12 +42,8 @@ export async function open(
   const agent = agents.find(input.agent);
   if (!agent) return refusal('unknown_agent', agents.missing(input.agent, attempt.taskQueue));
 
-  const tools = [...agent.tools.keys()];
-  const unknown = [
-    ...unknownTools('allowTools', input.allowTools ?? [], tools),
-    ...unknownTools('limits.perTool', Object.keys(input.limits?.perTool ?? {}), tools),
-  ];
-  if (unknown.length > 0) return refusal('invalid_input', `Invalid run: ${unknown.join('; ')}.`);
+  const problem = misnamedTools(agent, input);
+  if (problem) return refusal('invalid_input', problem);
 
   const { instructions, threadLimits, onLimit = 'answer', onApproval } = agent.definition;
   const perTool = { ...agent.limits.perTool, ...input.limits?.perTool };

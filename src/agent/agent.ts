@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Approval, Duration, Failure, Limits, OnLimit, RunContext, ThreadLimits } from '../protocol';
+import type { Approval, Duration, Failure, Limits, OnLimit, RunContext, RunOptions, ThreadLimits } from '../protocol';
 import { atMostDays, callback, check, options, zodSchema } from './definition';
 import type { Middleware, RunInfo } from './middleware';
 import type { Model } from './model';
@@ -97,6 +97,15 @@ export const unknownTools = (option: string, named: string[], real: string[]): s
   named
     .filter((name) => !real.includes(name))
     .map((name) => `${option}: no tool "${name}" (tools: ${real.join(', ')})`);
+
+/** What is wrong with the tools that a run's options name, if anything. */
+export function misnamedTools({ tools }: Agent, { allowTools = [], limits }: RunOptions): string | undefined {
+  const problems = [
+    ...unknownTools('allowTools', allowTools, [...tools.keys()]),
+    ...unknownTools('limits.perTool', Object.keys(limits?.perTool ?? {}), [...tools.keys()]),
+  ];
+  return problems.length > 0 ? `Invalid run: ${problems.join('; ')}.` : undefined;
+}
 
 export const missingPrices = (models: readonly Model[]): string[] =>
   models

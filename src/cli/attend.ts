@@ -39,7 +39,7 @@ export async function attend(attendance: Attendance, begin: () => Promise<AgentR
     const followed = await follow(client, run, { signal, decider: askAtTerminal });
     if (followed) printEnding(followed, json);
     else if (staff)
-      say('Stopping. A write in flight finishes first; Ctrl-C again would leave its outcome unknown.', 'yellow');
+      say('Stopping. Any write in flight finishes first; Ctrl-C again would leave its outcome unknown.', 'yellow');
     return { runId: run.id, ending: followed?.ending };
   }
 

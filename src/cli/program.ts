@@ -33,6 +33,7 @@ const SINCE = ['--since <when>', 'only runs started since then, such as 24h or 2
 program.commandsGroup('Run:');
 
 command('run <task>', 'run an agent, starting a server and a worker as needed')
+  .showHelpAfterError('Usage: holdfast run "the task, in quotes" [options]')
   .optionsGroup('Agent:')
   .option(...AGENTS)
   .option('--no-agents', 'use the built-in agent, which works on this folder, even if ./agents.ts exists')

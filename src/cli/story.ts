@@ -85,6 +85,7 @@ function toolLines(event: ToolEvent, args: string): Line[] {
     `${undo ? 'undo ' : ''}${tool} ${args}`,
     ms !== undefined && elapsed(ms),
     via && SOURCES[via],
+    event.thrownAt && `thrown at ${event.thrownAt}`,
     retried(event),
   );
   switch (status) {

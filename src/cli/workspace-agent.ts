@@ -1,5 +1,7 @@
 /** The agent of a folder that has no agents file. Its name holds its model, so any later command can rebuild it. */
 import { type Agent, defineAgent } from '../agent/agent';
+import { check } from '../agent/definition';
+import { baseUrl } from '../models/endpoint';
 import { openai } from '../models/openai';
 import { workspaceTools } from '../tools/workspace';
 import { setting } from './env';
@@ -24,6 +26,7 @@ export function workspaceAgent(name: string): Agent | undefined {
 }
 
 export function requireEndpoint(): void {
+  check('OPENAI_BASE_URL', baseUrl.optional(), setting('OPENAI_BASE_URL'));
   if (setting('OPENAI_API_KEY') ?? setting('OPENAI_BASE_URL')) return;
   throw new UsageError(
     'No model is set up. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server, in the environment or in .env.\n' +

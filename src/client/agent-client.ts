@@ -106,9 +106,9 @@ export class AgentClient {
     return approvalsOfAll(this.#server, this.taskQueue);
   }
 
-  /** Forgets a thread's conversation, spending and unknown outcomes. Its runs keep their own histories. */
-  async deleteThread(thread: string): Promise<void> {
-    await deleteThread(this.#server, check('thread', runOptions.thread.unwrap(), thread));
+  /** Forgets a thread's conversation, spending and unknown outcomes. Its runs keep their own histories. False if there is none. */
+  async deleteThread(thread: string): Promise<boolean> {
+    return deleteThread(this.#server, check('thread', runOptions.thread.unwrap(), thread));
   }
 
   /** Ends this client's waits; the runs go on. A wrapped client's connection stays open. */

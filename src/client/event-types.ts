@@ -92,6 +92,8 @@ export interface ToolStartEvent extends OfToolCall {
 /** The result of a call. */
 export interface ToolEvent extends OfToolCall, Pick<ToolNote, 'status' | 'content' | 'kind' | 'via'> {
   type: 'tool';
+  /** Where an error of no known kind was thrown, such as `agents.ts:12`. */
+  thrownAt?: string;
   /** 0 when the tool did not run. */
   attempts: number;
   /** Of the last attempt, or of the sub-agent. Absent when the tool did not run. */

@@ -24,7 +24,7 @@ import type { AttemptFailure, EventBase, RunEvent, ToolEvent } from './event-typ
 type Without<Event, Field extends PropertyKey> = Event extends unknown ? Omit<Event, Field> : never;
 export type Told = Without<RunEvent, keyof EventBase>;
 type Of<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
-type Result = Pick<ToolEvent, 'status' | 'content' | 'kind' | 'via'>;
+type Result = Pick<ToolEvent, 'status' | 'content' | 'kind' | 'via' | 'thrownAt'>;
 
 interface Attempts {
   attempts: number;
@@ -255,7 +255,7 @@ function resultOf(verdict: ToolVerdict): Result {
     case 'done':
       return { status: 'done', content: verdict.content };
     case 'failed':
-      return { status: 'failed', kind: verdict.error.kind, content: verdict.error.message };
+      return { status: 'failed', kind: verdict.error.kind, content: verdict.error.message, thrownAt: verdict.thrownAt };
     case 'unknown':
       return { status: 'unknown', kind: 'unknown_outcome', content: verdict.cause };
     default:

@@ -13,7 +13,7 @@ export async function joinThread(client: Client, thread: string, runId: string, 
 }
 
 /** Deletes each execution that holds the conversation. It decodes nothing, so it needs no key. */
-export async function deleteThread(server: Server, thread: string): Promise<void> {
+export async function deleteThread(server: Server, thread: string): Promise<boolean> {
   const id = threadWorkflowId(thread);
   // Deleting takes effect a moment later. Terminating first makes the next run start afresh.
   await server
@@ -34,7 +34,7 @@ export async function deleteThread(server: Server, thread: string): Promise<void
       )
       .catch(ignoreNotFound);
     const started = page?.history?.events?.[0]?.workflowExecutionStartedEventAttributes;
-    if (!started) return;
+    if (!started) return executionId !== undefined;
     await server
       .callOn(
         { id, executionId: executionId ?? started.originalExecutionRunId! },
@@ -44,4 +44,5 @@ export async function deleteThread(server: Server, thread: string): Promise<void
       .catch(ignoreNotFound);
     executionId = started.continuedExecutionRunId || undefined;
   } while (executionId);
+  return true;
 }

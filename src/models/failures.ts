@@ -37,6 +37,12 @@ const STATUSES: Record<number, Kind> = {
   429: 'rate_limited',
 };
 
+/** A server's own words seldom name the setting that is wrong. */
+const ADVICE: Record<number, string> = {
+  401: ' (Check OPENAI_API_KEY, or the `apiKey` option.)',
+  404: " (Check the model's name, and the base URL, which often ends in /v1.)",
+};
+
 const OVERFLOW = [
   /maximum (context|prompt|model) length/i, // OpenAI, vLLM, Mistral, xAI
   /(exceed|greater than|longer than).{0,40}context (window|length|size|limit)/i, // llama.cpp, LM Studio, Anthropic
@@ -106,5 +112,5 @@ export function settleFailure(thrown: unknown, client: OpenAIClient, replyHeader
     return { text: '', calls: [], flaw: { type: kind, message: publishable(words + written, client) } };
   }
   const message = words ? `${status ?? ''} ${words}`.trim() : failure.message;
-  throw new ModelError(kind, publishable(message, client), retryAfterMs(headers));
+  throw new ModelError(kind, publishable(message + (ADVICE[status ?? 0] ?? ''), client), retryAfterMs(headers));
 }

@@ -1,4 +1,4 @@
-import { activityInfo, getClient } from '@temporalio/activity';
+import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import { Agents, queueOf } from '../activities/agents';
@@ -7,7 +7,7 @@ import type { Agent } from '../agent/agent';
 import { callback, check, options } from '../agent/definition';
 import { z } from 'zod';
 import { joinThread } from '../client/threads';
-import { type Activities, QUERIES, threadWorkflowId } from '../protocol';
+import { type Activities, QUERIES, type ThreadMemory, threadWorkflowId } from '../protocol';
 import { asAttempt } from './attempt';
 
 export interface PluginOptions {
@@ -43,7 +43,12 @@ const threadActivities: Pick<Activities, 'holdfast.joinThread' | 'holdfast.readT
     const { taskQueue, workflowExecution } = activityInfo();
     await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);
   },
-  'holdfast.readThread': (thread) => getClient().workflow.getHandle(threadWorkflowId(thread)).query(QUERIES.thread),
+  // A worker that is stopping answers no query, not even its own, and its native client ignores an abort.
+  'holdfast.readThread': (thread) =>
+    Promise.race([
+      getClient().workflow.getHandle(threadWorkflowId(thread)).query<ThreadMemory>(QUERIES.thread),
+      cancelled(),
+    ]),
 };
 
 /** Adds agents to a Temporal worker. Its workflows file needs `export * from 'holdfast/workflow'`. */

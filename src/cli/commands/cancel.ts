@@ -23,7 +23,7 @@ export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void>
     const { agent, taskQueue, state, endedAt } = await run.describe();
     if (endedAt) throw new Error(`Run "${id}" has already ended: it is ${state}.`);
     await run.cancel({ undo });
-    say('Cancelling. A write in flight finishes first.');
+    say('Cancelling. Any write in flight finishes first.');
 
     // Only a worker can end the run, and an interrupted one has none. A deployment's queue is left to its own workers.
     const staff = ownerOf(temporal, taskQueue) === 'this folder' && (builtIn(agent) ?? (await fromFile(agents)));

@@ -3,7 +3,7 @@ import { print, printJson } from '../terminal';
 
 export const deleteThread = (thread: string, { json }: { json?: boolean }): Promise<void> =>
   withRuns(async (client) => {
-    await client.deleteThread(thread);
-    if (json) printJson({ thread, deleted: true });
-    else print(`Thread "${thread}" is gone. Its next run starts afresh.`);
+    const deleted = await client.deleteThread(thread);
+    if (json) printJson({ thread, deleted });
+    else print(deleted ? `Thread "${thread}" is gone. Its next run starts afresh.` : `There is no thread "${thread}".`);
   });

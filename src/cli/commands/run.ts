@@ -1,7 +1,9 @@
+import { misnamedTools } from '../../agent/agent';
 import { check } from '../../agent/definition';
 import { runInput } from '../../agent/run-options';
 import type { AgentClient } from '../../client';
 import type { Limits, OnLimit, RunContext, RunOptions } from '../../protocol';
+import { DEFAULT_FILE } from '../agents-file';
 import { attend, resumeCommand } from '../attend';
 import { setting } from '../env';
 import { UsageError } from '../exit';
@@ -42,6 +44,9 @@ export async function run(input: string, flags: RunFlags): Promise<void> {
   const { agent, staff } = await choose(flags);
   const options = optionsOf(flags);
   check('run', runInput, { agent, input, ...options });
+  const known = staff?.agents.find(({ name }) => name === agent);
+  const problem = known && misnamedTools(known, options);
+  if (problem) throw new UsageError(problem);
 
   await withClient(async (client, temporal) => {
     const taskQueue = await queueOf(client, temporal, staff, flags);
@@ -79,6 +84,7 @@ async function choose({
 
   if (taskQueue) throw new UsageError('The built-in agent has a task queue of its own. Use --task-queue with --agent.');
   requireEndpoint();
+  if (agents === undefined) say(`There is no ${DEFAULT_FILE} here, so the built-in agent works on this folder.`, 'dim');
   const name = workspaceAgentName(model);
   return { agent: name, staff: builtIn(name) };
 }
