@@ -74,7 +74,7 @@ test('Ctrl-C lets a write finish and prints a command that resumes the run, in i
   const run = home.start('run', 'Go.', '--yes', `--id=${id}`);
   await until(() => home.has('begun'));
   run.kill('SIGINT');
-  await run.shows(/A write in flight finishes first/);
+  await run.shows(/Any write in flight finishes first/);
   fs.writeFileSync(`${home.dir}/go`, '');
   const { code, stderr } = await run.ended;
   expect([code, home.read('log')]).toEqual([130, 'once\n']);

@@ -26,7 +26,7 @@ test('counters, keys, unknown outcomes and the undo list carry on across continu
     (_, call) => (keys.push(call.idempotencyKey), Promise.reject(new Error('No.'))),
     { key: () => 1 },
   );
-  const bulk = Array.from({ length: 12 }, (_, step) =>
+  const bulk = Array.from({ length: 14 }, (_, step) =>
     asks(...[1, 2, 3, 4, 5, 6].map((n) => ['page', { n: step * 10 + n }])),
   );
   const model = h.model(working([asks(['book'], ['wire'], ['hold']), ...bulk, asks(['book'], ['hold'], ['wire'])]));
