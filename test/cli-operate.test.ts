@@ -174,6 +174,7 @@ test('a follower says when no worker takes the run, and the server stops with it
   await client.start('clerk', 'hello', { id: 'stranded' });
   const follower = home.start('resume', 'stranded', '--no-worker');
   await follower.shows(/No worker takes tasks from task queue "holdfast"/);
+  // It has left already if Temporal knew at once that the worker is gone.
   await follower.kill('SIGINT');
   expect((await server.kill('SIGINT')).code).toBe(0);
   expect(await findEmbeddedServer(home.dir)).toBeUndefined();

@@ -29,7 +29,7 @@ function useCli() {
       ended,
       type: (text) => child.stdin.write(text),
       /** As a terminal does, this signals the whole group. */
-      kill: (signal) => (process.kill(-child.pid, signal), ended),
+      kill: (signal) => (running.has(child) && process.kill(-child.pid, signal), ended),
       async shows(pattern) {
         for (const deadline = Date.now() + 60_000; ; await sleep(25)) {
           const match = (seen.stderr + seen.stdout).match(pattern);
