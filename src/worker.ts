@@ -43,6 +43,12 @@ const workerOptions = options({
 /** Bounds a worker's memory, however many runs wait. One that was dropped is replayed when it wakes. */
 const CACHED_RUNS = 250;
 
+/**
+ * The SDK takes 5 s by the clock in workflow code for a deadlock, and stopping that code can abort Node. No agent's code
+ * is there, so only a process that was paused gets that far. The SDK reads this option but does not publish it.
+ */
+const NO_DEADLOCK_TIMEOUT = { isolateExecutionTimeout: '24d' };
+
 export async function createWorker(given: CreateWorkerOptions): Promise<AgentWorker> {
   const { drainTime } = check('worker options', workerOptions, given);
   const {
@@ -74,6 +80,7 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
     ...workflowCode(dataConverter),
     ...(drainTime && { shutdownGraceTime: drainTime }),
     maxCachedWorkflows: CACHED_RUNS,
+    ...NO_DEADLOCK_TIMEOUT,
     plugins: [plugin],
   }).catch(async (error: unknown) => {
     await connection.close();

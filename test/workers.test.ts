@@ -1,4 +1,6 @@
-// What two worker processes share.
+// Workers, and what two of their processes share.
+import { Worker } from '@temporalio/worker';
+import { createWorker } from '../src/worker';
 import { useFleet } from './support/fleet';
 import { ask, text, toolResults } from './support/model-server';
 
@@ -39,4 +41,16 @@ test.concurrent('a tool with a task queue runs on the worker of that queue, and 
     'worker',
     expect.stringMatching(/^Error \(not_started\): No worker took the call/),
   ]);
+});
+
+test('the SDK is told not to take a paused worker for a deadlock', async () => {
+  const create = jest.spyOn(Worker, 'create');
+  const worker = await createWorker({
+    agents: [],
+    address: process.env.TEST_TEMPORAL_ADDRESS,
+    taskQueue: 'paused',
+    logLevel: 'ERROR',
+  });
+  const { options } = await worker.runUntil(() => create.mock.results[0].value);
+  expect(options.isolateExecutionTimeoutMs).toBeGreaterThan(86_400_000);
 });
