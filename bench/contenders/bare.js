@@ -8,7 +8,7 @@ const { Client, Connection } = root('@temporalio/client');
 const { bundleWorkflowCode, NativeConnection, Worker } = root('@temporalio/worker');
 const { OpenAI } = root('openai');
 
-serve(async ({ name, address, modelUrl }) => {
+serve(async ({ name, address, modelUrl, local = false }) => {
   const openai = new OpenAI({ baseURL: modelUrl, apiKey: name });
   const tools = [{ type: 'function', function: { ...work.TOOL, parameters: work.PARAMETERS } }];
   const conversations = {};
@@ -32,6 +32,6 @@ serve(async ({ name, address, modelUrl }) => {
   const { workflow } = new Client({ connection: await Connection.connect({ address }) });
 
   return {
-    run: (job) => workflow.execute('reader', { args: [work.taskOf(job)], taskQueue: name, workflowId: job.id }),
+    run: (job) => workflow.execute('reader', { args: [work.taskOf(job), local], taskQueue: name, workflowId: job.id }),
   };
 });

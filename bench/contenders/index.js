@@ -6,6 +6,7 @@ const CONTENDERS = {
   peerLocal: { title: '`@temporalio/openai-agents`, model and tool local', file: './openai-agents', local: true },
   langchain: { title: 'LangChain.js, SQLite checkpoints', file: './langchain' },
   bare: { title: 'A bare loop of two activities', file: './bare' },
+  bareLocal: { title: 'The bare loop, local reads', file: './bare', local: true },
   holdfast: { title: 'Holdfast', file: './holdfast' },
   holdfastLocal: { title: 'Holdfast, local reads', file: './holdfast', local: true },
 };

@@ -10,6 +10,7 @@ module.exports = async (stage) => {
     'peerLocal',
     'langchain',
     'bare',
+    'bareLocal',
     'holdfast',
     'holdfastLocal',
   ]);
