@@ -5,43 +5,32 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const { historyToJSON } = require('@temporalio/common/lib/proto-utils');
 const { TestWorkflowEnvironment } = require('@temporalio/testing');
 const { Worker } = require('@temporalio/worker');
-const { openai } = require('../dist');
 const { AgentClient } = require('../dist/client');
 const { temporalExecutable } = require('../dist/embedded');
 const { settingsFor } = require('../dist/embedded/settings');
 const { holdfast } = require('../dist/worker');
 const { workflowCode } = require('../dist/worker/bundle');
 const { startModelServer } = require('../test/support/model-server');
-const scenarios = require('../test/support/scenarios');
+const { agentOf, scenarios } = require('../test/support/scenarios');
 
 /** So that continue-as-new comes after a few steps. */
 const SHORT_HISTORIES = ['--dynamic-config-value', 'limit.historyCount.suggestContinueAsNew=90'];
 /** These name the machine that recorded, and replay reads none of them. */
 const withoutMachine = (key, value) => (['stackTrace', 'identity'].includes(key) ? undefined : value);
 
-async function pending(run) {
-  for (;;) {
-    const [approval] = await run.approvals();
-    if (approval) return approval;
-    await sleep(50);
-  }
-}
-
-async function record(name, { agent, drive = async ({ start }) => (await start()).result() }, env, models) {
-  let serial = 0;
-  const model = (replies) =>
-    openai(models.add(replies, `${name}-${++serial}`).name, { baseURL: models.url, apiKey: '' });
+async function record(name, env, models) {
+  const { drive = async (start) => (await start()).result() } = scenarios[name];
   const worker = await Worker.create({
     connection: env.nativeConnection,
     taskQueue: name,
     identity: 'worker',
-    plugins: [holdfast(agent(model))],
+    plugins: [holdfast(agentOf(name, models))],
     ...workflowCode(),
   });
   const client = new AgentClient(env.client, { taskQueue: name });
   const start = (options) => client.start('clerk', 'Go.', { id: name, ...options });
   // Listings lag a moment.
-  await worker.runUntil(() => drive({ start, pending }).then(() => sleep(2_000)));
+  await worker.runUntil(() => drive(start).then(() => sleep(2_000)));
 
   const executions = [];
   for await (const { workflowId, runId } of env.client.workflow.list({ query: `TaskQueue = '${name}'` })) {
@@ -68,9 +57,9 @@ async function main() {
   });
   const models = await startModelServer();
   try {
-    for (const [name, scenario] of Object.entries(scenarios)) {
+    for (const name of Object.keys(scenarios)) {
       const file = path.join(__dirname, '../test/histories', `${name}.json`);
-      if (!fs.existsSync(file)) fs.writeFileSync(file, format(await record(name, scenario, env, models)));
+      if (!fs.existsSync(file)) fs.writeFileSync(file, format(await record(name, env, models)));
     }
   } finally {
     await Promise.all([env.teardown(), models.close()]);

@@ -4,13 +4,12 @@ import path from 'node:path';
 import { defaultPayloadConverter, noopMetricMeter } from '@temporalio/common';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-import { openai } from '../dist';
 import { createActivities } from '../dist/activities';
 import { Agents } from '../dist/activities/agents';
 import { workflowCode } from '../dist/worker/bundle';
 import { restore, STATE_VERSION } from '../dist/workflows/state';
 import { startModelServer } from './support/model-server';
-import scenarios from './support/scenarios';
+import { agentOf, scenarios } from './support/scenarios';
 
 const names = Object.keys(scenarios);
 const executionsOf = (name) => JSON.parse(fs.readFileSync(path.join(__dirname, 'histories', `${name}.json`), 'utf8'));
@@ -89,10 +88,7 @@ const gist = (outcome) =>
   );
 
 test.each(names)("today's activities make the same of the inputs recorded in %s", async (name) => {
-  let serial = 0;
-  const model = (replies) =>
-    openai(models.add(replies, `${name}-${++serial}`).name, { baseURL: models.url, apiKey: '' });
-  const activities = createActivities(new Agents(scenarios[name].agent(model)));
+  const activities = createActivities(new Agents(agentOf(name, models)));
   const executions = executionsOf(name);
 
   for (const { workflowId, history } of executions) {

@@ -1,23 +1,11 @@
 // A test file's own worker, client and model server, on the shared Temporal server.
 const { randomUUID } = require('node:crypto');
-const { setTimeout: sleep } = require('node:timers/promises');
 const { defineAgent, openai } = require('../../src');
 const { AgentClient } = require('../../src/client');
 const { createWorker } = require('../../src/worker');
 const { startModelServer } = require('./model-server');
 const { spyTool } = require('./play');
-
-/** Resolves with the first truthy value of `probe`. */
-async function until(probe, timeoutMs = 60_000) {
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(50)) {
-    const value = await probe();
-    if (value) return value;
-  }
-  throw new Error(`Still false after ${timeoutMs} ms: ${probe}`);
-}
-
-/** Resolves with a run's approvals once `count` of them wait. */
-const pending = (run, count = 1) => until(() => run.approvals().then((all) => all.length >= count && all));
+const { pending, until } = require('./until');
 
 /** The events of a run so far: all, or those of some types. */
 async function eventsOf(run, ...types) {

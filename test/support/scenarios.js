@@ -1,7 +1,8 @@
 // The runs whose histories are kept in test/histories. `agent` is also what their recorded inputs are fed to.
-const { agentTool, defineAgent, defineTool, ToolError } = require('../../dist');
+const { agentTool, defineAgent, defineTool, openai, ToolError } = require('../../dist');
 const { z } = require('zod');
 const { ask, asks, failure, text } = require('./model-server');
+const { pending } = require('./until');
 
 const tool = (name, effect, rest) =>
   defineTool({
@@ -17,7 +18,7 @@ const calls = (name, ...numbers) => numbers.map((n) => ask(name, { n }));
 const throws = (kind) => () => Promise.reject(new ToolError(kind, 'No answer.'));
 
 /** `model(replies)` gives a scripted model. `drive` plays the caller, and by default starts a run and waits for it. */
-module.exports = {
+const scenarios = {
   retry: {
     agent(model) {
       const run = [throws('transient'), () => 'found'];
@@ -42,9 +43,9 @@ module.exports = {
         [tool('pay', 'write', { needsApproval: true })],
         { onApproval() {} },
       ),
-    async drive({ start, pending }) {
+    async drive(start) {
       const run = await start();
-      const { id } = await pending(run);
+      const [{ id }] = await pending(run);
       await run.decide(id, { type: 'edit', args: { n: 'one' } }).catch(() => {});
       await run.decide(id, { type: 'edit', args: { n: 5 }, by: 'ops' });
       await pending(run);
@@ -57,9 +58,9 @@ module.exports = {
         tool('wire', 'write', { run: throws('timeout'), reconcile: () => ({ happened: true, result: 'wired' }) }),
         tool('pay', 'write', { run: throws('timeout'), key: ({ n }) => n }),
       ]),
-    async drive({ start, pending }) {
+    async drive(start) {
       const run = await start();
-      await run.decide((await pending(run)).id, { type: 'happened', result: 'receipt 7' });
+      await run.decide((await pending(run))[0].id, { type: 'happened', result: 'receipt 7' });
       await run.result();
     },
   },
@@ -75,7 +76,7 @@ module.exports = {
         tool('book', 'write', { undo() {} }),
         tool('pay', 'write', { needsApproval: true }),
       ]),
-    async drive({ start, pending }) {
+    async drive(start) {
       const run = await start();
       await pending(run);
       await run.cancel({ undo: true });
@@ -93,7 +94,7 @@ module.exports = {
 
   thread: {
     agent: (model) => agent(model([text('First.'), text('Second.')]), [], { threadLimits: { modelCalls: 10 } }),
-    async drive({ start }) {
+    async drive(start) {
       const first = await start({ thread: 'talk', id: 'thread-1' });
       const second = await start({ thread: 'talk', id: 'thread-2' });
       await Promise.all([first.result(), second.result()]);
@@ -111,3 +112,13 @@ module.exports = {
     },
   },
 };
+
+/** A scenario's agent on a model server. Histories hold its models' names, so those are the same every time. */
+function agentOf(name, models) {
+  let serial = 0;
+  return scenarios[name].agent((replies) =>
+    openai(models.add(replies, `${name}-${++serial}`).name, { baseURL: models.url, apiKey: '' }),
+  );
+}
+
+module.exports = { scenarios, agentOf };
