@@ -2,6 +2,7 @@
 import { Worker } from '@temporalio/worker';
 import { createWorker } from '../src/worker';
 import { useFleet } from './support/fleet';
+import { until } from './support/harness';
 import { ask, text, toolResults } from './support/model-server';
 
 const fleet = useFleet();
@@ -14,12 +15,16 @@ test.concurrent("a model's request rate holds across workers", async () => {
     [text('Done.')],
   );
   await Promise.all([f.worker(), f.worker()]);
-  await Promise.all(Array.from({ length: 28 }, async () => (await f.start()).result()));
+  const runs = (length) => Promise.all(Array.from({ length }, async () => (await f.start()).result()));
+  // A worker's first request is late while it loads its client, which would shorten the time measured below.
+  await until(async () => (await runs(2), new Set(f.ledger()).size === 2));
+  const warm = f.model.requests.length;
+  await runs(28);
 
   // Temporal allows a first burst of one second's worth. At this rate for each worker, it would take half as long.
-  const seconds = (f.model.requests.at(-1).at - f.model.requests[0].at) / 1_000;
+  const seconds = (f.model.requests.at(-1).at - f.model.requests[warm].at) / 1_000;
   expect(seconds).toBeGreaterThan((28 - 2 * rate) / rate);
-  expect(new Set(f.ledger()).size).toBe(2);
+  expect(new Set(f.ledger().slice(warm)).size).toBe(2);
 });
 
 test.concurrent('a tool with a task queue runs on the worker of that queue, and fails plainly with none', async () => {
