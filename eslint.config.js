@@ -8,7 +8,7 @@ const openai = { regex: '^openai(/|$)', message: 'Only src/models imports openai
 const workflows = { regex: '/workflows/', message: 'Activities never import workflow code.' };
 const outsideSandbox = (allowed) => ({
   regex: `^(?!(${allowed}|@temporalio/(workflow|common)$))`,
-  message: 'Workflow code imports only protocol.ts, text.ts, itself and Temporal.',
+  message: 'Workflow code imports only protocol/, text.ts, itself and Temporal.',
 });
 
 module.exports = defineConfig(
@@ -34,6 +34,6 @@ module.exports = defineConfig(
   { files: ['src/models/**'], rules: { 'no-restricted-imports': 'off' } },
   { files: ['src/activities/**'], rules: forbid(openai, workflows) },
   { files: ['src/workflows/*.ts'], rules: forbid(outsideSandbox('\\./|\\.\\./(protocol|text)$')) },
-  { files: ['src/workflows/policy/*.ts'], rules: forbid(outsideSandbox('\\./|\\.\\./\\.\\./(protocol|text)$')) },
-  { files: ['src/{protocol,text}.ts'], rules: forbid({ regex: '.', message: 'This file enters the sandbox.' }) },
+  { files: ['src/workflows/*/*.ts'], rules: forbid(outsideSandbox('\\./|\\.\\./[^.]|\\.\\./\\.\\./(protocol|text)$')) },
+  { files: ['src/protocol/*.ts', 'src/text.ts'], rules: forbid(outsideSandbox('\\./|\\.\\./text$')) },
 );

@@ -1,9 +1,17 @@
+const common = { roots: ['<rootDir>/test'], transform: { '\\.ts$': ['ts-jest', { diagnostics: false }] } };
+const withTemporal = {
+  ...common,
+  globalSetup: '<rootDir>/test/support/start-temporal.js',
+  globalTeardown: '<rootDir>/test/support/stop-temporal.js',
+};
+
 module.exports = {
-  roots: ['<rootDir>/test'],
-  testMatch: ['**/*.test.ts'],
-  transform: { '\\.ts$': ['ts-jest', { diagnostics: false }] },
   globalSetup: '<rootDir>/test/support/global-setup.js',
-  globalTeardown: '<rootDir>/test/support/global-teardown.js',
+  projects: [
+    { ...common, displayName: 'unit', testMatch: ['**/*.unit.test.ts'] },
+    { ...withTemporal, displayName: 'server', testMatch: ['**/*.test.ts', '!**/*.unit.test.ts', '!**/test/e2e/**'] },
+    { ...withTemporal, displayName: 'e2e', testMatch: ['**/test/e2e/**/*.test.ts'] },
+  ],
   testTimeout: 90_000,
   // Most tests wait on a timeout or on another process, so more workers than cores pays.
   maxWorkers: 3,

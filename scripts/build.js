@@ -1,18 +1,30 @@
 // Compiles src/ and bundles the workflows, so that a worker starts without running webpack.
-const { spawnSync } = require('node:child_process');
+const { execFileSync } = require('node:child_process');
+const { createHash } = require('node:crypto');
 const fs = require('node:fs');
 const path = require('node:path');
-const { bundleWorkflowCode, DefaultLogger } = require('@temporalio/worker');
 
 const root = path.join(__dirname, '..');
 const dist = path.join(root, 'dist');
+const stamp = path.join(dist, '.built-from');
+
+/** A hash of all that the build reads. */
+function fingerprint() {
+  const sources = fs.readdirSync(path.join(root, 'src'), { recursive: true }).filter((file) => file.endsWith('.ts'));
+  const files = [...sources.sort().map((file) => `src/${file}`), 'package-lock.json', 'tsconfig.json'];
+  const hash = createHash('sha256').update(fs.readFileSync(__filename));
+  for (const file of files) hash.update(file).update(fs.readFileSync(path.join(root, file)));
+  return hash.digest('hex');
+}
 
 async function build() {
+  const builtFrom = fingerprint();
   fs.rmSync(dist, { recursive: true, force: true });
   // `npm run typecheck` checks the types.
   const tsc = [require.resolve('typescript/bin/tsc'), '--project', root, '--noCheck'];
-  if (spawnSync(process.execPath, tsc, { stdio: 'inherit' }).status !== 0) process.exit(1);
+  execFileSync(process.execPath, tsc, { stdio: 'inherit' });
 
+  const { bundleWorkflowCode, DefaultLogger } = require('@temporalio/worker');
   const { prebuiltBundlePath, sources } = require('../dist/worker/bundle');
   const { code } = await bundleWorkflowCode({
     workflowsPath: sources.workflowsPath,
@@ -21,6 +33,13 @@ async function build() {
   });
   fs.writeFileSync(prebuiltBundlePath, code);
   fs.chmodSync(path.join(dist, 'cli/main.js'), 0o755);
+  fs.writeFileSync(stamp, builtFrom);
 }
 
-build();
+function buildIfStale() {
+  if (fs.existsSync(stamp) && fs.readFileSync(stamp, 'utf8') === fingerprint()) return;
+  execFileSync(process.execPath, [__filename], { stdio: 'inherit' });
+}
+
+if (require.main === module) build();
+module.exports = { buildIfStale };

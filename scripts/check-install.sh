@@ -29,7 +29,7 @@ mkdir "$TEST_PROJECT"
   npm ls --depth 0
 )
 
-npm run jest -- test/package.test.ts test/models.test.ts \
+npm run jest -- test/e2e/package.test.ts test/models/openai \
   --moduleNameMapper "{ \"^openai\$\": \"$TEST_PROJECT/node_modules/openai\" }"
 cd "$TEST_PROJECT"
 npx --no-install vitest run vitest.test.mjs

@@ -4,7 +4,7 @@ export { AgentClient, type AgentOutput, type StartOptions } from './client/agent
 export { AgentRun } from './client/agent-run';
 export { AgentRunError, DecisionError, RunExistsError, RunNotFoundError } from './client/errors';
 export type * from './client/event-types';
-export type { EventOptions } from './client/events';
+export type { EventOptions } from './client/history/events';
 export type { RunSummary } from './client/listing';
 export type { ConnectOptions } from './connection';
 export { encryption, EncryptionError } from './encryption/codec';

@@ -7,7 +7,7 @@ export type { Model, ModelMessage, ModelReply, ModelRequest, ToolSpec } from './
 export type { RetryOptions } from './agent/retry';
 export { agentTool, type AgentToolOptions } from './agent/sub-agent';
 export { defineTool, type Reconciled, type Tool, type ToolContext, type ToolDefinition } from './agent/tool';
-export { openai, type OpenAIOptions } from './models/openai';
+export { openai, type OpenAIOptions } from './models/openai/openai';
 export type { Price } from './models/prices';
 export type {
   Approval,

@@ -48,3 +48,9 @@ export function hash(text: string): string {
   }
   return `${(low >>> 0).toString(36)}.${(high >>> 0).toString(36)}`;
 }
+
+/** The Temporal UI reads summaries and details as Markdown. In a one-line code span, text stays text. */
+export const codeSpan = (text: string): string =>
+  `\`${String(text)
+    .replaceAll('`', "'")
+    .replace(/[\p{Cc}\p{Cf}\u2028\u2029]+/gu, ' ')}\``;

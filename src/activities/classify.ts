@@ -3,7 +3,7 @@ import { ToolError } from '../agent/errors';
 import { retryAfterMs } from '../agent/retry';
 import { MAX_BYTES, type ToolErrorKind } from '../protocol';
 import { clipBytes } from '../text';
-import { resultText } from './result';
+import { resultText } from './tool/result';
 
 export interface Classified {
   kind: ToolErrorKind;

@@ -2,14 +2,14 @@ import { type Activities, MAX_BYTES } from '../protocol';
 import { isObject } from '../text';
 import type { Agents } from './agents';
 import { type Attempt, runInfo } from './attempt';
-import { callModel } from './call-model';
-import { callTool, reconcile } from './call-tool';
-import { Monitor } from './monitor';
+import { callModel } from './model/call-model';
+import { callTool, reconcile } from './tool/call-tool';
+import { Monitor } from './telemetry/monitor';
 import { open } from './open';
-import { prepareCall } from './prepare-call';
+import { prepareCall } from './tool/prepare-call';
 import type { Services } from './services';
-import { Traces } from './traces';
-import { Transcripts } from './transcripts';
+import { Traces } from './telemetry/traces';
+import { Transcripts } from './model/transcripts';
 
 /** The activities that run users' code. Those of threads only talk to Temporal, and are the worker's. */
 export type AgentActivities = {

@@ -7,7 +7,7 @@ import { jsonBytes } from '../text';
 import { queueOf } from './agents';
 import type { Attempt } from './attempt';
 import { errorText } from './classify';
-import { offeredTools } from './prompt';
+import { offeredTools } from './model/prompt';
 import type { Services } from './services';
 
 const DEFAULT_LIMITS: Limits<number> = { modelCalls: 25, repeats: 2, failures: 5 };

@@ -1,7 +1,7 @@
 import type { Agents } from './agents';
-import type { Monitor } from './monitor';
-import type { Traces } from './traces';
-import type { Transcripts } from './transcripts';
+import type { Monitor } from './telemetry/monitor';
+import type { Traces } from './telemetry/traces';
+import type { Transcripts } from './model/transcripts';
 
 /** What the activities of one worker share. */
 export interface Services {

@@ -2,7 +2,7 @@
 import { CommanderError } from 'commander';
 import { EXIT, explain, UsageError } from './exit';
 import { program } from './program';
-import { flush, say } from './terminal';
+import { flush, say } from './render/terminal';
 
 function fail(error: unknown): void {
   if (error instanceof CommanderError) return void (process.exitCode = error.exitCode && EXIT.usage);

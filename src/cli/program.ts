@@ -1,9 +1,9 @@
 /** Every command and flag. A command's code is loaded only when it runs, since Temporal's SDK is slow to load. */
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
-import { loadEnv } from './env';
+import { loadEnv } from './session/env';
 import * as parse from './parsers';
-import { inert } from './terminal';
+import { inert } from './render/terminal';
 
 const { version } = createRequire(__filename)('../../package.json') as { version: string };
 

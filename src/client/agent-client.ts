@@ -5,14 +5,15 @@ import type { Agent } from '../agent/agent';
 import { check, options } from '../agent/definition';
 import { runInput } from '../agent/run-options';
 import { type ConnectOptions, resolveConnection, taskQueueOf } from '../connection';
-import { type Approval, literal, MEMO_KEY, type RunMemo, type RunOptions, taskOf, WORKFLOWS } from '../protocol';
+import { type Approval, MEMO_KEY, type RunMemo, type RunOptions, taskOf, WORKFLOWS } from '../protocol';
+import { codeSpan } from '../text';
 import { abortSignal, AgentRun } from './agent-run';
 import { approvalsOfAll } from './approvals';
-import { connect } from './connect';
+import { connect } from './transport/connect';
 import { RunExistsError } from './errors';
-import { untilClosed } from './executions';
+import { untilClosed } from './history/executions';
 import { listRuns, type RunSummary } from './listing';
-import { Server } from './server';
+import { Server } from './transport/server';
 import { deleteThread, joinThread } from './threads';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
@@ -79,7 +80,7 @@ export class AgentClient {
         // By default Temporal lets a closed id start again, which would repeat that run's side effects.
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         memo: { [MEMO_KEY]: memo },
-        staticSummary: literal(`${agent}: ${memo.task}`),
+        staticSummary: codeSpan(`${agent}: ${memo.task}`),
       });
     } catch (error) {
       throw error instanceof WorkflowExecutionAlreadyStartedError ? new RunExistsError(id) : error;

@@ -6,10 +6,10 @@ import { approvalsOfRun } from './approvals';
 import { decide } from './decide';
 import { AgentRunError } from './errors';
 import type { RunEvent } from './event-types';
-import { type EventOptions, eventsOf } from './events';
-import { endingOf } from './executions';
+import { type EventOptions, eventsOf } from './history/events';
+import { endingOf } from './history/executions';
 import { describeRun, isOpen, type RunSummary } from './listing';
-import type { Server } from './server';
+import type { Server } from './transport/server';
 
 export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
 const cancelOptions = options({ undo: z.boolean().optional() });

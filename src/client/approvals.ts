@@ -1,10 +1,10 @@
 /** Finds pending approvals with no worker: in memos, and in history for what a memo had no room for. */
 import pLimit from 'p-limit';
 import type { Approval } from '../protocol';
-import { readHistory } from './history';
+import { readHistory } from './history/read';
 import { executions, isOpen, memoOf, skipForeign } from './listing';
-import { type Description, type Execution, ignoreNotFound, type Server } from './server';
-import { Story } from './story';
+import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
+import { Story } from './history/story';
 
 const PARALLEL_READS = 8;
 

@@ -2,13 +2,12 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
-import { type Approval, type Decision, SIGNALS } from '../protocol';
-import { parseDecision } from '../workflows/policy/decisions';
+import { type Approval, type Decision, parseDecision, SIGNALS } from '../protocol';
 import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
-import { readHistory } from './history';
-import type { Execution, Server } from './server';
-import { Story } from './story';
+import { readHistory } from './history/read';
+import type { Execution, Server } from './transport/server';
+import { Story } from './history/story';
 
 const VERDICT_MS = 3_000;
 

@@ -1,8 +1,8 @@
 /** What Temporal knows of runs with no worker: their memos. No text from a user goes into a visibility query. */
 import { tsToDate } from '@temporalio/common';
 import { MEMO_KEY, type RunMemo, type RunPhase, taskOf, WORKFLOWS } from '../protocol';
-import { readStart } from './history';
-import { type Description, ignoreNotFound, type Server } from './server';
+import { readStart } from './history/read';
+import { type Description, ignoreNotFound, type Server } from './transport/server';
 
 type Info = Description['info'];
 

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { SIGNALS, threadWorkflowId, WORKFLOWS } from '../protocol';
-import { ignoreNotFound, type Server } from './server';
+import { ignoreNotFound, type Server } from './transport/server';
 
 /** Puts a run into the thread's queue. */
 export async function joinThread(client: Client, thread: string, runId: string, taskQueue: string): Promise<void> {

@@ -4,11 +4,11 @@ import type { AgentActivities } from '../activities';
 import type { Attempt } from '../activities/attempt';
 import { errorText } from '../activities/classify';
 import { type Approval, type Decision, DEFAULT_TASK_QUEUE, type Note, type RunInput, type ToolCall } from '../protocol';
-import type { ActivityName, Attempted, HandBack, Host, Inheritance, InputOf, OutputOf } from '../workflows/host';
-import { close, open } from '../workflows/lifecycle';
+import type { ActivityName, Attempted, HandBack, Host, Inheritance, InputOf, OutputOf } from '../workflows/host/host';
+import { close, open } from '../workflows/run/lifecycle';
 import { loop } from '../workflows/loop';
 import type { Schedule } from '../workflows/policy/schedule';
-import { Run } from '../workflows/run';
+import { Run } from '../workflows/run/run';
 import type { Faults } from './faults';
 
 /** What a run shares with its sub-agents. */

@@ -1,13 +1,13 @@
 import * as temporal from '@temporalio/workflow';
 import { QUERIES, type RunInput, type RunResult, SIGNALS, taskOf, type TranscriptPage } from '../protocol';
-import type { HandBack, Inheritance } from './host';
-import { close, open } from './lifecycle';
+import type { HandBack, Inheritance } from './host/host';
+import { close, open } from './run/lifecycle';
 import { loop } from './loop';
 import { isObject } from '../text';
-import { Run } from './run';
-import { onSignal } from './signals';
-import { type Checkpoint, restore, STATE_VERSION } from './state';
-import { TemporalHost } from './temporal-host';
+import { Run } from './run/run';
+import { onSignal } from './host/signals';
+import { type Checkpoint, restore, STATE_VERSION } from './run/state';
+import { TemporalHost } from './host/temporal-host';
 
 /** Only Holdfast passes this: to a sub-agent, or to the next execution of a long run. */
 interface Carried {

@@ -1,4 +1,4 @@
 /** `holdfast/workflow`: re-export this from your own workflows file. Every value here becomes a workflow type. */
 export { agentRun } from './agent-run';
-export { agentThread } from './thread';
+export { agentThread } from './thread/thread';
 export type { RunFailure, RunInput, RunResult } from '../protocol';

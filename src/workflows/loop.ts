@@ -1,9 +1,9 @@
 import type { Json, ReplyProblem, RunErrorCode, StopReason } from '../protocol';
-import { askModel, nextModel } from './ask-model';
-import { compact, shrinkResults } from './compact';
+import { askModel, nextModel } from './model/ask-model';
+import { compact, shrinkResults } from './model/compact';
 import { STOP_NOTICES, wouldPass } from './policy/limits';
-import type { Run } from './run';
-import { settleCalls } from './settle-calls';
+import type { Run } from './run/run';
+import { settleCalls } from './calls/run-calls';
 
 export type Conclusion =
   | { status: 'completed'; output: Json }

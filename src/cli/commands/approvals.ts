@@ -1,9 +1,9 @@
 import type { Decision, Json } from '../../protocol';
-import { card, howToAnswer } from '../approval-card';
-import { command } from '../format';
-import { hasRuns, withRuns } from '../temporal';
-import { print, printJson, printLines, say } from '../terminal';
-import { osUser } from '../user';
+import { card, howToAnswer } from '../render/approval-card';
+import { command } from '../render/format';
+import { hasRuns, withRuns } from '../session/temporal';
+import { print, printJson, printLines, say } from '../render/terminal';
+import { osUser } from '../session/user';
 
 export interface DecisionFlags {
   args?: Json;

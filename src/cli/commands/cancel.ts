@@ -2,14 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentRun } from '../../client';
 import type { RunEnding } from '../../protocol';
 import { EXIT } from '../exit';
-import { command } from '../format';
-import { catchInterrupts } from '../interrupt';
-import { ownerOf } from '../queues';
-import { builtIn, fromFile, serves, withWorker } from '../staff';
-import { endingLines } from '../story';
-import { withRuns } from '../temporal';
-import { printJson, printLines, say } from '../terminal';
-import { hasWorker, noWorker } from '../watchdog';
+import { command } from '../render/format';
+import { catchInterrupts } from '../session/interrupt';
+import { ownerOf } from '../session/queues';
+import { builtIn, fromFile, serves, withWorker } from '../session/staff';
+import { endingLines } from '../render/story';
+import { withRuns } from '../session/temporal';
+import { printJson, printLines, say } from '../render/terminal';
+import { hasWorker, noWorker } from '../session/watchdog';
 
 interface Flags {
   agents?: string;

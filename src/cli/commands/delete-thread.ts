@@ -1,5 +1,5 @@
-import { withRuns } from '../temporal';
-import { print, printJson } from '../terminal';
+import { withRuns } from '../session/temporal';
+import { print, printJson } from '../render/terminal';
 
 export const deleteThread = (thread: string, { json }: { json?: boolean }): Promise<void> =>
   withRuns(async (client) => {

@@ -8,12 +8,12 @@ import { AgentClient } from '../../client';
 import { refunds } from '../demo/ledger';
 import { serveScript } from '../demo/model';
 import { EXIT } from '../exit';
-import { follow, printEnding } from '../follow';
-import { count } from '../format';
-import { catchInterrupts } from '../interrupt';
-import type { Decider } from '../prompt';
-import { runUrl, type Temporal, withEmbedded } from '../temporal';
-import { print, printJson, say } from '../terminal';
+import { follow, printEnding } from '../session/follow';
+import { count } from '../render/format';
+import { catchInterrupts } from '../session/interrupt';
+import type { Decider } from '../session/prompt';
+import { runUrl, type Temporal, withEmbedded } from '../session/temporal';
+import { print, printJson, say } from '../render/terminal';
 
 const ORDER = { id: '42', item: 'kettle', cents: 7_900, complaint: 'It arrived broken.' };
 

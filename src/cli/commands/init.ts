@@ -1,7 +1,7 @@
 import fs from 'node:fs';
-import { DEFAULT_FILE } from '../agents-file';
+import { DEFAULT_FILE } from '../session/agents-file';
 import { UsageError } from '../exit';
-import { print, say } from '../terminal';
+import { print, say } from '../render/terminal';
 
 const STARTER = `import { appendFile } from 'node:fs/promises';
 import { defineAgent, defineTool, openai, workspaceTools } from 'holdfast';

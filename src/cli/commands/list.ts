@@ -1,7 +1,7 @@
 import type { RunSummary } from '../../client';
-import { brief, cost, table, time } from '../format';
-import { hasRuns, withRuns } from '../temporal';
-import { print, printJson, say } from '../terminal';
+import { brief, cost, table, time } from '../render/format';
+import { hasRuns, withRuns } from '../session/temporal';
+import { print, printJson, say } from '../render/terminal';
 
 interface Flags {
   since?: Date;

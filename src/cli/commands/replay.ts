@@ -3,9 +3,9 @@ import { resolveConnection } from '../../connection';
 import { WORKFLOWS } from '../../protocol';
 import { workflowCode } from '../../worker/bundle';
 import { EXIT } from '../exit';
-import { count, line } from '../format';
-import { withRuns } from '../temporal';
-import { print, printJson, printLines } from '../terminal';
+import { count, line } from '../render/format';
+import { withRuns } from '../session/temporal';
+import { print, printJson, printLines } from '../render/terminal';
 
 const OPEN = `ExecutionStatus = 'Running' AND WorkflowType IN ('${WORKFLOWS.run}', '${WORKFLOWS.thread}')`;
 

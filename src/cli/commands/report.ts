@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { type AgentClient, RunNotFoundError } from '../../client';
-import { cost, table } from '../format';
-import { Tally } from '../tally';
-import { hasRuns, withRuns } from '../temporal';
-import { print, printJson, say } from '../terminal';
+import { cost, table } from '../render/format';
+import { Tally } from '../render/tally';
+import { hasRuns, withRuns } from '../session/temporal';
+import { print, printJson, say } from '../render/terminal';
 
 type Report = Tally['report'];
 

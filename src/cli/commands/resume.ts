@@ -1,10 +1,10 @@
-import { attend } from '../attend';
-import { ownerOf } from '../queues';
-import { builtIn, fromFile, pick, type Staff } from '../staff';
+import { attend } from '../session/attend';
+import { ownerOf } from '../session/queues';
+import { builtIn, fromFile, pick, type Staff } from '../session/staff';
 import { UsageError } from '../exit';
-import { withRuns } from '../temporal';
-import { requireWorker } from '../watchdog';
-import { requireEndpoint } from '../workspace-agent';
+import { withRuns } from '../session/temporal';
+import { requireWorker } from '../session/watchdog';
+import { requireEndpoint } from '../session/workspace-agent';
 
 interface Flags {
   agents?: string;

@@ -3,16 +3,16 @@ import { check } from '../../agent/definition';
 import { runInput } from '../../agent/run-options';
 import type { AgentClient } from '../../client';
 import type { Limits, OnLimit, RunContext, RunOptions } from '../../protocol';
-import { DEFAULT_FILE } from '../agents-file';
-import { attend, resumeCommand } from '../attend';
-import { setting } from '../env';
+import { DEFAULT_FILE } from '../session/agents-file';
+import { attend, resumeCommand } from '../session/attend';
+import { setting } from '../session/env';
 import { UsageError } from '../exit';
-import { openRuns, privateQueue } from '../queues';
-import { builtIn, fromFile, pick, serves, type Staff } from '../staff';
-import { type Temporal, withClient } from '../temporal';
-import { print, printJson, say } from '../terminal';
-import { hasWorker, noWorker, requireWorker } from '../watchdog';
-import { requireEndpoint, workspaceAgentName } from '../workspace-agent';
+import { openRuns, privateQueue } from '../session/queues';
+import { builtIn, fromFile, pick, serves, type Staff } from '../session/staff';
+import { type Temporal, withClient } from '../session/temporal';
+import { print, printJson, say } from '../render/terminal';
+import { hasWorker, noWorker, requireWorker } from '../session/watchdog';
+import { requireEndpoint, workspaceAgentName } from '../session/workspace-agent';
 
 export interface RunFlags {
   /** False for `--no-agents`. */

@@ -1,6 +1,6 @@
-import { aborted, catchInterrupts } from '../interrupt';
-import { withEmbedded } from '../temporal';
-import { print, printJson, say } from '../terminal';
+import { aborted, catchInterrupts } from '../session/interrupt';
+import { withEmbedded } from '../session/temporal';
+import { print, printJson, say } from '../render/terminal';
 
 export function server({ json, ...ports }: { port?: number; uiPort?: number; json?: boolean }): Promise<void> {
   return withEmbedded(ports, async ({ address, uiUrl }) => {

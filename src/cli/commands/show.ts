@@ -1,9 +1,9 @@
 import type { RunEvent } from '../../client';
-import { card, howToAnswer } from '../approval-card';
-import { block, elapsed, joined, line, time } from '../format';
-import { tell } from '../story';
-import { withRuns } from '../temporal';
-import { type Line, printJson, printLines } from '../terminal';
+import { card, howToAnswer } from '../render/approval-card';
+import { block, elapsed, joined, line, time } from '../render/format';
+import { tell } from '../render/story';
+import { withRuns } from '../session/temporal';
+import { type Line, printJson, printLines } from '../render/terminal';
 
 export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
   withRuns(async (client) => {

@@ -1,9 +1,9 @@
 import { createWorker, type CreateWorkerOptions } from '../../worker';
-import { findAgentsFile, loadAgents } from '../agents-file';
+import { findAgentsFile, loadAgents } from '../session/agents-file';
 import { UsageError } from '../exit';
-import { aborted, catchInterrupts } from '../interrupt';
-import { withTemporal } from '../temporal';
-import { print } from '../terminal';
+import { aborted, catchInterrupts } from '../session/interrupt';
+import { withTemporal } from '../session/temporal';
+import { print } from '../render/terminal';
 
 type Flags = { agents?: string } & Pick<
   CreateWorkerOptions,

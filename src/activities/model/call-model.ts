@@ -1,0 +1,144 @@
+import { z } from 'zod';
+import type { Agent } from '../../agent/agent';
+import { ModelError } from '../../agent/errors';
+import type { MiddlewareModelRequest } from '../../agent/middleware';
+import type { Model, ModelReply, ModelRequest } from '../../agent/model';
+import { nextDelay } from '../../agent/retry';
+import type { CallUsage, Message, ModelCall, ModelErrorKind, ModelOutcome } from '../../protocol';
+import { BYTES_PER_TOKEN, jsonBytes } from '../../text';
+import { type Attempt, attemptFailed, runInfo } from '../attempt';
+import { errorText } from '../classify';
+import { within } from '../deadline';
+import { type Judged, judgeReply } from './judge-reply';
+import { MiddlewareError, through } from '../middleware';
+import { refusal } from '../open';
+import { requestFor } from './prompt';
+import type { Services } from '../services';
+
+const RETRIED: ModelErrorKind[] = ['transient', 'rate_limited', 'timeout'];
+/** How much of a streamed text one heartbeat carries. */
+const STREAM_WINDOW = 16_000;
+
+const replyShape = z.object({ text: z.string(), calls: z.array(z.object({ name: z.string() })) });
+
+/** One attempt at a reply. It throws only when the model gave none. */
+export async function callModel(services: Services, call: ModelCall, attempt: Attempt): Promise<ModelOutcome> {
+  const { agents, transcripts, monitor, traces } = services;
+  const agent = agents.find(call.agent);
+  // In a rolling deploy, another worker may have the agent.
+  if (!agent) throw attemptFailed('transient', agents.missing(call.agent, attempt.taskQueue), 1_000);
+  const model = agent.models[call.model];
+  if (!model) throw attemptFailed('unknown_model', 'The agent no longer has this fallback.');
+
+  const started = Date.now();
+  const span = traces.model(call, model.name);
+  try {
+    const { message, verdict, usage } = await within(
+      model.timeoutMs,
+      { abandonOn: attempt.unwanted },
+      async ({ signal }) => {
+        const transcript = await transcripts.read(call.transcript, attempt);
+        return span.around(() => exchange(agent, model, call, transcript, attempt, signal));
+      },
+    );
+    const ref = verdict.type === 'calls' ? transcripts.keep(message) : undefined;
+    const outcome = { model: model.name, message, ref, verdict, usage, ms: Date.now() - started };
+    span.end({ usage });
+    monitor.model(call, outcome, attempt);
+    return outcome;
+  } catch (error) {
+    const { kind, message, retryAfterMs } = asModelError(error);
+    span.end({ error: kind });
+    if (attempt.cancelled.aborted) throw attempt.cancelled.reason;
+    monitor.modelFailed(call, { model: model.name, kind, message, ms: Date.now() - started }, attempt);
+    const delayMs = RETRIED.includes(kind) ? nextDelay(model.retry, attempt.number, retryAfterMs) : undefined;
+    throw attemptFailed(kind, errorText(message), delayMs, model.name);
+  }
+}
+
+function asModelError(error: unknown): ModelError {
+  if (error instanceof ModelError) return error;
+  return new ModelError((error as { kind?: unknown }).kind === 'timeout' ? 'timeout' : 'transient', errorText(error));
+}
+
+async function exchange(
+  agent: Agent,
+  model: Model,
+  call: ModelCall,
+  transcript: Message[],
+  attempt: Attempt,
+  signal: AbortSignal,
+): Promise<Judged & { usage?: CallUsage }> {
+  const run = runInfo(call, attempt);
+  const layers = (agent.definition.middleware ?? []).flatMap(({ name, wrapModelCall }) =>
+    wrapModelCall ? [{ name, wrap: checked(wrapModelCall) }] : [],
+  );
+  // Whatever middleware makes of a reply, each request is paid for.
+  const spent: CallUsage[] = [];
+  const complete = async (request: MiddlewareModelRequest) => {
+    const reply = await model.complete(request, { signal, onText: streamTo(attempt, call) });
+    spent.push(usageOf(model, request, reply));
+    return reply;
+  };
+  try {
+    // Middleware may change its request in place, and the transcript is this worker's cached copy.
+    const request = await requestFor(agent, call, transcript).then((made) =>
+      layers.length > 0 ? structuredClone(made) : made,
+    );
+    const reply = await through(layers, { ...request, ...run, model: model.name }, complete);
+    return { ...(await judgeReply(agent, call, reply, run)), usage: total(spent) };
+  } catch (error) {
+    if (error instanceof ModelError || signal.aborted) throw error;
+    const cause =
+      error instanceof MiddlewareError ? error : `The code of agent "${agent.name}" failed: ${errorText(error)}`;
+    return {
+      message: { role: 'assistant', content: '' },
+      verdict: refusal('agent_code_failed', cause),
+      usage: spent.length > 0 ? total(spent) : undefined,
+    };
+  }
+}
+
+/** A middleware that forgets to return the reply fails under its own name. */
+const checked =
+  <Args extends unknown[]>(wrap: (...args: Args) => ModelReply | Promise<ModelReply>) =>
+  async (...args: Args): Promise<ModelReply> => {
+    const reply = await wrap(...args);
+    if (!replyShape.safeParse(reply).success)
+      throw new TypeError('wrapModelCall must return a reply, with `text` and `calls`.');
+    return reply;
+  };
+
+function streamTo(attempt: Attempt, { step, purpose }: ModelCall): (delta: string) => void {
+  let text = '';
+  return (delta) => {
+    if (purpose === 'summary') return;
+    text += delta;
+    const offset = Math.max(0, text.length - STREAM_WINDOW);
+    attempt.progress({ step, attempt: attempt.number, offset, text: text.slice(offset) });
+  };
+}
+
+function usageOf(model: Model, { instructions, messages, tools }: ModelRequest, reply: ModelReply): CallUsage {
+  const estimate = (...parts: unknown[]) => Math.ceil(jsonBytes(parts) / BYTES_PER_TOKEN);
+  const tokens = reply.usage ?? {
+    inputTokens: estimate(instructions, messages, tools),
+    cachedTokens: 0,
+    outputTokens: estimate(reply.text, reply.calls),
+    estimated: true,
+  };
+  return { ...tokens, costUsd: model.cost(tokens) };
+}
+
+/** A reply that middleware made itself is free, but counts as a call, so that the run still ends. */
+function total(spent: CallUsage[]): CallUsage {
+  const sum = (field: Exclude<keyof CallUsage, 'estimated'>) =>
+    spent.reduce((all, each) => all + (each[field] ?? 0), 0);
+  return {
+    inputTokens: sum('inputTokens'),
+    cachedTokens: sum('cachedTokens'),
+    outputTokens: sum('outputTokens'),
+    costUsd: spent.some(({ costUsd }) => costUsd === undefined) ? undefined : sum('costUsd'),
+    ...(spent.some(({ estimated }) => estimated) && { estimated: true }),
+  };
+}

@@ -1,0 +1,128 @@
+/** Decides what a reply is: calls, an answer, a problem to feed back, or a refusal. */
+import type { Agent } from '../../agent/agent';
+import type { RunInfo } from '../../agent/middleware';
+import type { ModelReply } from '../../agent/model';
+import { ANSWER_TOOL, type AnswerFormat } from '../../agent/output';
+import {
+  type AssistantMessage,
+  type FailureKind,
+  type JsonObject,
+  MAX_BYTES,
+  type ModelCall,
+  type PreparedCall,
+  type ReplyProblem,
+  type Verdict,
+} from '../../protocol';
+import { clip, isObject, jsonBytes } from '../../text';
+import { parseArguments, parseJson, validate } from '../tool/arguments';
+import { errorText } from '../classify';
+import { refusal } from '../open';
+import { prepareCall } from '../tool/prepare-call';
+import { offeredTools } from './prompt';
+import { toJson } from '../tool/result';
+
+export interface Judged {
+  message: AssistantMessage;
+  verdict: Verdict;
+}
+
+const MAX_CALLS = 500;
+const MAX_PREVIEW_BYTES = 16_000;
+const BROKEN_ARGUMENTS = 'The arguments were cut off or are not a JSON object, so the call did not run.';
+
+const said = (content: string): AssistantMessage => ({ role: 'assistant', content });
+const problem = (kind: ReplyProblem, message: string): Verdict => ({
+  type: 'problem',
+  kind,
+  message: errorText(message),
+});
+const legalName = (name: string) => name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
+
+export async function judgeReply(agent: Agent, call: ModelCall, reply: ModelReply, run: RunInfo): Promise<Judged> {
+  const { text, flaw, native } = reply;
+  const unusable = (verdict: Verdict): Judged => ({ message: said(clip(text, 2_000)), verdict });
+  if (flaw?.type === 'refused') return unusable(refusal('model_refused', `The model refused: ${flaw.message}`));
+  if (flaw?.type === 'filtered') return unusable(refusal('content_filtered', flaw.message));
+  if (flaw?.type === 'malformed') return unusable(problem('parse_error', flaw.message));
+
+  // A call that the model makes when it was offered no tools does not run.
+  const calls = (call.purpose ? [] : reply.calls).map(({ name, arguments: raw }, index, all) => {
+    // A server may close the JSON of a call that was cut off, which makes it valid and wrong.
+    const cutOff = flaw !== undefined && index === all.length - 1;
+    return { name, args: cutOff ? undefined : parseArguments(raw) };
+  });
+  const message = said(text);
+  if (calls.length > 0) message.calls = calls.map(({ name, args = {} }) => ({ name: legalName(name), args }));
+  if (calls.length > MAX_CALLS || jsonBytes(message) > MAX_BYTES.reply) {
+    const limits = `${MAX_CALLS} calls and ${MAX_BYTES.reply} bytes`;
+    return unusable(
+      problem('parse_error', `The reply is over the limit of ${limits}, so nothing ran. Send less at once.`),
+    );
+  }
+  if (calls.length === reply.calls.length && jsonBytes(native) <= MAX_BYTES.reply) message.native = native;
+
+  const answer = call.purpose === 'summary' ? undefined : agent.answer;
+  const answers = answer ? calls.filter(({ name }) => name === ANSWER_TOOL) : [];
+  if (answers.length > 1)
+    return {
+      message,
+      verdict: problem('multiple_outputs', `The reply has ${answers.length} answers, so nothing ran.`),
+    };
+  if (calls.length > 0 && calls.every(({ args }) => !args))
+    return { message, verdict: problem('parse_error', BROKEN_ARGUMENTS) };
+  if (answer && answers.length === 1 && calls.length === 1) return judgeAnswer(answer, [answers[0]!.args!], message);
+  if (calls.length > 0)
+    return { message, verdict: { type: 'calls', calls: await prepareAll(agent, call, calls, run) } };
+
+  if (flaw) return unusable(problem('cut_off_reply', 'The reply was cut off at the limit on output tokens.'));
+  if (!text.trim()) return unusable(problem('empty_reply', 'The reply was empty.'));
+  const plain: Judged = { message, verdict: { type: 'answer' } };
+  if (!answer) return plain;
+  const judged = await judgeAnswer(answer, readings(answer, text), message);
+  return judged.verdict.type === 'problem' && call.purpose === 'last_answer' ? plain : judged;
+}
+
+/** What a model can have meant by an answer that it wrote as text. */
+function readings({ wrapped }: AnswerFormat, text: string): JsonObject[] {
+  const value = parseJson(text);
+  const objects = isObject(value) ? [value] : [];
+  return wrapped ? [...objects, ...(value === undefined ? [] : [{ value }]), { value: text }] : objects;
+}
+
+async function judgeAnswer(format: AnswerFormat, candidates: JsonObject[], message: AssistantMessage): Promise<Judged> {
+  const problems: string[] = [];
+  for (const candidate of candidates) {
+    const valid = await validate(format.input, candidate);
+    if ('problem' in valid) {
+      problems.push(valid.problem);
+      continue;
+    }
+    const output = toJson(format.wrapped ? (valid.input as { value: unknown }).value : valid.input) ?? null;
+    // Kept as text, since a call would need a result before the thread's next message.
+    return { message: said(JSON.stringify(output)), verdict: { type: 'answer', output } };
+  }
+  const why = problems[0] ?? `it must be given by calling ${ANSWER_TOOL}`;
+  return { message, verdict: problem('invalid_output', `The answer is not valid: ${why}.`) };
+}
+
+function prepareAll(
+  agent: Agent,
+  { allowTools }: ModelCall,
+  calls: { name: string; args?: JsonObject }[],
+  run: RunInfo,
+): Promise<PreparedCall[]> {
+  const maxBytes = Math.min(MAX_PREVIEW_BYTES, Math.floor(MAX_BYTES.resultsOfReply / 2 / calls.length));
+  const error = (kind: FailureKind, message: string) => ({ error: { kind, message: errorText(message, maxBytes) } });
+  const offered = offeredTools(agent, allowTools).map(({ name }) => name);
+  return Promise.all(
+    calls.map(async ({ name, args }) => {
+      if (!offered.includes(name))
+        return error('unknown_tool', `There is no tool "${clip(name, 64)}". Tools: ${offered.join(', ') || 'none'}.`);
+      if (!args) return error('parse_error', BROKEN_ARGUMENTS);
+      const tool = agent.tools.get(name);
+      return tool
+        ? prepareCall(tool, args, run, maxBytes)
+        : error('not_run', 'Give the final answer on its own, after you have read the other results.');
+    }),
+  );
+}

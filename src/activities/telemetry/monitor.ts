@@ -1,0 +1,93 @@
+import type { Caller, FailureKind, ModelCall, ModelErrorKind, ModelOutcome, Note, ToolCall } from '../../protocol';
+import type { Attempt } from '../attempt';
+
+type Fields = Record<string, unknown>;
+type Tags = Record<string, string>;
+
+/** Log lines and metrics. Activities write them, so a replay doubles none. */
+export class Monitor {
+  constructor(private readonly logArguments: boolean) {}
+
+  model(call: ModelCall, { model, verdict, usage, ms }: ModelOutcome, attempt: Attempt): void {
+    const status = verdict.type === 'problem' ? verdict.kind : verdict.type === 'refused' ? verdict.code : verdict.type;
+    const out = outlet(call, attempt);
+    out.log('model call', { step: call.step, model, purpose: call.purpose, status, ms, ...usage });
+    out.time('model_duration', ms, { model });
+    if (!usage) return;
+    out.count('tokens', { model, type: 'input' }, usage.inputTokens);
+    out.count('tokens', { model, type: 'output' }, usage.outputTokens);
+    // The SDK's counters hold whole numbers.
+    out.count('cost_micro_usd', { model }, Math.round((usage.costUsd ?? 0) * 1e6));
+  }
+
+  modelFailed(
+    call: ModelCall,
+    failure: { model: string; kind: ModelErrorKind; message: string; ms: number },
+    attempt: Attempt,
+  ): void {
+    const { model, kind, message, ms } = failure;
+    const out = outlet(call, attempt);
+    // A provider's message can quote the request.
+    out.log('model call', { step: call.step, model, status: 'failed', kind, ms, ...this.private({ cause: message }) });
+    out.count('model_errors', { model, kind });
+  }
+
+  tool(
+    call: ToolCall,
+    { status, kind, ms }: { status: string; kind?: FailureKind; ms: number },
+    attempt: Attempt,
+  ): void {
+    const { callId, tool, args, undo } = call;
+    const out = outlet(call, attempt);
+    out.time('tool_duration', ms, { tool });
+    // Only the workflow knows how the other calls end, and it sends a note.
+    if (!undo && !['done', 'failed', 'retry'].includes(status)) return;
+    out.log(undo ? 'undo' : 'tool call', { callId, tool, status, kind, ms, ...this.private({ args }) });
+    if (kind) out.count('tool_errors', { tool, kind });
+  }
+
+  note(caller: Caller, note: Note, attempt: Attempt): void {
+    const out = outlet(caller, attempt);
+    if (note.type === 'tool') {
+      const { callId, tool, status, kind, via } = note;
+      out.log('tool call', { callId, tool, status, kind, via });
+      // A model can make up any number of names.
+      if (kind) out.count('tool_errors', { tool: kind === 'unknown_tool' ? '' : tool, kind });
+      if (status === 'unknown') out.count('unknown_outcomes', { tool });
+    } else if (note.type === 'decision') {
+      const { approvalId, callId, tool, decision, waitedMs } = note;
+      const by = 'by' in decision ? decision.by : undefined;
+      out.log('decision', {
+        approvalId,
+        callId,
+        tool,
+        type: decision.type,
+        by,
+        waitedMs,
+        ...this.private({ decision }),
+      });
+      out.time('approval_wait', waitedMs, { tool, decision: decision.type });
+    } else if (note.type === 'end') {
+      const { status, reason, usage, unknownOutcomes } = note.ending;
+      const code = 'code' in note.ending ? note.ending.code : undefined;
+      out.log('run ended', { status, reason, code, ...usage, unknownOutcomes: unknownOutcomes.length });
+      out.count('runs', { status, cause: code ?? reason ?? '' });
+    }
+  }
+
+  private private(fields: Fields): Fields {
+    return this.logArguments ? fields : {};
+  }
+}
+
+function outlet(caller: Caller, { log, meter, runId }: Attempt) {
+  // A run that was started by hand may have anything here.
+  const agent = typeof caller.agent === 'string' ? caller.agent : '';
+  return {
+    log: (event: string, fields: Fields) => void log.info(event, { runId, agent, ...fields }),
+    count: (name: string, tags: Tags, amount = 1) =>
+      meter.createCounter(`holdfast_${name}`).add(amount, { agent, ...tags }),
+    time: (name: string, ms: number, tags: Tags) =>
+      meter.createHistogram(`holdfast_${name}`, 'int', 'ms').record(Math.max(0, ms), { agent, ...tags }),
+  };
+}

@@ -1,0 +1,38 @@
+import type { Agent } from '../../agent/agent';
+import type { Tool, ToolContext } from '../../agent/tool';
+import type { Effect, ToolCall } from '../../protocol';
+import { canonical } from '../../text';
+import type { Agents } from '../agents';
+import { validate } from './arguments';
+import { type Attempt, runInfo } from '../attempt';
+import { sha256 } from './prepare-call';
+
+export interface Found {
+  agent: Agent;
+  tool: Tool;
+  input: unknown;
+}
+
+const RISK = { read: 0, idempotent: 1, write: 2 } satisfies Record<Effect, number>;
+
+/** A deploy can come between a reply and its call. Returns the tool, or why the call no longer fits it. */
+export async function findTool(agents: Agents, call: ToolCall): Promise<Found | string> {
+  const agent = agents.find(call.agent);
+  const tool = agent?.tools.get(call.tool);
+  if (!agent || !tool) return `The tool "${call.tool}" no longer exists on this worker.`;
+  if (RISK[tool.policy.effect] > RISK[call.effect]) {
+    return `The effect of "${call.tool}" has changed from ${call.effect} to ${tool.policy.effect}.`;
+  }
+  const valid = await validate(tool.definition.input, call.args);
+  if ('problem' in valid) return `The arguments no longer fit "${call.tool}": ${valid.problem}.`;
+  if (call.approved && canonical(valid.args) !== canonical(call.args)) {
+    return `"${call.tool}" would now run with other arguments than those that were approved.`;
+  }
+  return { agent, tool, input: valid.input };
+}
+
+export const contextFor = (call: ToolCall, attempt: Attempt, signal: AbortSignal): ToolContext => ({
+  ...runInfo(call, attempt),
+  signal,
+  idempotencyKey: sha256(`${call.tool} ${call.action}`).slice(0, 32),
+});

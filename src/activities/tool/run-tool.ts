@@ -1,0 +1,96 @@
+/** Runs a tool inside its middleware, and keeps what the tool did apart from what the middleware made of it. */
+import { ToolError } from '../../agent/errors';
+import type { MiddlewareToolCall } from '../../agent/middleware';
+import type { ToolCall } from '../../protocol';
+import { canonical } from '../../text';
+import { validate } from './arguments';
+import { type Attempt, runInfo } from '../attempt';
+import { type Deadline, within } from '../deadline';
+import { contextFor, type Found } from './find-tool';
+import { MiddlewareError, through } from '../middleware';
+
+export type Settled = { value: unknown } | { error: unknown };
+
+export interface ToolRun {
+  /** What came out of the outermost middleware, or the timeout. */
+  outer: Settled;
+  /** What the tool itself did. Absent when it never began. */
+  inner?: Settled | 'unfinished';
+}
+
+/** A write that did not begin because Temporal could not be told, or had given it up. */
+export class NotStarted extends Error {}
+
+const settle = (work: Promise<unknown>): Promise<Settled> =>
+  work.then(
+    (value) => ({ value }),
+    (error: unknown) => ({ error }),
+  );
+
+export async function runTool({ agent, tool, input }: Found, call: ToolCall, attempt: Attempt): Promise<ToolRun> {
+  const { definition } = tool;
+  const { effect, approved = false, undo } = call;
+  let inner: ToolRun['inner'];
+  let running: Promise<unknown> | undefined;
+  let over = false;
+
+  async function begin({ args }: MiddlewareToolCall, deadline: Deadline): Promise<unknown> {
+    const own = canonical(args) === canonical(call.args) ? input : await changed(args);
+    if (effect === 'write') {
+      const leftMs = await attempt.claim();
+      if (leftMs <= 0)
+        throw new NotStarted('The call did not begin: its worker was too late or could not reach Temporal.');
+      deadline.shorten(leftMs);
+    }
+    deadline.signal.throwIfAborted();
+    const context = contextFor(call, attempt, deadline.signal);
+    inner = 'unfinished';
+    const act = async () =>
+      unwrap(await (undo ? definition.undo!(own, { ...context, result: undo.value }) : definition.run(own, context)));
+    const settled = (inner = await settle(act()));
+    if ('error' in settled) throw settled.error;
+    return settled.value;
+  }
+
+  async function changed(args: MiddlewareToolCall['args']): Promise<unknown> {
+    if (approved)
+      throw new MiddlewareError('Middleware changed arguments that a person had approved, so the call did not run.');
+    const valid = await validate(definition.input, args);
+    if ('problem' in valid) throw new ToolError('invalid_arguments', `After middleware: ${valid.problem}`);
+    return valid.input;
+  }
+
+  // A side effect is never cut short by a deploy, and by a cancel only if the tool allows it.
+  const stops =
+    effect === 'read'
+      ? { abandonOn: attempt.unwanted }
+      : { interruptOn: definition.interruptible ? attempt.cancelled : undefined };
+  const layers = (undo ? [] : (agent.definition.middleware ?? [])).map(({ name, wrapToolCall: wrap }) => ({
+    name,
+    wrap,
+  }));
+  const request = { ...runInfo(call, attempt), tool: call.tool, args: structuredClone(call.args), effect, approved };
+  const outer = await settle(
+    within(tool.policy.timeoutMs, stops, async (deadline) => {
+      const core = async (next: MiddlewareToolCall) => {
+        if (over) throw new NotStarted('The call is over.');
+        return effect === 'write' ? (running ??= begin(next, deadline)) : (running = begin(next, deadline));
+      };
+      try {
+        return await through<MiddlewareToolCall, unknown>(layers, request, core);
+      } finally {
+        over = true;
+        // Middleware may have answered without waiting for the side effect that it began.
+        if (running && effect !== 'read') await settle(running);
+      }
+    }),
+  );
+  return { outer, inner };
+}
+
+/** A tool may simply return what `fetch` gave it. */
+async function unwrap(value: unknown): Promise<unknown> {
+  if (!(value instanceof Response)) return value;
+  if (value.ok) return value.text().catch(() => `HTTP ${value.status}`);
+  throw new Error(`HTTP ${value.status} ${await value.text().catch(() => '')}`.trim(), { cause: value });
+}

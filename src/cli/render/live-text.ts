@@ -1,0 +1,36 @@
+import type { ModelEvent, RunEvent, TextEvent } from '../../client';
+import { say, sayPart } from './terminal';
+
+/** Writes a model's text as it arrives, and each part of it once. */
+export class LiveText {
+  private written = '';
+  /** The last reply that was shown. */
+  shown?: string;
+
+  take(event: RunEvent): void {
+    if (event.type === 'text') this.stream(event);
+    else if (event.type === 'model') this.finish(event);
+    else if (event.type === 'retry' || event.type === 'model_failure') this.discard();
+  }
+
+  private stream({ offset, text }: TextEvent): void {
+    // After a gap, the rest comes with the whole reply.
+    if (offset > this.written.length) return;
+    const news = text.slice(this.written.length - offset);
+    sayPart(news);
+    this.written += news;
+  }
+
+  /** An answer that was not streamed is left to be printed as the result. */
+  private finish({ text, calls }: ModelEvent): void {
+    if (!text.startsWith(this.written)) this.discard();
+    this.shown = this.written || calls.length > 0 ? text : undefined;
+    if (this.shown?.trim()) sayPart(text.slice(this.written.length));
+    this.written = '';
+  }
+
+  private discard(): void {
+    if (this.written) say('(that reply broke off and is discarded)', 'dim');
+    this.written = '';
+  }
+}

@@ -1,0 +1,56 @@
+import fs from 'node:fs';
+import { createRequire } from 'node:module';
+import path from 'node:path';
+import envPaths from 'env-paths';
+import { createJiti } from 'jiti';
+import type { Agent } from '../../agent/agent';
+import { readText } from './env';
+import { explain, UsageError } from '../exit';
+
+export const DEFAULT_FILE = 'agents.ts';
+const SHARED = ['holdfast', 'holdfast/client', 'holdfast/worker', 'holdfast/testing', 'zod', 'zod/v4'];
+
+export const findAgentsFile = (named?: string): string | undefined =>
+  named ?? (fs.existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+
+export async function loadAgents(file: string): Promise<Agent[]> {
+  if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) {
+    throw new UsageError(`No agents file ${path.resolve(file)}. \`holdfast init\` writes one.`);
+  }
+  const filename = fs.realpathSync(file);
+  const loaded = await evaluate(filename, readText(file)).catch((error: unknown) => {
+    throw new UsageError(`Could not load ${placeOf(error, filename) ?? file}: ${explain(error).trim()}`);
+  });
+
+  // In CommonJS, `module.exports` is the default export.
+  const exported = (loaded as { __esModule?: true } | undefined)?.__esModule
+    ? (loaded as { default?: unknown }).default
+    : loaded;
+  const agents: unknown[] = [await exported].flat();
+  if (agents.length > 0 && agents.every(isAgent)) return agents;
+  throw new UsageError(
+    `The default export of ${file} must be an agent or an array of agents: export default defineAgent({ ... }).`,
+  );
+}
+
+const isAgent = (value: unknown): value is Agent =>
+  typeof value === 'object' && value !== null && 'definition' in value;
+
+/** The file gets this process's own holdfast and zod, whether its folder has another copy or none. */
+async function evaluate(filename: string, source: string): Promise<unknown> {
+  const load = createRequire(__filename);
+  const virtualModules = {};
+  for (const name of SHARED) {
+    Object.defineProperty(virtualModules, name, { enumerable: true, get: (): unknown => load(name) });
+  }
+  // The default cache is in the temporary folder, where another user could plant code.
+  const fsCache = path.join(envPaths('holdfast', { suffix: '' }).cache, 'jiti');
+  const jiti = createJiti(__filename, { virtualModules, fsCache });
+  // Otherwise Node gets an .mjs file first, and jiti runs it a second time if that throws.
+  return await jiti.evalModule(source, { filename, async: true, forceTranspile: true });
+}
+
+function placeOf(error: unknown, filename: string): string | undefined {
+  const line = error instanceof Error && error.stack?.split(`${filename}:`)[1]?.match(/^\d+/)?.[0];
+  return line ? `${path.relative('.', filename)}:${line}` : undefined;
+}

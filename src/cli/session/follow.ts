@@ -1,0 +1,87 @@
+import { type AgentClient, type AgentRun, type ApprovalEvent, DecisionError } from '../../client';
+import type { RunEnding } from '../../protocol';
+import { card, howToAnswer } from '../render/approval-card';
+import { LiveText } from '../render/live-text';
+import type { Decider } from './prompt';
+import { endingLines, tell } from '../render/story';
+import { print, printJson, say, sayLines } from '../render/terminal';
+import { watch } from './watchdog';
+
+export interface Following {
+  signal: AbortSignal;
+  decider: Decider;
+}
+
+export interface Followed {
+  ending: RunEnding;
+  /** The last reply, if the progress showed it. */
+  shown?: string;
+}
+
+/** Shows a run from its start to its end, and has its approvals decided. Undefined if `signal` aborts first. */
+export async function follow(client: AgentClient, run: AgentRun, options: Following): Promise<Followed | undefined> {
+  const done = new AbortController();
+  const signal = AbortSignal.any([options.signal, done.signal]);
+  const text = new LiveText();
+  let ending: RunEnding | undefined;
+  try {
+    // Reading on to the stream's end lets the workflow close before the caller stops its worker.
+    for await (const event of run.events({ signal })) {
+      const own = event.runId === run.id;
+      text.take(event);
+      if (own && event.type === 'start') void watch(client, run, event.thread, signal);
+      if (own && event.type === 'end') ending = event.ending;
+      else if (event.type === 'approval') await settle(client, run, event, { ...options, signal });
+      else sayLines(tell(event, { runId: run.id }));
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    done.abort();
+  }
+  return ending && { ending, shown: text.shown };
+}
+
+async function settle(client: AgentClient, root: AgentRun, event: ApprovalEvent, options: Following): Promise<void> {
+  const run = client.get(event.runId);
+  const approval = (await run.approvals()).find(({ id }) => id === event.approval.id);
+  if (!approval) return;
+  sayLines(card(approval));
+
+  const over = new AbortController();
+  const signal = AbortSignal.any([options.signal, over.signal]);
+  const end = () => over.abort();
+  void untilDecided(root, event, signal).then(end, end);
+  try {
+    for (let decision; (decision = await options.decider(approval, signal));) {
+      try {
+        return void (await run.decide(approval.id, decision));
+      } catch (error) {
+        if (!(error instanceof DecisionError)) throw error;
+        say(error.message, 'red');
+        if (error.code === 'not_pending') return;
+      }
+    }
+    if (!signal.aborted) sayLines([{ text: 'The run waits. Answer from another terminal:' }, ...howToAnswer(approval)]);
+  } finally {
+    end();
+  }
+}
+
+async function untilDecided(run: AgentRun, { approval, cursor }: ApprovalEvent, signal: AbortSignal): Promise<void> {
+  for await (const event of run.events({ after: cursor, signal })) {
+    if (event.type === 'decision' && event.approvalId === approval.id) return;
+    if (event.type === 'end' && event.runId === approval.runId) return;
+  }
+}
+
+export function printEnding({ ending, shown }: Followed, json?: boolean): void {
+  if (json) printJson(ending);
+  else if ('output' in ending) {
+    const { output } = ending;
+    const onScreen = process.stdout.isTTY && process.stderr.isTTY && output === shown;
+    if (typeof output !== 'string') printJson(output);
+    else if (!onScreen) print(output);
+  }
+  sayLines(endingLines(ending));
+}

@@ -1,0 +1,69 @@
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Approval, Decision, DecisionType, Json } from '../../protocol';
+import { explain } from '../exit';
+import { lineEnded, say, sayPart } from '../render/terminal';
+import { osUser } from './user';
+
+/** Gives no decision when nobody can answer here, or once `signal` aborts. */
+export type Decider = (approval: Approval, signal: AbortSignal) => Promise<Decision | undefined>;
+
+const WORDS = { approve: 'yes', reject: 'no', edit: 'edit', happened: 'happened' } satisfies Record<
+  DecisionType,
+  string
+>;
+const TYPED_AHEAD_MS = 100;
+
+export const askAtTerminal: Decider = async ({ tool, decisions }, signal) => {
+  if (!process.stdin.isTTY || !process.stderr.isTTY || process.stdin.readableEnded) return undefined;
+  // The terminal keeps its own line editing, so Ctrl-C stays a signal.
+  const input = createInterface({ input: process.stdin, terminal: false, signal });
+  const closed = new Promise<undefined>((resolve) => input.once('close', () => resolve(undefined)));
+  const ask = (question: string) => {
+    sayPart(question);
+    return Promise.race([closed, new Promise<string>((typed) => input.once('line', typed))]).then((text) => {
+      if (text !== undefined) lineEnded();
+      return text?.trim();
+    });
+  };
+
+  try {
+    // What was typed before the call was shown is no answer to it.
+    await sleep(TYPED_AHEAD_MS);
+    const choices = decisions.map((type) => WORDS[type].replace(/./, '[$&]')).join(', ');
+    for (let word; (word = (await ask(`Run ${tool}? ${choices}: `))?.toLowerCase()) !== undefined;) {
+      const type = decisions.find((each) => WORDS[each] === word || WORDS[each][0] === word);
+      const decision = type && (await complete(type, ask));
+      if (decision) return { ...decision, by: osUser() };
+    }
+    return undefined;
+  } finally {
+    input.close();
+  }
+};
+
+async function complete(
+  type: DecisionType,
+  ask: (question: string) => Promise<string | undefined>,
+): Promise<Decision | undefined> {
+  switch (type) {
+    case 'approve':
+      return { type };
+    case 'reject': {
+      const reason = await ask('Reason, for the model (optional): ');
+      return reason === undefined ? undefined : { type, reason: reason || undefined };
+    }
+    case 'happened': {
+      const result = await ask('The earlier call did happen. Its result: ');
+      return result ? { type, result } : undefined;
+    }
+    case 'edit': {
+      const text = await ask('All arguments, as JSON on one line: ');
+      try {
+        return text ? { type, args: JSON.parse(text) as Json } : undefined;
+      } catch (error) {
+        return void say(`That is not JSON: ${explain(error)}`, 'red');
+      }
+    }
+  }
+}

@@ -1,0 +1,64 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import type { AgentClient } from '../../client';
+import { configuredAddress } from '../../connection';
+import { homeOf } from '../../embedded/link';
+import { type EmbeddedOptions, useEmbeddedServer } from '../../embedded/share';
+import { setting } from './env';
+import { say } from '../render/terminal';
+
+export interface Temporal {
+  address: string;
+  /** The folder's own server, not one that other folders and machines may use. */
+  embedded: boolean;
+  uiUrl?: string;
+}
+
+/** Holds the configured server, or else the folder's, for as long as `work` takes. */
+export function withTemporal<Result>(work: (temporal: Temporal) => Promise<Result>): Promise<Result> {
+  const address = configuredAddress();
+  return address ? work({ address, embedded: false }) : withEmbedded({}, work);
+}
+
+export async function withEmbedded<Result>(
+  ports: EmbeddedOptions,
+  work: (temporal: Temporal) => Promise<Result>,
+): Promise<Result> {
+  const server = await useEmbeddedServer('.', { ...ports, onProgress: say });
+  const lost = server.closed.then(() => {
+    throw new Error(
+      "This folder's Temporal server was stopped. Its runs are kept, and the next command starts it again.",
+    );
+  });
+  try {
+    return await Promise.race([work({ address: server.address, uiUrl: server.uiUrl, embedded: true }), lost]);
+  } finally {
+    await server.release();
+  }
+}
+
+export type ClientWork<Result> = (client: AgentClient, temporal: Temporal) => Promise<Result>;
+
+export function withClient<Result>(work: ClientWork<Result>): Promise<Result> {
+  // It loads while the server starts.
+  const loading = import('../../client.js');
+  return withTemporal(async (temporal) => {
+    const { AgentClient } = await loading;
+    const client = await AgentClient.connect({ address: temporal.address });
+    return work(client, temporal).finally(() => client.close());
+  });
+}
+
+/** False in a folder that has never had a run. Looking at runs must not give it a server. */
+export const hasRuns = (): boolean =>
+  Boolean(configuredAddress()) || fs.existsSync(path.join(homeOf('.'), 'temporal.db'));
+
+export async function withRuns<Result>(work: ClientWork<Result>): Promise<Result> {
+  if (hasRuns()) return withClient(work);
+  throw new Error(`${process.cwd()} has no runs. Go to the folder that they were started in, or set TEMPORAL_ADDRESS.`);
+}
+
+export function runUrl({ uiUrl = setting('HOLDFAST_UI_URL') }: Temporal, { temporal }: AgentClient, runId: string) {
+  const page = ['namespaces', temporal.options.namespace, 'workflows', runId].map(encodeURIComponent).join('/');
+  return uiUrl && `${uiUrl.replace(/\/$/, '')}/${page}`;
+}

@@ -1,0 +1,48 @@
+/** Says why a run does not move. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AgentClient, AgentRun } from '../../client';
+import { threadWorkflowId } from '../../protocol';
+import { explain } from '../exit';
+import { say } from '../render/terminal';
+
+const EVERY_MS = 3_000;
+const WORKFLOW_QUEUE = 1;
+
+export async function hasWorker({ temporal }: AgentClient, name: string): Promise<boolean> {
+  const { pollers, stats } = await temporal.workflowService.describeTaskQueue({
+    namespace: temporal.options.namespace,
+    taskQueue: { name },
+    taskQueueType: WORKFLOW_QUEUE,
+    reportStats: true,
+  });
+  // Temporal lists a dead worker for five minutes more, so a task that nobody takes counts too.
+  return pollers.length > 0 && Number(stats?.approximateBacklogAge?.seconds ?? 0) * 1_000 < EVERY_MS;
+}
+
+export const noWorker = (taskQueue: string): string => `No worker takes tasks from task queue "${taskQueue}".`;
+
+export async function requireWorker(client: AgentClient, taskQueue: string, agent: string): Promise<void> {
+  if (await hasWorker(client, taskQueue)) return;
+  throw new Error(`${noWorker(taskQueue)} Start \`holdfast worker\`, or name the file of "${agent}" with --agents.`);
+}
+
+export async function watch(client: AgentClient, run: AgentRun, thread: string | undefined, signal: AbortSignal) {
+  let last: string | undefined;
+  while (await sleep(EVERY_MS, true, { signal }).catch(() => false)) {
+    const obstacle = await client.temporal
+      .withDeadline(Date.now() + EVERY_MS * 2, () => obstacleOf(client, run, thread))
+      .catch((error: unknown) => `Temporal does not answer; still trying. ${explain(error)}`);
+    if (obstacle && obstacle !== last && !signal.aborted) say(obstacle, 'yellow');
+    last = obstacle;
+  }
+}
+
+async function obstacleOf(client: AgentClient, run: AgentRun, thread?: string): Promise<string | undefined> {
+  const { taskQueue, state } = await run.describe();
+  if (!(await hasWorker(client, taskQueue))) return `${noWorker(taskQueue)} The run waits for \`holdfast worker\`.`;
+  if (state !== 'queued' || thread === undefined) return undefined;
+  const home = (await client.temporal.workflow.getHandle(threadWorkflowId(thread)).describe()).taskQueue;
+  return (await hasWorker(client, home))
+    ? `The run waits for an earlier run of thread "${thread}". Find it with \`holdfast list\`, then resume or cancel it.`
+    : `${noWorker(home)} Thread "${thread}" began there, so the run waits. Start a worker on it, or use another thread.`;
+}

@@ -1,0 +1,35 @@
+/** The agent of a folder that has no agents file. Its name holds its model, so any later command can rebuild it. */
+import { type Agent, defineAgent } from '../../agent/agent';
+import { check } from '../../agent/definition';
+import { baseUrl } from '../../models/openai/endpoint';
+import { openai } from '../../models/openai/openai';
+import { workspaceTools } from '../../tools/workspace';
+import { setting } from './env';
+import { UsageError } from '../exit';
+
+const PREFIX = 'workspace:';
+const DEFAULT_MODEL = 'gpt-4o';
+const INSTRUCTIONS = `You work in a folder on the user's computer, through your tools. Paths are relative to that folder.
+Look before you act: list, search and read. Make the smallest change that does the task, and check it when you can.
+End with a short answer that names the files which matter. Say so if you could not finish.`;
+
+const agents = new Map<string, Agent>();
+
+export const workspaceAgentName = (model = setting('OPENAI_MODEL') ?? DEFAULT_MODEL): string => PREFIX + model;
+
+export function workspaceAgent(name: string): Agent | undefined {
+  if (name.startsWith(PREFIX) && !agents.has(name)) {
+    const model = openai(name.slice(PREFIX.length), { stream: true });
+    agents.set(name, defineAgent({ name, instructions: INSTRUCTIONS, model, tools: workspaceTools({ root: '.' }) }));
+  }
+  return agents.get(name);
+}
+
+export function requireEndpoint(): void {
+  check('OPENAI_BASE_URL', baseUrl.optional(), setting('OPENAI_BASE_URL'));
+  if (setting('OPENAI_API_KEY') ?? setting('OPENAI_BASE_URL')) return;
+  throw new UsageError(
+    'No model is set up. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server, in the environment or in .env.\n' +
+      'To see Holdfast work with neither, run `holdfast demo`.',
+  );
+}

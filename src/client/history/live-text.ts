@@ -1,0 +1,68 @@
+/** What only a pending model activity shows: its text so far, in its heartbeats, and its retries. */
+import type { StreamProgress } from '../../protocol';
+import type { AttemptFailure, ModelEvent } from '../event-types';
+import { readFailure } from './read';
+import type { Execution, Server } from '../transport/server';
+import type { Question, Told } from './story';
+
+const STARTED = 2;
+const FAST_MS = 100;
+const SLOW_MS = 1_000;
+
+export class LiveText {
+  /** How long to wait before the next poll. It grows while no worker has the call. */
+  pauseMs = FAST_MS;
+  private attempt = 1;
+  private offset = 0;
+  /** The end of what was told, up to `offset`. */
+  private tail = '';
+  private streamed = false;
+
+  constructor(readonly question: Question) {}
+
+  async poll(server: Server, execution: Execution, signal: AbortSignal): Promise<Told[]> {
+    const { activityId } = this.question;
+    const { pendingActivities } = await server.describe(execution, { signal, wait: true });
+    const pending = pendingActivities.find((each) => each.activityId === activityId);
+    this.pauseMs = Number(pending?.state) === STARTED ? FAST_MS : Math.min(this.pauseMs * 1.2, SLOW_MS);
+    if (!pending) return [];
+
+    const activity = { activityId, isLocal: false };
+    const failure = pending.lastFailure && (await readFailure(server, pending.lastFailure, execution.id, activity));
+    const progress = await server.decode<StreamProgress>(
+      pending.heartbeatDetails?.payloads?.[0],
+      execution.id,
+      activity,
+    );
+    const retry = this.retried(
+      pending.attempt!,
+      failure ? { kind: failure.kind, message: failure.message } : undefined,
+    );
+    // Temporal keeps the last heartbeat of a failed attempt until the next attempt sends one.
+    return progress?.attempt === this.attempt ? [...retry, ...this.more(progress)] : retry;
+  }
+
+  /** What the polls missed of a reply that was streamed. */
+  finish({ attempts, lastFailure, text }: Pick<ModelEvent, 'attempts' | 'lastFailure' | 'text'>): Told[] {
+    if (!this.streamed) return [];
+    const retry = this.retried(attempts, lastFailure);
+    // Middleware may have changed the reply since.
+    const goesOn = text.slice(this.offset - this.tail.length, this.offset) === this.tail;
+    return goesOn ? [...retry, ...this.more({ offset: 0, text })] : retry;
+  }
+
+  private retried(attempt: number, failure?: AttemptFailure): Told[] {
+    if (attempt <= this.attempt) return [];
+    Object.assign(this, { attempt, offset: 0, tail: '' });
+    const { step, model, purpose } = this.question;
+    return [{ type: 'retry', step, model, purpose, attempt, failure }];
+  }
+
+  private more(progress: Pick<StreamProgress, 'offset' | 'text'>): Told[] {
+    const offset = Math.max(this.offset, progress.offset);
+    const text = progress.text.slice(offset - progress.offset);
+    if (!text) return [];
+    Object.assign(this, { offset: offset + text.length, tail: progress.text, streamed: true });
+    return [{ type: 'text', step: this.question.step, offset, text }];
+  }
+}

@@ -1,0 +1,189 @@
+/** Fetches an execution's history, and turns Temporal's events into entries. */
+import { type Payload, type ProtoFailure, tsToDate } from '@temporalio/common';
+import type { WorkflowHandle } from '@temporalio/client';
+import { type RunEnding, type RunFailure, type RunInput, SIGNALS } from '../../protocol';
+import type { ActivityName } from '../../workflows/host/host';
+import { isObject } from '../../text';
+import type { Checkpoint } from '../../workflows/run/state';
+import type { ActivityFailure, Entry, Happening } from './entries';
+import type { CallOptions, Execution, Server } from '../transport/server';
+
+type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
+type Activity = Parameters<Server['decode']>[2];
+
+const CLOSE_EVENT_ONLY = 2;
+const TIMEOUTS: Record<number, string> = {
+  2: 'No worker took the call in time.',
+  3: 'The run had no more time for the call.',
+};
+
+export interface ReadOptions extends CallOptions {
+  only?: 'first' | 'last';
+}
+
+/** With `wait`, this goes on until the execution has closed. */
+export async function* readHistory(server: Server, execution: Execution, options: ReadOptions): AsyncGenerator<Entry> {
+  const { only, wait } = options;
+  const decoder = new Decoder(server, execution.id, execution.executionId);
+  const request = {
+    waitNewEvent: wait && only !== 'first',
+    historyEventFilterType: only === 'last' ? CLOSE_EVENT_ONLY : undefined,
+    maximumPageSize: only === 'first' ? 1 : undefined,
+  };
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await server.callOn(
+      execution,
+      (service, target) => service.getWorkflowExecutionHistory({ ...target, ...request, nextPageToken }),
+      options,
+    );
+    for (const event of page.history?.events ?? []) {
+      const happening = await decoder.decode(event);
+      if (happening)
+        yield { ...happening, eventId: Number(event.eventId), at: tsToDate(event.eventTime!).toISOString() };
+    }
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken?.length);
+}
+
+export async function readStart(server: Server, execution: Execution, options: CallOptions = {}) {
+  for await (const entry of readHistory(server, execution, { ...options, only: 'first' })) {
+    if (entry.type === 'started') return entry;
+  }
+  throw new Error(`The history of run ${JSON.stringify(execution.id)} has no start.`);
+}
+
+export async function readFailure(
+  server: Server,
+  failure: ProtoFailure,
+  id: string,
+  activity?: Activity,
+): Promise<ActivityFailure> {
+  const cause = (failure.activityFailureInfo && failure.cause) || failure;
+  const timeout = cause.timeoutFailureInfo;
+  if (timeout) {
+    const message = TIMEOUTS[timeout.timeoutType!] ?? 'The worker was lost or stopped responding.';
+    return { kind: 'lost', message, begun: Boolean(timeout.lastHeartbeatDetails?.payloads?.length) };
+  }
+  const encoded = await server.decode<{ message?: string }>(cause.encodedAttributes, id, activity);
+  const kind = cause.canceledFailureInfo ? 'cancelled' : cause.applicationFailureInfo?.type || 'transient';
+  return { kind, message: encoded?.message ?? cause.message ?? '' };
+}
+
+class Decoder {
+  /** By the id of the event that scheduled them. */
+  private readonly activities = new Map<number, Activity>();
+
+  constructor(
+    private readonly server: Server,
+    private readonly id: string,
+    private readonly executionId?: string,
+  ) {}
+
+  async decode(event: HistoryEvent): Promise<Happening | undefined> {
+    return (
+      (await this.ofActivity(event)) ?? (await this.ofMarker(event)) ?? (await this.ofRun(event)) ?? this.ofEnd(event)
+    );
+  }
+
+  private value<Value>(of: { payloads?: Payload[] | null } | null | undefined, activity?: Activity, index = 0) {
+    return this.server.decode<Value>(of?.payloads?.[index], this.id, activity);
+  }
+
+  private async ofActivity(event: HistoryEvent): Promise<Happening | undefined> {
+    const scheduled = event.activityTaskScheduledEventAttributes;
+    if (scheduled) {
+      const activity = { activityId: scheduled.activityId!, isLocal: false };
+      this.activities.set(Number(event.eventId), activity);
+      const name = scheduled.activityType!.name as ActivityName;
+      const input = await this.value(scheduled.input, activity);
+      return { type: 'scheduled', name, activityId: activity.activityId, input };
+    }
+    const started = event.activityTaskStartedEventAttributes;
+    const completed = event.activityTaskCompletedEventAttributes;
+    const failed = event.activityTaskFailedEventAttributes ?? event.activityTaskTimedOutEventAttributes;
+    const about = started ?? completed ?? failed ?? event.activityTaskCancelRequestedEventAttributes;
+    if (!about) return undefined;
+
+    const of = Number(about.scheduledEventId);
+    const activity = this.activities.get(of);
+    const cause = started?.lastFailure ?? failed?.failure;
+    const failure = cause ? await readFailure(this.server, cause, this.id, activity) : undefined;
+    if (started) {
+      const lastFailure = failure && { kind: failure.kind, message: failure.message };
+      return { type: 'attempted', of, attempt: started.attempt!, lastFailure };
+    }
+    if (completed) return { type: 'finished', of, result: await this.value(completed.result, activity) };
+    return failure ? { type: 'finished', of, failure } : { type: 'cancelling', of };
+  }
+
+  private async ofMarker({ markerRecordedEventAttributes: marker }: HistoryEvent): Promise<Happening | undefined> {
+    if (marker?.markerName !== 'core_local_activity') return undefined;
+    // The SDK writes this part itself, as plain JSON whatever the data converter is.
+    const json = Buffer.from(marker.details!.data!.payloads![0]!.data!).toString();
+    const data = JSON.parse(json) as {
+      activity_type: ActivityName;
+      activity_id: string;
+      attempt: number;
+      backoff?: object;
+    };
+    if (data.backoff) return undefined;
+    const activity = { activityId: data.activity_id, isLocal: true };
+    const outcome = marker.failure
+      ? { failure: await readFailure(this.server, marker.failure, this.id, activity) }
+      : { result: await this.value(marker.details!.result, activity) };
+    return { type: 'local', name: data.activity_type, attempt: data.attempt, ...outcome };
+  }
+
+  private async ofRun(event: HistoryEvent): Promise<Happening | undefined> {
+    const started = event.workflowExecutionStartedEventAttributes;
+    if (started) {
+      // A run that was started without a client can have any input. The worker refuses it.
+      const given = await this.value(started.input);
+      const fields = isObject(given) ? given : {};
+      const text = (name: string) => (typeof fields[name] === 'string' ? fields[name] : undefined);
+      const input: RunInput = { agent: text('agent') ?? '', input: text('input') ?? '', thread: text('thread') };
+      const checkpoint = (await this.value<{ checkpoint?: Checkpoint }>(started.input, undefined, 1))?.checkpoint;
+      const previous = (checkpoint && started.continuedExecutionRunId) || undefined;
+      return {
+        type: 'started',
+        input,
+        checkpoint,
+        previous,
+        wasReset: started.originalExecutionRunId !== this.executionId,
+      };
+    }
+    const signal = event.workflowExecutionSignaledEventAttributes;
+    if (signal?.signalName === SIGNALS.decide || signal?.signalName === SIGNALS.handBack) {
+      // Anyone can send a signal, and one that cannot be read must not hide the rest of the story.
+      return { type: 'signal', name: signal.signalName, value: await this.value(signal.input).catch(() => undefined) };
+    }
+    const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
+    if (child) return { type: 'child', id: child.workflowId!, executionId: child.runId! };
+    const reset = event.workflowTaskFailedEventAttributes?.newRunId;
+    return reset ? { type: 'reset', executionId: reset } : undefined;
+  }
+
+  private async ofEnd(event: HistoryEvent): Promise<Happening | undefined> {
+    const next = event.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
+    if (next) return { type: 'continued', executionId: next };
+    const completed = event.workflowExecutionCompletedEventAttributes;
+    if (completed) return { type: 'closed', ending: await this.value<RunEnding>(completed.result), message: '' };
+    const failure = event.workflowExecutionFailedEventAttributes?.failure;
+    if (failure) {
+      const ending = await this.value<RunFailure>(failure.applicationFailureInfo?.details);
+      const { message } = await readFailure(this.server, failure, this.id);
+      return { type: 'closed', ending: ending?.code && ending, message: `The run's workflow failed: ${message}` };
+    }
+    const terminated = event.workflowExecutionTerminatedEventAttributes;
+    if (terminated) {
+      const reason = terminated.reason ? `: ${terminated.reason}` : '.';
+      return { type: 'closed', terminated: true, message: `The run was terminated${reason}` };
+    }
+    if (event.workflowExecutionTimedOutEventAttributes)
+      return { type: 'closed', message: "The run's workflow timed out." };
+    return event.workflowExecutionCanceledEventAttributes
+      ? { type: 'closed', message: 'The run was cancelled.' }
+      : undefined;
+  }
+}

@@ -1,0 +1,165 @@
+/** The Responses API, stateless: each request holds the whole conversation. */
+import { z } from 'zod';
+import type { ModelMessage, ModelReply } from '../../agent/model';
+import type { AssistantMessage } from '../../protocol';
+import { Reported } from './failures';
+import { CallIds, isBlank, legalId, nativeOf, spoken, wellFormedJson } from './transcript';
+import { type Api, CUT_OFF, DONE, endedEarly, FILTERED, maybe, parse, string, usage } from './wire';
+
+const item = z.object({
+  type: z.string(),
+  id: string,
+  content: maybe(z.array(z.object({ type: string, text: string, refusal: string }))),
+  phase: string,
+  encrypted_content: string,
+  call_id: string,
+  name: string,
+  arguments: z.unknown().optional(),
+});
+type Item = z.output<typeof item>;
+
+const response = z.object({
+  status: string,
+  incomplete_details: maybe(z.object({ reason: string })),
+  output: z.array(item),
+  usage,
+});
+
+const event = z.object({
+  type: string,
+  delta: string,
+  output_index: maybe(z.number()),
+  item: z.unknown().optional(),
+  response: maybe(z.looseObject({ output: maybe(z.array(z.unknown())) })),
+});
+
+/** A reply's items in their order, less the text and arguments that the transcript holds. */
+type Slot =
+  | { type: 'reasoning'; id?: string; encrypted_content?: string; content?: Item['content'] }
+  | { type: 'message'; id?: string; phase?: string; length?: number }
+  | { type: 'function_call'; id?: string; call_id?: string };
+
+const BETWEEN_MESSAGES = '\n\n';
+
+const textOf = ({ type, content = [] }: Item) => (type === 'message' ? content.map(({ text }) => text).join('') : '');
+
+function slotsOf(output: Item[]): Slot[] {
+  const slots: Slot[] = [];
+  for (const each of output) {
+    const { type, encrypted_content, content, phase } = each;
+    // Ids tie a reasoning item to what follows it. Without one, they would refer to items that were never stored.
+    const id = slots.some((slot) => slot.type === 'reasoning') ? each.id : undefined;
+    if (type === 'function_call') slots.push({ type, id, call_id: legalId(each.call_id) });
+    else if (type === 'reasoning' && encrypted_content) slots.push({ type, id: each.id, encrypted_content });
+    else if (type === 'reasoning' && content?.length) slots.push({ type, id: each.id, content });
+    else if (!isBlank(textOf(each))) slots.push({ type: 'message', id, phase, length: textOf(each).length });
+  }
+  // Servers refuse reasoning that nothing follows.
+  return slots.slice(0, slots.findLastIndex(({ type }) => type !== 'reasoning') + 1);
+}
+
+/** The author's own slots while they still fit the message, else plain ones. */
+function layoutOf(message: AssistantMessage, author: string): Slot[] {
+  const { content, calls = [] } = message;
+  const own = nativeOf(message, author) as Slot[] | undefined;
+  const count = (wanted: Slot['type']) => own?.filter(({ type }) => type === wanted).length;
+  if (own && count('function_call') === calls.length && !count('message') === isBlank(content)) return own;
+  const text: Slot[] = isBlank(content) && calls.length ? [] : [{ type: 'message' }];
+  return [...text, ...calls.map((): Slot => ({ type: 'function_call' }))];
+}
+
+function toWire(message: ModelMessage, author: string, ids: CallIds): object[] {
+  const { role, content } = message;
+  if (role === 'tool')
+    return [{ type: 'function_call_output', call_id: ids.forResult(), output: content.toWellFormed() }];
+  if (role !== 'assistant') return [{ role, content: spoken(content) }];
+  const layout = layoutOf(message, author);
+  const lastMessage = layout.findLast(({ type }) => type === 'message');
+  let [offset, position] = [0, 0];
+  return layout.map((slot) => {
+    switch (slot.type) {
+      case 'reasoning':
+        return { ...slot, summary: [] };
+      case 'function_call': {
+        const { name, args } = message.calls![position++]!;
+        return { ...slot, call_id: ids.forCall(slot.call_id), name, arguments: wellFormedJson(args) };
+      }
+      case 'message': {
+        const { length = 0, ...rest } = slot;
+        const text = spoken(content.slice(offset, slot === lastMessage ? undefined : offset + length));
+        offset += length + BETWEEN_MESSAGES.length;
+        if (!slot.id) return { ...rest, role, content: text };
+        return { ...rest, role, status: 'completed', content: [{ type: 'output_text', text, annotations: [] }] };
+      }
+    }
+  });
+}
+
+function flawOf({ status, incomplete_details, output }: z.output<typeof response>): ModelReply['flaw'] {
+  const refusal = output.flatMap(({ content = [] }) => content).find((part) => part.refusal?.trim())?.refusal;
+  if (refusal) return { type: 'refused', message: refusal };
+  if (status === 'incomplete') return incomplete_details?.reason === 'content_filter' ? FILTERED : CUT_OFF;
+  if (status && status !== 'completed') throw new Error(`The response is ${status}, not completed.`);
+  return undefined;
+}
+
+export const responses: Api = {
+  path: '/responses',
+  reserved: ['instructions', 'store', 'background', 'previous_response_id', 'conversation'],
+
+  encode({ instructions, messages, tools }, { name, author, stream }) {
+    const ids = new CallIds();
+    // Strict is the default here, and it would make every optional field required.
+    const offered = tools.map(({ name, description, parameters }) => ({
+      type: 'function',
+      name,
+      description: description.toWellFormed(),
+      parameters,
+      strict: false,
+    }));
+    return {
+      ...(!isBlank(instructions) && { instructions: instructions.toWellFormed() }),
+      input: messages.flatMap((message) => toWire(message, author, ids)),
+      ...(offered.length > 0 && { tools: offered }),
+      store: false,
+      // OpenAI's models that do not reason have refused to be asked for reasoning.
+      ...(!/^(ft:)?(chat)?gpt-[34]/.test(name) && { include: ['reasoning.encrypted_content'] }),
+      ...(stream && { stream }),
+    };
+  },
+
+  async assemble(events, onText) {
+    const items: unknown[] = [];
+    let writing: number | undefined;
+    for await (const each of events) {
+      if (each === DONE) break;
+      const { type = '', delta, output_index = 0, item, response } = parse(event, each);
+      if (type === 'response.output_item.done') items.push(item);
+      if (type === 'response.output_text.delta' && delta) {
+        onText((writing ?? output_index) === output_index ? delta : BETWEEN_MESSAGES + delta);
+        writing = output_index;
+      }
+      const status = /^response\.(completed|incomplete|failed)$/.exec(type)?.[1];
+      if (!status) continue;
+      if (response?.error) throw new Reported(response.error);
+      // Some servers do not repeat the items at the end.
+      return { status, ...response, output: response?.output?.length ? response.output : items };
+    }
+    throw endedEarly();
+  },
+
+  decode(body) {
+    const parsed = parse(response, body);
+    const { output, usage } = parsed;
+    const slots = slotsOf(output);
+    const texts = output.map(textOf).filter((text) => !isBlank(text));
+    const calls = output.filter(({ type }) => type === 'function_call');
+    return {
+      text: texts.join(BETWEEN_MESSAGES),
+      calls: calls.map((call) => ({ name: call.name ?? '', arguments: call.arguments })),
+      flaw: flawOf(parsed),
+      usage,
+      native: slots.length ? (JSON.parse(wellFormedJson(slots)) as Slot[]) : undefined,
+    };
+  },
+};

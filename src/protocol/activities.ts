@@ -1,0 +1,127 @@
+/** What the workflow asks of a worker, and what it gets back. */
+import type { Approval } from './approvals';
+import type { Json, JsonObject } from './json';
+import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
+import type { Note } from './notes';
+import type { Effect, RunPolicy, ToolPolicy } from './policy';
+import type { CallUsage, ReplyProblem, RunContext, RunErrorCode } from './run';
+import type { ThreadMemory } from './stored';
+
+/** Whose call this is. */
+export interface Caller {
+  agent: string;
+  context?: RunContext;
+  trace?: string;
+}
+
+export type Refusal = { type: 'refused'; code: RunErrorCode; message: string };
+
+export interface ModelCall extends Caller {
+  /** A position in the agent's model and fallbacks. */
+  model: number;
+  step: number;
+  /** Neither a last answer nor a summary offers tools. */
+  purpose?: 'last_answer' | 'summary';
+  /** What the text to summarise is cut to. */
+  maxBytes?: number;
+  allowTools?: string[];
+  transcript: TranscriptDelta;
+}
+
+export interface ReadyCall {
+  policy: ToolPolicy;
+  /** Present when validation changed the arguments, as a default does. */
+  args?: JsonObject;
+  key?: string;
+  /** `autoApprove` does not lift `always`. */
+  ask?: boolean | 'always';
+  preview?: string;
+  /** Names the state of the world that `preview` was made from. */
+  basis?: string;
+}
+
+export type PreparedCall = ReadyCall | { error: Failure };
+
+export type Verdict =
+  /** One for each of the message's calls. */
+  | { type: 'calls'; calls: PreparedCall[] }
+  /** With no `output`, the message's text is the answer. */
+  | { type: 'answer'; output?: Json }
+  | { type: 'problem'; kind: ReplyProblem; message: string }
+  | Refusal;
+
+export interface ModelOutcome {
+  model: string;
+  message: AssistantMessage;
+  ref?: string;
+  verdict: Verdict;
+  /** Absent when no request was made. */
+  usage?: CallUsage;
+  ms: number;
+}
+
+export type ModelErrorKind =
+  'transient' | 'rate_limited' | 'timeout' | 'auth' | 'quota' | 'unknown_model' | 'bad_request' | 'context_overflow';
+
+/** A model activity's heartbeat: the end of the text so far, which starts at `offset`. */
+export interface StreamProgress {
+  step: number;
+  attempt: number;
+  offset: number;
+  text: string;
+}
+
+export interface ToolCall extends Caller {
+  callId: string;
+  tool: string;
+  args: JsonObject;
+  /** The effect that the workflow scheduled it for. */
+  effect: Effect;
+  /** Names the action; the idempotency key is its hash. */
+  action: string;
+  /** The execution that the workflow takes itself for. Another one means that it was reset. */
+  execution?: string;
+  approved?: boolean;
+  /** The `basis` of the preview that a person approved. */
+  basis?: string;
+  maxBytes?: number;
+  /** Undo the call, which returned `value`. */
+  undo?: { value?: Json };
+}
+
+export type ToolDone = {
+  type: 'done';
+  content: string;
+  ref?: string;
+  /** What `undo` is given. */
+  value?: Json;
+  /** Middleware answered in the tool's place. */
+  bypassed?: boolean;
+};
+
+export type ToolVerdict =
+  | ToolDone
+  /** `thrownAt` is a file's name and a line, for the tool's author. The model is not told. */
+  | { type: 'failed'; error: Failure; thrownAt?: string }
+  | { type: 'unknown'; cause: string }
+  | { type: 'reset'; execution: string }
+  | { type: 'delegate'; task: string };
+
+export type ToolOutcome = ToolVerdict & { callId: string; ms: number };
+
+export interface Activities {
+  'holdfast.open'(input: unknown): Promise<{ type: 'opened'; policy: RunPolicy } | Refusal>;
+  'holdfast.model'(call: ModelCall): Promise<ModelOutcome>;
+  'holdfast.tool'(call: ToolCall): Promise<ToolOutcome>;
+  'holdfast.reconcile'(call: ToolCall): Promise<ToolDone | { type: 'not_happened' }>;
+  'holdfast.checkEdit'(edit: Caller & { tool: string; args: Json }): Promise<PreparedCall>;
+  'holdfast.notify'(notice: Caller & { approval: Approval }): Promise<void>;
+  /** Returns its notes, which puts them into history. */
+  'holdfast.note'(entry: Caller & { notes: Note[] }): Promise<Note[]>;
+  'holdfast.joinThread'(thread: string): Promise<void>;
+  'holdfast.readThread'(thread: string): Promise<ThreadMemory>;
+}
+
+export type ActivityName = keyof Activities;
+export type InputOf<Name extends ActivityName> = Parameters<Activities[Name]>[0];
+export type OutputOf<Name extends ActivityName> = Awaited<ReturnType<Activities[Name]>>;

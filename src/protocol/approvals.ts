@@ -1,0 +1,37 @@
+/** What a person is asked, and can answer. These types are public. */
+import type { Json } from './json';
+
+export type DecisionType = 'approve' | 'edit' | 'reject' | 'happened';
+
+export type Decision = { by?: string; reason?: string } & (
+  | { type: 'approve' | 'reject' }
+  | { type: 'edit'; args: Json }
+  /** The earlier call with the unknown outcome did happen, with this result. The waiting call does not run. */
+  | { type: 'happened'; result: Json }
+);
+
+/** `requestId` lets a sender find what became of its own signal. */
+export type DecideSignal = Decision & { approvalId: string; requestId?: string };
+
+export interface Approval {
+  id: string;
+  runId: string;
+  agent: string;
+  callId: string;
+  tool: string;
+  args: Json;
+  /** What the call would do, such as a diff. */
+  preview?: string;
+  /** In a listing, large `args` are cut to a string. `run.approvals()` gives them whole. */
+  truncated?: boolean;
+  why: 'policy' | 'unknown_outcome' | 'reset';
+  /** `why`, as a sentence for the person who decides. */
+  explanation: string;
+  decisions: DecisionType[];
+  /** Why the last edit was refused. */
+  problem?: string;
+  requestedAt: string;
+  expiresAt: string;
+}
+
+export type IgnoredBecause = 'malformed' | 'not_pending' | 'not_allowed' | 'invalid_edit';

@@ -1,0 +1,41 @@
+import { isObject, jsonBytes } from '../text';
+import type { DecideSignal } from './approvals';
+import { MAX_BYTES } from './sizes';
+
+const FIELDS = new Map([
+  ['approve', []],
+  ['reject', []],
+  ['edit', ['args']],
+  ['happened', ['result']],
+]);
+const TEXT_FIELDS = ['approvalId', 'type', 'by', 'reason', 'requestId'];
+const MAX_TEXT = 2_000;
+const MAX_DEPTH = 100;
+
+/** Running out of stack would fail the workflow task. */
+const isDeeper = (value: unknown, levels: number): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  (levels === 0 || Object.values(value).some((each) => isDeeper(each, levels - 1)));
+
+/** Anyone can send a signal, so nothing about it is trusted. Returns it, or what is wrong with it. */
+export function parseDecision(signal: unknown): DecideSignal | string {
+  if (!isObject(signal) || typeof signal.approvalId !== 'string') return 'A decision is an object with an approvalId.';
+  const own = FIELDS.get(signal.type as string);
+  if (!own) return `A decision's type is one of: ${[...FIELDS.keys()].join(', ')}.`;
+
+  const given = Object.entries(signal).filter(([field, value]) => value != null || own.includes(field));
+  // An approval that carries `args` was meant as an edit: running the old arguments would be the worst reading.
+  const stray = given.find(([field]) => !TEXT_FIELDS.includes(field) && !own.includes(field));
+  if (stray) return `A decision of type "${signal.type as string}" has no field "${stray[0].slice(0, 50)}".`;
+  const missing = own.find((field) => signal[field] === undefined);
+  if (missing) return `A decision of type "${signal.type as string}" needs "${missing}".`;
+  const notText = given.find(
+    ([field, value]) => !own.includes(field) && (typeof value !== 'string' || value.length > MAX_TEXT),
+  );
+  if (notText) return `"${notText[0]}" must be text of at most ${MAX_TEXT} characters.`;
+  if (isDeeper(signal, MAX_DEPTH)) return `The decision is nested more than ${MAX_DEPTH} deep.`;
+  const maxBytes = signal.type === 'edit' ? MAX_BYTES.reply : MAX_BYTES.result;
+  if (jsonBytes(signal) > maxBytes) return `The decision is over the limit of ${maxBytes} bytes.`;
+  return Object.fromEntries(given) as DecideSignal;
+}

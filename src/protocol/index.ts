@@ -1,0 +1,13 @@
+/** Every name and type that crosses Temporal. Histories hold these shapes: add optional fields, change none. */
+export type * from './activities';
+export type * from './approvals';
+export * from './decisions';
+export type * from './json';
+export type * from './messages';
+export * from './names';
+export type * from './notes';
+export * from './policy';
+export type * from './run';
+export * from './sizes';
+export type * from './stored';
+export * from './usage';

@@ -1,0 +1,56 @@
+/** The conversation, and how it travels to a worker. */
+import type { Json, JsonObject } from './json';
+import type { ReplyProblem } from './run';
+
+export type ToolErrorKind =
+  'invalid_arguments' | 'not_found' | 'permission_denied' | 'rate_limited' | 'transient' | 'timeout' | 'failed';
+
+export type FailureKind =
+  | ToolErrorKind
+  | ReplyProblem
+  | 'unknown_tool'
+  | 'unknown_outcome'
+  | 'not_started'
+  | 'tool_changed'
+  | 'middleware_failed'
+  | 'rejected'
+  | 'key_conflict'
+  | 'repeated'
+  | 'not_run';
+
+export interface Failure {
+  kind: FailureKind;
+  message: string;
+  hint?: string;
+}
+
+export interface AssistantMessage {
+  role: 'assistant';
+  content: string;
+  /** Their results are the next messages, in this order. */
+  calls?: { name: string; args: JsonObject }[];
+  /** Reasoning, signatures and call ids. Only the model named by `author` gets them back. */
+  native?: { author: string; data: Json };
+}
+
+/** With `error`, `content` is the failure's message; the worker words the rest when it calls the model. */
+export interface TextMessage {
+  role: 'user' | 'tool';
+  content: string;
+  error?: Omit<Failure, 'message'>;
+  /** This run's input, which compaction keeps. */
+  task?: boolean;
+}
+
+export type Message = AssistantMessage | TextMessage;
+
+/** The first `length` messages of a transcript, for a worker that may have most of them already. */
+export interface TranscriptDelta {
+  /** Within an epoch of one execution, messages are only appended. */
+  epoch: number;
+  length: number;
+  /** The last of those messages. A string names one that a worker made and kept. */
+  tail: (Message | string)[];
+}
+
+export type TranscriptPage = { epoch: number; from: number; to: number };

@@ -1,0 +1,33 @@
+/** What only the workflow knows, written into history for `events()`, `show` and the logs. */
+import type { Approval, Decision, IgnoredBecause } from './approvals';
+import type { FailureKind } from './messages';
+import type { RunEnding } from './run';
+
+export interface ToolNote {
+  type: 'tool';
+  callId: string;
+  tool: string;
+  status: 'done' | 'failed' | 'unknown';
+  /** The result, or the failure's message. */
+  content: string;
+  kind?: FailureKind;
+  /** Where the result came from, when not from running the tool. */
+  via?: 'key' | 'reconcile' | 'person' | 'agent';
+}
+
+export type Note =
+  | ToolNote
+  | { type: 'approval'; approval: Approval }
+  | {
+      type: 'decision';
+      approvalId: string;
+      callId: string;
+      tool: string;
+      /** `withdrawn`: the call will not run anyway, as after a cancel. */
+      decision: Decision | { type: 'expired' | 'withdrawn' };
+      waitedMs: number;
+      requestId?: string;
+    }
+  | { type: 'decision_ignored'; because: IgnoredBecause; message: string; approvalId?: string; requestId?: string }
+  | { type: 'compacted'; method: 'shrink' | 'summary'; fromBytes: number; toBytes: number }
+  | { type: 'end'; ending: RunEnding };

@@ -1,0 +1,51 @@
+/** An agent's settings, as a worker states them to the workflow. */
+import type { DecisionType } from './approvals';
+import type { Limits, OnLimit, ThreadLimits } from './run';
+
+export type Effect = 'read' | 'idempotent' | 'write';
+
+export interface Backoff {
+  attempts: number;
+  initialMs: number;
+  maxMs: number;
+}
+
+export interface ModelPolicy {
+  name: string;
+  timeoutMs: number;
+  retry: Backoff;
+  contextWindow?: number;
+  usdPerInputToken?: number;
+  taskQueue?: string;
+}
+
+export interface ToolPolicy {
+  effect: Effect;
+  timeoutMs: number;
+  /** Absent when it is `TOOL_BACKOFF`. A write has one attempt whatever this says. */
+  retry?: Backoff;
+  taskQueue?: string;
+  local?: boolean;
+  repeatable?: boolean;
+  reconcile?: boolean;
+  undo?: boolean;
+  decisions?: DecisionType[];
+  /** The tool is this agent, run as a child workflow. */
+  agent?: string;
+}
+
+export const TOOL_BACKOFF: Backoff = { attempts: 3, initialMs: 500, maxMs: 30_000 };
+
+/** Fixed when a run starts. */
+export interface RunPolicy {
+  limits: Limits<number>;
+  threadLimits?: ThreadLimits;
+  onLimit: OnLimit;
+  approvalTimeoutMs: number;
+  models: ModelPolicy[];
+  /** The size of the instructions and tool definitions. */
+  promptBytes: number;
+  notifies?: boolean;
+  searchAttributes?: boolean;
+  trace?: string;
+}

@@ -1,0 +1,161 @@
+/** What a run takes and gives. These types are public. */
+import type { Approval } from './approvals';
+import type { Json } from './json';
+
+/** What the caller knows about a run, such as a tenant or a user. Add your own fields by declaration merging. */
+export interface RunContext {
+  [key: string]: unknown;
+}
+
+/** Milliseconds, or text such as `'30s'`, `'10m'` or `'7d'`. */
+export type Duration = number | string;
+
+export interface ThreadLimits {
+  modelCalls?: number;
+  toolCalls?: number;
+  tokens?: number;
+  costUsd?: number;
+}
+
+export interface Limits<Time = Duration> extends ThreadLimits {
+  /** Calls of single tools, by name. */
+  perTool?: Record<string, number>;
+  /** Working time. Waits for a person or for a thread do not count. */
+  duration?: Time;
+  /** How often one call may give the same result while nothing changes. Default 2. */
+  repeats?: number;
+  /** Steps in a row in which every tool call failed. Default 5. */
+  failures?: number;
+}
+
+export type OnLimit = 'answer' | 'stop' | 'fail';
+
+export interface RunOptions {
+  thread?: string;
+  /** Each limit named here replaces the agent's. */
+  limits?: Limits;
+  onLimit?: OnLimit;
+  /** Hides all other tools and refuses calls to them. */
+  allowTools?: string[];
+  context?: RunContext;
+  /** Lifts `needsApproval`. A write after an unknown outcome or a reset still waits for a person. */
+  autoApprove?: boolean;
+}
+
+export interface RunInput extends RunOptions {
+  agent: string;
+  input: string;
+}
+
+export interface TokenCounts {
+  /** Includes the cached ones. */
+  inputTokens: number;
+  cachedTokens: number;
+  outputTokens: number;
+}
+
+export interface CallUsage extends TokenCounts {
+  /** Absent when the model's price is not known. */
+  costUsd?: number;
+  estimated?: boolean;
+}
+
+export interface Usage extends TokenCounts {
+  modelCalls: number;
+  toolCalls: number;
+  tokens: number;
+  costUsd: number;
+  /** A server reported no usage, so some tokens were estimated from the text. */
+  estimated: boolean;
+  /** A model had no known price, so `costUsd` leaves its calls out. */
+  unpriced: boolean;
+}
+
+export type StopReason = 'model_calls' | 'tool_calls' | 'tokens' | 'cost' | 'duration' | 'loop' | 'failures';
+
+export type ReplyProblem = 'parse_error' | 'empty_reply' | 'cut_off_reply' | 'invalid_output' | 'multiple_outputs';
+
+export type RunErrorCode =
+  | ReplyProblem
+  | 'invalid_input'
+  | 'unknown_agent'
+  | 'price_unknown'
+  | 'limit_exceeded'
+  | 'model_failed'
+  | 'model_refused'
+  | 'content_filtered'
+  | 'context_overflow'
+  | 'agent_code_failed'
+  | 'thread_unavailable'
+  | 'cancelled'
+  | 'terminated';
+
+export interface UnknownOutcome {
+  runId: string;
+  callId: string;
+  tool: string;
+  args: Json;
+  key?: string;
+  /** Why nobody knows whether it happened. */
+  cause: string;
+}
+
+export interface UndoEntry {
+  runId: string;
+  callId: string;
+  tool: string;
+  /** The start of the call's arguments. */
+  brief: string;
+  cause?: string;
+}
+
+export interface UndoReport {
+  undone: UndoEntry[];
+  notUndone: UndoEntry[];
+  /** The write, or its undo, may or may not have happened. */
+  unknown: UndoEntry[];
+}
+
+interface Account {
+  runId: string;
+  usage: Usage;
+  unknownOutcomes: UnknownOutcome[];
+}
+
+export type RunResult<Output = unknown> = Account &
+  (
+    | { status: 'completed'; output: Output; reason?: undefined }
+    | { status: 'stopped'; output: Output | string; reason: StopReason }
+  );
+
+export interface RunFailure extends Account {
+  status: 'failed' | 'cancelled';
+  code: RunErrorCode;
+  message: string;
+  reason?: StopReason;
+  undo?: UndoReport;
+}
+
+export type RunEnding = RunResult | RunFailure;
+export type RunPhase = 'queued' | 'running' | 'waiting' | RunEnding['status'];
+
+/** The answer to the `status` query. */
+export interface RunStatus extends Account {
+  agent: string;
+  state: RunPhase;
+  step: number;
+  approvals: Approval[];
+}
+
+/** What Temporal can list about a run with no worker. */
+export interface RunMemo {
+  agent: string;
+  /** The start of the input. */
+  task: string;
+  state: RunPhase;
+  /** As many pending approvals as fit; `waiting` counts them all. */
+  approvals?: Approval[];
+  waiting?: number;
+  usage?: Usage;
+  unknownOutcomes?: number;
+}

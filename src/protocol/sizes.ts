@@ -1,0 +1,14 @@
+/** Sizes as JSON, in bytes. Together they keep each payload under Temporal's 2 MiB. */
+export const MAX_BYTES = {
+  input: 256_000,
+  context: 16_000,
+  reply: 300_000,
+  result: 64_000,
+  resultsOfReply: 400_000,
+  error: 4_000,
+  transcript: 1_000_000,
+  ledger: 400_000,
+} as const;
+
+/** The start of a run's input, as listings show it. */
+export const taskOf = (input: string): string => [...input.slice(0, 400)].slice(0, 200).join('');

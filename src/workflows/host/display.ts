@@ -1,0 +1,48 @@
+/** What people see of a run in listings and in the Temporal UI. */
+import { type Approval, type RunMemo, type RunStatus, SIGNALS } from '../../protocol';
+import { asText, clip, codeSpan, jsonBytes } from '../../text';
+
+/** Temporal warns of larger memos, and each decision writes the memo again. */
+const MEMO_BYTES = 16_000;
+const LISTED_ARGS_BYTES = 4_000;
+const DETAILED_APPROVALS = 10;
+
+export function memoOf({ agent, state, approvals, usage, unknownOutcomes }: RunStatus, task: string): RunMemo {
+  const memo = { agent, task, state };
+  if (state === 'queued' || state === 'running') return memo;
+  let bytes = 0;
+  const listed = approvals
+    .slice(0, 50)
+    .map(forListing)
+    .filter((each, index) => (bytes += jsonBytes(each)) <= MEMO_BYTES || index === 0);
+  return {
+    ...memo,
+    usage,
+    unknownOutcomes: unknownOutcomes.length,
+    ...(state === 'waiting' && { approvals: listed, waiting: approvals.length }),
+  };
+}
+
+function forListing(approval: Approval): Approval {
+  if (jsonBytes([approval.args, approval.preview]) <= LISTED_ARGS_BYTES) return approval;
+  return { ...approval, args: clip(asText(approval.args), 300), preview: undefined, truncated: true };
+}
+
+/** Markdown for the UI's "current details". */
+export function detailsOf({ agent, state, step, usage, approvals, unknownOutcomes }: RunStatus, task: string): string {
+  const cost = usage.unpriced ? 'not known' : `$${usage.costUsd.toFixed(4)}`;
+  return [
+    `${codeSpan(agent)} is **${state}** at step ${step} of ${codeSpan(task)}`,
+    `Spent: ${cost}. Model calls: ${usage.modelCalls}. Tool calls: ${usage.toolCalls}. Tokens: ${usage.tokens}.`,
+    ...unknownOutcomes.map(
+      ({ tool, args }) => `**Outcome unknown:** ${codeSpan(`${tool} ${clip(asText(args), 200)}`)}`,
+    ),
+    ...approvals
+      .slice(0, DETAILED_APPROVALS)
+      .flatMap(({ id, tool, args, explanation, decisions, problem, expiresAt }) => [
+        `**Waits for approval** until ${expiresAt}: ${codeSpan(`${tool} ${clip(asText(args), 1_000)}`)}`,
+        codeSpan([explanation, problem].filter(Boolean).join(' ')),
+        `Send the signal \`${SIGNALS.decide}\` with \`${JSON.stringify({ approvalId: id, type: decisions[0] })}\`. Types: ${decisions.join(', ')}.`,
+      ]),
+  ].join('\n\n');
+}

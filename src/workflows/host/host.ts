@@ -1,0 +1,72 @@
+import type {
+  ActivityName,
+  InputOf,
+  OutputOf,
+  RunEnding,
+  RunInput,
+  RunStatus,
+  ThreadLeave,
+  ThreadMemory,
+} from '../../protocol';
+import type { Ledger } from '../policy/effects';
+import type { Budget, Counts } from '../policy/limits';
+import type { Schedule } from '../policy/schedule';
+
+export type { ActivityName, InputOf, OutputOf };
+
+export type Unsuccessful =
+  /** The last attempt threw. `outOfTime`: there was no time left for another. */
+  | { type: 'error'; kind: string; message: string; outOfTime?: boolean }
+  /** Temporal timed the last attempt out. `begun`: it had sent a heartbeat. `silent`: then it sent no more. */
+  | { type: 'lost'; message: string; begun: boolean; silent?: boolean; outOfTime?: boolean }
+  | { type: 'cancelled'; message: string };
+
+export type Attempted<Value> = { type: 'ok'; value: Value } | Unsuccessful;
+
+/** What a sub-agent gets from the run that calls it. */
+export interface Inheritance {
+  depth: number;
+  origin: string;
+  budget: Budget;
+  /** How many more calls each limited tool has. */
+  toolsLeft: Counts;
+  ledger: Ledger;
+  wasReset: boolean;
+}
+
+/** What a sub-agent gives back, however it ends. */
+export interface HandBack {
+  ending: RunEnding;
+  ledger: Ledger;
+  perTool: Counts;
+  waitedMs: number;
+  wasReset: boolean;
+}
+
+/** Everything that a run does to the world. Temporal is one host; `holdfast/testing` has another, in memory. */
+export interface Host {
+  readonly runId: string;
+  /** The first execution of the run. It tells two runs with one id apart. */
+  readonly origin: string;
+  /** The current execution, as it was before any reset. */
+  readonly execution: string;
+  now(): number;
+  uuid(): string;
+  cancelled(): boolean;
+  historyIsLong(): boolean;
+  call<Name extends ActivityName>(
+    name: Name,
+    input: InputOf<Name>,
+    schedule: Schedule,
+  ): Promise<Attempted<OutputOf<Name>>>;
+  /** Resolves when `condition` holds or the time is up. `summary` names the wait in the Temporal UI. */
+  wait(condition: () => boolean, timeoutMs: number, summary: string): Promise<unknown>;
+  /** Like `wait`, while the run goes on with other work. */
+  alarm(timeoutMs: number, isOff: () => boolean): Promise<unknown>;
+  /** Shows the state of the run to those who list or inspect it. */
+  publish(status: RunStatus): void;
+  delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>>;
+  /** Waits for the run's turn. */
+  enterThread(thread: string): Promise<Attempted<ThreadMemory>>;
+  leaveThread(thread: string, leave: ThreadLeave): Promise<void>;
+}

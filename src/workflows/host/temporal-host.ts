@@ -1,0 +1,174 @@
+import * as temporal from '@temporalio/workflow';
+import {
+  MEMO_KEY,
+  type RunInput,
+  type RunStatus,
+  SEARCH_ATTRIBUTES,
+  SIGNALS,
+  taskOf,
+  type ThreadLeave,
+  type ThreadMemory,
+  threadWorkflowId,
+  WORKFLOWS,
+} from '../../protocol';
+import { codeSpan } from '../../text';
+import { detailsOf, memoOf } from './display';
+import type { ActivityName, Attempted, HandBack, Host, Inheritance, InputOf, OutputOf, Unsuccessful } from './host';
+import { type Schedule, THREAD_ACCESS } from '../policy/schedule';
+import { onSignal } from './signals';
+
+const CANCELLED: Unsuccessful = { type: 'cancelled', message: 'The run was cancelled.' };
+const MAX_REJOIN_MS = 86_400_000;
+
+/** The host of a real run. Create it in the workflow's root scope, and use it in a scope that cannot be cancelled. */
+export class TemporalHost implements Host {
+  readonly runId = temporal.workflowInfo().workflowId;
+  readonly origin = temporal.workflowInfo().firstExecutionRunId;
+  readonly execution = temporal.workflowInfo().originalExecutionRunId;
+  private cancelRequested = false;
+  private readonly scopes = new Set<temporal.CancellationScope>();
+  private hasTurn = false;
+  private handedBack?: HandBack;
+  private indexedState?: string;
+
+  constructor(
+    private readonly task: string,
+    private readonly usesSearchAttributes: () => boolean,
+  ) {
+    temporal.CancellationScope.current().cancelRequested.catch(() => {
+      this.cancelRequested = true;
+      for (const scope of this.scopes) scope.cancel();
+    });
+    onSignal(SIGNALS.turn, () => void (this.hasTurn = true));
+    temporal.setHandler(temporal.defineSignal<[HandBack?]>(SIGNALS.handBack), (back) => {
+      if (back?.ending) this.handedBack = back;
+    });
+  }
+
+  now = () => Date.now();
+  uuid = () => temporal.uuid4();
+  cancelled = () => this.cancelRequested;
+  historyIsLong = () => temporal.workflowInfo().continueAsNewSuggested;
+
+  /**
+   * A replay after a reset sees the new id even in the old part of the history. So this may go into the arguments
+   * of a command, which replay does not compare, but must never decide whether there is one.
+   */
+  wasReset = () => temporal.workflowInfo().runId !== this.execution;
+
+  async wait(condition: () => boolean, timeoutMs: number, summary: string): Promise<void> {
+    if (timeoutMs > 0 && !condition()) await temporal.condition(condition, timeoutMs, { summary });
+  }
+
+  alarm = (timeoutMs: number, isOff: () => boolean) => this.wait(isOff, timeoutMs, 'expiry of approvals');
+
+  call<Name extends ActivityName>(
+    name: Name,
+    input: InputOf<Name>,
+    schedule: Schedule,
+  ): Promise<Attempted<OutputOf<Name>>> {
+    const { timeoutMs, retry, onCancel, withinMs, local, summary } = schedule;
+    const options: temporal.LocalActivityOptions = {
+      startToCloseTimeout: timeoutMs,
+      scheduleToCloseTimeout: withinMs === undefined ? undefined : Math.max(1, withinMs),
+      retry: { maximumAttempts: retry.attempts, initialInterval: retry.initialMs, maximumInterval: retry.maxMs },
+      cancellationType: onCancel === 'wait' ? 'WAIT_CANCELLATION_COMPLETED' : 'TRY_CANCEL',
+      summary,
+    };
+    const { heartbeatMs: heartbeatTimeout, startWithinMs: scheduleToStartTimeout, taskQueue } = schedule;
+    return this.attempt(onCancel !== 'ignore', () =>
+      local
+        ? temporal.scheduleLocalActivity(name, [input], options)
+        : temporal.scheduleActivity(name, [input], { ...options, heartbeatTimeout, scheduleToStartTimeout, taskQueue }),
+    );
+  }
+
+  publish(status: RunStatus): void {
+    temporal.setCurrentDetails(detailsOf(status, this.task));
+    const memo = memoOf(status, this.task);
+    if (JSON.stringify(memo) !== JSON.stringify(temporal.workflowInfo().memo?.[MEMO_KEY]))
+      temporal.upsertMemo({ [MEMO_KEY]: memo });
+    if (!this.usesSearchAttributes() || this.indexedState === status.state) return;
+    this.indexedState = status.state;
+    temporal.upsertSearchAttributes({
+      [SEARCH_ATTRIBUTES.agent]: [status.agent],
+      [SEARCH_ATTRIBUTES.state]: [status.state],
+    });
+  }
+
+  async delegate(workflowId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>> {
+    this.handedBack = undefined;
+    let begun = false;
+    const attempted = await this.attempt(true, async () => {
+      const child = await temporal.startChild(WORKFLOWS.run, {
+        workflowId,
+        args: [input, { inheritance: { ...inheritance, wasReset: inheritance.wasReset || this.wasReset() } }],
+        cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+        parentClosePolicy: 'REQUEST_CANCEL',
+        staticSummary: codeSpan(`${input.agent}: ${taskOf(input.input)}`),
+      });
+      begun = true;
+      await child.result();
+    });
+    if (this.handedBack) return { type: 'ok', value: this.handedBack };
+    if (!begun && attempted.type !== 'ok') return attempted;
+    return { type: 'lost', begun, message: 'The sub-agent was ended from outside before it could report.' };
+  }
+
+  /** It joins again now and then, since deleting a thread deletes its queue. */
+  async enterThread(thread: string): Promise<Attempted<ThreadMemory>> {
+    for (let waitMs = 2_000; !this.hasTurn; waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
+      const joined = await this.call('holdfast.joinThread', thread, THREAD_ACCESS);
+      if (joined.type !== 'ok') return joined;
+      await this.wait(() => this.hasTurn || this.cancelRequested, waitMs, 'its turn on the thread');
+    }
+    return this.call('holdfast.readThread', thread, THREAD_ACCESS);
+  }
+
+  async leaveThread(thread: string, leave: ThreadLeave): Promise<void> {
+    await this.signal(threadWorkflowId(thread), SIGNALS.leave, leave);
+  }
+
+  /** A receiver that is gone, such as a deleted thread, is no error. */
+  async signal(workflowId: string, name: string, payload: unknown): Promise<void> {
+    await this.attempt(false, () => temporal.getExternalWorkflowHandle(workflowId).signal(name, payload));
+  }
+
+  private async attempt<Value>(cancellable: boolean, work: () => Promise<Value>): Promise<Attempted<Value>> {
+    if (cancellable && this.cancelRequested) return CANCELLED;
+    const scope = new temporal.CancellationScope();
+    if (cancellable) this.scopes.add(scope);
+    try {
+      return { type: 'ok', value: await scope.run(work) };
+    } catch (error) {
+      if (error instanceof temporal.TemporalFailure) return explain(error);
+      throw error;
+    } finally {
+      this.scopes.delete(scope);
+    }
+  }
+}
+
+function explain(failure: temporal.TemporalFailure): Unsuccessful {
+  if (temporal.isCancellation(failure)) return CANCELLED;
+  const wrapped = failure instanceof temporal.ActivityFailure;
+  const cause = (wrapped && failure.cause) || failure;
+  const outOfTime = wrapped && failure.retryState === 'TIMEOUT';
+  if (!(cause instanceof temporal.TimeoutFailure)) {
+    const kind = (cause instanceof temporal.ApplicationFailure && cause.type) || 'transient';
+    return { type: 'error', kind, message: cause.message, outOfTime };
+  }
+  const message =
+    cause.timeoutType === 'SCHEDULE_TO_START'
+      ? 'No worker took the call in time.'
+      : cause.timeoutType === 'SCHEDULE_TO_CLOSE'
+        ? 'The call timed out: the run had no more time for it.'
+        : 'The call timed out: its worker was lost or stopped responding.';
+  return {
+    type: 'lost',
+    message,
+    begun: cause.lastHeartbeatDetails != null,
+    silent: cause.timeoutType === 'HEARTBEAT',
+    outOfTime,
+  };
+}

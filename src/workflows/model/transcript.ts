@@ -1,0 +1,51 @@
+import type { Message, TranscriptDelta, TranscriptPage } from '../../protocol';
+import { jsonBytes } from '../../text';
+
+/** A larger tail is left out of history: the worker reads it with a query. */
+const MAX_TAIL_BYTES = 32_000;
+const PAGE_BYTES = 500_000;
+
+export const sizeOf = (messages: Message[]): number => messages.reduce((sum, each) => sum + jsonBytes(each), 0);
+
+/** The conversation, and how much of it the workers have been sent. */
+export class Transcript {
+  bytes: number;
+  private epoch = 0;
+  private tail: TranscriptDelta['tail'];
+
+  constructor(public messages: Message[]) {
+    this.bytes = sizeOf(messages);
+    this.tail = [...messages];
+  }
+
+  /** `ref` is the name under which a worker has kept this very message. */
+  append(message: Message, ref?: string): void {
+    this.messages.push(message);
+    this.bytes += jsonBytes(message);
+    this.tail.push(ref ?? message);
+  }
+
+  rewrite(messages: Message[]): void {
+    this.messages = messages;
+    this.bytes = sizeOf(messages);
+    this.tail = [];
+    this.epoch++;
+  }
+
+  /** What a model call needs in order to see the first `length` messages. */
+  takeDelta(length = this.messages.length): TranscriptDelta {
+    const tail = this.tail;
+    this.tail = [];
+    const fits = length === this.messages.length && jsonBytes(tail) <= MAX_TAIL_BYTES;
+    return { epoch: this.epoch, length, tail: fits ? tail : [] };
+  }
+
+  /** Empty when the epoch is over. */
+  page({ epoch, from, to }: TranscriptPage): Message[] {
+    if (epoch !== this.epoch) return [];
+    let bytes = 0;
+    return this.messages
+      .slice(from, to)
+      .filter((message, index) => (bytes += jsonBytes(message)) < PAGE_BYTES || index === 0);
+  }
+}

@@ -1,0 +1,252 @@
+import fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
+import { mcpTools } from '../../src/tools/mcp';
+import { listen, schemas } from '../support/mcp-server';
+
+const scratch = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'holdfast-mcp-')));
+const cleanups = [];
+afterEach(async () => {
+  for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+});
+afterAll(() => fs.rmSync(scratch, { recursive: true }));
+
+async function connect(options) {
+  const list = await mcpTools(options);
+  cleanups.push(() => list[0]?.close());
+  const tools = Object.fromEntries(list.map((tool) => [tool.name, tool]));
+  const call = (name, args = {}, signal = new AbortController().signal) =>
+    tools[name].definition.run(tools[name].definition.input.parse(args), { signal });
+  return { tools, call };
+}
+
+const stdio = () => ({
+  command: process.execPath,
+  args: [require.resolve('../support/mcp-server')],
+  env: { TOKEN: 'sesame-123' },
+  cwd: fs.mkdtempSync(join(scratch, 'server-')),
+});
+
+async function serve(options) {
+  const server = await listen(options);
+  cleanups.push(server.stop);
+  return server;
+}
+
+async function overHttp(options) {
+  const server = await serve();
+  return { server, ...(await connect({ ...server.options, ...options })) };
+}
+
+const errorOf = (promise) => promise.then(Promise.reject.bind(Promise), (error) => error);
+const policy = ({ policy, definition }) => [policy.effect, definition.needsApproval, policy.timeoutMs];
+async function until(condition) {
+  while (!condition()) await sleep(10);
+}
+
+describe('the published filesystem server', () => {
+  const script = require.resolve('@modelcontextprotocol/server-filesystem/dist/index.js');
+  const filesystem = { command: process.execPath, args: [script, scratch] };
+
+  test('its tools write and read real files, and all are writes that ask', async () => {
+    const { tools, call } = await connect({ ...filesystem, prefix: 'fs_' });
+    const path = join(scratch, 'note.txt');
+    await call('fs_write_file', { path, content: '名前' });
+    expect([fs.readFileSync(path, 'utf8'), await call('fs_read_text_file', { path })]).toEqual(['名前', '名前']);
+    await expect(call('fs_read_text_file', { path: `${path}.gone` })).rejects.toMatchObject({
+      kind: 'failed',
+      message: expect.stringContaining('ENOENT'),
+    });
+    expect(tools.fs_write_file.parameters.required).toEqual(['path', 'content']);
+    for (const tool of Object.values(tools)) expect(policy(tool)).toEqual(['write', true, 60_000]);
+  });
+
+  test("its annotations count when trusted, and a tool's own settings win", async () => {
+    const { tools } = await connect({
+      ...filesystem,
+      filter: ['read_text_file', 'create_directory', 'edit_file', 'write_file'],
+      trustAnnotations: true,
+      timeout: '5s',
+      tools: { write_file: { effect: 'write', needsApproval: false, timeout: '1s' } },
+    });
+    expect(Object.fromEntries(Object.values(tools).map((tool) => [tool.name, policy(tool)]))).toEqual({
+      read_text_file: ['read', false, 5000],
+      create_directory: ['idempotent', true, 5000],
+      edit_file: ['write', true, 5000],
+      write_file: ['write', false, 1000],
+    });
+  });
+});
+
+describe('definitions', () => {
+  test.each([
+    [{}, /either `command`/],
+    [{ command: 'a', url: 'http://127.0.0.1' }, /either `command`/],
+    [{ command: 'a', headers: {} }, /either `command`/],
+    [{ command: 'a', prefx: 'a' }, /unknown option "prefx"/],
+    [{ command: 'a', env: { TOKEN: undefined } }, /env\.TOKEN/],
+    [{ command: 'a', tools: { a: { effect: 'safe' } } }, /tools\.a\.effect/],
+    [{ url: 'nowhere' }, /url: expected an http/],
+    [{ url: 'http://me:sesame@127.0.0.1' }, /url: put credentials in `headers`/],
+  ])('%j is refused', async (options, message) => {
+    await expect(mcpTools(options)).rejects.toThrow(message);
+  });
+
+  test('a filter or a setting for a tool that the server lacks is refused', async () => {
+    await expect(overHttp({ filter: ['eco'], tools: { slo: {} } })).rejects.toThrow(
+      /filter: no tool "eco" \(tools: echo, .*tools: no tool "slo"/,
+    );
+  });
+
+  test('every page is listed, and illegal names become legal and stay apart', async () => {
+    const { tools, call } = await overHttp({ filter: (name) => name !== 'die' });
+    const names = Object.keys(tools).slice(6);
+    const hashed = (start) => expect.stringMatching(`^${start}_[0-9a-f]{8}$`);
+    expect(names).toEqual([hashed('a_b'), 'a_b', 'c_d', hashed('x{55}')]);
+    expect(await Promise.all(names.map((name) => call(name)))).toEqual(['a.b', 'a_b', 'c/d', 'x'.repeat(70)]);
+  });
+
+  test("the model gets the server's schema, and the server gets the model's arguments", async () => {
+    const { tools, call } = await overHttp();
+    expect([tools.echo.parameters, tools.unreadable.parameters]).toEqual([schemas.echo, schemas.unreadable]);
+    expect(tools.process.parameters).toEqual({ type: 'object', properties: {} });
+    expect(await call('echo', { word: 'é', extra: 1 })).toBe('{"word":"é","extra":1}');
+    expect(await call('unreadable', { id: 7 })).toBe('{"id":7}');
+    const { issues } = tools.echo.definition.input.safeParse({ times: 0 }).error;
+    expect(issues.map(({ path }) => path)).toEqual([['word'], ['times']]);
+  });
+});
+
+describe('results', () => {
+  test('text is passed on, and other content is named', async () => {
+    const { call } = await overHttp();
+    const content = [
+      { type: 'text', text: 'one' },
+      { type: 'resource', resource: { uri: 'note:1', text: 'two' } },
+      { type: 'image', data: 'AAAA', mimeType: 'image/png' },
+    ];
+    expect(await call('give', { content })).toBe('one\ntwo\n[image image/png: content not shown]');
+    expect(await call('give', { content: [], structuredContent: { n: 1 } })).toBe('{"n":1}');
+  });
+
+  test("a server's own error is a failed action without the token, and the session goes on", async () => {
+    const { call, server } = await overHttp();
+    const result = { isError: true, content: [{ type: 'text', text: 'sesame-123 has expired' }] };
+    await expect(call('give', result)).rejects.toMatchObject({ kind: 'failed', message: '[hidden] has expired' });
+    await expect(call('raise', { code: -32602, message: 'no' })).rejects.toMatchObject({ kind: 'invalid_arguments' });
+    await expect(call('raise', { code: -32000, message: 'no' })).rejects.toMatchObject({ kind: 'failed' });
+    expect([await call('a_b'), server.sessions.size]).toEqual(['a_b', 1]);
+  });
+
+  test('an aborted call rejects with the reason, and the session goes on', async () => {
+    const { call, server } = await overHttp();
+    const cancel = new AbortController();
+    const error = errorOf(call('slow', { ms: 60_000 }, cancel.signal));
+    await until(() => server.calls.length);
+    cancel.abort(new Error('Out of time.'));
+    expect(await error).toBe(cancel.signal.reason);
+    expect([await call('a_b'), server.sessions.size]).toEqual(['a_b', 1]);
+  });
+});
+
+describe('stdio', () => {
+  test('a call in flight when the server dies is lost and not sent again; the next ones share a new server', async () => {
+    const options = stdio();
+    const { tools, call } = await connect(options);
+    const lost = await errorOf(call('die'));
+    expect(lost).toMatchObject({ code: 'ECONNRESET', message: expect.stringContaining('crashed with [hidden]') });
+
+    const [one, two] = (await Promise.all([call('process'), call('process')])).map((text) => JSON.parse(text));
+    expect(one).toMatchObject({ pid: two.pid, cwd: options.cwd, env: { TOKEN: 'sesame-123' } });
+    expect(one.env).not.toHaveProperty('JEST_WORKER_ID');
+    expect(fs.readFileSync(join(options.cwd, 'calls'), 'utf8')).toBe('die\nprocess\nprocess\n');
+
+    await Promise.all(Object.values(tools).map((tool) => tool.close()));
+    expect(() => process.kill(one.pid, 0)).toThrow(/ESRCH/);
+  });
+
+  test('a call is transient when the server does not come back, or not in time', async () => {
+    const options = stdio();
+    const { tools, call } = await connect({ ...options, tools: { a_b: { timeout: 200 } } });
+    await tools.echo.close();
+    fs.writeFileSync(join(options.cwd, 'broken'), '');
+    const unsent = { kind: 'transient', message: expect.stringContaining('was not sent') };
+    await expect(call('process')).rejects.toMatchObject(unsent);
+    fs.renameSync(join(options.cwd, 'broken'), join(options.cwd, 'stuck'));
+    await expect(call('a_b')).rejects.toMatchObject(unsent);
+  });
+
+  test('a server that does not start is reported with its last words, without its secrets', async () => {
+    const options = stdio();
+    fs.writeFileSync(join(options.cwd, 'broken'), '');
+    const error = await errorOf(mcpTools(options));
+    expect(error.message).toContain('cannot log in with [hidden]');
+    expect(inspect(error)).not.toContain('sesame');
+    await expect(mcpTools({ command: join(scratch, 'absent') })).rejects.toThrow(/absent ENOENT/);
+  });
+});
+
+describe('streamable HTTP', () => {
+  test('a wrong or malformed token appears in no error', async () => {
+    const { options } = await serve({ token: 'other' });
+    const errorWith = (Authorization) => errorOf(mcpTools({ ...options, headers: { Authorization } }));
+    const errors = [await errorWith('Bearer sesame-123'), await errorWith('Bearer sesame\n123')];
+    expect(errors[0].message).toMatch(/HTTP 401.*Bad token \[hidden\]/);
+    expect(inspect(errors)).not.toContain('sesame');
+  });
+
+  test('a call in flight when the server stops is lost, one while it is down is transient, and then it works', async () => {
+    const { call, server } = await overHttp();
+    const lost = errorOf(call('slow', { ms: 60_000 }));
+    await until(() => server.calls.length);
+    await server.stop();
+    expect(await lost).toMatchObject({ code: 'ECONNRESET' });
+    await expect(call('a_b')).rejects.toMatchObject({ kind: 'transient' });
+    const restarted = await serve({ port: server.port });
+    expect([await call('a_b'), restarted.calls]).toEqual(['a_b', ['a_b']]);
+  });
+
+  test('closing the tools ends the session on the server', async () => {
+    const { tools, server } = await overHttp();
+    expect(server.sessions.size).toBe(1);
+    await tools.echo.close();
+    expect(server.sessions.size).toBe(0);
+  });
+
+  test('a call to a server that stopped while idle is transient', async () => {
+    const { call, server } = await overHttp();
+    await server.stop();
+    await sleep(100);
+    await expect(call('a_b')).rejects.toMatchObject({ kind: 'transient' });
+  });
+
+  test('a call in a session that the server forgot is transient, and the next opens a new one', async () => {
+    const { call, server } = await overHttp();
+    server.sessions.clear();
+    await expect(call('a_b')).rejects.toMatchObject({ kind: 'transient' });
+    expect([await call('a_b'), server.calls]).toEqual(['a_b', ['a_b']]);
+  });
+
+  const stream = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' });
+  test.each([
+    ['a dropped socket', (response) => response.destroy(), { code: 'ECONNRESET' }],
+    ['a stream that ends early', (response) => stream(response).end(': bye\n\n'), { code: 'ECONNRESET' }],
+    [
+      'a stream that breaks',
+      (response) => stream(response).write(':\n', () => response.destroy()),
+      { code: 'ECONNRESET' },
+    ],
+    ['a 502', (response) => response.writeHead(502).end(), { code: 'ECONNRESET' }],
+    ['a 429', (response) => response.writeHead(429).end(), { kind: 'rate_limited' }],
+    ['a 403', (response) => response.writeHead(403).end(), { kind: 'permission_denied' }],
+  ])('%s fails its own call and no other', async (_, intercept, error) => {
+    const { call, server } = await overHttp();
+    const other = call('slow', { ms: 250 });
+    await until(() => server.calls.length);
+    server.intercept = intercept;
+    await expect(call('a_b')).rejects.toMatchObject(error);
+    expect([await other, await call('c_d'), server.calls]).toEqual(['done', 'c/d', ['slow', 'c/d']]);
+  });
+});

@@ -1,0 +1,70 @@
+// Holdfast inside a worker, a bundle and a client that are the user's own.
+import { randomUUID } from 'node:crypto';
+import { Client, Connection } from '@temporalio/client';
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { defineAgent, openai } from '../../src';
+import { AgentClient } from '../../src/client';
+import { holdfast } from '../../src/worker';
+import { eventsOf, pending, spyTool, until } from '../support/harness';
+import { ask, startModelServer, text } from '../support/model-server';
+
+const address = process.env.TEST_TEMPORAL_ADDRESS;
+const taskQueue = `host-${randomUUID()}`;
+const dataConverter = { payloadConverterPath: require.resolve('../host-app/converter.js') };
+const pay = spyTool('pay', 'write', () => 'paid', { needsApproval: true });
+let models, native, worker, running, temporal, client;
+
+beforeAll(async () => {
+  models = await startModelServer();
+  const agent = (name, script, tools) =>
+    defineAgent({
+      name,
+      instructions: 'Work.',
+      tools,
+      model: openai(models.add(script).name, { baseURL: models.url }),
+    });
+  Runtime.install({ logger: new DefaultLogger('ERROR') });
+  native = await NativeConnection.connect({ address });
+  worker = await Worker.create({
+    connection: native,
+    taskQueue,
+    dataConverter,
+    workflowsPath: require.resolve('../host-app/workflows.ts'),
+    activities: { own: () => 'mine' },
+    plugins: [holdfast([agent('greeter', [text('Welcome.')]), agent('payer', [ask('pay'), text('Paid.')], [pay])])],
+  });
+  running = worker.run();
+  temporal = new Client({ connection: await Connection.connect({ address }), dataConverter });
+  client = new AgentClient(temporal, { taskQueue });
+});
+afterAll(async () => {
+  worker.shutdown();
+  await running;
+  await Promise.all([native.close(), temporal.connection.close(), models.close()]);
+});
+
+test("an agent runs as a child of the user's workflow, beside the user's activities", async () => {
+  const result = await temporal.workflow.execute('onboard', { taskQueue, workflowId: randomUUID(), args: ['greeter'] });
+  expect(result).toBe('The agent said: Welcome.');
+  expect(worker.options.activities.has('own')).toBe(true);
+});
+
+test('a Temporal Schedule starts an agent', async () => {
+  const schedule = await temporal.schedule.create({
+    scheduleId: randomUUID(),
+    spec: {},
+    action: { type: 'startWorkflow', workflowType: 'agentRun', taskQueue, args: [{ agent: 'greeter', input: 'Go.' }] },
+    state: { triggerImmediately: true },
+  });
+  const { action } = await until(async () => (await schedule.describe()).info.recentActions[0]);
+  await schedule.delete();
+  expect((await client.get(action.workflow.workflowId).result()).output).toBe('Welcome.');
+});
+
+test("a wrapped client approves and reads a run through the user's payload converter", async () => {
+  const run = await client.start('payer', 'Pay.');
+  const [{ id }] = await pending(run);
+  await run.decide(id, { type: 'edit', args: { cents: 2 } });
+  expect([(await run.result()).output, pay.calls]).toEqual(['Paid.', [{ cents: 2 }]]);
+  expect(await eventsOf(run, 'tool')).toMatchObject([{ content: 'paid' }]);
+});
