@@ -10,7 +10,7 @@ import { ask, startModelServer, text } from '../support/model-server';
 
 const address = process.env.TEST_TEMPORAL_ADDRESS;
 const taskQueue = `host-${randomUUID()}`;
-const dataConverter = { payloadConverterPath: require.resolve('../host-app/converter.js') };
+const dataConverter = { payloadConverterPath: require.resolve('./host-app/converter.js') };
 const pay = spyTool('pay', 'write', () => 'paid', { needsApproval: true });
 let models, native, worker, running, temporal, client;
 
@@ -29,7 +29,7 @@ beforeAll(async () => {
     connection: native,
     taskQueue,
     dataConverter,
-    workflowsPath: require.resolve('../host-app/workflows.ts'),
+    workflowsPath: require.resolve('./host-app/workflows.ts'),
     activities: { own: () => 'mine' },
     plugins: [holdfast([agent('greeter', [text('Welcome.')]), agent('payer', [ask('pay'), text('Paid.')], [pay])])],
   });
