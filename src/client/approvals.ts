@@ -4,7 +4,7 @@ import type { Approval } from '../protocol';
 import { readHistory } from './history/read';
 import { executions, isOpen, memoOf, skipForeign } from './listing';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
-import { Story } from './history/story';
+import { EventReader } from './history/event-reader';
 
 const PARALLEL_READS = 8;
 
@@ -44,15 +44,15 @@ async function ownApprovals(server: Server, info: Description['info'], args: 'wh
 }
 
 async function fromHistory(server: Server, execution: Execution): Promise<Approval[]> {
-  const story = new Story(execution.id);
+  const reader = new EventReader(execution.id);
   const pending = new Map<string | undefined, Approval>();
   for await (const entry of readHistory(server, execution, {})) {
-    for (const told of story.tell(entry)) {
-      if (told.type === 'approval') pending.set(told.approval.id, told.approval);
-      if (told.type === 'decision') pending.delete(told.approvalId);
-      if (told.type === 'end') pending.clear();
-      if (told.type === 'decision_ignored' && told.because === 'invalid_edit') {
-        Object.assign(pending.get(told.approvalId) ?? {}, { problem: told.message });
+    for (const event of reader.read(entry)) {
+      if (event.type === 'approval') pending.set(event.approval.id, event.approval);
+      if (event.type === 'decision') pending.delete(event.approvalId);
+      if (event.type === 'end') pending.clear();
+      if (event.type === 'decision_ignored' && event.because === 'invalid_edit') {
+        Object.assign(pending.get(event.approvalId) ?? {}, { problem: event.message });
       }
     }
   }

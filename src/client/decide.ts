@@ -7,7 +7,7 @@ import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
 import { readHistory } from './history/read';
 import type { Execution, Server } from './transport/server';
-import { Story } from './history/story';
+import { EventReader } from './history/event-reader';
 
 const VERDICT_MS = 3_000;
 
@@ -41,7 +41,7 @@ async function verdictOn(
   requestId: string,
 ): Promise<'applied' | 'queued'> {
   const signal = AbortSignal.timeout(VERDICT_MS);
-  const story = new Story(owner.id);
+  const reader = new EventReader(owner.id);
   let first: string | undefined;
   try {
     for await (const entry of readHistory(server, owner, { wait: true, signal })) {
@@ -50,10 +50,10 @@ async function verdictOn(
         // Only a worker can tell whether an edit holds, so another's edit does not rule this decision out.
         if (sent.requestId === requestId || sent.type !== 'edit') first ??= sent.requestId ?? '';
       }
-      for (const told of story.tell(entry)) {
-        if (!('requestId' in told) || told.requestId !== requestId) continue;
-        if (told.type === 'decision') return 'applied';
-        throw new DecisionError(told.because, told.message);
+      for (const event of reader.read(entry)) {
+        if (event.type === 'decision' && event.requestId === requestId) return 'applied';
+        if (event.type === 'decision_ignored' && event.requestId === requestId)
+          throw new DecisionError(event.because, event.message);
       }
     }
   } catch (error) {

@@ -1,8 +1,7 @@
-/** What a history holds about a run, decoded: the input of `Story`. */
-import type { RunEnding, RunInput } from '../../protocol';
-import type { ActivityName } from '../../workflows/host/host';
-import type { Checkpoint } from '../../workflows/run/state';
-import type { AttemptFailure } from '../event-types';
+/** What a history holds about a run, decoded: the input of `EventReader`. */
+import type { ActivityName, RunEnding, RunInput } from '../../protocol';
+import type { AttemptFailure, EventBase, RunEvent } from '../event-types';
+import type { StoredCheckpoint } from './released';
 
 export interface ActivityFailure extends AttemptFailure {
   /** Of a lost attempt: it had sent a heartbeat. */
@@ -11,8 +10,8 @@ export interface ActivityFailure extends AttemptFailure {
 
 export type ActivityOutcome = { result: unknown } | { failure: ActivityFailure };
 
-export type Happening =
-  | { type: 'started'; input: RunInput; checkpoint?: Checkpoint; previous?: string; wasReset: boolean }
+export type EntryBody =
+  | { type: 'started'; input: RunInput; checkpoint?: StoredCheckpoint; previous?: string; wasReset: boolean }
   | { type: 'scheduled'; name: ActivityName; activityId: string; input: unknown }
   /** `of` is the `eventId` of the activity's `scheduled` entry. */
   | { type: 'attempted'; of: number; attempt: number; lastFailure?: AttemptFailure }
@@ -24,7 +23,12 @@ export type Happening =
   /** What comes before this was copied from the execution that was reset. */
   | { type: 'reset'; executionId: string }
   | { type: 'continued'; executionId: string }
-  /** With no `ending`, the run's own account is in its `end` note, or there is none. */
+  /** With no `ending`, the ending is in the run's `end` note, or there is none. */
   | { type: 'closed'; ending?: RunEnding; terminated?: boolean; message: string };
 
-export type Entry = Happening & { eventId: number; at: string };
+export type Entry = EntryBody & { eventId: number; at: string };
+
+type Without<Event, Field extends PropertyKey> = Event extends unknown ? Omit<Event, Field> : never;
+
+/** An event before it has its run, time and cursor: the output of `EventReader`. */
+export type EventBody = Without<RunEvent, keyof EventBase>;

@@ -1,12 +1,12 @@
 /** Follows a run through its executions and sub-agents, and gives each event its cursor. */
 import { fromCursor, type Position, toCursor } from './cursor';
-import type { Entry } from './entries';
+import type { Entry, EventBody } from './entries';
 import type { RunEvent } from '../event-types';
 import { oldestExecution, successor } from './executions';
 import { readHistory } from './read';
 import { LiveText } from './live-text';
 import { type Execution, ignoreNotFound, type Server } from '../transport/server';
-import { Story, type Told } from './story';
+import { EventReader } from './event-reader';
 
 export interface EventOptions {
   /** The `cursor` of the last event that you have. Default: from the start. */
@@ -23,7 +23,7 @@ interface Reading {
 }
 
 interface Placed {
-  event: Told & Pick<RunEvent, 'runId' | 'agent' | 'at'>;
+  event: EventBody & Pick<RunEvent, 'runId' | 'agent' | 'at'>;
   position: Position;
 }
 
@@ -64,13 +64,13 @@ async function* ofExecution(
 ): AsyncGenerator<Placed, { executionId: string; from: From } | undefined> {
   const { server, options } = reading;
   const { id, executionId } = execution;
-  const story = new Story(id);
-  // Entries up to here were told before. They still pass through the story, which needs what they say.
+  const reader = new EventReader(id);
+  // Events up to here were given before. Their entries are still read, since later events depend on them.
   let position: Position = typeof from === 'string' ? { executionId, eventId: 0, index: 0 } : from;
   let copied = false;
   let live: LiveText | undefined;
-  const place = (told: Told, at: string): Placed => ({
-    event: { ...told, runId: id, agent: story.agent, at },
+  const place = (event: EventBody, at: string): Placed => ({
+    event: { ...event, runId: id, agent: reader.agent, at },
     position,
   });
 
@@ -79,17 +79,17 @@ async function* ofExecution(
     const next = history.next();
     // It may fail while a poll or the reader has the turn, and is awaited below.
     next.catch(() => {});
-    if (live?.question !== story.question) live = story.question && new LiveText(story.question);
+    if (live?.modelCall !== reader.modelCall) live = reader.modelCall && new LiveText(reader.modelCall);
     while (options.wait && live && !(await settlesWithin(next, live.pauseMs))) {
-      for (const told of await live.poll(server, execution, options.signal))
-        yield place(told, new Date().toISOString());
+      for (const event of await live.poll(server, execution, options.signal))
+        yield place(event, new Date().toISOString());
     }
     const { done, value: entry } = (await next) as IteratorResult<Entry, undefined>;
     if (done) return undefined;
 
     const following = await successor(server, execution, entry, options);
     if (following) return { executionId: following, from: entry.type === 'continued' ? 'continuation' : 'reset' };
-    const events = story.tell(entry);
+    const events = reader.read(entry);
     if (entry.type === 'started') {
       copied = from === 'reset' && entry.wasReset;
       // Retention has removed the run's first execution, so this one stands in with the start of the input.
@@ -100,11 +100,11 @@ async function* ofExecution(
     if (copied) continue;
 
     const { eventId } = entry;
-    for (const [index, told] of events.entries()) {
+    for (const [index, event] of events.entries()) {
       if (eventId < position.eventId || (eventId === position.eventId && index <= position.index)) continue;
-      if (told.type === 'model') for (const missed of live?.finish(told) ?? []) yield place(missed, entry.at);
+      if (event.type === 'model') for (const missed of live?.finish(event) ?? []) yield place(missed, entry.at);
       position = { ...position, eventId, index };
-      yield place(told, entry.at);
+      yield place(event, entry.at);
     }
 
     if (entry.type !== 'child' || eventId < (position.child?.eventId ?? position.eventId)) continue;

@@ -3,7 +3,7 @@ import type { RunEnding } from '../../protocol';
 import type { Entry } from './entries';
 import { readHistory, readStart } from './read';
 import { type CallOptions, type Execution, ignoreNotFound, type Server } from '../transport/server';
-import { Story } from './story';
+import { EventReader } from './event-reader';
 
 /** The first execution, or the oldest that the namespace's retention has left. */
 export async function oldestExecution(server: Server, latest: Required<Execution>, options: CallOptions) {
@@ -45,9 +45,9 @@ export async function untilClosed(server: Server, id: string) {
 export async function endingOf(server: Server, id: string): Promise<RunEnding> {
   const { execution, entry: last } = await untilClosed(server, id);
   if (last.ending) return last.ending;
-  const story = new Story(id);
+  const reader = new EventReader(id);
   for await (const entry of readHistory(server, execution, { wait: true })) {
-    for (const told of story.tell(entry)) if (told.type === 'end') return told.ending;
+    for (const event of reader.read(entry)) if (event.type === 'end') return event.ending;
   }
   throw new Error(`The history of run ${JSON.stringify(id)} has no end.`);
 }

@@ -3,7 +3,8 @@ import type { StreamProgress } from '../../protocol';
 import type { AttemptFailure, ModelEvent } from '../event-types';
 import { readFailure } from './read';
 import type { Execution, Server } from '../transport/server';
-import type { Question, Told } from './story';
+import type { EventBody } from './entries';
+import type { OpenModelCall } from './event-reader';
 
 const STARTED = 2;
 const FAST_MS = 100;
@@ -14,14 +15,14 @@ export class LiveText {
   pauseMs = FAST_MS;
   private attempt = 1;
   private offset = 0;
-  /** The end of what was told, up to `offset`. */
+  /** The end of the text given so far, up to `offset`. */
   private tail = '';
   private streamed = false;
 
-  constructor(readonly question: Question) {}
+  constructor(readonly modelCall: OpenModelCall) {}
 
-  async poll(server: Server, execution: Execution, signal: AbortSignal): Promise<Told[]> {
-    const { activityId } = this.question;
+  async poll(server: Server, execution: Execution, signal: AbortSignal): Promise<EventBody[]> {
+    const { activityId } = this.modelCall;
     const { pendingActivities } = await server.describe(execution, { signal, wait: true });
     const pending = pendingActivities.find((each) => each.activityId === activityId);
     this.pauseMs = Number(pending?.state) === STARTED ? FAST_MS : Math.min(this.pauseMs * 1.2, SLOW_MS);
@@ -43,7 +44,7 @@ export class LiveText {
   }
 
   /** What the polls missed of a reply that was streamed. */
-  finish({ attempts, lastFailure, text }: Pick<ModelEvent, 'attempts' | 'lastFailure' | 'text'>): Told[] {
+  finish({ attempts, lastFailure, text }: Pick<ModelEvent, 'attempts' | 'lastFailure' | 'text'>): EventBody[] {
     if (!this.streamed) return [];
     const retry = this.retried(attempts, lastFailure);
     // Middleware may have changed the reply since.
@@ -51,18 +52,18 @@ export class LiveText {
     return goesOn ? [...retry, ...this.more({ offset: 0, text })] : retry;
   }
 
-  private retried(attempt: number, failure?: AttemptFailure): Told[] {
+  private retried(attempt: number, failure?: AttemptFailure): EventBody[] {
     if (attempt <= this.attempt) return [];
     Object.assign(this, { attempt, offset: 0, tail: '' });
-    const { step, model, purpose } = this.question;
+    const { step, model, purpose } = this.modelCall;
     return [{ type: 'retry', step, model, purpose, attempt, failure }];
   }
 
-  private more(progress: Pick<StreamProgress, 'offset' | 'text'>): Told[] {
+  private more(progress: Pick<StreamProgress, 'offset' | 'text'>): EventBody[] {
     const offset = Math.max(this.offset, progress.offset);
     const text = progress.text.slice(offset - progress.offset);
     if (!text) return [];
     Object.assign(this, { offset: offset + text.length, tail: progress.text, streamed: true });
-    return [{ type: 'text', step: this.question.step, offset, text }];
+    return [{ type: 'text', step: this.modelCall.step, offset, text }];
   }
 }

@@ -1,11 +1,10 @@
 /** Fetches an execution's history, and turns Temporal's events into entries. */
 import { type Payload, type ProtoFailure, tsToDate } from '@temporalio/common';
 import type { WorkflowHandle } from '@temporalio/client';
-import { type RunEnding, type RunFailure, type RunInput, SIGNALS } from '../../protocol';
-import type { ActivityName } from '../../workflows/host/host';
+import { type ActivityName, type RunEnding, type RunFailure, type RunInput, SIGNALS } from '../../protocol';
 import { isObject } from '../../text';
-import type { Checkpoint } from '../../workflows/run/state';
-import type { ActivityFailure, Entry, Happening } from './entries';
+import type { StoredCheckpoint } from './released';
+import type { ActivityFailure, Entry, EntryBody } from './entries';
 import type { CallOptions, Execution, Server } from '../transport/server';
 
 type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
@@ -38,9 +37,8 @@ export async function* readHistory(server: Server, execution: Execution, options
       options,
     );
     for (const event of page.history?.events ?? []) {
-      const happening = await decoder.decode(event);
-      if (happening)
-        yield { ...happening, eventId: Number(event.eventId), at: tsToDate(event.eventTime!).toISOString() };
+      const body = await decoder.decode(event);
+      if (body) yield { ...body, eventId: Number(event.eventId), at: tsToDate(event.eventTime!).toISOString() };
     }
     nextPageToken = page.nextPageToken;
   } while (nextPageToken?.length);
@@ -80,7 +78,7 @@ class Decoder {
     private readonly executionId?: string,
   ) {}
 
-  async decode(event: HistoryEvent): Promise<Happening | undefined> {
+  async decode(event: HistoryEvent): Promise<EntryBody | undefined> {
     return (
       (await this.ofActivity(event)) ?? (await this.ofMarker(event)) ?? (await this.ofRun(event)) ?? this.ofEnd(event)
     );
@@ -90,7 +88,7 @@ class Decoder {
     return this.server.decode<Value>(of?.payloads?.[index], this.id, activity);
   }
 
-  private async ofActivity(event: HistoryEvent): Promise<Happening | undefined> {
+  private async ofActivity(event: HistoryEvent): Promise<EntryBody | undefined> {
     const scheduled = event.activityTaskScheduledEventAttributes;
     if (scheduled) {
       const activity = { activityId: scheduled.activityId!, isLocal: false };
@@ -117,7 +115,7 @@ class Decoder {
     return failure ? { type: 'finished', of, failure } : { type: 'cancelling', of };
   }
 
-  private async ofMarker({ markerRecordedEventAttributes: marker }: HistoryEvent): Promise<Happening | undefined> {
+  private async ofMarker({ markerRecordedEventAttributes: marker }: HistoryEvent): Promise<EntryBody | undefined> {
     if (marker?.markerName !== 'core_local_activity') return undefined;
     // The SDK writes this part itself, as plain JSON whatever the data converter is.
     const json = Buffer.from(marker.details!.data!.payloads![0]!.data!).toString();
@@ -135,7 +133,7 @@ class Decoder {
     return { type: 'local', name: data.activity_type, attempt: data.attempt, ...outcome };
   }
 
-  private async ofRun(event: HistoryEvent): Promise<Happening | undefined> {
+  private async ofRun(event: HistoryEvent): Promise<EntryBody | undefined> {
     const started = event.workflowExecutionStartedEventAttributes;
     if (started) {
       // A run that was started without a client can have any input. The worker refuses it.
@@ -143,7 +141,7 @@ class Decoder {
       const fields = isObject(given) ? given : {};
       const text = (name: string) => (typeof fields[name] === 'string' ? fields[name] : undefined);
       const input: RunInput = { agent: text('agent') ?? '', input: text('input') ?? '', thread: text('thread') };
-      const checkpoint = (await this.value<{ checkpoint?: Checkpoint }>(started.input, undefined, 1))?.checkpoint;
+      const checkpoint = (await this.value<{ checkpoint?: StoredCheckpoint }>(started.input, undefined, 1))?.checkpoint;
       const previous = (checkpoint && started.continuedExecutionRunId) || undefined;
       return {
         type: 'started',
@@ -155,7 +153,7 @@ class Decoder {
     }
     const signal = event.workflowExecutionSignaledEventAttributes;
     if (signal?.signalName === SIGNALS.decide || signal?.signalName === SIGNALS.handBack) {
-      // Anyone can send a signal, and one that cannot be read must not hide the rest of the story.
+      // Anyone can send a signal, and one that cannot be read must not hide the rest of the history.
       return { type: 'signal', name: signal.signalName, value: await this.value(signal.input).catch(() => undefined) };
     }
     const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
@@ -164,7 +162,7 @@ class Decoder {
     return reset ? { type: 'reset', executionId: reset } : undefined;
   }
 
-  private async ofEnd(event: HistoryEvent): Promise<Happening | undefined> {
+  private async ofEnd(event: HistoryEvent): Promise<EntryBody | undefined> {
     const next = event.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
     if (next) return { type: 'continued', executionId: next };
     const completed = event.workflowExecutionCompletedEventAttributes;

@@ -1,0 +1,124 @@
+/**
+ * Frozen: what release 0.1 stored in a history, and the rules by which its workflow read that. They repeat a little of
+ * `protocol/` and `workflows/` on purpose, so that a change there cannot change how a stored run reads.
+ * Each shape lists only the fields that the client uses.
+ */
+import type { CallUsage, FailureKind, Json, ReplyProblem, RunErrorCode, UnknownOutcome, Usage } from '../../protocol';
+import type { ToolEvent } from '../event-types';
+
+export type StoredEffect = 'read' | 'idempotent' | 'write';
+
+export interface StoredPolicy {
+  models: { name: string }[];
+}
+
+export type StoredOpening = { type: 'opened'; policy: StoredPolicy } | { type: 'refused' };
+
+export interface StoredModelCall {
+  /** A position in the policy's models. */
+  model: number;
+  step: number;
+  purpose?: 'last_answer' | 'summary';
+}
+
+/** `args` is present when validation changed the model's arguments. */
+export type StoredPreparedCall = { policy: { local?: boolean }; args?: Json } | { error: unknown };
+
+export interface StoredReply {
+  model: string;
+  message: { content: string; calls?: { name: string; args: Json }[] };
+  verdict:
+    | { type: 'calls'; calls: StoredPreparedCall[] }
+    | { type: 'answer' }
+    | { type: 'problem'; kind: ReplyProblem; message: string }
+    | { type: 'refused'; code: RunErrorCode; message: string };
+  usage?: CallUsage;
+  ms: number;
+}
+
+export interface StoredToolCall {
+  callId: string;
+  tool: string;
+  args: Json;
+  effect: StoredEffect;
+  undo?: object;
+}
+
+export type StoredToolOutcome = { callId: string; ms: number } & (
+  | { type: 'done'; content: string }
+  | { type: 'failed'; error: { kind: FailureKind; message: string }; thrownAt?: string }
+  | { type: 'unknown'; cause: string }
+  | { type: 'reset' | 'delegate' }
+);
+
+/** `doubt` is the cause of an unknown outcome. */
+interface StoredEffectRecord extends Pick<UnknownOutcome, 'runId' | 'callId' | 'tool' | 'key'> {
+  args?: Json;
+  brief: string;
+  doubt?: string;
+}
+
+export interface StoredCheckpoint {
+  state: { policy: StoredPolicy; usage: Usage; ledger: StoredEffectRecord[] };
+}
+
+/** Anyone can send a signal, so any part may be missing. */
+export interface StoredHandBack {
+  ending?: { usage?: Usage; unknownOutcomes?: UnknownOutcome[] };
+}
+
+export type CallResult = Pick<ToolEvent, 'status' | 'content' | 'kind' | 'via' | 'thrownAt'>;
+
+export const unknownResult = (cause: string): CallResult => ({
+  status: 'unknown',
+  kind: 'unknown_outcome',
+  content: cause,
+});
+
+export const failedResult = (kind: FailureKind, content: string): CallResult => ({ status: 'failed', kind, content });
+
+/** The calls of a reply, named by step and position. */
+export function callsOf(step: number, { message, verdict }: StoredReply) {
+  if (verdict.type !== 'calls') return [];
+  return (message.calls ?? []).map(({ name, args }, index) => {
+    const prepared = verdict.calls[index]!;
+    const call = { id: `${step}.${index + 1}`, tool: name };
+    if ('error' in prepared) return { ...call, args, local: false };
+    return { ...call, args: prepared.args ?? args, local: prepared.policy.local };
+  });
+}
+
+export function problemOf({ verdict }: StoredReply) {
+  if (verdict.type === 'problem') return { kind: verdict.kind, message: verdict.message };
+  return verdict.type === 'refused' ? { kind: verdict.code, message: verdict.message } : undefined;
+}
+
+export function resultOfOutcome(outcome: StoredToolOutcome): CallResult {
+  switch (outcome.type) {
+    case 'done':
+      return { status: 'done', content: outcome.content };
+    case 'failed':
+      return { ...failedResult(outcome.error.kind, outcome.error.message), thrownAt: outcome.thrownAt };
+    case 'unknown':
+      return unknownResult(outcome.cause);
+    default:
+      return failedResult('not_run', 'The call did not run: the run was reset.');
+  }
+}
+
+/** What it meant that a tool's activity gave no result. */
+export function resultOfFailure(
+  { kind, message, begun }: { kind: string; message: string; begun?: boolean },
+  effect: StoredEffect,
+): CallResult {
+  if (effect !== 'write') return failedResult(kind === 'lost' ? 'timeout' : 'transient', message);
+  // A worker begins a write only after Temporal has stored a heartbeat of it.
+  return kind === 'lost' && !begun ? failedResult('not_started', message) : unknownResult(message);
+}
+
+/** Those of the run and its sub-agents. The ledger also holds those of its parent and of its thread. */
+export const unknownOutcomesOf = ({ state }: StoredCheckpoint, ofRun: string): UnknownOutcome[] =>
+  state.ledger.flatMap(({ runId, callId, tool, args, brief, key, doubt }) => {
+    const isOwn = runId === ofRun || runId.startsWith(`${ofRun}/`);
+    return doubt && isOwn ? [{ runId, callId, tool, args: args ?? brief, key, cause: doubt }] : [];
+  });
