@@ -2,8 +2,9 @@ import { unknownTools } from '../agent/agent';
 import { check, DefinitionError } from '../agent/definition';
 import { defineTool, type Tool } from '../agent/tool';
 import type { Effect } from '../protocol';
-import { inputFor, type ListedTool, nameFor, parametersFor, textOf } from './mcp/convert';
+import { type ListedTool, nameFor, textOf } from './mcp/convert';
 import { type CheckedOptions, type McpOptions, mcpOptions } from './mcp/options';
+import { inputFor, parametersFor } from './mcp/schema';
 import { McpServer } from './mcp/server';
 
 export type { McpOptions };
@@ -44,11 +45,11 @@ function toTool(server: McpServer, listed: ListedTool, name: string, options: Ch
   const tool = defineTool({
     name,
     description: listed.description ?? '',
-    input: inputFor(listed),
+    input: inputFor(listed.inputSchema),
     effect,
     timeout,
     needsApproval: own?.needsApproval ?? (effect !== 'read' && options.needsApproval),
-    run: async (args, { signal }) => textOf(await server.call(listed.name, args, timeout, signal)),
+    run: async (args, { signal }) => textOf(await server.call(listed, args, timeout, signal)),
   });
-  return { ...tool, parameters: parametersFor(listed), close: () => server.close() };
+  return { ...tool, parameters: parametersFor(listed.inputSchema), close: () => server.close() };
 }

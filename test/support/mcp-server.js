@@ -3,8 +3,10 @@ const { randomUUID } = require('node:crypto');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
-const { json } = require('node:stream/consumers');
+const { buffer, json } = require('node:stream/consumers');
 const { setTimeout: sleep } = require('node:timers/promises');
+const modern = require('@modelcontextprotocol/server');
+const { serveStdio } = require('@modelcontextprotocol/server/stdio');
 const { Server } = require('@modelcontextprotocol/sdk/server/index.js');
 const { StdioServerTransport } = require('@modelcontextprotocol/sdk/server/stdio.js');
 const { StreamableHTTPServerTransport } = require('@modelcontextprotocol/sdk/server/streamableHttp.js');
@@ -21,7 +23,7 @@ const schemas = {
   unreadable: object({ id: { not: { type: 'null' } } }),
 };
 
-function createServer(record) {
+function createServer(record, list) {
   const tools = {
     echo: (args) => text(JSON.stringify(args)),
     unreadable: (args) => text(JSON.stringify(args)),
@@ -37,6 +39,7 @@ function createServer(record) {
   };
   const server = new Server({ name: 'test', version: '1' }, { capabilities: { tools: {} } });
   server.setRequestHandler(ListToolsRequestSchema, ({ params }) => {
+    if (list) return list(params?.cursor);
     const [names, from] = [Object.keys(tools), Number(params?.cursor ?? 0)];
     const page = names.slice(from, from + 4).map((name) => ({ name, inputSchema: schemas[name] }));
     return { tools: page, nextCursor: from + 4 < names.length ? String(from + 4) : undefined };
@@ -48,8 +51,37 @@ function createServer(record) {
   return server;
 }
 
-/** `intercept` on the result may answer the next tool call in the server's place. */
-async function listen({ port = 0, token = 'sesame-123' } = {}) {
+/** A server that speaks revision 2026-07-28 alone. Over HTTP it checks that `region` is also in a header. */
+function createModernServer(record = () => {}) {
+  const server = new modern.McpServer({ name: 'test', version: '1' });
+  const inputSchema = modern.fromJsonSchema(object({ region: { type: 'string', 'x-mcp-header': 'Region' } }));
+  server.registerTool('count', { inputSchema }, ({ region }) => {
+    record('count');
+    return { ...text(`Counted ${region}.`), structuredContent: [3, 4] };
+  });
+  server.registerTool('unfinished', {}, () => {
+    record('unfinished');
+    return modern.inputRequired({ requestState: 'halfway' });
+  });
+  return server;
+}
+
+async function listenModern({ port = 0 } = {}) {
+  const calls = [];
+  const handler = modern.createMcpHandler(() => createModernServer((name) => calls.push(name)), { legacy: 'reject' });
+  const server = http.createServer(async (request, response) => {
+    const { method, headers } = request;
+    const body = method === 'POST' ? await buffer(request) : undefined;
+    const answer = await handler.fetch(new Request(url, { method, headers, body }));
+    response.writeHead(answer.status, Object.fromEntries(answer.headers)).end(await answer.text());
+  });
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${server.address().port}/mcp`;
+  return { options: { url }, calls, stop: () => server.close().closeAllConnections() };
+}
+
+/** `list` gives the page for a cursor. `intercept` on the result may answer the next tool call in the server's place. */
+async function listen({ port = 0, token = 'sesame-123', list } = {}) {
   const sessions = new Map();
   const server = http.createServer(async (request, response) => {
     const { authorization = '', 'mcp-session-id': id } = request.headers;
@@ -68,7 +100,7 @@ async function listen({ port = 0, token = 'sesame-123' } = {}) {
         onsessioninitialized: (id) => sessions.set(id, transport),
         onsessionclosed: (id) => sessions.delete(id),
       });
-    if (!id) await createServer((name) => handle.calls.push(name)).connect(transport);
+    if (!id) await createServer((name) => handle.calls.push(name), list).connect(transport);
     await transport.handleRequest(request, response, body);
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
@@ -85,14 +117,16 @@ async function listen({ port = 0, token = 'sesame-123' } = {}) {
   return handle;
 }
 
-module.exports = { listen, schemas };
+module.exports = { listen, listenModern, schemas };
 
 // In the working folder, `calls` logs each call, and the files `broken` and `stuck` spoil the start.
+// With the argument `modern`, it speaks revision 2026-07-28 alone.
 if (require.main === module) {
   if (fs.existsSync('broken')) {
     console.error(`cannot log in with ${process.env.TOKEN}`);
     process.exit(1);
   }
   if (fs.existsSync('stuck')) process.stdin.resume();
+  else if (process.argv[2] === 'modern') serveStdio(() => createModernServer(), { legacy: 'reject' });
   else createServer((name) => fs.appendFileSync('calls', `${name}\n`)).connect(new StdioServerTransport());
 }

@@ -80,6 +80,19 @@ test('a read whose connection drops is retried in a new session, and the model n
   expect([told(), server.intercept, server.sessions.has(first)]).toEqual([['a_b'], undefined, false]);
 });
 
+test('a write whose session expired while its approval waited runs once, with no second approval', async () => {
+  const server = await listen();
+  cleanups.push(server.stop);
+  const { agent, told } = await agentWith(server.options, [ask('a_b')]);
+  const run = await h.start(agent);
+  const [approval] = await h.pending(run);
+  server.sessions.clear();
+  await run.decide(approval.id, { type: 'approve' });
+
+  expect(await run.result()).toMatchObject({ status: 'completed', unknownOutcomes: [] });
+  expect({ told: told(), calls: server.calls }).toEqual({ told: ['a_b'], calls: ['a_b'] });
+});
+
 test('a write to a server that is down is a plain failure, not an unknown outcome', async () => {
   const server = await listen();
   const { agent, told } = await agentWith({ ...server.options, needsApproval: false }, [ask('a_b')]);

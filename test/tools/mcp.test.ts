@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { mcpTools } from '../../src/tools/mcp';
-import { listen, schemas } from '../support/mcp-server';
+import { listen, listenModern, schemas } from '../support/mcp-server';
 
 const scratch = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'holdfast-mcp-')));
 const cleanups = [];
@@ -119,7 +119,87 @@ describe('definitions', () => {
   });
 });
 
+describe('paging', () => {
+  const page = (name, nextCursor) => ({ tools: name ? [{ name, inputSchema: { type: 'object' } }] : [], nextCursor });
+  const inTurn =
+    (...pages) =>
+    () =>
+      pages.shift();
+  const refusal = { code: -32602, message: 'Bad cursor.' };
+
+  test.each([
+    ['an empty cursor', (cursor) => (cursor === '' ? page('b') : page('a', '')), ['a', 'b']],
+    ['an empty page', inTurn(page('a', '1'), page(undefined, '2'), page('b')), ['a', 'b']],
+    ['one cursor for every page', inTurn(page('a', 'more'), page('b', 'more'), page('c')), ['a', 'b', 'c']],
+    ['pages that go in circles', (cursor) => (cursor === '1' ? page('b', '') : page('a', '1')), ['a', 'b']],
+    ['an empty cursor that it refuses', (cursor) => (cursor === '' ? Promise.reject(refusal) : page('a', '')), ['a']],
+  ])('a list with %s is read whole', async (_, list, names) => {
+    const { tools } = await connect((await serve({ list })).options);
+    expect(Object.keys(tools)).toEqual(names);
+  });
+
+  test('a page that fails is an error, not a shorter list', async () => {
+    const { options } = await serve({ list: (cursor) => (cursor ? Promise.reject(refusal) : page('a', '1')) });
+    await expect(mcpTools(options)).rejects.toThrow(/did not list its tools.*Bad cursor/);
+  });
+});
+
+describe('revision 2026-07-28', () => {
+  async function serveModern(options) {
+    const server = await listenModern(options);
+    cleanups.push(server.stop);
+    return server;
+  }
+
+  test('a stdio server that speaks no other is used', async () => {
+    const options = stdio();
+    const { call } = await connect({ ...options, args: [...options.args, 'modern'] });
+    expect(await call('count', { region: 'north' })).toBe('Counted north.\n[3,4]');
+  });
+
+  test('an HTTP server that speaks no other gets the arguments that it wants as headers', async () => {
+    const { call } = await connect((await serveModern()).options);
+    expect(await call('count', { region: 'north' })).toBe('Counted north.\n[3,4]');
+  });
+
+  test('a call that the server leaves unfinished is lost, and not sent again', async () => {
+    const server = await serveModern();
+    const { call } = await connect(server.options);
+    await expect(call('unfinished')).rejects.toMatchObject({ code: 'ECONNRESET' });
+    expect(server.calls).toEqual(['unfinished']);
+  });
+
+  test('a server that moves to it between two calls goes on working', async () => {
+    const old = await serve({ list: () => ({ tools: [{ name: 'count' }] }) });
+    const { call } = await connect(old.options);
+    await old.stop();
+    await sleep(100);
+    const upgraded = await serveModern({ port: old.port });
+    await call('count');
+    expect(upgraded.calls).toEqual(['count']);
+  });
+});
+
 describe('results', () => {
+  test.each([
+    ['beside a summary is added', ['Two desks.'], { desks: ['Elm', 'Ash'] }, 'Two desks.\n{"desks":["Elm","Ash"]}'],
+    ['that is false is added', ['Checked.'], { result: false }, 'Checked.\n{"result":false}'],
+    ['that the text repeats is left out', ['{ "b": 2, "a": 1 }'], { a: 1, b: 2 }, '{ "b": 2, "a": 1 }'],
+    ['that wraps the text is left out', ['17'], { result: '17' }, '17'],
+    ['that wraps the list of texts is left out', ['Elm', '2'], { result: ['Elm', 2] }, 'Elm\n2'],
+    [
+      'never shows a rounded integer',
+      [],
+      { id: 2 ** 60 },
+      '{"id":"[about 1.152921504607e+18: too large to read exactly]"}',
+    ],
+    ['leaves a large integer to the text', ['{"id":9007199254740993}'], { id: 2 ** 53 }, '{"id":9007199254740993}'],
+  ])('structured content %s', async (_, texts, structuredContent, expected) => {
+    const { call } = await overHttp();
+    const content = texts.map((text) => ({ type: 'text', text }));
+    expect(await call('give', { content, structuredContent })).toBe(expected);
+  });
+
   test('text is passed on, and other content is named', async () => {
     const { call } = await overHttp();
     const content = [
@@ -222,11 +302,37 @@ describe('streamable HTTP', () => {
     await expect(call('a_b')).rejects.toMatchObject({ kind: 'transient' });
   });
 
-  test('a call in a session that the server forgot is transient, and the next opens a new one', async () => {
+  test('calls in a session that the server forgot run once each, in one new session', async () => {
     const { call, server } = await overHttp();
     server.sessions.clear();
+    expect(await Promise.all([call('a_b'), call('c_d')])).toEqual(['a_b', 'c/d']);
+    expect(server.calls.sort()).toEqual(['a_b', 'c/d']);
+    expect(server.sessions.size).toBe(1);
+  });
+
+  test('a 400 that names the session counts as a lost session', async () => {
+    const { call, server } = await overHttp();
+    server.intercept = (response) => response.writeHead(400).end('No valid session ID');
+    expect(await call('a_b')).toBe('a_b');
+    expect(server.calls).toEqual(['a_b']);
+  });
+
+  test('a call whose new session is lost too is transient, and not sent a third time', async () => {
+    const { call, server } = await overHttp();
+    server.sessions.clear();
+    server.intercept = (response) => response.writeHead(404).end();
     await expect(call('a_b')).rejects.toMatchObject({ kind: 'transient' });
-    expect([await call('a_b'), server.calls]).toEqual(['a_b', ['a_b']]);
+    expect(server.calls).toEqual([]);
+  });
+
+  test('a call whose session is lost after it began is not sent again', async () => {
+    const { call, server } = await overHttp();
+    server.intercept = (response) => {
+      server.sessions.clear();
+      stream(response).end('id: 1\nretry: 10\ndata:\n\n');
+    };
+    await expect(call('a_b')).rejects.toMatchObject({ code: 'ECONNRESET' });
+    expect(server.calls).toEqual([]);
   });
 
   const stream = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' });
@@ -239,6 +345,7 @@ describe('streamable HTTP', () => {
       { code: 'ECONNRESET' },
     ],
     ['a 502', (response) => response.writeHead(502).end(), { code: 'ECONNRESET' }],
+    ['a 400', (response) => response.writeHead(400).end('Bad request'), { kind: 'transient' }],
     ['a 429', (response) => response.writeHead(429).end(), { kind: 'rate_limited' }],
     ['a 403', (response) => response.writeHead(403).end(), { kind: 'permission_denied' }],
   ])('%s fails its own call and no other', async (_, intercept, error) => {

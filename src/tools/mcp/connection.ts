@@ -1,7 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '@modelcontextprotocol/sdk/client/index.js' with { 'resolution-mode': 'import' };
-import type { z } from 'zod';
+import type {
+  Client,
+  StreamableHTTPClientTransport,
+  VersionNegotiationOptions,
+} from '@modelcontextprotocol/client' with { 'resolution-mode': 'import' };
+import { type CallResult, callResult, type ListedTool, type ToolPage, toolPage } from './convert';
+import { explain, Refusal, rejectsSession, SessionLost, statusOf } from './failures';
 import type { CheckedOptions } from './options';
 
 /** Long enough for `npx` to fetch a server. */
@@ -9,29 +14,13 @@ const HANDSHAKE_MS = 60_000;
 const FAREWELL_MS = 1000;
 const STDERR_CHARACTERS = 20_000;
 
-/** The server itself answered with a JSON-RPC error. */
-export class Refusal extends Error {
-  constructor(
-    readonly code: number,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
-const onStreamEnd = new AsyncLocalStorage<(how: 'closed' | 'broken') => void>();
+/** Loaded on first use, so that a program without MCP does not pay for it. */
+const sdk = () => import('@modelcontextprotocol/client');
 
 /** When the event stream that should bring an answer ends without one, the SDK waits for the whole timeout. */
-async function watchedFetch(url: string | URL, init?: RequestInit): Promise<Response> {
-  const response = await fetch(url, init);
-  const report = onStreamEnd.getStore();
-  if (report && init?.method === 'POST' && response.headers.get('content-type')?.includes('text/event-stream')) {
-    // The wait lets the SDK parse an answer that came last.
-    const later = (how: 'closed' | 'broken') => () => setTimeout(report, 100, how).unref();
-    void response.clone().body?.pipeTo(new WritableStream()).then(later('closed'), later('broken'));
-  }
-  return response;
-}
+const onStreamEnd = new AsyncLocalStorage<() => void>();
+
+type Limits = { signal: AbortSignal; timeout: number };
 
 /** One child process or one HTTP session, from its handshake to its end. */
 export class Connection {
@@ -41,8 +30,7 @@ export class Connection {
   /** The end of what the child has written there. */
   stderr = '';
   private client?: Client;
-  private endSession?: () => Promise<void>;
-  private ended = false;
+  private http?: StreamableHTTPClientTransport;
   private closing?: Promise<void>;
   private inFlight = 0;
 
@@ -51,59 +39,87 @@ export class Connection {
     this.ready.catch(() => this.close());
   }
 
+  /**
+   * Revision 2026-07-28 has no `initialize`, and is tried when a server refuses that. Asking for it first would start
+   * every stdio server twice, and some older servers hang or fail on a request that they do not know.
+   */
   private async open(options: CheckedOptions): Promise<Client> {
-    const { Client } = await import('@modelcontextprotocol/sdk/client/index.js');
+    const { ProtocolError } = await sdk();
+    const client = await this.connect(options, 'legacy').catch(async (error: unknown) => {
+      const refused = error instanceof ProtocolError || [400, 404].includes(statusOf(error) ?? 0);
+      if (!refused) throw error;
+      await this.client?.close();
+      return this.connect(options, { pin: '2026-07-28' }).catch(() => {
+        throw error;
+      });
+    });
+    client.onclose = () => (this.usable = false);
+    return client;
+  }
+
+  private async connect(options: CheckedOptions, mode: VersionNegotiationOptions['mode']): Promise<Client> {
+    const { Client } = await sdk();
     const transport = await this.transport(options);
     if (!this.usable) throw new Error('The connection was closed.');
-    this.client = new Client({ name: 'holdfast', version: '1' });
-    this.client.onclose = () => {
-      this.ended = true;
-      this.usable = false;
-    };
+    // Left to itself, the SDK would send a call again when the server answers that it is not finished.
+    const settings = { versionNegotiation: { mode }, inputRequired: { autoFulfill: false } };
+    this.client = new Client({ name: 'holdfast', version: '1' }, settings);
     await this.client.connect(transport, { timeout: HANDSHAKE_MS });
+    // Until it is connected, the client has nothing to close.
+    if (!this.usable) await this.client.close();
     return this.client;
   }
 
   private async transport({ url, headers, command = '', args, env, cwd }: CheckedOptions) {
     if (url) {
-      const { StreamableHTTPClientTransport } = await import('@modelcontextprotocol/sdk/client/streamableHttp.js');
-      const transport = new StreamableHTTPClientTransport(url, { requestInit: { headers }, fetch: watchedFetch });
-      this.endSession = () => transport.terminateSession();
-      return transport;
+      const { StreamableHTTPClientTransport } = await sdk();
+      const http = (this.http = new StreamableHTTPClientTransport(url, { requestInit: { headers } }));
+      const send = http.send.bind(http);
+      http.send = (message, options) => send(message, { ...options, onRequestStreamEnd: onStreamEnd.getStore() });
+      return http;
     }
-    const { StdioClientTransport } = await import('@modelcontextprotocol/sdk/client/stdio.js');
+    const { StdioClientTransport } = await import('@modelcontextprotocol/client/stdio');
     const transport = new StdioClientTransport({ command, args, env, cwd, stderr: 'pipe' });
     transport.stderr?.on('data', (chunk) => (this.stderr = (this.stderr + String(chunk)).slice(-STDERR_CHARACTERS)));
     return transport;
   }
 
+  listTools(cursor: string | undefined, signal: AbortSignal): Promise<ToolPage> {
+    const request = { method: 'tools/list', params: { cursor } };
+    return this.send(signal, (client, limits) => client.request(request, toolPage, limits));
+  }
+
+  callTool({ name, inputSchema }: ListedTool, args: Record<string, unknown>, signal: AbortSignal): Promise<CallResult> {
+    const params = { name, arguments: args };
+    return this.send(signal, async (client, limits) => {
+      if (client.getProtocolEra() !== 'modern')
+        return client.request({ method: 'tools/call', params }, callResult, limits);
+      // The SDK is stricter with results here, but copies into headers the arguments that the schema marks.
+      const toolDefinition = { name, inputSchema: { ...inputSchema, type: 'object' as const } };
+      return callResult.parse(await client.callTool(params, { ...limits, toolDefinition }));
+    });
+  }
+
   /** Sends once. After any failure but a Refusal or an abort, the connection takes no more requests. */
-  async request<Schema extends z.ZodType>(
-    request: { method: string; params: Record<string, unknown> },
-    schema: Schema,
+  private async send<Result>(
     signal: AbortSignal,
-  ): Promise<z.output<Schema>> {
-    const client = await this.ready;
+    request: (client: Client, limits: Limits) => Promise<Result>,
+  ): Promise<Result> {
     this.inFlight++;
+    const { ProtocolError } = await sdk();
     try {
+      const client = await this.ready;
       return await new Promise((resolve, reject) => {
-        // A server may close a stream that has event ids, and the SDK then fetches the rest.
-        let resumable = false;
-        const onresumptiontoken = () => (resumable = true);
-        const ended = (how: string) => {
-          if (how === 'broken' || !resumable) reject(new Error('The response ended without an answer.'));
-        };
+        // The wait lets the SDK hand over an answer that came last.
+        const ended = () => setImmediate(() => reject(new Error('The response ended without an answer.')));
         // `signal` is the time limit, so the SDK's own is put out of reach.
-        const settings = { signal, timeout: 2 ** 31 - 1, onresumptiontoken };
-        onStreamEnd.run(ended, () => client.request(request, schema, settings)).then(resolve, reject);
+        onStreamEnd.run(ended, () => request(client, { signal, timeout: 2 ** 31 - 1 })).then(resolve, reject);
       });
     } catch (error) {
       signal.throwIfAborted();
-      // The SDK reports a closed connection with -32000, a code that servers use for errors of their own.
-      const { name, code, message } = error as Refusal;
-      if (name === 'McpError' && !this.ended) throw new Refusal(code, message);
+      if (error instanceof ProtocolError) throw new Refusal(error.code, error.message);
       this.usable = false;
-      throw error;
+      throw this.http?.sessionId && rejectsSession(error) ? new SessionLost(explain(error)) : error;
     } finally {
       // Closing any earlier would make the outcome of other runs' calls unknown too.
       if (--this.inFlight === 0 && !this.usable) void this.close();
@@ -117,7 +133,8 @@ export class Connection {
 
   private async end(): Promise<void> {
     // The SDK only hangs up, and the server would hold the session, with all that it has open, for good.
-    if (this.endSession) await Promise.race([this.endSession().catch(() => {}), sleep(FAREWELL_MS, 0, { ref: false })]);
+    if (this.http)
+      await Promise.race([this.http.terminateSession().catch(() => {}), sleep(FAREWELL_MS, 0, { ref: false })]);
     await this.client?.close();
   }
 }

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { TOOL_NAME } from '../../agent/tool';
+import { canonical, isObject } from '../../text';
 
 const object = z.record(z.string(), z.unknown());
 
@@ -14,8 +15,9 @@ const listedTool = z.object({
 export type ListedTool = z.output<typeof listedTool>;
 
 export const toolPage = z.object({ tools: z.array(listedTool), nextCursor: z.string().nullish() });
+export type ToolPage = z.output<typeof toolPage>;
 
-const part = z.object({ text: z.string().nullish(), uri: z.string().nullish(), mimeType: z.string().nullish() });
+const part = z.looseObject({ text: z.string().nullish(), uri: z.string().nullish(), mimeType: z.string().nullish() });
 
 export const callResult = z.object({
   content: z.array(part.extend({ type: z.string(), resource: part.nullish() })).nullish(),
@@ -24,14 +26,39 @@ export const callResult = z.object({
 });
 export type CallResult = z.output<typeof callResult>;
 
-export function textOf({ content, structuredContent }: CallResult): string {
-  const parts = (content ?? []).map(({ type, resource, ...rest }) => {
+export function textOf(result: CallResult): string {
+  const parts = (result.content ?? []).map(({ type, resource, ...rest }) => {
     const { text, uri, mimeType } = resource ?? rest;
     return text ?? `[${[type, uri, mimeType].filter(Boolean).join(' ')}: content not shown]`;
   });
-  if (structuredContent && !content?.some(({ text }) => text)) parts.push(JSON.stringify(structuredContent));
+  if (addsData(result)) parts.push(JSON.stringify(result.structuredContent, markRounded));
   return parts.join('\n') || '[No output.]';
 }
+
+/** Servers should repeat structured content as text, and many wrap their text as `{ result }` or `{ content }`. */
+function addsData({ content, structuredContent: data }: CallResult): boolean {
+  if (data == null) return false;
+  const texts = (content ?? []).flatMap(({ text }) => text || []);
+  const decoded = texts.map(jsonOrText);
+  const shown = content?.length ? [content, decoded, ...texts, ...decoded] : [];
+  const isWrapper = isObject(data) && ['result', 'content'].includes(Object.keys(data).join());
+  const forms = isWrapper ? [data, ...Object.values(data)] : [data];
+  return !shown.some((each) => forms.some((form) => canonical(each) === canonical(form)));
+}
+
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** The client has parsed the message, so such a number may differ from what the server wrote. */
+const markRounded = (_: string, value: unknown): unknown =>
+  typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER
+    ? `[about ${value.toExponential(12)}: too large to read exactly]`
+    : value;
 
 /** Does not depend on the order of the list, so that all workers agree. */
 export function nameFor(name: string, prefix: string, all: string[]): string {
@@ -40,30 +67,4 @@ export function nameFor(name: string, prefix: string, all: string[]): string {
   const taken = wanted !== prefix + name && all.some((other) => other !== name && legal(other) === wanted);
   if (TOOL_NAME.test(wanted) && !taken) return wanted;
   return `${wanted.slice(0, 55)}_${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;
-}
-
-export function parametersFor({ inputSchema }: ListedTool): Record<string, unknown> {
-  const { $schema, ...schema } = inputSchema;
-  return { properties: {}, ...schema, type: 'object' };
-}
-
-/**
- * zod refuses some values that JSON Schema allows, as for `format`, `pattern`, `oneOf` and `nullable`. So only plain
- * mistakes are caught here, before a person is asked, and the server judges the rest.
- */
-const isPlainMistake = ({ code, input }: z.core.$ZodIssue) =>
-  ['invalid_type', 'invalid_value', 'too_small', 'too_big'].includes(code) && typeof input !== 'object';
-
-/** Checks arguments and leaves them as they are: defaults are the server's to fill in. */
-export function inputFor({ inputSchema }: ListedTool): z.ZodType<Record<string, unknown>> {
-  const anyObject = z.looseObject({});
-  try {
-    const schema = z.fromJSONSchema(inputSchema);
-    return anyObject.superRefine((args, issues) => {
-      const found = schema.safeParse(args, { reportInput: true }).error?.issues ?? [];
-      for (const { path, message } of found.filter(isPlainMistake)) issues.addIssue({ code: 'custom', path, message });
-    });
-  } catch {
-    return anyObject;
-  }
 }

@@ -1,11 +1,23 @@
 import { ToolError } from '../../agent/errors';
 import type { ToolErrorKind } from '../../protocol';
-import { Refusal } from './connection';
 import type { CheckedOptions } from './options';
+
+/** The server itself answered with a JSON-RPC error. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The server turned a request away because it no longer knows the session. So the request did not run. */
+export class SessionLost extends Error {}
 
 const JSON_RPC_KINDS: Record<number, ToolErrorKind> = { [-32602]: 'invalid_arguments', [-32001]: 'timeout' };
 
-/** Statuses that turn a request away before a tool runs. Servers answer 400 or 404 for a session that they lost. */
+/** Statuses that turn a request away before a tool runs. */
 const HTTP_KINDS: Record<number, ToolErrorKind> = {
   400: 'transient',
   401: 'permission_denied',
@@ -17,19 +29,26 @@ const HTTP_KINDS: Record<number, ToolErrorKind> = {
 
 const NEVER_CONNECTED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
 
-type Failure = Error & { code?: number | string; cause?: Failure };
+type Failure = Error & { code?: number | string; status?: number; cause?: Failure };
+
+export const statusOf = (error: unknown): number | undefined => (error as Failure).status;
+
+/** The protocol asks for 404. Many servers answer 400, which counts only if it says why. */
+export const rejectsSession = (error: unknown): boolean =>
+  statusOf(error) === 404 ||
+  (statusOf(error) === 400 && /session|not initialized|protocol version/i.test((error as Failure).message));
 
 /** The kind of a failure that the server stated or that came before sending. Undefined when the call may have run. */
 export function kindOf(error: unknown): ToolErrorKind | undefined {
   if (error instanceof Refusal) return JSON_RPC_KINDS[error.code] ?? 'failed';
-  const { code, cause } = error as Failure;
-  return NEVER_CONNECTED.includes(String(cause?.code)) ? 'transient' : HTTP_KINDS[Number(code)];
+  if (error instanceof SessionLost) return 'transient';
+  const { status, cause } = error as Failure;
+  return NEVER_CONNECTED.includes(String(cause?.code)) ? 'transient' : HTTP_KINDS[Number(status)];
 }
 
 export function explain(error: unknown): string {
-  const { message, code, cause } = error as Failure;
-  const status = Number(code) >= 100 && !(error instanceof Refusal) ? `HTTP ${code}` : undefined;
-  return [status, message, cause?.message || cause?.code].filter(Boolean).join(': ');
+  const { message, status, cause } = error as Failure;
+  return [status && `HTTP ${status}`, message, cause?.message || cause?.code].filter(Boolean).join(': ');
 }
 
 /** With no kind, the error is a dropped connection, which leaves the outcome of a write unknown. */

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from '../../agent/errors';
 import { Connection } from './connection';
-import { type CallResult, callResult, type ListedTool, textOf, toolPage } from './convert';
-import { explain, failure, kindOf, redact } from './failures';
+import { type CallResult, type ListedTool, textOf } from './convert';
+import { explain, failure, kindOf, redact, SessionLost } from './failures';
 import type { CheckedOptions } from './options';
 
 const LIST_MS = 60_000;
 
-/** A server across its connections. A call that finds the last one dead opens the next; no call is sent twice. */
+/** A server across its connections. A call that finds the last one dead opens the next. No call runs twice. */
 export class McpServer {
   private current?: Connection;
 
@@ -19,40 +19,49 @@ export class McpServer {
     try {
       await connection.ready;
       const signal = AbortSignal.timeout(LIST_MS);
-      const cursors = new Set<string | undefined>([undefined]);
-      // A Set visits what is added to it on the way, and each cursor only once.
-      for (const cursor of cursors) {
-        const page = await connection.request({ method: 'tools/list', params: { cursor } }, toolPage, signal);
-        for (const tool of page.tools) tools.set(tool.name, tool);
-        if (page.nextCursor) cursors.add(page.nextCursor);
+      const cursors = new Set<string>();
+      for (let cursor: string | undefined; ;) {
+        const known = tools.size;
+        const page = await connection.listTools(cursor, signal).catch((error: unknown) => {
+          // An empty cursor is a cursor, but some servers end their list with one and then refuse it.
+          if (cursor === '' && kindOf(error) === 'invalid_arguments') return undefined;
+          throw error;
+        });
+        for (const tool of page?.tools ?? []) tools.set(tool.name, tool);
+        cursor = page?.nextCursor ?? undefined;
+        // Cursors are opaque, so one may come twice. The list goes in circles only if nothing new comes with it.
+        if (cursor === undefined || (cursors.has(cursor) && tools.size === known)) return [...tools.values()];
+        cursors.add(cursor);
       }
-      return [...tools.values()];
     } catch (error) {
       // eslint-disable-next-line preserve-caught-error -- a cause would be printed with its secrets
       throw new Error(this.describe('did not list its tools', error, connection));
     }
   }
 
-  async call(name: string, args: Record<string, unknown>, timeoutMs: number, signal: AbortSignal): Promise<CallResult> {
-    const connection = this.connection();
-    try {
-      // Giving up before the tool's timeout keeps a call that was never sent from counting as an unknown outcome.
-      const tooSlow = sleep(timeoutMs / 2, undefined, { ref: false, signal });
-      const connected = await Promise.race([connection.ready, tooSlow]);
-      if (!connected || !connection.usable || signal.aborted) throw new Error('It is not ready.');
-    } catch (error) {
-      const kind = kindOf(error) === 'permission_denied' ? 'permission_denied' : 'transient';
-      throw new ToolError(kind, this.describe('could not be reached, so the call was not sent', error, connection));
+  async call(
+    tool: ListedTool,
+    args: Record<string, unknown>,
+    timeoutMs: number,
+    signal: AbortSignal,
+  ): Promise<CallResult> {
+    // Giving up before the tool's timeout keeps a call that was never sent from counting as an unknown outcome.
+    const connectBy = Date.now() + timeoutMs / 2;
+    for (let isFirst = true; ; isFirst = false) {
+      const connection = await this.connected(connectBy, signal);
+      let result: CallResult;
+      try {
+        result = await connection.callTool(tool, args, signal);
+      } catch (error) {
+        signal.throwIfAborted();
+        // A session can expire while an approval waits. The call did not run, so the approval still holds.
+        if (error instanceof SessionLost && isFirst) continue;
+        const kind = kindOf(error);
+        throw failure(kind, this.describe(kind ? 'gave no result' : 'was lost during the call', error, connection));
+      }
+      if (result.isError) throw new ToolError('failed', redact(textOf(result), this.options));
+      return result;
     }
-
-    const request = { method: 'tools/call', params: { name, arguments: args } };
-    const result = await connection.request(request, callResult, signal).catch((error: unknown) => {
-      signal.throwIfAborted();
-      const kind = kindOf(error);
-      throw failure(kind, this.describe(kind ? 'gave no result' : 'was lost during the call', error, connection));
-    });
-    if (result.isError) throw new ToolError('failed', redact(textOf(result), this.options));
-    return result;
   }
 
   async close(): Promise<void> {
@@ -62,6 +71,19 @@ export class McpServer {
   private connection(): Connection {
     if (!this.current?.usable) this.current = new Connection(this.options);
     return this.current;
+  }
+
+  private async connected(deadline: number, signal: AbortSignal): Promise<Connection> {
+    const connection = this.connection();
+    try {
+      const tooSlow = sleep(Math.max(0, deadline - Date.now()), undefined, { ref: false, signal });
+      const client = await Promise.race([connection.ready, tooSlow]);
+      if (!client || !connection.usable || signal.aborted) throw new Error('It is not ready.');
+      return connection;
+    } catch (error) {
+      const kind = kindOf(error) === 'permission_denied' ? 'permission_denied' : 'transient';
+      throw new ToolError(kind, this.describe('could not be reached, so the call was not sent', error, connection));
+    }
   }
 
   /** Names the server by its command or origin alone, since arguments and paths can hold keys. */

@@ -1,0 +1,142 @@
+/** A provider refuses a whole request for one faulty schema, so each is mended before a model gets it. */
+import { z } from 'zod';
+import { isObject } from '../../text';
+
+type Schema = Record<string, unknown>;
+
+const TYPES = ['string', 'number', 'integer', 'boolean', 'object', 'array', 'null'];
+const COMBINERS = ['allOf', 'anyOf', 'oneOf'];
+
+// Where schemas nest. Any other keyword, such as `default` or `enum`, holds data, which must stay as it is.
+const HOLDS_ONE = ['items', 'additionalProperties', 'propertyNames', 'contains', 'not', 'if', 'then', 'else'];
+const HOLDS_LIST = [...COMBINERS, 'prefixItems'];
+const HOLDS_NAMED = ['properties', 'patternProperties', '$defs', 'definitions'];
+
+const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+const propertiesOf = ({ properties }: Schema): Schema => (isObject(properties) ? properties : {});
+
+/** What a reference such as `#/$defs/Room` points to. */
+function resolve(reference: unknown, root: Schema): Schema | undefined {
+  const [start, ...keys] = String(reference).split('/');
+  const step = (node: unknown, key: string) => (node as Schema)?.[key.replaceAll('~1', '/').replaceAll('~0', '~')];
+  const found = start === '#' ? keys.reduce(step, root) : undefined;
+  return isObject(found) ? found : undefined;
+}
+
+/** Each changes one node in place, before the schemas inside it. */
+const repairs: Record<string, (node: Schema, root: Schema) => void> = {
+  emptyKeywords(node) {
+    for (const [keyword, value] of Object.entries(node)) {
+      const isEmptyList = [...HOLDS_LIST, 'enum'].includes(keyword) && !listOf(value).length;
+      if (isEmptyList || (value === null && keyword !== 'default' && keyword !== 'const')) delete node[keyword];
+    }
+  },
+  unknownType(node) {
+    const types = [node.type].flat().map((type) => String(type).toLowerCase());
+    if (types.every((type) => TYPES.includes(type))) node.type = Array.isArray(node.type) ? types : types[0];
+    else delete node.type;
+  },
+  danglingReference(node, root) {
+    if (!resolve(node.$ref, root)) delete node.$ref;
+  },
+  draft4Bounds(node) {
+    for (const [exclusive, bound] of Object.entries({ exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' })) {
+      if (node[exclusive] === true && bound in node) node[exclusive] = node[bound];
+      else if (typeof node[exclusive] === 'boolean') delete node[exclusive];
+    }
+  },
+  draft7Tuple(node) {
+    if (!Array.isArray(node.items)) return;
+    if (node.items.length) node.prefixItems = node.items;
+    node.items = node.additionalItems ?? {};
+    delete node.additionalItems;
+  },
+  arrayWithoutItems(node) {
+    if ([node.type].flat().includes('array')) node.items ??= {};
+  },
+  requiredThatIsNoList(node) {
+    const flagged = Object.entries(propertiesOf(node)).filter(([, each]) => isObject(each) && each.required === true);
+    const names = new Set([...listOf(node.required), ...flagged.map(([name]) => name)]);
+    if (names.size) node.required = [...names];
+    else delete node.required;
+  },
+};
+
+function mend(given: unknown, root: Schema): Schema {
+  const node = isObject(given) ? { ...given } : {};
+  const inner = (each: unknown) => (each === false ? each : mend(each, root));
+  for (const repair of Object.values(repairs)) repair(node, root);
+  for (const [keyword, value] of Object.entries(node)) {
+    if (HOLDS_ONE.includes(keyword)) node[keyword] = inner(value);
+    if (HOLDS_LIST.includes(keyword)) node[keyword] = listOf(value).map(inner);
+    if (HOLDS_NAMED.includes(keyword)) {
+      const named = Object.entries(isObject(value) ? value : {});
+      node[keyword] = Object.fromEntries(named.map(([name, each]) => [name, inner(each)]));
+    }
+  }
+  return node;
+}
+
+/** Providers take only a plain object at the root. This one allows all that the given one does, and maybe more. */
+function flatten(schema: Schema, root: Schema, visited: Schema[] = []): Schema {
+  const { $schema, $ref, allOf, anyOf, oneOf, not, enum: values, ...own } = schema;
+  const path = [...visited, schema];
+  const flat = (list: unknown[]) =>
+    list.filter(isObject).flatMap((each) => (path.includes(each) ? [] : [flatten(each, root, path)]));
+  const parts = [own, ...flat([resolve($ref, root), ...listOf(allOf)])];
+  const choices = flat([...listOf(anyOf), ...listOf(oneOf)]);
+
+  const variants = new Map<string, unknown[]>();
+  for (const [name, property] of [...parts, ...choices].flatMap((each) => Object.entries(propertiesOf(each)))) {
+    variants.set(name, [...(variants.get(name) ?? []), property]);
+  }
+  const inEveryChoice = (name: unknown) => choices.every(({ required }) => listOf(required).includes(name));
+  const required = new Set([
+    ...parts.flatMap((each) => listOf(each.required)),
+    ...listOf(choices[0]?.required).filter(inEveryChoice),
+  ]);
+  const properties = [...variants].map(([name, all]) => [name, all.length > 1 ? { anyOf: all } : all[0]] as const);
+  return {
+    ...own,
+    type: 'object',
+    properties: Object.fromEntries(properties),
+    ...(required.size && { required: [...required] }),
+  };
+}
+
+export function parametersFor(inputSchema: Schema): Schema {
+  const mended = mend(inputSchema, inputSchema);
+  return flatten(mended, mended);
+}
+
+/**
+ * zod refuses some values that JSON Schema allows, as for `format`, `pattern`, `oneOf` and `nullable`. So only plain
+ * mistakes are caught here, before a person is asked, and the server judges the rest.
+ */
+function plainMistakes(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  if (issue.code === 'invalid_union') {
+    // "This or null" is how many servers write an optional value.
+    const wantsNull = (each: z.core.$ZodIssue) =>
+      each.code === 'invalid_type' && each.expected === 'null' && !each.path.length;
+    const [only = [], ...others] = issue.errors.filter((branch) => !branch.some(wantsNull));
+    if (others.length) return [];
+    return only.flatMap(plainMistakes).map((each) => ({ ...each, path: [...issue.path, ...each.path] }));
+  }
+  const isPlain = ['invalid_type', 'invalid_value', 'too_small', 'too_big'].includes(issue.code);
+  return isPlain && typeof issue.input !== 'object' ? [issue] : [];
+}
+
+/** Checks arguments and leaves them as they are: defaults are the server's to fill in. */
+export function inputFor(inputSchema: Schema): z.ZodType<Record<string, unknown>> {
+  const anyObject = z.looseObject({});
+  try {
+    const schema = z.fromJSONSchema(mend(inputSchema, inputSchema));
+    return anyObject.superRefine((args, context) => {
+      const found = schema.safeParse(args, { reportInput: true }).error?.issues ?? [];
+      // Each issue keeps its code and what it expected, by which arguments are repaired.
+      for (const issue of found.flatMap(plainMistakes)) context.addIssue({ ...issue });
+    });
+  } catch {
+    return anyObject;
+  }
+}

@@ -1,0 +1,84 @@
+import { validate } from '../../src/activities/tool/arguments';
+import { inputFor, parametersFor } from '../../src/tools/mcp/schema';
+
+const object = (properties, rest) => ({ type: 'object', properties, ...rest });
+const [string, integer, list] = [{ type: 'string' }, { type: 'integer' }, { type: 'array' }];
+const anyList = { type: 'array', items: {} };
+
+test.each([
+  ['an array without items', list, anyList],
+  [
+    'an array in a union',
+    { anyOf: [{ type: ['array', 'null'] }] },
+    { anyOf: [{ type: ['array', 'null'], items: {} }] },
+  ],
+  ['an array of arrays', { type: 'array', items: list }, { type: 'array', items: anyList }],
+  [
+    'null keywords',
+    { type: 'object', properties: null, required: null, default: null },
+    { type: 'object', default: null },
+  ],
+  ['an empty enum', { ...string, enum: [] }, string],
+  ['a type in capitals', { type: 'STRING' }, string],
+  ['an unknown type', { type: 'any', description: 'Anything.' }, { description: 'Anything.' }],
+  ['a reference to nowhere', { $ref: '#/$defs/Gone' }, {}],
+  ['a property that is no schema', null, {}],
+  [
+    'a draft 4 bound',
+    { minimum: 1, exclusiveMinimum: true, exclusiveMaximum: false },
+    { minimum: 1, exclusiveMinimum: 1 },
+  ],
+  ['a draft 7 tuple', { ...list, items: [string] }, { ...anyList, prefixItems: [string] }],
+  ['a draft 3 required', object({ a: { ...string, required: true } }), object({ a: string }, { required: ['a'] })],
+])('%s is mended', (_, given, mended) => {
+  expect(parametersFor(object({ value: given }))).toEqual(object({ value: mended }));
+});
+
+test('a valid schema stays as it is, also where its names and data look like keywords', () => {
+  const schema = object(
+    { type: { const: null }, required: { default: list, enum: [list] }, items: { $ref: '#/$defs/Tree' } },
+    { required: ['type'], additionalProperties: false, $defs: { Tree: object({ child: { $ref: '#/$defs/Tree' } }) } },
+  );
+  expect(parametersFor(structuredClone(schema))).toEqual(schema);
+});
+
+test('choices at the root become one object, which requires what all of them require', () => {
+  const oneOf = [
+    object({ by: { const: 'id' }, id: integer }, { required: ['by', 'id'] }),
+    object({ by: { const: 'name' }, name: string }, { required: ['by', 'name'] }),
+  ];
+  expect(parametersFor({ oneOf })).toEqual(
+    object({ by: { anyOf: [{ const: 'id' }, { const: 'name' }] }, id: integer, name: string }, { required: ['by'] }),
+  );
+});
+
+test('a reference or allOf at the root is written out, even if it leads back to itself', () => {
+  const $defs = { Query: object({ id: integer }, { required: ['id'], allOf: [{ $ref: '#' }] }) };
+  expect(parametersFor({ $ref: '#/$defs/Query', allOf: [object({ name: string })], $defs })).toEqual(
+    object({ id: integer, name: string }, { required: ['id'], $defs }),
+  );
+});
+
+describe('arguments', () => {
+  const optional = (schema) => ({ anyOf: [schema, { type: 'null' }] });
+  const input = inputFor(
+    object({
+      rows: list,
+      count: integer,
+      code: string,
+      urgent: optional({ type: 'boolean' }),
+      page: optional(object({ size: integer })),
+      either: { anyOf: [string, integer] },
+    }),
+  );
+
+  test('a list that came as a string is decoded, and a null that the schema allows is kept', async () => {
+    expect(await validate(input, { rows: '[1]', urgent: null })).toMatchObject({ args: { rows: [1], urgent: null } });
+  });
+
+  test('a mistake in an optional value is named with its path', async () => {
+    expect(await validate(input, { page: { size: 'many' } })).toEqual({
+      problem: expect.stringMatching(/page\.size.*expected number/),
+    });
+  });
+});
