@@ -1,68 +1,142 @@
-// Records each scenario that has no file in test/histories yet. Run `npm run build` first.
+// Records each scenario that has no file in test/histories yet, and what the client reads in each history that has no
+// file in test/histories/events. Both come from the build that is named: a checkout in which `npm ci` has run.
+const assert = require('node:assert');
 const fs = require('node:fs');
+const { createRequire } = require('node:module');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
-const { historyToJSON } = require('@temporalio/common/lib/proto-utils');
-const { TestWorkflowEnvironment } = require('@temporalio/testing');
-const { Worker } = require('@temporalio/worker');
-const { AgentClient } = require('../dist/client');
-const { temporalExecutable } = require('../dist/embedded');
-const { settingsFor } = require('../dist/embedded/settings');
-const { holdfast } = require('../dist/worker');
-const { workflowCode } = require('../dist/worker/bundle');
+const pLimit = require('p-limit');
+const { eventsFile, executionsOf, historyFile, readRun, runIdsOf, serve } = require('../test/support/histories');
 const { startModelServer } = require('../test/support/model-server');
 const { agentOf, scenarios } = require('../test/support/scenarios');
+const { ended } = require('../test/support/scenarios/kit');
 
+const [checkout] = process.argv.slice(2);
+if (!checkout) {
+  console.error('Usage: node scripts/record-histories.js <checkout to record from>');
+  process.exit(2);
+}
+const fromBuild = createRequire(path.resolve(checkout, 'package.json'));
+const { historyToJSON } = fromBuild('@temporalio/common/lib/proto-utils');
+const { TestWorkflowEnvironment } = fromBuild('@temporalio/testing');
+const { DefaultLogger, Runtime, Worker } = fromBuild('@temporalio/worker');
+const library = fromBuild('./dist');
+const { AgentClient } = fromBuild('./dist/client');
+const { temporalExecutable } = fromBuild('./dist/embedded');
+const { settingsFor } = fromBuild('./dist/embedded/settings');
+const { holdfast } = fromBuild('./dist/worker');
+const { workflowCode } = fromBuild('./dist/worker/bundle');
+
+/** Most of a scenario's time is spent waiting for a timeout. */
+const AT_ONCE = 8;
 /** So that continue-as-new comes after a few steps. */
 const SHORT_HISTORIES = ['--dynamic-config-value', 'limit.historyCount.suggestContinueAsNew=90'];
 /** These name the machine that recorded, and replay reads none of them. */
 const withoutMachine = (key, value) => (['stackTrace', 'identity'].includes(key) ? undefined : value);
 
-async function record(name, env, models) {
-  const { drive = async (start) => (await start()).result() } = scenarios[name];
-  const worker = await Worker.create({
-    connection: env.nativeConnection,
-    taskQueue: name,
-    identity: 'worker',
-    plugins: [holdfast(agentOf(name, models))],
-    ...workflowCode(),
+/** An interceptor that keeps the attempts that a scenario names from reporting, until `over` resolves. */
+function silence({ silentBefore, silentAfter }, over) {
+  return ({ info }) => ({
+    inbound: {
+      async execute(input, next) {
+        const applies = (rule) =>
+          ['holdfast.model', 'holdfast.tool'].includes(info.activityType) && rule?.(input.args[0], info.attempt);
+        if (applies(silentBefore)) return over;
+        const result = await next(input);
+        if (applies(silentAfter)) await over;
+        return result;
+      },
+    },
   });
-  const client = new AgentClient(env.client, { taskQueue: name });
-  const start = (options) => client.start('clerk', 'Go.', { id: name, ...options });
-  // Listings lag a moment.
-  await worker.runUntil(() => drive(start).then(() => sleep(2_000)));
+}
 
+async function fetchExecutions(temporal, taskQueue) {
   const executions = [];
-  for await (const { workflowId, runId } of env.client.workflow.list({ query: `TaskQueue = '${name}'` })) {
-    const history = await env.client.workflow.getHandle(workflowId, runId).fetchHistory();
+  for await (const { workflowId, runId } of temporal.workflow.list({ query: `TaskQueue = '${taskQueue}'` })) {
+    const history = await temporal.workflow.getHandle(workflowId, runId).fetchHistory();
     executions.push({ workflowId, history: JSON.parse(historyToJSON(history), withoutMachine) });
   }
   return executions;
 }
 
-/** One event a line. */
-const format = (executions) =>
-  `[${executions
-    .map(({ workflowId, history }) => {
-      const events = history.events.map((event) => JSON.stringify(event)).join(',\n');
-      return `{"workflowId":${JSON.stringify(workflowId)},"history":{"events":[\n${events}\n]}}`;
-    })
-    .join(',\n')}]\n`;
+const readRuns = (temporal, executions) =>
+  Promise.all(runIdsOf(executions).map((id) => readRun(new AgentClient(temporal), id)));
 
-async function main() {
-  const executable = await temporalExecutable(console.error);
-  const extraArgs = [...(await settingsFor(executable)), ...SHORT_HISTORIES];
+async function record(name, env, models) {
+  const { drive = async (start) => ended(await start()) } = scenarios[name];
+  let endSilence;
+  const worker = await Worker.create({
+    connection: env.nativeConnection,
+    taskQueue: name,
+    identity: 'worker',
+    plugins: [holdfast(agentOf(library, name, models))],
+    interceptors: { activity: [silence(scenarios[name], new Promise((resolve) => (endSilence = resolve)))] },
+    ...workflowCode(),
+  });
+  const client = new AgentClient(env.client, { taskQueue: name });
+  const start = (options) => client.start('clerk', 'Go.', { id: name, ...options });
+
+  return worker.runUntil(async () => {
+    try {
+      await drive(start, env.client);
+      // Listings lag a moment.
+      await sleep(2_000);
+      const executions = await fetchExecutions(env.client, name);
+      // Tests read from the stand-in, so it has to tell what the server tells.
+      assert.deepStrictEqual(await readRuns(serve(executions), executions), await readRuns(env.client, executions));
+      return executions;
+    } finally {
+      endSilence();
+    }
+  });
+}
+
+const lines = (values) => `[\n${values.map((value) => JSON.stringify(value)).join(',\n')}\n]`;
+
+/** One event a line. */
+function formatHistories(executions) {
+  const format = ({ workflowId, history }) =>
+    `{"workflowId":${JSON.stringify(workflowId)},"history":{"events":${lines(history.events)}}}`;
+  return `[${executions.map(format).join(',\n')}]\n`;
+}
+
+function formatRuns(runs) {
+  const format = ({ events, ...rest }) => `${JSON.stringify(rest).slice(0, -1)},"events":${lines(events)}}`;
+  return `[${runs.map(format).join(',\n')}]\n`;
+}
+
+async function recordAll(names, executable, extraArgs) {
+  if (names.length === 0) return;
   const env = await TestWorkflowEnvironment.createLocal({
     server: { executable: { type: 'existing-path', path: executable }, extraArgs },
   });
   const models = await startModelServer();
-  try {
-    for (const name of Object.keys(scenarios)) {
-      const file = path.join(__dirname, '../test/histories', `${name}.json`);
-      if (!fs.existsSync(file)) fs.writeFileSync(file, format(await record(name, env, models)));
+  const limit = pLimit(AT_ONCE);
+  const save = async (name) => {
+    try {
+      fs.writeFileSync(historyFile(name), formatHistories(await record(name, env, models)));
+    } catch (error) {
+      console.error(`Could not record ${name}:`, error);
+      process.exitCode = 1;
     }
-  } finally {
-    await Promise.all([env.teardown(), models.close()]);
+  };
+  await Promise.all(names.map((name) => limit(save, name)));
+  await Promise.all([env.teardown(), models.close()]);
+}
+
+async function main() {
+  Runtime.install({ logger: new DefaultLogger('ERROR') });
+  const names = Object.keys(scenarios);
+  const missing = names.filter((name) => !fs.existsSync(historyFile(name)));
+  const onStock = missing.filter((name) => scenarios[name].stockServer);
+  const onOwn = missing.filter((name) => !scenarios[name].stockServer);
+  const executable = await temporalExecutable(console.error);
+  await recordAll(onOwn, executable, [...(await settingsFor(executable)), ...SHORT_HISTORIES]);
+  await recordAll(onStock, executable, []);
+
+  for (const name of names.filter((each) => fs.existsSync(historyFile(each)) && !fs.existsSync(eventsFile(each)))) {
+    const executions = executionsOf(name);
+    fs.writeFileSync(eventsFile(name), formatRuns(await readRuns(serve(executions), executions)));
   }
 }
 

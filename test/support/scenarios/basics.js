@@ -1,26 +1,12 @@
-// The runs whose histories are kept in test/histories. `agent` is also what their recorded inputs are fed to.
-const { agentTool, defineAgent, defineTool, openai, ToolError } = require('../../dist');
+// One run for each main feature.
 const { z } = require('zod');
-const { ask, asks, failure, text } = require('./model-server');
-const { pending } = require('./until');
+const { ask, asks, failure, text } = require('../model-server');
+const { pending } = require('../until');
+const { calls } = require('./kit');
 
-const tool = (name, effect, rest) =>
-  defineTool({
-    name,
-    description: name,
-    input: z.object({ n: z.number() }),
-    effect,
-    run: () => `${name} done`,
-    ...rest,
-  });
-const agent = (model, tools, rest) => defineAgent({ name: 'clerk', instructions: 'Do it.', model, tools, ...rest });
-const calls = (name, ...numbers) => numbers.map((n) => ask(name, { n }));
-const throws = (kind) => () => Promise.reject(new ToolError(kind, 'No answer.'));
-
-/** `model(replies)` gives a scripted model. `drive` plays the caller, and by default starts a run and waits for it. */
-const scenarios = {
+module.exports = {
   retry: {
-    agent(model) {
+    agent({ agent, model, throws, tool }) {
       const run = [throws('transient'), () => 'found'];
       const look = tool('look', 'read', { run: () => run.shift()() });
       const replies = [failure(429), asks(['look', { n: 1 }], ['peek', { n: 1 }], ['missing']), ask('look', '{"n":')];
@@ -29,7 +15,7 @@ const scenarios = {
   },
 
   fallback: {
-    agent: (model) =>
+    agent: ({ agent, model, tool }) =>
       agent(model([failure(401)]), [tool('look', 'read')], {
         fallbacks: [model([ask('look', { n: 1 }), ask('final_answer', { total: 3 })])],
         output: z.object({ total: z.number() }),
@@ -37,7 +23,7 @@ const scenarios = {
   },
 
   'pending-approval': {
-    agent: (model) =>
+    agent: ({ agent, model, tool }) =>
       agent(
         model([ask('pay', { n: 1 }), asks(['pay', { n: 2 }], ['pay', { n: 3 }])]),
         [tool('pay', 'write', { needsApproval: true })],
@@ -53,7 +39,7 @@ const scenarios = {
   },
 
   'unknown-outcome': {
-    agent: (model) =>
+    agent: ({ agent, model, throws, tool }) =>
       agent(model([...calls('wire', 1), ...calls('pay', 1, 1, 1), text('Done.')]), [
         tool('wire', 'write', { run: throws('timeout'), reconcile: () => ({ happened: true, result: 'wired' }) }),
         tool('pay', 'write', { run: throws('timeout'), key: ({ n }) => n }),
@@ -66,12 +52,12 @@ const scenarios = {
   },
 
   limit: {
-    agent: (model) =>
+    agent: ({ agent, model, tool }) =>
       agent(model([...calls('look', 1, 2), text('So far.')]), [tool('look', 'read')], { limits: { modelCalls: 3 } }),
   },
 
   cancel: {
-    agent: (model) =>
+    agent: ({ agent, model, tool }) =>
       agent(model([ask('book', { n: 1 }), ask('pay', { n: 1 })]), [
         tool('book', 'write', { undo() {} }),
         tool('pay', 'write', { needsApproval: true }),
@@ -85,7 +71,7 @@ const scenarios = {
   },
 
   'continue-as-new': {
-    agent: (model) =>
+    agent: ({ agent, model, tool }) =>
       agent(model([...calls('book', 1), ...calls('look', 1, 2, 3, 4, 5, 6, 7), ...calls('book', 1), text('Done.')]), [
         tool('book', 'write', { key: ({ n }) => n, undo() {} }),
         tool('look', 'read'),
@@ -93,7 +79,8 @@ const scenarios = {
   },
 
   thread: {
-    agent: (model) => agent(model([text('First.'), text('Second.')]), [], { threadLimits: { modelCalls: 10 } }),
+    agent: ({ agent, model }) =>
+      agent(model([text('First.'), text('Second.')]), [], { threadLimits: { modelCalls: 10 } }),
     async drive(start) {
       const first = await start({ thread: 'talk', id: 'thread-1' });
       const second = await start({ thread: 'talk', id: 'thread-2' });
@@ -102,7 +89,7 @@ const scenarios = {
   },
 
   'sub-agent': {
-    agent(model) {
+    agent({ agent, agentTool, model, tool }) {
       const helper = agent(model([ask('book', { n: 1 }), text('Booked.')]), [tool('book', 'write')], {
         name: 'helper',
       });
@@ -112,13 +99,3 @@ const scenarios = {
     },
   },
 };
-
-/** A scenario's agent on a model server. Histories hold its models' names, so those are the same every time. */
-function agentOf(name, models) {
-  let serial = 0;
-  return scenarios[name].agent((replies) =>
-    openai(models.add(replies, `${name}-${++serial}`).name, { baseURL: models.url, apiKey: '' }),
-  );
-}
-
-module.exports = { scenarios, agentOf };

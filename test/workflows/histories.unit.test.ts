@@ -1,25 +1,25 @@
 // What earlier releases stored must open in this one. docs/upgrades.md says how to add a history.
-import fs from 'node:fs';
-import path from 'node:path';
 import { defaultPayloadConverter, noopMetricMeter } from '@temporalio/common';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import * as holdfast from '../../dist';
 import { createActivities } from '../../dist/activities';
 import { Agents } from '../../dist/activities/agents';
 import { workflowCode } from '../../dist/worker/bundle';
 import { restore, STATE_VERSION } from '../../dist/workflows/run/state';
+import { executionIdOf, executionsOf, names, resetOf } from '../support/histories';
 import { startModelServer } from '../support/model-server';
 import { agentOf, scenarios } from '../support/scenarios';
 
-const names = Object.keys(scenarios);
-const executionsOf = (name) =>
-  JSON.parse(fs.readFileSync(path.join(__dirname, '../histories', `${name}.json`), 'utf8'));
 const first = ({ payloads }) => defaultPayloadConverter.fromPayload(payloads[0]);
 
+/** The executions that do not replay. */
 async function replay(executions) {
-  const errors = [];
-  for await (const { error } of Worker.runReplayHistories(workflowCode(), executions)) errors.push(error?.name);
-  return errors;
+  const failed = [];
+  for await (const { workflowId, error } of Worker.runReplayHistories(workflowCode(), executions)) {
+    if (error) failed.push({ workflowId, error: error.name, message: error.message });
+  }
+  return failed;
 }
 
 let models;
@@ -29,14 +29,20 @@ beforeAll(async () => {
 });
 afterAll(() => models.close());
 
-test('every recorded history replays', async () => {
-  const executions = names.flatMap(executionsOf);
-  expect(await replay(executions)).toEqual(executions.map(() => undefined));
+test('every scenario has a history, and every history a scenario', () => {
+  expect(names.toSorted()).toEqual(Object.keys(scenarios).toSorted());
 });
 
-test('a history that the workflow would no longer produce does not replay', async () => {
-  const changed = JSON.stringify(executionsOf('limit')).replace('"holdfast.tool"', '"holdfast.other"');
-  expect(await replay(JSON.parse(changed))).toEqual(['DeterminismViolationError']);
+test('every recorded history replays', async () => {
+  expect(await replay(names.flatMap(executionsOf))).toEqual([]);
+});
+
+test('a history that the workflow would no longer produce does not replay, whether its run is closed or open', async () => {
+  const changed = (name) => JSON.parse(JSON.stringify(executionsOf(name)).replace('"holdfast.tool"', '"other"'));
+  expect(await replay(['limit', 'open-write'].flatMap(changed))).toMatchObject([
+    { workflowId: 'limit', error: 'DeterminismViolationError' },
+    { workflowId: 'open-write', error: 'DeterminismViolationError' },
+  ]);
 });
 
 test('state from a newer release is left for a newer worker', () => {
@@ -47,21 +53,24 @@ test('state from a newer release is left for a newer worker', () => {
 function callsOf(executions) {
   const calls = executions.flatMap(({ workflowId, history }) => {
     const { events } = historyFromJSON(history);
-    const execution = events[0].workflowExecutionStartedEventAttributes.originalExecutionRunId;
-    return events.flatMap(({ eventId, eventTime, activityTaskScheduledEventAttributes: scheduled }) => {
+    const execution = executionIdOf(events);
+    const own = events.slice(events.indexOf(resetOf(events)) + 1);
+    return own.flatMap(({ eventId, eventTime, activityTaskScheduledEventAttributes: scheduled }) => {
       if (!scheduled || scheduled.activityType.name.endsWith('Thread')) return [];
       const its = (kind) =>
         events
           .map((each) => each[`activityTask${kind}EventAttributes`])
           .find((each) => each?.scheduledEventId.equals(eventId));
       const result = its('Completed')?.result;
+      const threw = its('Failed')?.failure.applicationFailureInfo.type;
       return {
         at: eventTime.seconds * 1e3 + eventTime.nanos / 1e6,
         name: scheduled.activityType.name,
         input: first(scheduled.input),
-        attempts: its('Started').attempt,
+        attempts: its('Started')?.attempt ?? 1,
         where: { runId: workflowId, execution },
-        outcome: result ? first(result) : { threw: its('Failed').failure.applicationFailureInfo.type },
+        // A call that was lost, or is still in flight, has none.
+        outcome: result ? first(result) : threw && { threw },
       };
     });
   });
@@ -77,6 +86,8 @@ const attemptAt = (where, number) => ({
   log: { info() {} },
   meter: noopMetricMeter,
   claim: async () => 60_000,
+  // History does not hold what a worker read with a query, and scripted replies do not depend on it.
+  readTranscript: async ({ from, to }) => Array(to - from).fill({ role: 'user', content: 'Earlier.' }),
   hasSearchAttributes: async () => false,
 });
 
@@ -89,7 +100,7 @@ const gist = (outcome) =>
   );
 
 test.each(names)("today's activities make the same of the inputs recorded in %s", async (name) => {
-  const activities = createActivities(new Agents(agentOf(name, models)));
+  const activities = createActivities(new Agents(agentOf(holdfast, name, models)));
   const executions = executionsOf(name);
 
   for (const { workflowId, history } of executions) {
@@ -99,11 +110,15 @@ test.each(names)("today's activities make the same of the inputs recorded in %s"
   }
   const calls = callsOf(executions);
   expect(calls).not.toEqual([]);
+  /** Today's names for the messages that the recording worker kept. */
+  const refs = new Map();
   for (const { name, input, attempts, where, outcome } of calls) {
+    if (input.transcript) input.transcript.tail = input.transcript.tail.map((each) => refs.get(each) ?? each);
     let today;
     for (let number = 1; number <= attempts; number++) {
       today = await activities[name](input, attemptAt(where, number)).catch(({ type }) => ({ threw: type }));
     }
-    expect(gist(today)).toMatchObject(gist(outcome));
+    if (outcome?.ref) refs.set(outcome.ref, today.ref);
+    if (outcome !== undefined) expect(gist(today)).toMatchObject(gist(outcome));
   }
 });

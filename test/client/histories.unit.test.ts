@@ -1,0 +1,24 @@
+// A history reads as it did for the release that recorded it. An event may gain fields, but a history gains no events.
+import fs from 'node:fs';
+import { AgentClient } from '../../src/client';
+import { eventsFile, executionsOf, names, readRun, runIdsOf, serve } from '../support/histories';
+
+describe.each(names)('the history %s', (name) => {
+  const executions = executionsOf(name);
+  const expected = JSON.parse(fs.readFileSync(eventsFile(name), 'utf8'));
+  const client = new AgentClient(serve(executions));
+
+  test('gives the events and the endings that it gave when it was recorded', async () => {
+    expect(await Promise.all(runIdsOf(executions).map((id) => readRun(client, id)))).toMatchObject(expected);
+  });
+
+  test('goes on from a cursor that was given then', async () => {
+    for (const { id, events } of expected) {
+      const middle = Math.floor(events.length / 2);
+      const rest = [];
+      for await (const event of client.get(id).events({ follow: false, after: events[middle].cursor }))
+        rest.push(event);
+      expect(rest).toMatchObject(events.slice(middle + 1));
+    }
+  });
+});

@@ -1,0 +1,38 @@
+// Sub-agents that do not simply complete.
+const { ask, failure, text } = require('../model-server');
+const { pending } = require('../until');
+const { calls, ended } = require('./kit');
+
+/** An agent that asks `helper` so many times, and then answers. */
+function parent({ agent, agentTool, model }, helper, times = 1) {
+  const requests = Array.from({ length: times }, () => ask('helper', { task: 'Do it.' }));
+  return agent(model([...requests, text('Done.')]), [agentTool(helper, { description: 'Helps.' })]);
+}
+
+const helper = ({ agent, model }, replies, tool, rest) => agent(model(replies), [tool], { name: 'helper', ...rest });
+
+module.exports = {
+  'sub-agent-fails-and-is-called-again': {
+    agent(kit) {
+      const replies = [...calls('book', 1), failure(401), ...calls('book', 1), text('Booked.')];
+      return parent(kit, helper(kit, replies, kit.tool('book', 'write', { key: ({ n }) => n, undo() {} })), 2);
+    },
+  },
+
+  'sub-agent-at-limit': {
+    agent(kit) {
+      const replies = [...calls('look', 1), text('So far.')];
+      return parent(kit, helper(kit, replies, kit.tool('look', 'read'), { limits: { modelCalls: 2 } }));
+    },
+  },
+
+  'sub-agent-terminated': {
+    agent: (kit) => parent(kit, helper(kit, calls('pay', 1), kit.tool('pay', 'write', { needsApproval: true }))),
+    async drive(start, temporal) {
+      const run = await start();
+      const [{ runId }] = await pending(run);
+      await temporal.workflow.getHandle(runId).terminate();
+      await ended(run);
+    },
+  },
+};

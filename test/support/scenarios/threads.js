@@ -1,0 +1,58 @@
+// Runs that share a thread.
+const { setTimeout: sleep } = require('node:timers/promises');
+const { completion, text } = require('../model-server');
+const { pending } = require('../until');
+const { answer, calls, ended } = require('./kit');
+
+const turn = (start, thread, number) => start({ thread, id: `${thread}-${number}` });
+
+const gated = ({ agent, model, tool }) =>
+  agent(model([...calls('pay', 1), text('Done.')]), [tool('pay', 'write', { needsApproval: true })]);
+
+module.exports = {
+  'thread-queue': {
+    agent: gated,
+    async drive(start) {
+      const first = await turn(start, 'queue', 1);
+      await pending(first);
+      const second = await turn(start, 'queue', 2);
+      // Long enough for the second run to join again, and for the thread to check on the first.
+      await sleep(3_000);
+      await answer(first, { type: 'approve' });
+      await ended(second);
+    },
+  },
+
+  'thread-terminated-run': {
+    agent: gated,
+    async drive(start, temporal) {
+      const first = await turn(start, 'terminated', 1);
+      await pending(first);
+      const second = await turn(start, 'terminated', 2);
+      await sleep(1_000);
+      await temporal.workflow.getHandle(first.id).terminate('Stuck.');
+      await ended(second);
+    },
+  },
+
+  'thread-unknown-outcome': {
+    agent: ({ agent, model, throws, tool }) =>
+      agent(model([...calls('pay', 1), text('Not sure.'), ...calls('pay', 1), text('Paid.')]), [
+        tool('pay', 'write', { run: throws('timeout') }),
+      ]),
+    async drive(start) {
+      await ended(await turn(start, 'unknown', 1));
+      const second = await turn(start, 'unknown', 2);
+      await answer(second, { type: 'happened', result: 'receipt 7' });
+      await ended(second);
+    },
+  },
+
+  'thread-content-filtered': {
+    agent: ({ agent, model }) => agent(model([completion({ content: '' }, 'content_filter'), text('Done.')]), []),
+    async drive(start) {
+      await ended(await turn(start, 'filtered', 1));
+      await ended(await turn(start, 'filtered', 2));
+    },
+  },
+};
