@@ -1,4 +1,7 @@
-/** Sizes, cuts and hashes. They are deterministic and need nothing outside the workflow sandbox. */
+/**
+ * Sizes, cuts and hashes. They are deterministic and need nothing outside the workflow sandbox.
+ * Replay depends on the exact results of `clip`, `clipBytes` and `hash`.
+ */
 
 const encoder = new TextEncoder();
 const { imul } = Math;
@@ -19,6 +22,14 @@ export function clipBytes(text: string, maxBytes: number, notice: string): strin
     kept = clip(kept, Math.floor((kept.length * maxBytes) / bytes));
   }
   return kept === text ? text : `${kept}\n${notice}`;
+}
+
+/** The start or the end of `text` that takes at most `maxBytes` as JSON, with no mark of the cut. */
+export function sliceBytes(text: string, maxBytes: number, keep: 'start' | 'end' = 'start'): string {
+  const bytes = jsonBytes(text);
+  if (bytes <= maxBytes) return text.toWellFormed();
+  const length = Math.floor((text.length * maxBytes) / bytes);
+  return sliceBytes(keep === 'start' ? text.slice(0, length) : text.slice(text.length - length), maxBytes, keep);
 }
 
 export const asText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));

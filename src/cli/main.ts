@@ -5,7 +5,11 @@ import { program } from './program';
 import { flush, say } from './render/terminal';
 
 function fail(error: unknown): void {
-  if (error instanceof CommanderError) return void (process.exitCode = error.exitCode && EXIT.usage);
+  if (error instanceof CommanderError) {
+    // Commander has printed its message. It also throws after --help and --version, with code 0.
+    process.exitCode = error.exitCode === 0 ? EXIT.completed : EXIT.usage;
+    return;
+  }
   say(`holdfast: ${explain(error)}`, 'red');
   const wrongUsage = error instanceof UsageError || (error instanceof Error && error.name === 'DefinitionError');
   process.exitCode = wrongUsage ? EXIT.usage : EXIT.failed;

@@ -9,12 +9,12 @@ import { EventReader } from './history/event-reader';
 const PARALLEL_READS = 8;
 
 /** Only a worker can close an expired approval, and there may be none. */
-const current = (approvals: Approval[]): Approval[] =>
+const unexpired = (approvals: Approval[]): Approval[] =>
   approvals
     .filter(({ expiresAt }) => Date.parse(expiresAt) > Date.now())
     .sort((a, b) => Date.parse(a.requestedAt) - Date.parse(b.requestedAt));
 
-/** Of a run and its running sub-agents, whole. */
+/** Those of a run and of its running sub-agents, with their arguments uncut. */
 export async function approvalsOfRun(server: Server, execution: Execution): Promise<Approval[]> {
   const { info, pendingChildren } = await server.describe(execution);
   if (!isOpen(info)) return [];
@@ -22,7 +22,7 @@ export async function approvalsOfRun(server: Server, execution: Execution): Prom
     approvalsOfRun(server, { id: workflowId! }).catch(ignoreNotFound),
   );
   const all = await Promise.all([ownApprovals(server, info, 'whole'), ...ofChildren]);
-  return current(all.flatMap((each) => each ?? []));
+  return unexpired(all.flatMap((each) => each ?? []));
 }
 
 export async function approvalsOfAll(server: Server, taskQueue: string): Promise<Approval[]> {
@@ -32,13 +32,14 @@ export async function approvalsOfAll(server: Server, taskQueue: string): Promise
   const reads = [...open.values()].map((info) =>
     limit(() => ownApprovals(server, info, 'listed').catch(ignoreNotFound).catch(skipForeign(info, taskQueue))),
   );
-  return current((await Promise.all(reads)).flatMap((each) => each ?? []));
+  return unexpired((await Promise.all(reads)).flatMap((each) => each ?? []));
 }
 
 async function ownApprovals(server: Server, info: Description['info'], args: 'whole' | 'listed'): Promise<Approval[]> {
   const { approvals = [], waiting = 0 } = (await memoOf(server, info)) ?? {};
-  const isCut = waiting > approvals.length || (args === 'whole' && approvals.some(({ truncated }) => truncated));
-  return isCut
+  const memoIsIncomplete =
+    waiting > approvals.length || (args === 'whole' && approvals.some(({ truncated }) => truncated));
+  return memoIsIncomplete
     ? fromHistory(server, { id: info.execution!.workflowId!, executionId: info.execution!.runId! })
     : approvals;
 }

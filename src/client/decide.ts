@@ -2,9 +2,10 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
-import { type Approval, type Decision, parseDecision, SIGNALS } from '../protocol';
+import { type Approval, type DecideSignal, type Decision, parseDecision, SIGNALS } from '../protocol';
 import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
+import type { Entry } from './history/entries';
 import { readHistory } from './history/read';
 import type { Execution, Server } from './transport/server';
 import { EventReader } from './history/event-reader';
@@ -42,14 +43,13 @@ async function verdictOn(
 ): Promise<'applied' | 'queued'> {
   const signal = AbortSignal.timeout(VERDICT_MS);
   const reader = new EventReader(owner.id);
-  let first: string | undefined;
+  // The request id of the first signal that will decide the approval once a worker reads it.
+  let firstRequestId: string | undefined;
   try {
     for await (const entry of readHistory(server, owner, { wait: true, signal })) {
-      const sent = entry.type === 'signal' && entry.name === SIGNALS.decide ? parseDecision(entry.value) : '';
-      if (typeof sent !== 'string' && sent.approvalId === approval.id && approval.decisions.includes(sent.type)) {
-        // Only a worker can tell whether an edit holds, so another's edit does not rule this decision out.
-        if (sent.requestId === requestId || sent.type !== 'edit') first ??= sent.requestId ?? '';
-      }
+      const sent = decisionOn(approval, entry);
+      // Only a worker can tell whether an edit is valid, so another's edit does not rule this decision out.
+      if (sent && (sent.requestId === requestId || sent.type !== 'edit')) firstRequestId ??= sent.requestId ?? '';
       for (const event of reader.read(entry)) {
         if (event.type === 'decision' && event.requestId === requestId) return 'applied';
         if (event.type === 'decision_ignored' && event.requestId === requestId)
@@ -58,8 +58,16 @@ async function verdictOn(
     }
   } catch (error) {
     if (error !== signal.reason) throw error;
-    if ((first ?? requestId) === requestId) return 'queued';
+    if (firstRequestId === undefined || firstRequestId === requestId) return 'queued';
     throw notPending(approval.id, 'an earlier decision is queued for it');
   }
   throw notPending(approval.id);
+}
+
+/** The decision in `entry`, if it is one that `approval` allows. */
+function decisionOn(approval: Approval, entry: Entry): DecideSignal | undefined {
+  if (entry.type !== 'signal' || entry.name !== SIGNALS.decide) return undefined;
+  const sent = parseDecision(entry.value);
+  if (typeof sent === 'string') return undefined;
+  return sent.approvalId === approval.id && approval.decisions.includes(sent.type) ? sent : undefined;
 }

@@ -1,4 +1,4 @@
-/** The story of a run, as `run.events()` tells it. Every event is plain JSON. */
+/** What `run.events()` gives. Every event is plain JSON. */
 import type { CallUsage, Json, ModelCall, Note, ReplyProblem, RunEnding, RunErrorCode, ToolNote } from '../protocol';
 
 export interface EventBase {

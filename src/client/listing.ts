@@ -67,18 +67,24 @@ export async function* listRuns(server: Server, taskQueue: string, since?: Date)
   const seen = new Set<string>();
   const held = new Map<string, RunSummary>();
   const earliest = since?.getTime() ?? 0;
-  const release = (from: number) =>
-    [...held.values()]
-      .filter(({ id, startedAt }) => startedAt.getTime() >= Math.max(from, earliest) && held.delete(id))
-      .sort((a, b) => b.startedAt.getTime() - a.startedAt.getTime());
+  function releaseStartedSince(time: number): RunSummary[] {
+    const runs = [...held.values()].filter(({ startedAt }) => startedAt.getTime() >= Math.max(time, earliest));
+    for (const { id } of runs) held.delete(id);
+    return runs.sort((a, b) => b.startedAt.getTime() - a.startedAt.getTime());
+  }
 
   let releasedTo = Infinity;
   for await (const info of executions(server, 'all')) {
+    // No run that is still to come started after this.
     const horizon = info.closeTime ? tsToDate(info.closeTime).getTime() + HANDOVER_MS : Infinity;
     if (horizon < earliest) break;
-    if (horizon < releasedTo - HANDOVER_MS) yield* release((releasedTo = horizon));
+    if (horizon < releasedTo - HANDOVER_MS) {
+      releasedTo = horizon;
+      yield* releaseStartedSince(horizon);
+    }
 
     const id = info.execution!.workflowId!;
+    // A run that continued as new started when its earliest execution did.
     const later = held.get(id);
     if (later && Number(info.status) === STATUS.continued) later.startedAt = tsToDate(info.startTime!);
     if (seen.has(id)) continue;
@@ -86,7 +92,7 @@ export async function* listRuns(server: Server, taskQueue: string, since?: Date)
     const summary = await summaryOf(server, info).catch(skipForeign(info, taskQueue));
     if (summary) held.set(id, summary);
   }
-  yield* release(0);
+  yield* releaseStartedSince(0);
 }
 
 export async function describeRun(server: Server, id: string): Promise<RunSummary & { executionId: string }> {

@@ -5,25 +5,25 @@ import net from 'node:net';
 import { identityOf, KEEPER_FILE, type KeeperFile, linkToKeeper, type Report } from './link';
 import { withLock } from './lock';
 import { listen } from './ports';
-import { type Server, type ServerOptions, startServer } from './server';
+import { type ServerProcess, type ServerOptions, startServer } from './server';
 
 const options = JSON.parse(process.argv[2]!) as ServerOptions;
 const identity = identityOf('.');
 const users = new Set<net.Socket>();
-let server: Promise<Server> | undefined;
+let server: Promise<ServerProcess> | undefined;
 let leaving = false;
 
-function admit(user: net.Socket): void {
+function addUser(user: net.Socket): void {
   user.on('error', () => {}).write(`${identity}\n`);
   if (leaving) return;
 
   users.add(user);
-  const dismiss = () => {
+  const removeUser = () => {
     users.delete(user);
     if (!leaveIfUnused()) user.end();
   };
-  user.once('end', dismiss).once('close', dismiss).resume();
-  void report().then((news) => user.writable && user.write(`${JSON.stringify(news)}\n`));
+  user.once('end', removeUser).once('close', removeUser).resume();
+  void report().then((result) => user.writable && user.write(`${JSON.stringify(result)}\n`));
 }
 
 async function report(): Promise<Report> {
@@ -52,9 +52,9 @@ async function leave(): Promise<void> {
 }
 
 async function becomeKeeper(): Promise<boolean> {
-  const rival = await linkToKeeper('.');
-  if (rival) return false;
-  const file: KeeperFile = { port: await listen(net.createServer({ allowHalfOpen: true }, admit)), pid: process.pid };
+  const otherKeeper = await linkToKeeper('.');
+  if (otherKeeper) return false;
+  const file: KeeperFile = { port: await listen(net.createServer({ allowHalfOpen: true }, addUser)), pid: process.pid };
   fs.writeFileSync(KEEPER_FILE, JSON.stringify(file));
   return true;
 }

@@ -54,9 +54,9 @@ export async function linkToKeeper(home: string): Promise<Link | undefined> {
 
   // Counted in ticks, so that a stall of our own event loop is not taken for the keeper's silence.
   let ticks = 0;
-  const patience = setInterval(() => ++ticks === GREETING_TICKS && socket.destroy(), TICK_MS);
+  const timer = setInterval(() => ++ticks === GREETING_TICKS && socket.destroy(), TICK_MS);
   const greeting = await nextLine();
-  clearInterval(patience);
+  clearInterval(timer);
   if (greeting !== identity) return void socket.destroy();
 
   return {

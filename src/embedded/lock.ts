@@ -14,7 +14,7 @@ export async function withLock<T>(path: string, work: () => Promise<T>): Promise
   }
 }
 
-/** The library's own retries would also wait out a full disk or a read-only folder. */
+/** Retries only while the lock is held. The library's own retries would also hide a full disk or a read-only folder. */
 async function acquire(path: string): Promise<() => Promise<void>> {
   for (;;) {
     try {

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
+import { clip } from '../text';
 import { temporalExecutable } from './executable';
 import { choosePort, LOOPBACK } from './ports';
 import { settingsFor } from './settings';
@@ -26,7 +27,7 @@ export interface Endpoints {
   uiUrl: string;
 }
 
-export interface Server extends Endpoints {
+export interface ServerProcess extends Endpoints {
   pid: number;
   /** Resolves when the process has ended, for whatever reason. */
   closed: Promise<void>;
@@ -37,7 +38,7 @@ const START_TIMEOUT_MS = 60_000;
 const PORT_ATTEMPTS = 5;
 
 /** Starts Temporal's dev server on loopback, ready for a workflow. It never outlives this process. */
-export async function startServer(options: ServerOptions): Promise<Server> {
+export async function startServer(options: ServerOptions): Promise<ServerProcess> {
   const executable = options.executable ?? (await temporalExecutable());
   for (let attempt = 1; ; attempt++) {
     const port = await choosePort(options.port, options.prefer?.port);
@@ -53,7 +54,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
 }
 
 /** Temporal creates its tables only in a missing file, so a first start that was cut short must leave none. */
-async function withDatabase(dbFile: string, start: () => Promise<Server>): Promise<Server> {
+async function withDatabase(dbFile: string, start: () => Promise<ServerProcess>): Promise<ServerProcess> {
   const unfinished = `${dbFile}.unfinished`;
   if (fs.existsSync(unfinished) || !fs.existsSync(dbFile)) {
     fs.mkdirSync(path.dirname(dbFile), { recursive: true });
@@ -65,7 +66,7 @@ async function withDatabase(dbFile: string, start: () => Promise<Server>): Promi
   return server;
 }
 
-async function launch(executable: string, dbFile: string, port: number, uiPort: number): Promise<Server> {
+async function launch(executable: string, dbFile: string, port: number, uiPort: number): Promise<ServerProcess> {
   const where = ['--ip', LOOPBACK, '--port', `${port}`, '--ui-port', `${uiPort}`];
   // Temporal reads the file's name as part of a URL, where a folder with ? or # in its name would cut it short.
   const database = ['--db-filename', path.basename(dbFile)];
@@ -103,13 +104,16 @@ function serving(child: ChildProcess): Promise<void> {
     for (const input of [child.stdout!, child.stderr!]) {
       createInterface({ input }).on('line', (line) => {
         if (/Frontend is now healthy|Metrics: +http/.test(line)) resolve();
-        else if (problems.length < 10 && !/level=(INFO|WARN)/.test(line)) problems.push(line.slice(0, 600));
+        else if (problems.length < 10 && !/level=(INFO|WARN)/.test(line)) problems.push(clip(line, 600));
       });
     }
   }).finally(() => clearTimeout(timer));
 }
 
-/** No handler runs on SIGKILL, but it closes the shell's input. Windows ends a process's children by itself. */
+/**
+ * No handler of ours runs on SIGKILL, so a shell waits for its input to close and then kills the server.
+ * Windows ends a process's children by itself.
+ */
 function endWithThisProcess(child: ChildProcess): void {
   if (process.platform === 'win32' || child.pid === undefined) return;
   const watcher = spawn('/bin/sh', ['-c', `read _; kill -9 ${child.pid}`], {

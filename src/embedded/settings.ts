@@ -22,7 +22,7 @@ const dynamicConfig = {
   'history.timerProcessorUpdateAckInterval': '1s',
   'history.visibilityProcessorUpdateAckInterval': '1s',
 
-  // Or a stopped worker's open poll can take a task, which then waits for its timeout.
+  // Without this, a stopped worker's open poll can take a task, which then waits for its timeout.
   'frontend.enableCancelWorkerPollsOnShutdown': true,
 
   // Limits that protect a shared cluster

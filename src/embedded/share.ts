@@ -21,7 +21,7 @@ export interface EmbeddedServer extends Endpoints {
 
 const STANDARD_PORTS = { port: 7233, uiPort: 8233 };
 const ATTEMPTS = 10;
-// The way through `dist` also holds for tests that import the source.
+// This path finds the built file from `dist/` and from `src/`, which tests import.
 const KEEPER = path.join(__dirname, '../../dist/embedded/keeper.js');
 
 /** Joins the folder's server, and starts it first if nobody has. */

@@ -28,13 +28,13 @@ export class Faults {
   private readonly copies = new Map<Agent, Agent>();
 
   constructor(
-    private readonly left: z.output<typeof fault>[],
-    private readonly standIn?: Model,
+    private readonly planned: z.output<typeof fault>[],
+    private readonly replacementModel?: Model,
   ) {}
 
   /** Takes the next fault of a tool or of the model, if it is of one of these types. */
   take(tool: string | undefined, ...types: Fault['type'][]): z.output<typeof fault> | undefined {
-    const next = this.left.find((each) => each.tool === tool && each.times > 0);
+    const next = this.planned.find((each) => each.tool === tool && each.times > 0);
     if (!next || !types.includes(next.type)) return undefined;
     next.times--;
     return next;
@@ -57,7 +57,7 @@ export class Faults {
       complete: (request, io) => {
         const hit = this.take(undefined, 'timeout', 'rate_limit');
         if (hit) throw new ModelError(hit.type === 'timeout' ? 'timeout' : 'rate_limited', `Injected ${hit.type}.`);
-        return (this.standIn ?? model).complete(request, io);
+        return (this.replacementModel ?? model).complete(request, io);
       },
     };
   }

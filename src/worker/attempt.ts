@@ -41,20 +41,23 @@ export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value
         context.client.workflow
           .getHandle(workflowId, runId)
           .query<Message[], [TranscriptPage]>(QUERIES.transcript, page),
-      hasSearchAttributes: async () => (await registered.fetch(context.client)) === true,
+      hasSearchAttributes: async () => (await hasSearchAttributes.fetch(context.client)) === true,
     });
   } finally {
     clearInterval(heartbeats);
   }
 }
 
-/** Temporal refuses this heartbeat if it has given the attempt up, and otherwise stores it before it answers. */
+/**
+ * Has Temporal record that a write begins, and returns the milliseconds that the write has left. Temporal refuses this
+ * heartbeat if it has given the attempt up, and otherwise stores it before it answers.
+ */
 async function claim({ client, info }: Context): Promise<number> {
   const asked = performance.now();
   await client.activity.heartbeat(info.taskToken, ALIVE);
   let usedMs = Math.abs(Date.now() - info.currentAttemptScheduledTimestampMs);
   if (usedMs > PROMPT_START_MS) {
-    // The call sat in a queue, which costs it nothing, or in a frozen worker. Only the server's clock can tell.
+    // Time in a frozen worker counts against the timeout, and time in a queue does not. Only the server knows which.
     const { raw } = await client.workflow
       .getHandle(info.workflowExecution!.workflowId, info.workflowExecution!.runId)
       .describe();
@@ -69,7 +72,7 @@ async function claim({ client, info }: Context): Promise<number> {
 }
 
 /** Upserting a search attribute that is not registered would block the run. Temporal Cloud refuses this question. */
-const registered = new LRUCache<Client, boolean>({
+const hasSearchAttributes = new LRUCache<Client, boolean>({
   max: 10,
   ttl: 60_000,
   async fetchMethod(client) {

@@ -25,13 +25,13 @@ export const pluginOptions = options({
   tracing: z.boolean().optional(),
 });
 
-/** Where the worker's own options say nothing. */
+/** For the options that the worker does not set itself. */
 const DEFAULTS = {
   // Streamed text and cancellation both travel with heartbeats.
   maxHeartbeatThrottleInterval: 100,
   // How long a run waits for the worker that has it cached, and may be dead.
   stickyQueueScheduleToStartTimeout: 2_000,
-  // Then model calls and reads move to another worker. A side effect is always waited for.
+  // After this long, model calls and reads move to another worker. A side effect is always waited for.
   shutdownGraceTime: 20_000,
 } satisfies Partial<WorkerOptions>;
 

@@ -15,7 +15,7 @@ import { classify, errorText, placeOf } from '../classify';
 import { within } from '../deadline';
 import { contextFor, findTool } from './find-tool';
 import { MiddlewareError } from '../middleware';
-import { cut, resultText, toJson } from './result';
+import { clipResult, resultText, toJson } from './result';
 import { NotStarted, runTool, type ToolRun } from './run-tool';
 import type { Services } from '../services';
 
@@ -85,7 +85,7 @@ function done(tool: Tool, { maxBytes = MAX_BYTES.result }: ToolCall, shown: unkn
   const value = tool.policy.undo ? toJson(returned) : undefined;
   return {
     type: 'done',
-    content: cut(resultText(shown), maxBytes),
+    content: clipResult(resultText(shown), maxBytes),
     value: jsonBytes(value) <= MAX_BYTES.result ? value : undefined,
   };
 }

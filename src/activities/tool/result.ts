@@ -30,7 +30,7 @@ export function resultText(value: unknown): string {
   return stringify(value) ?? inspect(value, { depth: 6, breakLength: Infinity, customInspect: false });
 }
 
-export function cut(text: string, maxBytes: number): string {
+export function clipResult(text: string, maxBytes: number): string {
   const notice = `[Cut: this is the start of ${text.length} characters. If it is safe, ask for a smaller part.]`;
   return clipBytes(text.slice(0, maxBytes + 1), maxBytes - NOTICE_BYTES, notice).toWellFormed();
 }

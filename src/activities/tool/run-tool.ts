@@ -21,7 +21,7 @@ export interface ToolRun {
 /** A write that did not begin because Temporal could not be told, or had given it up. */
 export class NotStarted extends Error {}
 
-const settle = (work: Promise<unknown>): Promise<Settled> =>
+const capture = (work: Promise<unknown>): Promise<Settled> =>
   work.then(
     (value) => ({ value }),
     (error: unknown) => ({ error }),
@@ -47,7 +47,7 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
     inner = 'unfinished';
     const act = async () =>
       unwrap(await (undo ? definition.undo!(own, { ...context, result: undo.value }) : definition.run(own, context)));
-    const settled = (inner = await settle(act()));
+    const settled = (inner = await capture(act()));
     if ('error' in settled) throw settled.error;
     return settled.value;
   }
@@ -70,7 +70,7 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
     wrap,
   }));
   const request = { ...runInfo(call, attempt), tool: call.tool, args: structuredClone(call.args), effect, approved };
-  const outer = await settle(
+  const outer = await capture(
     within(tool.policy.timeoutMs, stops, async (deadline) => {
       const core = async (next: MiddlewareToolCall) => {
         if (over) throw new NotStarted('The call is over.');
@@ -81,7 +81,7 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
       } finally {
         over = true;
         // Middleware may have answered without waiting for the side effect that it began.
-        if (running && effect !== 'read') await settle(running);
+        if (running && effect !== 'read') await capture(running);
       }
     }),
   );

@@ -5,8 +5,8 @@ import { EXIT } from '../exit';
 import { command } from '../render/format';
 import { catchInterrupts } from '../session/interrupt';
 import { ownerOf } from '../session/queues';
-import { builtIn, fromFile, serves, withWorker } from '../session/staff';
-import { endingLines } from '../render/story';
+import { builtInAgents, agentsFromFile, serves, withWorker } from '../session/local-worker';
+import { endingLines } from '../render/event-lines';
 import { withRuns } from '../session/temporal';
 import { printJson, printLines, say } from '../render/terminal';
 import { hasWorker, noWorker } from '../session/watchdog';
@@ -26,17 +26,19 @@ export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void>
     say('Cancelling. Any write in flight finishes first.');
 
     // Only a worker can end the run, and an interrupted one has none. A deployment's queue is left to its own workers.
-    const staff = ownerOf(temporal, taskQueue) === 'this folder' && (builtIn(agent) ?? (await fromFile(agents)));
-    const ours = staff && serves(staff, agent);
+    const localAgents =
+      ownerOf(temporal, taskQueue) === 'this folder' && (builtInAgents(agent) ?? (await agentsFromFile(agents)));
+    const canServe = localAgents && serves(localAgents, agent);
     const signal = catchInterrupts();
     const wait = async () => {
       while (!(await run.describe()).endedAt) {
-        if (signal.aborted || !(ours || (await hasWorker(client, taskQueue)))) return undefined;
+        if (signal.aborted) return undefined;
+        if (!canServe && !(await hasWorker(client, taskQueue))) return undefined;
         await sleep(200);
       }
       return endingOf(run);
     };
-    const ending = await (ours ? withWorker(temporal, staff, taskQueue, wait) : wait());
+    const ending = await (canServe ? withWorker(temporal, localAgents, taskQueue, wait) : wait());
 
     if (json) printJson(ending ?? { runId: id, status: 'cancelling' });
     else if (ending) printLines(endingLines(ending));

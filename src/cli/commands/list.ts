@@ -1,5 +1,5 @@
 import type { RunSummary } from '../../client';
-import { brief, cost, table, time } from '../render/format';
+import { clipLine, cost, table, time } from '../render/format';
 import { hasRuns, withRuns } from '../session/temporal';
 import { print, printJson, say } from '../render/terminal';
 
@@ -13,7 +13,11 @@ export async function list({ since, limit, json }: Flags): Promise<void> {
   const runs: RunSummary[] = [];
   if (hasRuns()) {
     await withRuns(async (client) => {
-      for await (const run of client.list({ since })) if (runs.push(run) > limit) break;
+      for await (const run of client.list({ since })) {
+        runs.push(run);
+        // One more than the limit shows that there are more.
+        if (runs.length > limit) break;
+      }
     });
   }
   const shown = runs.slice(0, limit);
@@ -29,5 +33,5 @@ const row = ({ id, agent, state, startedAt, usage, unknownOutcomes, task }: RunS
   unknownOutcomes ? `${state}, OUTCOME UNKNOWN` : state,
   time(startedAt),
   usage ? cost(usage) : '',
-  brief(task, 50),
+  clipLine(task, 50),
 ];

@@ -1,6 +1,6 @@
-import { attend } from '../session/attend';
+import { runInForeground } from '../session/foreground';
 import { ownerOf } from '../session/queues';
-import { builtIn, fromFile, pick, type Staff } from '../session/staff';
+import { builtInAgents, agentsFromFile, pickAgent, type LocalAgents } from '../session/local-worker';
 import { UsageError } from '../exit';
 import { withRuns } from '../session/temporal';
 import { requireWorker } from '../session/watchdog';
@@ -16,14 +16,14 @@ export const resume = (id: string, { agents, worker, json }: Flags): Promise<voi
   withRuns(async (client, temporal) => {
     const run = client.get(id);
     const { agent, taskQueue, endedAt } = await run.describe();
-    let staff: Staff | undefined;
-    if (!endedAt && worker !== false) staff = builtIn(agent) ?? (await fromFile(agents));
+    let localAgents: LocalAgents | undefined;
+    if (!endedAt && worker !== false) localAgents = builtInAgents(agent) ?? (await agentsFromFile(agents));
 
-    if (staff && ownerOf(temporal, taskQueue) === 'another folder') {
+    if (localAgents && ownerOf(temporal, taskQueue) === 'another folder') {
       throw new UsageError(`Run "${id}" works in another folder or on another machine. Resume it there.`);
     }
-    if (staff?.file) pick(staff, agent);
-    else if (staff) requireEndpoint();
+    if (localAgents?.file) pickAgent(localAgents, agent);
+    else if (localAgents) requireEndpoint();
     else if (!endedAt) await requireWorker(client, taskQueue, agent);
-    await attend({ temporal, client, agent, taskQueue, staff, json }, () => Promise.resolve(run));
+    await runInForeground({ temporal, client, agent, taskQueue, localAgents, json }, () => Promise.resolve(run));
   });

@@ -4,11 +4,11 @@ import { runInput } from '../../agent/run-options';
 import type { AgentClient } from '../../client';
 import type { Limits, OnLimit, RunContext, RunOptions } from '../../protocol';
 import { DEFAULT_FILE } from '../session/agents-file';
-import { attend, resumeCommand } from '../session/attend';
+import { runInForeground, resumeCommand } from '../session/foreground';
 import { setting } from '../session/env';
 import { UsageError } from '../exit';
 import { openRuns, privateQueue } from '../session/queues';
-import { builtIn, fromFile, pick, serves, type Staff } from '../session/staff';
+import { builtInAgents, agentsFromFile, pickAgent, serves, type LocalAgents } from '../session/local-worker';
 import { type Temporal, withClient } from '../session/temporal';
 import { print, printJson, say } from '../render/terminal';
 import { hasWorker, noWorker, requireWorker } from '../session/watchdog';
@@ -41,15 +41,15 @@ export interface RunFlags {
 
 export async function run(input: string, flags: RunFlags): Promise<void> {
   const { id, detach, json } = flags;
-  const { agent, staff } = await choose(flags);
+  const { agent, localAgents } = await chooseAgent(flags);
   const options = optionsOf(flags);
   check('run', runInput, { agent, input, ...options });
-  const known = staff?.agents.find(({ name }) => name === agent);
+  const known = localAgents?.agents.find(({ name }) => name === agent);
   const problem = known && misnamedTools(known, options);
   if (problem) throw new UsageError(problem);
 
   await withClient(async (client, temporal) => {
-    const taskQueue = await queueOf(client, temporal, staff, flags);
+    const taskQueue = await queueOf(client, temporal, localAgents, flags);
     const { AgentClient } = await import('../../client.js');
     const begin = () => new AgentClient(client.temporal, { taskQueue }).start(agent, input, { ...options, id });
     if (detach) {
@@ -57,46 +57,52 @@ export async function run(input: string, flags: RunFlags): Promise<void> {
       if (json) printJson({ runId, taskQueue });
       else print(runId);
       if (await hasWorker(client, taskQueue)) return;
-      return say(`${noWorker(taskQueue)} The run waits for one, or for: ${resumeCommand(runId, staff)}`, 'yellow');
+      return say(
+        `${noWorker(taskQueue)} The run waits for one, or for: ${resumeCommand(runId, localAgents)}`,
+        'yellow',
+      );
     }
-    if (!staff) await requireWorker(client, taskQueue, agent);
-    await attend({ temporal, client, agent, taskQueue, staff, json }, begin);
+    if (!localAgents) await requireWorker(client, taskQueue, agent);
+    await runInForeground({ temporal, client, agent, taskQueue, localAgents, json }, begin);
   });
 }
 
-async function choose({
+async function chooseAgent({
   agents,
   agent,
   model,
   worker,
   taskQueue,
-}: RunFlags): Promise<{ agent: string; staff?: Staff }> {
+}: RunFlags): Promise<{ agent: string; localAgents?: LocalAgents }> {
   if (worker === false) {
     if (agent === undefined) throw new UsageError('With --no-worker, name the agent with --agent.');
     return { agent };
   }
-  const staff = agents === false ? undefined : await fromFile(agents);
-  if (staff && model !== undefined) {
-    throw new UsageError(`${staff.file} sets its own models. For the built-in agent with --model, add --no-agents.`);
+  const localAgents = agents === false ? undefined : await agentsFromFile(agents);
+  if (localAgents && model !== undefined) {
+    throw new UsageError(
+      `${localAgents.file} sets its own models. For the built-in agent with --model, add --no-agents.`,
+    );
   }
-  if (staff) return { agent: pick(staff, agent), staff };
+  if (localAgents) return { agent: pickAgent(localAgents, agent), localAgents };
   if (agent !== undefined) return { agent };
 
   if (taskQueue) throw new UsageError('The built-in agent has a task queue of its own. Use --task-queue with --agent.');
   requireEndpoint();
   if (agents === undefined) say(`There is no ${DEFAULT_FILE} here, so the built-in agent works on this folder.`, 'dim');
   const name = workspaceAgentName(model);
-  return { agent: name, staff: builtIn(name) };
+  return { agent: name, localAgents: builtInAgents(name) };
 }
 
-async function queueOf(client: AgentClient, temporal: Temporal, staff: Staff | undefined, flags: RunFlags) {
-  if (staff && !staff.file) return privateQueue(temporal, staff);
+async function queueOf(client: AgentClient, temporal: Temporal, localAgents: LocalAgents | undefined, flags: RunFlags) {
+  if (localAgents && !localAgents.file) return privateQueue(temporal, localAgents);
   const named = flags.taskQueue ?? setting('HOLDFAST_TASK_QUEUE');
-  if (!staff || named || flags.detach) return named ?? client.taskQueue;
-  // On the usual queue `holdfast worker` can carry the run on. But this worker would fail another file's runs there.
-  const free =
-    temporal.embedded && (await openRuns(client, client.taskQueue)).every(({ agent }) => serves(staff, agent));
-  return free ? client.taskQueue : privateQueue(temporal, staff);
+  if (!localAgents || named || flags.detach) return named ?? client.taskQueue;
+  // The default queue is best, since `holdfast worker` can carry the run on there. It is safe only if this worker
+  // has the agent of every run that is open on it: it would fail the others.
+  const servesAllOpenRuns =
+    temporal.embedded && (await openRuns(client, client.taskQueue)).every(({ agent }) => serves(localAgents, agent));
+  return servesAllOpenRuns ? client.taskQueue : privateQueue(temporal, localAgents);
 }
 
 function optionsOf(flags: RunFlags): RunOptions {

@@ -1,7 +1,7 @@
 import type { RunEvent } from '../../client';
 import { card, howToAnswer } from '../render/approval-card';
 import { block, elapsed, joined, line, time } from '../render/format';
-import { tell } from '../render/story';
+import { eventLines } from '../render/event-lines';
 import { withRuns } from '../session/temporal';
 import { type Line, printJson, printLines } from '../render/terminal';
 
@@ -18,15 +18,15 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
     const took = endedAt && `took ${elapsed(+new Date(endedAt) - +new Date(startedAt))}`;
     printLines([line(joined(`Run ${id} of ${agent}`, state, `started ${time(startedAt)}`, took), 'bold')]);
     for (const event of events) {
-      const lines = [...tell(event, { runId: id, whole: true }), ...wordsOf(event)];
+      const lines = [...eventLines(event, { runId: id, whole: true }), ...fullTextOf(event)];
       const stamp = time(event.at).slice(11, 19);
       printLines(lines.map(({ text, style }, row) => ({ text: `${(row ? '' : stamp).padEnd(9)}${text}`, style })));
     }
     for (const approval of approvals) printLines([...card(approval), ...howToAnswer(approval)]);
   });
 
-/** What a live run shows as it comes. */
-function wordsOf(event: RunEvent): Line[] {
+/** The task, the model's text and a structured answer, which a live run prints apart from its event lines. */
+function fullTextOf(event: RunEvent): Line[] {
   if (event.type === 'start') {
     return [line(joined(`Task of ${event.agent}`, event.thread && `thread ${event.thread}`)), ...block(event.input)];
   }

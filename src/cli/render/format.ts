@@ -5,7 +5,7 @@ import type { Line, Style } from './terminal';
 /** Text from outside must not start a line of its own, where it could pass for ours. */
 export const flat = (text: string): string => text.replace(/[\r\n]\s*|\t/g, ' ');
 
-export const brief = (text: string, length: number): string => clip(flat(text).trim(), length);
+export const clipLine = (text: string, length: number): string => clip(flat(text).trim(), length);
 
 export const line = (text: string, style?: Style): Line => ({ text: flat(text), style });
 

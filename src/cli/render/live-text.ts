@@ -16,9 +16,9 @@ export class LiveText {
   private stream({ offset, text }: TextEvent): void {
     // After a gap, the rest comes with the whole reply.
     if (offset > this.written.length) return;
-    const news = text.slice(this.written.length - offset);
-    sayPart(news);
-    this.written += news;
+    const unwritten = text.slice(this.written.length - offset);
+    sayPart(unwritten);
+    this.written += unwritten;
   }
 
   /** An answer that was not streamed is left to be printed as the result. */

@@ -1,4 +1,4 @@
-/** The only writer to the terminal. Whatever passes here is made inert, so no caller has to remember to. */
+/** The only writer to the terminal. It escapes control characters in all that it writes, so no caller has to. */
 import { styleText } from 'node:util';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan' | 'alarm';

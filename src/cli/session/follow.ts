@@ -3,11 +3,11 @@ import type { RunEnding } from '../../protocol';
 import { card, howToAnswer } from '../render/approval-card';
 import { LiveText } from '../render/live-text';
 import type { Decider } from './prompt';
-import { endingLines, tell } from '../render/story';
+import { endingLines, eventLines } from '../render/event-lines';
 import { print, printJson, say, sayLines } from '../render/terminal';
-import { watch } from './watchdog';
+import { reportStalls } from './watchdog';
 
-export interface Following {
+export interface FollowOptions {
   signal: AbortSignal;
   decider: Decider;
 }
@@ -19,7 +19,11 @@ export interface Followed {
 }
 
 /** Shows a run from its start to its end, and has its approvals decided. Undefined if `signal` aborts first. */
-export async function follow(client: AgentClient, run: AgentRun, options: Following): Promise<Followed | undefined> {
+export async function follow(
+  client: AgentClient,
+  run: AgentRun,
+  options: FollowOptions,
+): Promise<Followed | undefined> {
   const done = new AbortController();
   const signal = AbortSignal.any([options.signal, done.signal]);
   const text = new LiveText();
@@ -29,10 +33,10 @@ export async function follow(client: AgentClient, run: AgentRun, options: Follow
     for await (const event of run.events({ signal })) {
       const own = event.runId === run.id;
       text.take(event);
-      if (own && event.type === 'start') void watch(client, run, event.thread, signal);
+      if (own && event.type === 'start') void reportStalls(client, run, event.thread, signal);
       if (own && event.type === 'end') ending = event.ending;
-      else if (event.type === 'approval') await settle(client, run, event, { ...options, signal });
-      else sayLines(tell(event, { runId: run.id }));
+      else if (event.type === 'approval') await askForDecision(client, run, event, { ...options, signal });
+      else sayLines(eventLines(event, { runId: run.id }));
     }
   } catch (error) {
     if (!signal.aborted) throw error;
@@ -42,18 +46,25 @@ export async function follow(client: AgentClient, run: AgentRun, options: Follow
   return ending && { ending, shown: text.shown };
 }
 
-async function settle(client: AgentClient, root: AgentRun, event: ApprovalEvent, options: Following): Promise<void> {
+async function askForDecision(
+  client: AgentClient,
+  root: AgentRun,
+  event: ApprovalEvent,
+  options: FollowOptions,
+): Promise<void> {
   const run = client.get(event.runId);
   const approval = (await run.approvals()).find(({ id }) => id === event.approval.id);
   if (!approval) return;
   sayLines(card(approval));
 
-  const over = new AbortController();
-  const signal = AbortSignal.any([options.signal, over.signal]);
-  const end = () => over.abort();
+  const decided = new AbortController();
+  const signal = AbortSignal.any([options.signal, decided.signal]);
+  const end = () => decided.abort();
   void untilDecided(root, event, signal).then(end, end);
   try {
-    for (let decision; (decision = await options.decider(approval, signal));) {
+    for (;;) {
+      const decision = await options.decider(approval, signal);
+      if (!decision) break;
       try {
         return void (await run.decide(approval.id, decision));
       } catch (error) {

@@ -31,12 +31,13 @@ export const askAtTerminal: Decider = async ({ tool, decisions }, signal) => {
     // What was typed before the call was shown is no answer to it.
     await sleep(TYPED_AHEAD_MS);
     const choices = decisions.map((type) => WORDS[type].replace(/./, '[$&]')).join(', ');
-    for (let word; (word = (await ask(`Run ${tool}? ${choices}: `))?.toLowerCase()) !== undefined;) {
+    for (;;) {
+      const word = (await ask(`Run ${tool}? ${choices}: `))?.toLowerCase();
+      if (word === undefined) return undefined;
       const type = decisions.find((each) => WORDS[each] === word || WORDS[each][0] === word);
       const decision = type && (await complete(type, ask));
       if (decision) return { ...decision, by: osUser() };
     }
-    return undefined;
   } finally {
     input.close();
   }

@@ -4,16 +4,16 @@ import path from 'node:path';
 import type { AgentClient } from '../../client';
 import { MEMO_KEY, type RunMemo, WORKFLOWS } from '../../protocol';
 import { hash } from '../../text';
-import type { Staff } from './staff';
+import type { LocalAgents } from './local-worker';
 import type { Temporal } from './temporal';
 
 const PRIVATE = 'holdfast-folder-';
-/** The embedded server moves with its folder, so its queues do not name the place. */
+/** The embedded server moves with its folder, so the names of its queues hold no hash of the folder's path. */
 const EMBEDDED = `${PRIVATE}local-`;
 const HERE = `${PRIVATE}${hash(`${hostname()} ${process.cwd()}`)}-`;
-const LOOK_AT = 50;
+const MAX_OPEN_RUNS = 50;
 
-export const privateQueue = ({ embedded }: Temporal, { file }: Staff): string =>
+export const privateQueue = ({ embedded }: Temporal, { file }: LocalAgents): string =>
   (embedded ? EMBEDDED : HERE) + (file ? hash(path.relative('.', file)) : 'workspace');
 
 export function ownerOf({ embedded }: Temporal, taskQueue: string): 'this folder' | 'another folder' | 'deployment' {
@@ -21,7 +21,7 @@ export function ownerOf({ embedded }: Temporal, taskQueue: string): 'this folder
   return taskQueue.startsWith(HERE) || (embedded && taskQueue.startsWith(EMBEDDED)) ? 'this folder' : 'another folder';
 }
 
-/** The newest of them, without their sub-agents. */
+/** The newest open runs of a task queue, without their sub-agents. */
 export async function openRuns(
   { temporal }: AgentClient,
   taskQueue: string,
@@ -29,9 +29,12 @@ export async function openRuns(
   const open = `WorkflowType = '${WORKFLOWS.run}' AND ExecutionStatus = 'Running'`;
   const query = `${open} AND TaskQueue = ${JSON.stringify(taskQueue)}`;
   const runs = [];
-  for await (const { workflowId: id, parentExecution, memo } of temporal.workflow.list({ query, pageSize: LOOK_AT })) {
+  for await (const { workflowId: id, parentExecution, memo } of temporal.workflow.list({
+    query,
+    pageSize: MAX_OPEN_RUNS,
+  })) {
     if (!parentExecution) runs.push({ id, agent: (memo?.[MEMO_KEY] as RunMemo | undefined)?.agent });
-    if (runs.length === LOOK_AT) break;
+    if (runs.length === MAX_OPEN_RUNS) break;
   }
   return runs;
 }

@@ -15,7 +15,7 @@ export async function hasWorker({ temporal }: AgentClient, name: string): Promis
     taskQueueType: WORKFLOW_QUEUE,
     reportStats: true,
   });
-  // Temporal lists a dead worker for five minutes more, so a task that nobody takes counts too.
+  // Temporal lists a dead worker for five minutes more, so an old task in the queue also means no worker.
   return pollers.length > 0 && Number(stats?.approximateBacklogAge?.seconds ?? 0) * 1_000 < EVERY_MS;
 }
 
@@ -26,23 +26,28 @@ export async function requireWorker(client: AgentClient, taskQueue: string, agen
   throw new Error(`${noWorker(taskQueue)} Start \`holdfast worker\`, or name the file of "${agent}" with --agents.`);
 }
 
-export async function watch(client: AgentClient, run: AgentRun, thread: string | undefined, signal: AbortSignal) {
+export async function reportStalls(
+  client: AgentClient,
+  run: AgentRun,
+  thread: string | undefined,
+  signal: AbortSignal,
+) {
   let last: string | undefined;
   while (await sleep(EVERY_MS, true, { signal }).catch(() => false)) {
-    const obstacle = await client.temporal
-      .withDeadline(Date.now() + EVERY_MS * 2, () => obstacleOf(client, run, thread))
+    const cause = await client.temporal
+      .withDeadline(Date.now() + EVERY_MS * 2, () => causeOfStall(client, run, thread))
       .catch((error: unknown) => `Temporal does not answer; still trying. ${explain(error)}`);
-    if (obstacle && obstacle !== last && !signal.aborted) say(obstacle, 'yellow');
-    last = obstacle;
+    if (cause && cause !== last && !signal.aborted) say(cause, 'yellow');
+    last = cause;
   }
 }
 
-async function obstacleOf(client: AgentClient, run: AgentRun, thread?: string): Promise<string | undefined> {
+async function causeOfStall(client: AgentClient, run: AgentRun, thread?: string): Promise<string | undefined> {
   const { taskQueue, state } = await run.describe();
   if (!(await hasWorker(client, taskQueue))) return `${noWorker(taskQueue)} The run waits for \`holdfast worker\`.`;
   if (state !== 'queued' || thread === undefined) return undefined;
-  const home = (await client.temporal.workflow.getHandle(threadWorkflowId(thread)).describe()).taskQueue;
-  return (await hasWorker(client, home))
+  const threadQueue = (await client.temporal.workflow.getHandle(threadWorkflowId(thread)).describe()).taskQueue;
+  return (await hasWorker(client, threadQueue))
     ? `The run waits for an earlier run of thread "${thread}". Find it with \`holdfast list\`, then resume or cancel it.`
-    : `${noWorker(home)} Thread "${thread}" began there, so the run waits. Start a worker on it, or use another thread.`;
+    : `${noWorker(threadQueue)} Thread "${thread}" began there, so the run waits. Start a worker on it, or use another thread.`;
 }

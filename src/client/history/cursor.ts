@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** The last event given: the `index`th that history event `eventId` told of. */
+/** The last event given: number `index` of those that come from history event `eventId`. */
 export interface Position {
   executionId: string;
   eventId: number;

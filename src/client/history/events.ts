@@ -4,7 +4,7 @@ import type { Entry, EventBody } from './entries';
 import type { RunEvent } from '../event-types';
 import { oldestExecution, successor } from './executions';
 import { readHistory } from './read';
-import { LiveText } from './live-text';
+import { ReplyPoller } from './reply-poller';
 import { type Execution, ignoreNotFound, type Server } from '../transport/server';
 import { EventReader } from './event-reader';
 
@@ -22,7 +22,7 @@ interface Reading {
   options: { wait: boolean; signal: AbortSignal };
 }
 
-interface Placed {
+interface PositionedEvent {
   event: EventBody & Pick<RunEvent, 'runId' | 'agent' | 'at'>;
   position: Position;
 }
@@ -61,15 +61,16 @@ async function* ofExecution(
   reading: Reading,
   execution: Required<Execution>,
   from: From,
-): AsyncGenerator<Placed, { executionId: string; from: From } | undefined> {
+): AsyncGenerator<PositionedEvent, { executionId: string; from: From } | undefined> {
   const { server, options } = reading;
   const { id, executionId } = execution;
   const reader = new EventReader(id);
   // Events up to here were given before. Their entries are still read, since later events depend on them.
   let position: Position = typeof from === 'string' ? { executionId, eventId: 0, index: 0 } : from;
-  let copied = false;
-  let live: LiveText | undefined;
-  const place = (event: EventBody, at: string): Placed => ({
+  // A reset copies the start of the old execution, whose events have been given already.
+  let inCopiedPart = false;
+  let poller: ReplyPoller | undefined;
+  const positioned = (event: EventBody, at: string): PositionedEvent => ({
     event: { ...event, runId: id, agent: reader.agent, at },
     position,
   });
@@ -77,42 +78,45 @@ async function* ofExecution(
   const history = readHistory(server, execution, options);
   for (;;) {
     const next = history.next();
-    // It may fail while a poll or the reader has the turn, and is awaited below.
+    // It is awaited below. Until then, a failure must not count as an unhandled rejection.
     next.catch(() => {});
-    if (live?.modelCall !== reader.modelCall) live = reader.modelCall && new LiveText(reader.modelCall);
-    while (options.wait && live && !(await settlesWithin(next, live.pauseMs))) {
-      for (const event of await live.poll(server, execution, options.signal))
-        yield place(event, new Date().toISOString());
+    if (poller?.modelCall !== reader.modelCall) poller = reader.modelCall && new ReplyPoller(reader.modelCall);
+    while (options.wait && poller && !(await endsWithin(next, poller.pauseMs))) {
+      for (const event of await poller.poll(server, execution, options.signal))
+        yield positioned(event, new Date().toISOString());
     }
     const { done, value: entry } = (await next) as IteratorResult<Entry, undefined>;
     if (done) return undefined;
 
-    const following = await successor(server, execution, entry, options);
-    if (following) return { executionId: following, from: entry.type === 'continued' ? 'continuation' : 'reset' };
+    const nextExecutionId = await successor(server, execution, entry, options);
+    if (nextExecutionId)
+      return { executionId: nextExecutionId, from: entry.type === 'continued' ? 'continuation' : 'reset' };
     const events = reader.read(entry);
     if (entry.type === 'started') {
-      copied = from === 'reset' && entry.wasReset;
+      inCopiedPart = from === 'reset' && entry.wasReset;
       // Retention has removed the run's first execution, so this one stands in with the start of the input.
       if (from === 'start' && entry.checkpoint)
         events.push({ type: 'start', input: entry.input.input, thread: entry.input.thread });
     }
-    if (entry.type === 'reset' && entry.executionId === executionId) copied = false;
-    if (copied) continue;
+    if (entry.type === 'reset' && entry.executionId === executionId) inCopiedPart = false;
+    if (inCopiedPart) continue;
 
     const { eventId } = entry;
     for (const [index, event] of events.entries()) {
-      if (eventId < position.eventId || (eventId === position.eventId && index <= position.index)) continue;
-      if (event.type === 'model') for (const missed of live?.finish(event) ?? []) yield place(missed, entry.at);
+      if (wasGiven(position, eventId, index)) continue;
+      if (event.type === 'model') for (const missed of poller?.finish(event) ?? []) yield positioned(missed, entry.at);
       position = { ...position, eventId, index };
-      yield place(event, entry.at);
+      yield positioned(event, entry.at);
     }
 
-    if (entry.type !== 'child' || eventId < (position.child?.eventId ?? position.eventId)) continue;
+    if (entry.type !== 'child') continue;
+    const childWasGiven = eventId < (position.child?.eventId ?? position.eventId);
+    if (childWasGiven) continue;
     const after = position.child?.eventId === eventId ? position.child.position : undefined;
     try {
-      for await (const placed of ofRun(reading, entry, after)) {
-        position = { ...position, child: { eventId, position: placed.position } };
-        yield { event: placed.event, position };
+      for await (const ofChild of ofRun(reading, entry, after)) {
+        position = { ...position, child: { eventId, position: ofChild.position } };
+        yield { event: ofChild.event, position };
       }
     } catch (error) {
       ignoreNotFound(error);
@@ -120,10 +124,13 @@ async function* ofExecution(
   }
 }
 
-function settlesWithin(promise: Promise<unknown>, ms: number): Promise<boolean> {
+const wasGiven = (last: Position, eventId: number, index: number): boolean =>
+  eventId < last.eventId || (eventId === last.eventId && index <= last.index);
+
+function endsWithin(promise: Promise<unknown>, ms: number): Promise<boolean> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, ms, false);
-    const settled = () => (clearTimeout(timer), resolve(true));
-    promise.then(settled, settled);
+    const ended = () => (clearTimeout(timer), resolve(true));
+    promise.then(ended, ended);
   });
 }

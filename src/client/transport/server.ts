@@ -22,7 +22,7 @@ export interface Execution {
 
 export interface CallOptions {
   signal?: AbortSignal;
-  /** Outlast an outage of the server. */
+  /** Keep trying while the server is down. */
   wait?: boolean;
 }
 

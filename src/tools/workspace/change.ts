@@ -3,7 +3,8 @@ import { dirname } from 'node:path';
 import pLimit from 'p-limit';
 import { ToolError } from '../../agent/errors';
 import type { Place } from './paths';
-import { fit, isBinary, PAGE_BYTES, withNotice } from './text';
+import { sliceBytes } from '../../text';
+import { isBinary, PAGE_BYTES, withNotice } from './text';
 
 const MAX_FILE_BYTES = 10_000_000;
 const DIFF_MS = 300;
@@ -70,7 +71,7 @@ async function diffOf({ place, content }: Change): Promise<string> {
     { context: 3, timeout: DIFF_MS, headerOptions: FILE_HEADERS_ONLY },
   );
   if (patch === undefined) return `${whole} They differ too much for a diff.`;
-  const shown = fit(patch, PAGE_BYTES);
+  const shown = sliceBytes(patch, PAGE_BYTES);
   return shown.length < patch.length
     ? withNotice(shown, 'The diff goes on. The arguments hold the whole change.')
     : patch;

@@ -1,5 +1,6 @@
 import { jsonBytes } from '../../text';
-import { fit, PAGE_BYTES } from './text';
+import { sliceBytes } from '../../text';
+import { PAGE_BYTES } from './text';
 
 const HEAD_BYTES = PAGE_BYTES / 3;
 
@@ -17,7 +18,7 @@ export class Output {
 
   toString(): string {
     if (jsonBytes(this.tail) <= PAGE_BYTES) return this.tail;
-    const [head, tail] = [fit(this.head, HEAD_BYTES), fit(this.tail, PAGE_BYTES - HEAD_BYTES, 'end')];
+    const [head, tail] = [sliceBytes(this.head, HEAD_BYTES), sliceBytes(this.tail, PAGE_BYTES - HEAD_BYTES, 'end')];
     const missing = this.length - head.length - tail.length;
     return `${head}\n[${missing} characters left out. To see them, send the output to a file and read or search that.]\n${tail}`;
   }

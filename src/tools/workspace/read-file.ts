@@ -7,7 +7,8 @@ import { jsonBytes } from '../../text';
 import { defineTool, type Tool } from '../../agent/tool';
 import { existing, locateFile, pathInput } from './paths';
 import type { Workspace } from './settings';
-import { binaryNotice, fit, isBinary, PAGE_BYTES, SNIFF_BYTES, withNotice } from './text';
+import { sliceBytes } from '../../text';
+import { binaryNotice, isBinary, PAGE_BYTES, SNIFF_BYTES, withNotice } from './text';
 
 const PAGE_LINES = 2000;
 const NOT_UTF8 = '\uFFFD stands for bytes that are not UTF-8. edit_file keeps them; write_file would lose them.';
@@ -64,7 +65,7 @@ export const readFile = ({ root, read }: Workspace): Tool =>
             `Lines ${first}-${number - 1} of a ${stats.size}-byte file. Read on with offset ${number}.`,
           );
         const cut = `Line ${number} is too long and was cut; a command can show the rest of it.`;
-        return withNotice(fit(line, PAGE_BYTES), `${cut} Any further lines start at offset ${number + 1}.`);
+        return withNotice(sliceBytes(line, PAGE_BYTES), `${cut} Any further lines start at offset ${number + 1}.`);
       }
       if (number >= first) return shown();
       throw new ToolError('invalid_arguments', `Offset ${first} is past the end: "${name}" ends at line ${number}.`);

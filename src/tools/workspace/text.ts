@@ -4,14 +4,6 @@ import { MAX_BYTES } from '../../protocol';
 /** How much text a result holds, as JSON. The rest is room for a notice, which a later cut would lose. */
 export const PAGE_BYTES = MAX_BYTES.result * 0.75;
 
-/** The start or the end of `text` that takes at most `maxBytes` as JSON, where a control character takes six. */
-export function fit(text: string, maxBytes: number, keep: 'start' | 'end' = 'start'): string {
-  const bytes = jsonBytes(text);
-  if (bytes <= maxBytes) return text.toWellFormed();
-  const length = Math.floor((text.length * maxBytes) / bytes);
-  return fit(keep === 'start' ? text.slice(0, length) : text.slice(text.length - length), maxBytes, keep);
-}
-
 /** As many of the first lines as fit in a result. */
 export function firstLines(lines: string[]): string[] {
   let room = PAGE_BYTES;

@@ -10,7 +10,7 @@ const STARTED = 2;
 const FAST_MS = 100;
 const SLOW_MS = 1_000;
 
-export class LiveText {
+export class ReplyPoller {
   /** How long to wait before the next poll. It grows while no worker has the call. */
   pauseMs = FAST_MS;
   private attempt = 1;
@@ -40,16 +40,16 @@ export class LiveText {
       failure ? { kind: failure.kind, message: failure.message } : undefined,
     );
     // Temporal keeps the last heartbeat of a failed attempt until the next attempt sends one.
-    return progress?.attempt === this.attempt ? [...retry, ...this.more(progress)] : retry;
+    return progress?.attempt === this.attempt ? [...retry, ...this.newText(progress)] : retry;
   }
 
   /** What the polls missed of a reply that was streamed. */
   finish({ attempts, lastFailure, text }: Pick<ModelEvent, 'attempts' | 'lastFailure' | 'text'>): EventBody[] {
     if (!this.streamed) return [];
     const retry = this.retried(attempts, lastFailure);
-    // Middleware may have changed the reply since.
-    const goesOn = text.slice(this.offset - this.tail.length, this.offset) === this.tail;
-    return goesOn ? [...retry, ...this.more({ offset: 0, text })] : retry;
+    // Middleware may have changed the reply after it was streamed.
+    const continuesStream = text.slice(this.offset - this.tail.length, this.offset) === this.tail;
+    return continuesStream ? [...retry, ...this.newText({ offset: 0, text })] : retry;
   }
 
   private retried(attempt: number, failure?: AttemptFailure): EventBody[] {
@@ -59,7 +59,7 @@ export class LiveText {
     return [{ type: 'retry', step, model, purpose, attempt, failure }];
   }
 
-  private more(progress: Pick<StreamProgress, 'offset' | 'text'>): EventBody[] {
+  private newText(progress: Pick<StreamProgress, 'offset' | 'text'>): EventBody[] {
     const offset = Math.max(this.offset, progress.offset);
     const text = progress.text.slice(offset - progress.offset);
     if (!text) return [];

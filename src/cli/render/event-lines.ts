@@ -1,10 +1,10 @@
 /** A run's events as lines of text, for a live run and for `show`. */
 import type { AttemptFailure, DecisionEvent, ModelEvent, RunEvent, ToolEvent } from '../../client';
 import type { Json, RunEnding, UndoEntry } from '../../protocol';
-import { brief, cost, count, elapsed, joined, line, spending, tokens } from './format';
+import { clipLine, cost, count, elapsed, joined, line, spending, tokens } from './format';
 import type { Line } from './terminal';
 
-export interface Telling {
+export interface LineOptions {
   /** Events of any other run are a sub-agent's. */
   runId: string;
   /** Arguments are not cut. */
@@ -26,8 +26,8 @@ const DECIDED = {
   withdrawn: 'no longer needs an answer',
 };
 
-export function tell(event: RunEvent, { runId, whole }: Telling): Line[] {
-  const lines = linesOf(event, (value) => (whole ? JSON.stringify(value) : brief(JSON.stringify(value), 100)));
+export function eventLines(event: RunEvent, { runId, whole }: LineOptions): Line[] {
+  const lines = linesOf(event, (value) => (whole ? JSON.stringify(value) : clipLine(JSON.stringify(value), 100)));
   return event.runId === runId ? lines : lines.map(({ text, style }) => line(`  [${event.agent}] ${text}`, style));
 }
 
@@ -57,10 +57,14 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return [line(`  context compacted (${event.method}): ${event.fromBytes} to ${event.toBytes} bytes`, 'dim')];
     case 'end':
       return endingLines(event.ending);
+    default:
+      // A newer worker can write events that this release does not know.
+      event satisfies never;
+      return [];
   }
 }
 
-const cause = ({ kind, message }: AttemptFailure) => `${kind}: ${brief(message, 300)}`;
+const cause = ({ kind, message }: AttemptFailure) => `${kind}: ${clipLine(message, 300)}`;
 const after = (failure?: AttemptFailure) => (failure ? `, after ${cause(failure)}` : '');
 const retried = ({ attempts, lastFailure }: ModelEvent | ToolEvent) =>
   attempts > 1 && `${attempts} attempts${after(lastFailure)}`;
@@ -90,11 +94,11 @@ function toolLines(event: ToolEvent, args: string): Line[] {
   );
   switch (status) {
     case 'done':
-      return [line(`  ✓ ${call}`, 'green'), ...(content.trim() ? [line(`    ${brief(content, 110)}`, 'dim')] : [])];
+      return [line(`  ✓ ${call}`, 'green'), ...(content.trim() ? [line(`    ${clipLine(content, 110)}`, 'dim')] : [])];
     case 'failed':
       return [line(`  ✗ ${call}`, 'red'), line(`    ${cause({ kind: kind ?? 'failed', message: content })}`, 'dim')];
     case 'unknown':
-      return [line(`  ! OUTCOME UNKNOWN: ${call}`, 'alarm'), line(`    ${brief(content, 300)}`, 'red')];
+      return [line(`  ! OUTCOME UNKNOWN: ${call}`, 'alarm'), line(`    ${clipLine(content, 300)}`, 'red')];
   }
 }
 
