@@ -2,9 +2,11 @@
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
+const prepare = require('./global-setup');
 
 module.exports = async () => {
-  // Required here, since the global setup may have only just built it.
+  // Jest promises no order among its set-ups, and this one needs the build.
+  prepare();
   const { startServer, temporalExecutable } = require('../../dist/embedded');
   const executable = await temporalExecutable(console.error);
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'holdfast-jest-'));
