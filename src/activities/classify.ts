@@ -97,6 +97,10 @@ export function classify(error: unknown): Classified {
   };
 }
 
+/** Whether the same request may work later, as it may after a refused connection, a 503, a 429 or a timeout. */
+export const isPassing = (error: unknown): boolean =>
+  ['transient', 'rate_limited', 'timeout'].includes(classify(error).kind);
+
 /** The messages of an error and its causes, with no stack trace. A ToolError's own message is all that is meant. */
 export function errorText(error: unknown, maxBytes: number = MAX_BYTES.error): string {
   const links = error instanceof ToolError ? [error] : chainOf(error);

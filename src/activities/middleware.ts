@@ -1,7 +1,7 @@
 import { ModelError, ToolError } from '../agent/errors';
 import { errorText } from './classify';
 
-/** A middleware's own crash. It has no cause, so that nothing takes it for a failure of the tool. */
+/** A middleware's own crash, which is no failure of the tool or the model. */
 export class MiddlewareError extends Error {
   override name = 'MiddlewareError';
 }
@@ -29,6 +29,6 @@ export async function through<Request, Result>(
     return await layer.wrap(request, next);
   } catch (error) {
     if (fromNext.has(error) || error instanceof ToolError || error instanceof ModelError) throw error;
-    throw new MiddlewareError(`Middleware "${layer.name}" failed: ${errorText(error)}`);
+    throw new MiddlewareError(`Middleware "${layer.name}" failed: ${errorText(error)}`, { cause: error });
   }
 }

@@ -87,6 +87,8 @@ export interface ToolCall extends Caller {
   maxBytes?: number;
   /** Undo the call, which returned `value`. */
   undo?: { value?: Json };
+  /** For `holdfast.reconcile`: the call's verdict said that it was still running. */
+  stillRunning?: true;
 }
 
 export type ToolDone = {
@@ -103,7 +105,8 @@ export type ToolVerdict =
   | ToolDone
   /** `thrownAt` is a file's name and a line, for the tool's author. The model is not told. */
   | { type: 'failed'; error: Failure; thrownAt?: string }
-  | { type: 'unknown'; cause: string }
+  /** `stillRunning`: the worker timed the write out, and the tool has not returned yet. */
+  | { type: 'unknown'; cause: string; stillRunning?: true }
   | { type: 'reset'; execution: string }
   | { type: 'delegate'; task: string };
 
@@ -113,7 +116,10 @@ export interface Activities {
   'holdfast.open'(input: unknown): Promise<{ type: 'opened'; policy: RunPolicy } | Refusal>;
   'holdfast.model'(call: ModelCall): Promise<ModelOutcome>;
   'holdfast.tool'(call: ToolCall): Promise<ToolOutcome>;
-  'holdfast.reconcile'(call: ToolCall): Promise<ToolDone | { type: 'not_happened' }>;
+  /** Gives `unknown` only for a call with `stillRunning`: older workflows read all but `done` as not happened. */
+  'holdfast.reconcile'(
+    call: ToolCall,
+  ): Promise<ToolDone | { type: 'not_happened' } | { type: 'unknown'; cause: string }>;
   'holdfast.checkEdit'(edit: Caller & { tool: string; args: Json }): Promise<PreparedCall>;
   'holdfast.notify'(notice: Caller & { approval: Approval }): Promise<void>;
   /** Returns its notes, which puts them into history. */
