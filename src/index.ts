@@ -3,10 +3,11 @@ export { type Agent, type AgentDefinition, defineAgent } from './agent/agent';
 export { DefinitionError } from './agent/definition';
 export { ModelError, ToolError, type ToolErrorOptions } from './agent/errors';
 export type { Middleware, MiddlewareModelRequest, MiddlewareToolCall, RunInfo } from './agent/middleware';
-export type { Model, ModelMessage, ModelReply, ModelRequest, ToolSpec } from './agent/model';
+export type { BilledTokens, Model, ModelMessage, ModelReply, ModelRequest, ToolSpec } from './agent/model';
 export type { RetryOptions } from './agent/retry';
 export { agentTool, type AgentToolOptions } from './agent/sub-agent';
 export { defineTool, type Reconciled, type Tool, type ToolContext, type ToolDefinition } from './agent/tool';
+export type { ModelOptions } from './models/adapter';
 export { openai, type OpenAIOptions } from './models/openai/openai';
 export type { Price } from './models/prices';
 export type {

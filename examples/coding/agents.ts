@@ -4,7 +4,7 @@ import { z } from 'zod';
 export default defineAgent({
   name: 'coder',
   instructions: 'Run `node --test`, fix the code that makes it fail, and run it again. Do not change the tests.',
-  model: openai(process.env.MODEL ?? 'gpt-4o'),
+  model: openai(process.env.MODEL ?? 'gpt-6-luna'),
   // Each command and edit waits for your approval. Commands are not sandboxed.
   tools: workspaceTools({ root: '.', commandTimeout: '2m' }),
   output: z.object({ testsPass: z.boolean(), summary: z.string() }),

@@ -41,7 +41,7 @@ const refund = defineTool({
 export default defineAgent({
   name: 'support',
   instructions: 'Resolve problems with orders. Look an order up before you refund it.',
-  model: openai(process.env.MODEL ?? 'gpt-4o', { stream: true }),
+  model: openai(process.env.MODEL ?? 'gpt-6-luna', { stream: true }),
   tools: [getOrder, refund],
   limits: { modelCalls: 10 },
 });

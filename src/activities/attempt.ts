@@ -13,7 +13,7 @@ export interface Attempt {
   readonly unwanted: AbortSignal;
   /** Aborts only when the run is cancelled. */
   readonly cancelled: AbortSignal;
-  readonly log: Pick<Logger, 'info'>;
+  readonly log: Pick<Logger, 'info' | 'warn'>;
   readonly meter: MetricMeter;
   progress(progress: StreamProgress): void;
   /** Has Temporal record that a write begins. Resolves with the milliseconds that it has; with none it must not begin. */

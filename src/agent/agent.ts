@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DEFAULT_MODEL } from '../models/default-model';
 import type { Approval, Duration, Failure, Limits, OnLimit, RunContext, RunOptions, ThreadLimits } from '../protocol';
 import { atMostDays, callback, check, options, zodSchema } from './definition';
 import type { Middleware, RunInfo } from './middleware';
@@ -47,7 +48,7 @@ export interface Agent<Output = unknown> {
 
 const having = <Value>(field: string, message: string) =>
   z.custom<Value>((value) => typeof value === 'object' && value !== null && field in value, message);
-const model = having<Model>('complete', 'expected a model, such as openai("gpt-4o")');
+const model = having<Model>('complete', `expected a model, such as openai("${DEFAULT_MODEL}")`);
 
 const agentOptions = options({
   name: z.string().regex(/^[^\s\p{C}]{1,200}$/u, 'expected 1 to 200 characters and no spaces'),

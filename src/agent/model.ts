@@ -14,8 +14,20 @@ export interface ModelRequest {
   instructions: string;
   messages: readonly ModelMessage[];
   tools: readonly ToolSpec[];
+  /** The model must answer in text. Set only for a model with `supportsToolChoice`. */
+  toolChoice?: 'none';
   /** Laid over the model's own `params`. */
   params?: Record<string, unknown>;
+}
+
+/** All that the price of a request depends on. */
+export interface BilledTokens extends TokenCounts {
+  /** The part of `inputTokens` that was written to the prompt cache. */
+  cacheWriteTokens?: number;
+  /** The part of `cacheWriteTokens` that is kept for an hour. */
+  hourCacheWriteTokens?: number;
+  /** The tier that served the request, such as `flex` or `priority`. */
+  serviceTier?: string;
 }
 
 export interface ModelReply {
@@ -28,12 +40,16 @@ export interface ModelReply {
    */
   flaw?: { type: 'cut_off' | 'refused' | 'filtered' | 'malformed'; message: string };
   /** Absent when the server reported none. */
-  usage?: TokenCounts;
+  usage?: BilledTokens;
   native?: AssistantMessage['native'];
 }
 
 export interface Model {
   readonly name: string;
+  /** `gen_ai.provider.name` in traces. */
+  readonly provider?: string;
+  /** It heeds `toolChoice`. Any other model is offered no tools when it must not call one. */
+  readonly supportsToolChoice?: boolean;
   /** Of one attempt. The caller enforces it through `signal`. */
   readonly timeoutMs: number;
   readonly retry: Backoff;
@@ -42,7 +58,7 @@ export interface Model {
   /** Holds across all workers. */
   readonly requestsPerSecond?: number;
   /** In US dollars, or undefined when the price is not known. */
-  cost(tokens: TokenCounts): number | undefined;
+  cost(tokens: BilledTokens): number | undefined;
   /** Makes one request. Rejects with a ModelError, or with the reason of `signal`. */
   complete(request: ModelRequest, io: { signal: AbortSignal; onText(delta: string): void }): Promise<ModelReply>;
 }

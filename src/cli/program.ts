@@ -1,6 +1,7 @@
 /** Every command and flag. A command's code is loaded only when it runs, since Temporal's SDK is slow to load. */
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
+import { DEFAULT_MODEL } from '../models/default-model';
 import { loadEnv } from './session/env';
 import * as parse from './parsers';
 import { inert } from './render/terminal';
@@ -39,8 +40,13 @@ command('run <task>', 'run an agent, starting a server and a worker as needed')
   .option('--no-agents', 'use the built-in agent, which works on this folder, even if ./agents.ts exists')
   .option('--agent <name>', "one of the file's agents, or one that a worker elsewhere serves", parse.text)
   .addOption(
-    new Option('--model <name>', "the built-in agent's model (default: OPENAI_MODEL, else gpt-4o)")
+    new Option('--model <name>', `the built-in agent's model (default: OPENAI_MODEL, else ${DEFAULT_MODEL} at OpenAI)`)
       .argParser(parse.text)
+      .conflicts('agent'),
+  )
+  .addOption(
+    new Option('--api <api>', "the built-in agent's API (default: HOLDFAST_MODEL_API, else the one its model needs)")
+      .choices(['chat', 'responses'])
       .conflicts('agent'),
   )
   .option('--no-worker', 'leave the run to workers elsewhere')

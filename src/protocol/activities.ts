@@ -20,7 +20,7 @@ export interface ModelCall extends Caller {
   /** A position in the agent's model and fallbacks. */
   model: number;
   step: number;
-  /** Neither a last answer nor a summary offers tools. */
+  /** Neither a last answer nor a summary may call tools. */
   purpose?: 'last_answer' | 'summary';
   /** What the text to summarise is cut to. */
   maxBytes?: number;

@@ -30,7 +30,12 @@ export interface AssistantMessage {
   /** Their results are the next messages, in this order. */
   calls?: { name: string; args: JsonObject }[];
   /** Reasoning, signatures and call ids. Only the model named by `author` gets them back. */
-  native?: { author: string; data: Json };
+  native?: {
+    author: string;
+    data: Json;
+    /** The author could not read what it kept beside earlier messages, so that is not sent again. */
+    afresh?: boolean;
+  };
 }
 
 /** With `error`, `content` is the failure's message; the worker words the rest when it calls the model. */

@@ -58,6 +58,8 @@ export interface CallUsage extends TokenCounts {
   /** Absent when the model's price is not known. */
   costUsd?: number;
   estimated?: boolean;
+  /** The server counted far fewer input tokens than were sent, so it seems to have dropped part of the prompt. */
+  promptCut?: boolean;
 }
 
 export interface Usage extends TokenCounts {

@@ -24,7 +24,7 @@ export const addUsage = (a: Usage, b: Usage): Usage => ({
   unpriced: a.unpriced || b.unpriced,
 });
 
-export const usageOfCall = (call: CallUsage): Usage => ({
+export const usageOfCall = ({ promptCut, ...call }: CallUsage): Usage => ({
   ...NO_USAGE,
   ...call,
   modelCalls: 1,

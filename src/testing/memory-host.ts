@@ -130,7 +130,7 @@ export class MemoryHost implements Host {
       taskQueue: DEFAULT_TASK_QUEUE,
       unwanted: signal,
       cancelled: signal,
-      log: { info() {} },
+      log: { info() {}, warn() {} },
       meter: noopMetricMeter,
       progress() {},
       claim: () => Promise.resolve(Infinity),

@@ -118,6 +118,63 @@ describe('options', () => {
   });
 });
 
+describe('known hosts', () => {
+  const [OPENAI, OPENROUTER] = ['https://api.openai.com/v1', 'https://openrouter.ai/api/v1'];
+
+  /** The client takes itself for one of `baseURL`, and all that it sends goes to the loopback server. */
+  async function sentTo(baseURL, name, options = {}, tools = [weather]) {
+    const local = (url, init) => fetch(server.url + String(url).slice(baseURL.length), init);
+    const client = new OpenAI({ baseURL, apiKey: 'unused', fetch: local });
+    const { complete, requests } = setUp({ body: { ...text('Hi').body, output: [] } }, { client, ...options }, name);
+    await complete({ tools });
+    return requests[0];
+  }
+
+  test.each([
+    ['responses', OPENAI, 'gpt-6-luna', {}],
+    ['responses', 'https://eu.api.openai.com/v1', 'gpt-5.6-terra', {}],
+    ['responses', OPENAI, 'gpt-5.10', {}],
+    ['responses', OPENAI, 'gpt-5.5-pro', {}],
+    ['responses', OPENAI, 'gpt-5.4', { params: { reasoning_effort: 'low' } }],
+    ['chat/completions', OPENAI, 'gpt-5.4', {}],
+    ['chat/completions', OPENAI, 'gpt-4o', {}],
+    ['chat/completions', OPENAI, 'gpt-6-luna', { params: { reasoning_effort: 'none' } }],
+    ['chat/completions', OPENAI, 'gpt-6-luna', { api: 'chat' }],
+    ['chat/completions', 'https://api.openai.com.example/v1', 'gpt-6-luna', {}],
+  ])('tools go to /%s at %s for %s with %j', async (path, baseURL, name, options) => {
+    expect((await sentTo(baseURL, name, options)).url).toBe(`/v1/${path}`);
+  });
+
+  test('params for Chat Completions follow a request to Responses, and one without tools stays', async () => {
+    const params = { reasoning_effort: 'low', max_completion_tokens: 99 };
+    const moved = await sentTo(OPENAI, 'gpt-6-luna', { params });
+    expect(moved).toMatchObject({ reasoning: { effort: 'low' }, max_output_tokens: 99 });
+    expect(Object.keys(moved).filter((key) => key in params)).toEqual([]);
+    expect(await sentTo(OPENAI, 'gpt-6-luna', { params }, [])).toMatchObject({
+      url: '/v1/chat/completions',
+      ...params,
+    });
+  });
+
+  test.each([
+    [{ type: 'ephemeral' }, OPENROUTER, 'anthropic/claude-sonnet-4.6', {}],
+    [undefined, OPENROUTER, 'anthropic/claude-sonnet-4.6', { cache: false }],
+    [undefined, OPENROUTER, 'qwen/qwen3', {}],
+    [undefined, 'https://proxy.example/v1', 'claude-sonnet-4-6', {}],
+  ])('cache_control is %j at %s for %s with %j', async (expected, baseURL, name, options) => {
+    expect((await sentTo(baseURL, name, options)).cache_control).toEqual(expected);
+  });
+
+  test.each([
+    [undefined, 'openai'],
+    [OPENROUTER, 'openrouter'],
+    ['https://api.mistral.ai/v1', 'mistral_ai'],
+    ['http://localhost:11434/v1', 'openai'],
+  ])('the provider at %s is %s', (baseURL, provider) => {
+    expect(openai('m', { baseURL }).provider).toBe(provider);
+  });
+});
+
 describe('prices', () => {
   const tokens = { inputTokens: 100_000, cachedTokens: 40_000, outputTokens: 10_000 };
 
@@ -130,6 +187,29 @@ describe('prices', () => {
 
   test('the address picks the provider’s price list', () => {
     expect(openai('openai/gpt-4o', { baseURL: 'https://openrouter.ai/api/v1' }).cost(tokens)).toBeGreaterThan(0.2);
+  });
+
+  test.each([
+    ['chat', false],
+    ['chat', true],
+    ['responses', false],
+  ])('cache writes and the tier that served are read (%s, streamed: %s)', async (api, stream) => {
+    const usage = { input_tokens: 90, output_tokens: 1, input_tokens_details: { cache_write_tokens: 70 } };
+    const body = { ...text('Hi').body, output: [], usage, service_tier: 'flex' };
+    const reply = stream ? streamOf([{ ...body, ...delta({ content: 'Hi' }) }]) : { body };
+    expect((await replyTo(reply, { api, stream })).usage).toMatchObject({ cacheWriteTokens: 70, serviceTier: 'flex' });
+  });
+
+  test('cache writes and service tiers have their own rates', () => {
+    const { cost } = openai('gpt-6-sol');
+    const prompt = { inputTokens: 100_000, cachedTokens: 0, outputTokens: 0 };
+    expect(cost({ ...prompt, cacheWriteTokens: 100_000 }) / cost(prompt)).toBeCloseTo(1.25);
+    const ratios = ['flex', 'priority', 'unheard-of'].map(
+      (serviceTier) => cost({ ...prompt, serviceTier }) / cost(prompt),
+    );
+    expect(ratios).toEqual([0.5, 2, 1]);
+    const own = openai('homemade', { price: { input: 10, output: 0, cacheWrite: 30 } });
+    expect(own.cost({ ...prompt, cacheWriteTokens: 50_000 })).toBe(2);
   });
 
   test('an unlisted model has neither, unless they are given', () => {
@@ -151,6 +231,44 @@ describe('replies', () => {
     expect((await replyTo(completion({ content }))).text).toBe('Sunny');
   });
 
+  const spread = [
+    { content: 'Looking.' },
+    { content: 'Looking.', tool_calls: [toolCall('weather', { day: 1 })] },
+    { content: 'And more.', tool_calls: [toolCall('weather', { day: 1 }), toolCall('weather', { day: 2 })] },
+  ];
+  test.each([
+    ['whole', { body: { choices: spread.map((message) => ({ message })) } }],
+    ['streamed', streamOf(spread.map((delta, index) => ({ choices: [{ index, delta }] })))],
+    ['in one event', streamOf([{ choices: spread.map((message, index) => ({ index, message })) }])],
+  ])('every choice counts, and what it repeats counts once: %s', async (_, reply) => {
+    expect(await replyTo(reply)).toMatchObject({
+      text: 'Looking.\n\nAnd more.',
+      calls: [{ arguments: '{"day":1}' }, { arguments: '{"day":2}' }],
+    });
+  });
+
+  test('a call in the older field, and a refusal among the parts, are not lost', async () => {
+    const function_call = { name: 'weather', arguments: '{}' };
+    const pieces = [{ name: 'weather', arguments: '{' }, { arguments: '}' }];
+    expect((await replyTo(completion({ function_call }))).calls).toEqual([function_call]);
+    const streamed = streamOf(pieces.map((function_call) => delta({ function_call })));
+    expect((await replyTo(streamed)).calls).toEqual([function_call]);
+    const refused = await replyTo(completion({ content: [{ type: 'refusal', refusal: 'Not that.' }] }));
+    expect(refused.flaw).toEqual({ type: 'refused', message: 'Not that.' });
+  });
+
+  test('a long integer keeps its digits in text, and from an object it stays an unsafe number', async () => {
+    const args = '{"id":9007199254740993123}';
+    for (const reply of [ask('f', args), streamOf([piece(0, 'a', 'f', args)])]) {
+      expect((await replyTo(reply)).calls[0].arguments).toBe(args);
+      const asObject = (typeof reply.body === 'string' ? reply.body : JSON.stringify(reply.body)).replace(
+        JSON.stringify(args),
+        args,
+      );
+      expect((await replyTo({ ...reply, body: asObject })).calls[0].arguments).toEqual(JSON.parse(args));
+    }
+  });
+
   test('calls are passed on as they came, whatever the finish reason', async () => {
     const tool_calls = [{ function: { name: 'a b', arguments: { n: 1 } } }, toolCall('weather', '{"ci'), {}];
     expect((await replyTo(completion({ tool_calls }, 'stop'))).calls).toEqual([
@@ -166,6 +284,9 @@ describe('replies', () => {
     [{ prompt_tokens: 9, completion_tokens: 2, prompt_tokens_details: { cached_tokens: 4 } }, [9, 4, 2]],
     [{ prompt_tokens: 9, completion_tokens: 2, prompt_cache_hit_tokens: 40 }, [9, 9, 2]],
     [{ prompt_tokens: 9, completion_tokens: 2, total_tokens: 30 }, [9, 0, 21]],
+    [{ prompt_tokens: 9, completion_tokens: 2, cached_tokens: 6 }, [9, 6, 2]],
+    [{ prompt_tokens: 9, completion_tokens: 2, cached_tokens: 6, prompt_tokens_details: {} }, [9, 6, 2]],
+    [{ prompt_tokens: 9, completion_tokens: 2, cache_read_input_tokens: 5 }, [9, 5, 2]],
   ])('usage %j counts as %j', async (reported, counts) => {
     const { usage } = await replyTo(completion({ content: 'Hi' }, 'stop', reported));
     expect(usage && [usage.inputTokens, usage.cachedTokens, usage.outputTokens]).toEqual(counts);
@@ -187,6 +308,7 @@ describe('replies', () => {
 
 describe('failures', () => {
   const saying = (message, status = 400) => failure(status, { message, type: 'invalid_request_error' });
+  const tooLarge = { code: 'rate_limit_exceeded', message: 'Request too large for m: Limit 30, Requested 41.' };
   const inside = (error) => ({ body: { error } });
 
   test.each([
@@ -218,6 +340,8 @@ describe('failures', () => {
     ['Anthropic’s overflow', 'context_overflow', saying('prompt is too long: 9 tokens > 8 maximum')],
     ['vLLM’s bare error', 'context_overflow', { status: 400, body: { message: 'maximum context length is 8' } }],
     ['Gemini’s list', 'context_overflow', { status: 400, body: [saying('input token count (9) exceeds 8').body] }],
+    ['more than a minute’s tokens', 'context_overflow', failure(429, tooLarge)],
+    ['the same as a 413', 'context_overflow', failure(413, tooLarge)],
     ['a 413 that throttles', 'rate_limited', failure(413, { code: 'rate_limit_exceeded' })],
     ['a 429 that sounds like overflow', 'rate_limited', saying('Reduce the length of the messages.', 429)],
   ])('%s is %s, after one request', async (_, kind, reply) => {
@@ -229,6 +353,45 @@ describe('failures', () => {
   test('Retry-After is passed on', async () => {
     expect((await errorOf(failure(429, {}, { 'retry-after': '7' }))).retryAfterMs).toBe(7000);
   });
+
+  const limit = (what, left, reset) => ({
+    [`x-ratelimit-remaining-${what}`]: left,
+    [`x-ratelimit-reset-${what}`]: reset,
+  });
+  test.each([
+    [1_500, { message: 'Slow down. Please try again in 1.5s. See the docs.' }, {}],
+    [250, { message: 'Try again in 250ms.' }, {}],
+    [90_000, { message: 'Try again in 1m30s.' }, {}],
+    [6_000, { message: 'Please retry after 6 seconds.' }, {}],
+    [37_000, { details: [{ retryDelay: '37s' }] }, {}],
+    [2_000, { message: 'Try again in 9s.' }, { 'retry-after': '2' }],
+    [4_000, {}, { ...limit('requests', '0', '4s'), ...limit('tokens', '900', '6m0s') }],
+    [800, {}, { ...limit('requests', '12', '1h2m'), ...limit('tokens', '900', '800ms') }],
+    [3_000, {}, { 'x-ratelimit-reset': '3' }],
+    [undefined, { message: 'Try again in a while.' }, { 'x-ratelimit-reset': 'soon' }],
+  ])('a wait of %s ms is read from %j and %j', async (wait, error, headers) => {
+    expect((await errorOf(failure(429, error, headers))).retryAfterMs).toBe(wait);
+  });
+
+  test('a reset can be a point in time, and counts only for a rate limit', async () => {
+    const at = Date.now() + 50_000;
+    for (const reset of [String(at), String(at / 1000), new Date(at).toISOString()]) {
+      const headers = { 'x-ratelimit-reset': reset };
+      expect((await errorOf(failure(429, {}, headers))).retryAfterMs).toBeCloseTo(50_000, -4.5);
+      expect((await errorOf(failure(500, {}, headers))).retryAfterMs).toBeUndefined();
+    }
+  });
+
+  test.each(["Invalid 'tools': array too long.", 'At most 1 function declarations can be specified.'])(
+    'for "%s", the error counts the tools and says what to do',
+    async (message) => {
+      const tools = [weather, { ...weather, name: 'tides' }];
+      await expect(setUp(saying(message)).complete({ tools })).rejects.toMatchObject({
+        kind: 'bad_request',
+        message: expect.stringMatching(/^The agent offers 2 tools, more than this provider takes.*allowTools/),
+      });
+    },
+  );
 
   test('a server that is down is named', async () => {
     const gone = await startModelServer();
@@ -317,6 +480,17 @@ describe('what goes back', () => {
     expect(new Set(idsIn(requests[2])).size).toBe(10);
   });
 
+  test.each(['chat', 'responses'])('roles take turns and no result is blank (%s)', async (api) => {
+    const { complete, requests } = setUp({ body: { ...text('Hi').body, output: [] } }, { api });
+    const said = (content) => ({ role: 'assistant', content });
+    await complete({
+      instructions: '',
+      messages: [user('A'), user('B'), said('C'), said('D'), user('E'), calling('f'), result(' ')],
+    });
+    const sent = (requests[0].messages ?? requests[0].input).map(({ content, output }) => content ?? output);
+    expect(sent).toEqual(['A\n\nB', 'C', '(go on)', 'D', 'E', undefined, '(empty)']);
+  });
+
   test('empty messages and half characters become valid', async () => {
     const { complete, requests } = setUp(text('Hi'));
     const cut = { role: 'assistant', content: '', calls: [{ name: 'a', args: { half: '\ud83d', path: '\\ud800' } }] };
@@ -335,6 +509,19 @@ describe('streams', () => {
     expect(await complete()).toMatchObject({ text: 'Sunny', usage: { inputTokens: 7, outputTokens: 3 } });
     expect(deltas).toEqual(['Sun', 'ny']);
     expect(requests[0]).toMatchObject({ stream: true, stream_options: { include_usage: true } });
+  });
+
+  test('params can leave stream_options out', async () => {
+    const { complete, requests } = setUp(text('Hi'), { ...stream, params: { stream_options: undefined } });
+    await complete();
+    expect(requests[0]).not.toHaveProperty('stream_options');
+  });
+
+  test('a server that refuses stream_options is asked again without, and from then on', async () => {
+    const refusal = { status: 422, body: { detail: [{ loc: ['body', 'stream_options'], msg: 'Not permitted.' }] } };
+    const { complete, requests } = setUp([refusal, text('Hi')], stream);
+    expect([(await complete()).text, (await complete()).text]).toEqual(['Hi', 'Hi']);
+    expect(requests.map((request) => 'stream_options' in request)).toEqual([true, false, false]);
   });
 
   test('a character split between packets arrives whole, and [DONE] ends an open connection', async () => {
@@ -456,6 +643,35 @@ describe('the Responses API', () => {
     expect(await echoOf([reasoning, message('Hi')], { content: '' })).toEqual(empty);
     const [first] = await echoOf([{ ...reasoning, encrypted_content: null }, call]);
     expect(first).toEqual({ ...call, id: undefined });
+  });
+
+  const undecryptable = failure(400, { code: 'invalid_encrypted_content' });
+
+  test('reasoning that cannot be decrypted is dropped for good, and newer reasoning still goes back', async () => {
+    const newer = { ...reasoning, encrypted_content: 'newer' };
+    const { complete, requests } = setUp([response([reasoning, call]), undecryptable, response([newer, call])], api);
+    const messages = stored(await complete());
+    messages.push(...stored(await complete({ messages })));
+    await complete({ messages });
+    const sealed = requests.map(({ input }) => input.flatMap((item) => item.encrypted_content ?? []));
+    expect(sealed).toEqual([[], ['opaque'], [], ['newer']]);
+  });
+
+  test('a request is sent again without its reasoning only once, and only if it had some', async () => {
+    const { complete, requests } = setUp([response([reasoning, call]), undecryptable], api);
+    await expect(complete({ messages: stored(await complete()) })).rejects.toMatchObject({ kind: 'bad_request' });
+    await expect(complete()).rejects.toMatchObject({ kind: 'bad_request' });
+    expect(requests).toHaveLength(4);
+  });
+
+  test('text counts as plain content or as deltas alone, and so does a call that the end leaves out', async () => {
+    expect((await replyTo(response([{ type: 'message', content: 'Hi' }]), api)).text).toBe('Hi');
+    const events = [
+      { type: 'response.output_text.delta', delta: 'Hi' },
+      ...[reasoning, call].map((item) => ({ type: 'response.output_item.done', item })),
+      { type: 'response.completed', response: response([reasoning]).body },
+    ];
+    expect(await replyTo(streamOf(events), api)).toMatchObject({ text: 'Hi', calls: [{ name: 'weather' }] });
   });
 
   test('a run can move between the two APIs', async () => {

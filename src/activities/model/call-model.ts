@@ -12,6 +12,7 @@ import { within } from '../deadline';
 import { type Judged, judgeReply } from './judge-reply';
 import { MiddlewareError, through } from '../middleware';
 import { refusal } from '../open';
+import { seemsCut } from './cut-prompt';
 import { requestFor } from './prompt';
 import type { Services } from '../services';
 
@@ -31,7 +32,7 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
   if (!model) throw attemptFailed('unknown_model', 'The agent no longer has this fallback.');
 
   const started = Date.now();
-  const span = traces.model(call, model.name);
+  const span = traces.model(call, model);
   try {
     const { message, verdict, usage } = await within(
       model.timeoutMs,
@@ -82,7 +83,7 @@ async function exchange(
   };
   try {
     // Middleware may change its request in place, and the transcript is this worker's cached copy.
-    const request = await requestFor(agent, call, transcript).then((made) =>
+    const request = await requestFor(agent, model, call, transcript).then((made) =>
       layers.length > 0 ? structuredClone(made) : made,
     );
     const reply = await through(layers, { ...request, ...run, model: model.name }, complete);
@@ -119,7 +120,8 @@ function streamTo(attempt: Attempt, { step, purpose }: ModelCall): (delta: strin
   };
 }
 
-function usageOf(model: Model, { instructions, messages, tools }: ModelRequest, reply: ModelReply): CallUsage {
+function usageOf(model: Model, request: ModelRequest, reply: ModelReply): CallUsage {
+  const { instructions, messages, tools } = request;
   const estimate = (...parts: unknown[]) => Math.ceil(jsonBytes(parts) / BYTES_PER_TOKEN);
   const tokens = reply.usage ?? {
     inputTokens: estimate(instructions, messages, tools),
@@ -127,12 +129,12 @@ function usageOf(model: Model, { instructions, messages, tools }: ModelRequest, 
     outputTokens: estimate(reply.text, reply.calls),
     estimated: true,
   };
-  return { ...tokens, costUsd: model.cost(tokens) };
+  return { ...tokens, costUsd: model.cost(tokens), promptCut: reply.usage && seemsCut(request, reply.usage) };
 }
 
 /** A reply that middleware made itself is free, but counts as a call, so that the run still ends. */
 function total(spent: CallUsage[]): CallUsage {
-  const sum = (field: Exclude<keyof CallUsage, 'estimated'>) =>
+  const sum = (field: Exclude<keyof CallUsage, 'estimated' | 'promptCut'>) =>
     spent.reduce((all, each) => all + (each[field] ?? 0), 0);
   return {
     inputTokens: sum('inputTokens'),
@@ -140,5 +142,6 @@ function total(spent: CallUsage[]): CallUsage {
     outputTokens: sum('outputTokens'),
     costUsd: spent.some(({ costUsd }) => costUsd === undefined) ? undefined : sum('costUsd'),
     ...(spent.some(({ estimated }) => estimated) && { estimated: true }),
+    ...(spent.some(({ promptCut }) => promptCut) && { promptCut: true }),
   };
 }

@@ -1,6 +1,6 @@
 /** Turns a transcript into a request. */
 import type { Agent } from '../../agent/agent';
-import type { ModelMessage, ModelRequest, ToolSpec } from '../../agent/model';
+import type { Model, ModelMessage, ModelRequest, ToolSpec } from '../../agent/model';
 import { ANSWER_TOOL } from '../../agent/output';
 import type { Message, ModelCall } from '../../protocol';
 import { clipBytes, jsonBytes } from '../../text';
@@ -18,7 +18,12 @@ export const offeredTools = ({ tools, answer }: Agent, allowTools?: string[]): T
     ({ name, description, parameters }) => ({ name, description, parameters }),
   );
 
-export async function requestFor(agent: Agent, call: ModelCall, transcript: Message[]): Promise<ModelRequest> {
+export async function requestFor(
+  agent: Agent,
+  model: Model,
+  call: ModelCall,
+  transcript: Message[],
+): Promise<ModelRequest> {
   if (call.purpose === 'summary') {
     const content = asRecord(worded(agent, transcript), call.maxBytes ?? Infinity);
     return { instructions: SUMMARY, messages: [{ role: 'user', content }], tools: [] };
@@ -28,18 +33,21 @@ export async function requestFor(agent: Agent, call: ModelCall, transcript: Mess
   const own = typeof instructions === 'string' ? instructions : await instructions(call.context ?? {});
   if (typeof own !== 'string') throw new TypeError(`The instructions function returned ${typeof own}, not text.`);
 
-  if (call.purpose === 'last_answer') {
-    const format = answer ? ` Reply with JSON alone, in this schema: ${JSON.stringify(answer.parameters)}` : '';
-    const messages = worded(agent, [...transcript, { role: 'user', content: LAST_ANSWER + format }]);
-    return { instructions: own, messages, tools: [] };
-  }
   const parts = [
     own,
     recoveryGuide && agent.tools.size > 0 && RECOVERY_GUIDE,
     answer && `Give your final answer by calling ${ANSWER_TOOL}.`,
   ];
   const tools = offeredTools(agent, call.allowTools);
-  return { instructions: parts.filter(Boolean).join('\n\n'), messages: worded(agent, transcript), tools };
+  const prefix = { instructions: parts.filter(Boolean).join('\n\n'), tools };
+  if (call.purpose !== 'last_answer') return { ...prefix, messages: worded(agent, transcript) };
+
+  const format = answer ? ` Reply with JSON alone, in this schema: ${JSON.stringify(answer.parameters)}` : '';
+  const messages = worded(agent, [...transcript, { role: 'user', content: LAST_ANSWER + format }]);
+  // The same prefix keeps the prompt cache, and some servers refuse tool results without tools.
+  return model.supportsToolChoice
+    ? { ...prefix, messages, toolChoice: 'none' }
+    : { instructions: own, messages, tools: [] };
 }
 
 function worded(agent: Agent, transcript: Message[]): ModelMessage[] {

@@ -1,11 +1,14 @@
 import type { Caller, FailureKind, ModelCall, ModelErrorKind, ModelOutcome, Note, ToolCall } from '../../protocol';
 import type { Attempt } from '../attempt';
+import { cutPromptWarning } from '../model/cut-prompt';
 
 type Fields = Record<string, unknown>;
 type Tags = Record<string, string>;
 
 /** Log lines and metrics. Activities write them, so a replay doubles none. */
 export class Monitor {
+  private readonly warnedOfCut = new Set<string>();
+
   constructor(private readonly logArguments: boolean) {}
 
   model(call: ModelCall, { model, verdict, usage, ms }: ModelOutcome, attempt: Attempt): void {
@@ -14,6 +17,10 @@ export class Monitor {
     out.log('model call', { step: call.step, model, purpose: call.purpose, status, ms, ...usage });
     out.time('model_duration', ms, { model });
     if (!usage) return;
+    if (usage.promptCut && !this.warnedOfCut.has(model)) {
+      this.warnedOfCut.add(model);
+      attempt.log.warn(cutPromptWarning(model, usage), { runId: attempt.runId, agent: call.agent, model });
+    }
     out.count('tokens', { model, type: 'input' }, usage.inputTokens);
     out.count('tokens', { model, type: 'output' }, usage.outputTokens);
     // The SDK's counters hold whole numbers.

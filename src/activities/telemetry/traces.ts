@@ -10,6 +10,7 @@ import {
   trace,
   type Tracer,
 } from '@opentelemetry/api';
+import type { Model } from '../../agent/model';
 import type { Caller, CallUsage, ModelCall, ToolCall } from '../../protocol';
 
 export interface OpenSpan {
@@ -40,8 +41,8 @@ export class Traces {
     return trace.isSpanContextValid(span.spanContext()) ? `${traceId}-${spanId}-${traceFlags}` : undefined;
   }
 
-  model(call: ModelCall, model: string): OpenSpan {
-    return this.open(call, 'chat', model, { 'gen_ai.provider.name': 'openai', 'gen_ai.request.model': model });
+  model(call: ModelCall, { name, provider = 'custom' }: Model): OpenSpan {
+    return this.open(call, 'chat', name, { 'gen_ai.provider.name': provider, 'gen_ai.request.model': name });
   }
 
   tool(call: ToolCall): OpenSpan {

@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { DEFAULT_MODEL, DEFAULT_MODEL_ELSEWHERE } from '../../models/default-model';
 import { DEFAULT_FILE } from '../session/agents-file';
 import { UsageError } from '../exit';
 import { print, say } from '../render/terminal';
@@ -20,11 +21,13 @@ const saveNote = defineTool({
   },
 });
 
+// The key and the server come from OPENAI_API_KEY and OPENAI_BASE_URL, in the environment or in .env.
+const model = process.env.OPENAI_MODEL || (process.env.OPENAI_BASE_URL ? '${DEFAULT_MODEL_ELSEWHERE}' : '${DEFAULT_MODEL}');
+
 export default defineAgent({
   name: 'assistant',
   instructions: 'Help with the files in this folder. Save a note when you are asked to remember something.',
-  // The key and the server come from OPENAI_API_KEY and OPENAI_BASE_URL, in the environment or in .env.
-  model: openai(process.env.OPENAI_MODEL || 'gpt-4o', { stream: true }),
+  model: openai(model, { stream: true }),
   tools: [saveNote, ...workspaceTools({ root: '.' })],
   limits: { modelCalls: 25 },
 });

@@ -19,6 +19,7 @@ export interface RunFlags {
   agents?: string | false;
   agent?: string;
   model?: string;
+  api?: string;
   worker?: boolean;
   taskQueue?: string;
   id?: string;
@@ -71,6 +72,7 @@ async function chooseAgent({
   agents,
   agent,
   model,
+  api,
   worker,
   taskQueue,
 }: RunFlags): Promise<{ agent: string; localAgents?: LocalAgents }> {
@@ -79,9 +81,10 @@ async function chooseAgent({
     return { agent };
   }
   const localAgents = agents === false ? undefined : await agentsFromFile(agents);
-  if (localAgents && model !== undefined) {
+  if (localAgents && (model ?? api) !== undefined) {
+    const flag = model === undefined ? '--api' : '--model';
     throw new UsageError(
-      `${localAgents.file} sets its own models. For the built-in agent with --model, add --no-agents.`,
+      `${localAgents.file} sets its own models. For the built-in agent with ${flag}, add --no-agents.`,
     );
   }
   if (localAgents) return { agent: pickAgent(localAgents, agent), localAgents };
@@ -90,7 +93,7 @@ async function chooseAgent({
   if (taskQueue) throw new UsageError('The built-in agent has a task queue of its own. Use --task-queue with --agent.');
   requireEndpoint();
   if (agents === undefined) say(`There is no ${DEFAULT_FILE} here, so the built-in agent works on this folder.`, 'dim');
-  const name = workspaceAgentName(model);
+  const name = workspaceAgentName({ model, api });
   return { agent: name, localAgents: builtInAgents(name) };
 }
 

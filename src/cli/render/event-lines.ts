@@ -78,6 +78,7 @@ function modelLines(event: ModelEvent): Line[] {
     elapsed(ms),
     usage && tokens(usage.inputTokens + usage.outputTokens, usage.estimated),
     usage?.costUsd !== undefined && cost({ costUsd: usage.costUsd, unpriced: false }),
+    usage?.promptCut && 'prompt seems cut',
     retried(event),
   );
   return [line(`● ${facts}`, 'cyan'), ...(problem ? [line(`  ✗ ${cause(problem)}`, 'red')] : [])];

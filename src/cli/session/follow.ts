@@ -1,3 +1,4 @@
+import { cutPromptWarning } from '../../activities/model/cut-prompt';
 import { type AgentClient, type AgentRun, type ApprovalEvent, DecisionError } from '../../client';
 import type { RunEnding } from '../../protocol';
 import { card, howToAnswer } from '../render/approval-card';
@@ -28,6 +29,7 @@ export async function follow(
   const signal = AbortSignal.any([options.signal, done.signal]);
   const text = new LiveText();
   let ending: RunEnding | undefined;
+  let warnedOfCut = false;
   try {
     // Reading on to the stream's end lets the workflow close before the caller stops its worker.
     for await (const event of run.events({ signal })) {
@@ -37,6 +39,10 @@ export async function follow(
       if (own && event.type === 'end') ending = event.ending;
       else if (event.type === 'approval') await askForDecision(client, run, event, { ...options, signal });
       else sayLines(eventLines(event, { runId: run.id }));
+      if (event.type === 'model' && event.usage?.promptCut && !warnedOfCut) {
+        warnedOfCut = true;
+        say(cutPromptWarning(event.model, event.usage), 'yellow');
+      }
     }
   } catch (error) {
     if (!signal.aborted) throw error;

@@ -1,25 +1,33 @@
-/** The agent of a folder that has no agents file. Its name holds its model, so any later command can rebuild it. */
+/** The agent of a folder that has no agents file. Its name holds its model and API, so any later command can rebuild it. */
+import { z } from 'zod';
 import { type Agent, defineAgent } from '../../agent/agent';
 import { check } from '../../agent/definition';
+import { DEFAULT_MODEL, DEFAULT_MODEL_ELSEWHERE } from '../../models/default-model';
 import { baseUrl } from '../../models/openai/endpoint';
 import { openai } from '../../models/openai/openai';
 import { workspaceTools } from '../../tools/workspace';
 import { setting } from './env';
 import { UsageError } from '../exit';
 
-const PREFIX = 'workspace:';
-const DEFAULT_MODEL = 'gpt-4o';
+const NAME = /^workspace(?:\+(chat|responses))?:(.*)$/s;
+const apiName = z.enum(['chat', 'responses']).optional();
 const INSTRUCTIONS = `You work in a folder on the user's computer, through your tools. Paths are relative to that folder.
 Look before you act: list, search and read. Make the smallest change that does the task, and check it when you can.
 End with a short answer that names the files which matter. Say so if you could not finish.`;
 
 const agents = new Map<string, Agent>();
 
-export const workspaceAgentName = (model = setting('OPENAI_MODEL') ?? DEFAULT_MODEL): string => PREFIX + model;
+export function workspaceAgentName(flags: { model?: string; api?: string }): string {
+  const fallback = setting('OPENAI_BASE_URL') ? DEFAULT_MODEL_ELSEWHERE : DEFAULT_MODEL;
+  const model = flags.model ?? setting('OPENAI_MODEL') ?? fallback;
+  const api = flags.api ?? check('HOLDFAST_MODEL_API', apiName, setting('HOLDFAST_MODEL_API'));
+  return api ? `workspace+${api}:${model}` : `workspace:${model}`;
+}
 
 export function workspaceAgent(name: string): Agent | undefined {
-  if (name.startsWith(PREFIX) && !agents.has(name)) {
-    const model = openai(name.slice(PREFIX.length), { stream: true });
+  const [, api, modelName] = NAME.exec(name) ?? [];
+  if (modelName !== undefined && !agents.has(name)) {
+    const model = openai(modelName, { stream: true, api: apiName.parse(api) });
     agents.set(name, defineAgent({ name, instructions: INSTRUCTIONS, model, tools: workspaceTools({ root: '.' }) }));
   }
   return agents.get(name);

@@ -1,31 +1,36 @@
 /** Chat Completions replies, as loosely as compatible servers send them. */
 import { z } from 'zod';
-import { maybe, string, usage } from './wire';
+import { maybe, string } from '../replies';
+import { usage } from './wire';
 
 const object = z.record(z.string(), z.unknown());
 
-/** In a list of parts, those with thinking are no part of the text. */
-const content = z
-  .union([z.string(), z.array(z.union([z.string(), z.object({ type: string, text: string })]))])
-  .nullish()
-  .transform((parts) => {
-    if (!Array.isArray(parts)) return parts ?? '';
-    const spoken = (type = 'text') => type === 'text' || type === 'output_text';
-    return parts.map((part) => (typeof part === 'string' ? part : spoken(part.type) ? part.text : '')).join('');
-  });
+const part = z.union([
+  z.string().transform((text) => ({ type: 'text', text, refusal: undefined })),
+  z.object({ type: string, text: string, refusal: string }),
+]);
+
+/** Text, one part or a list of parts. */
+const content = z.preprocess((value) => [value ?? []].flat(), z.array(part)).default([]);
+
+/** Parts with thinking are no part of the text. */
+const isSpoken = ({ type = 'text' }: z.output<typeof part>) => type === 'text' || type === 'output_text';
+
+const called = maybe(z.object({ name: string, arguments: z.unknown().optional() }));
 
 const call = z.object({
   index: maybe(z.number()),
   id: string,
-  function: maybe(z.object({ name: string, arguments: z.unknown().optional() })),
+  function: called,
   extra_content: maybe(object),
 });
 
 /** A whole message, or one piece of a streamed one. What is not named in `decode` goes back to its author. */
-const message = z.object({
+const fields = z.object({
   content,
   refusal: string,
   tool_calls: z.array(call).nullish(),
+  function_call: called,
   reasoning_content: string,
   reasoning: string,
   reasoning_details: maybe(z.array(object)),
@@ -33,13 +38,25 @@ const message = z.object({
   thought_signature: string,
 });
 
+const message = fields.transform(({ content: parts, refusal, tool_calls, function_call, ...reasoning }) => {
+  // Some servers still send a call in the field that came before `tool_calls`, and some send it in both.
+  const older = function_call?.name || function_call?.arguments ? [call.parse({ function: function_call })] : [];
+  return {
+    ...reasoning,
+    content: parts.map((each) => (isSpoken(each) ? each.text : '')).join(''),
+    refusal: refusal || parts.map((each) => each.refusal).join(''),
+    tool_calls: tool_calls?.length ? tool_calls : older,
+  };
+});
+
 const ending = { finish_reason: string, native_finish_reason: string, error: z.unknown().optional() };
 const choice = z.object({ message: message.nullish(), ...ending });
 
-export const completion = z.object({ choices: z.tuple([choice], z.unknown()), usage });
+export const completion = z.object({ choices: z.array(choice).min(1), usage, service_tier: string });
 
 export const chunk = z.object({
-  choices: z.array(z.object({ delta: message.nullish(), ...ending })).nullish(),
+  choices: z.array(choice.extend({ index: maybe(z.number()), delta: message.nullish() })).nullish(),
+  service_tier: string,
   usage: maybe(object),
   x_groq: maybe(z.object({ usage: maybe(object), error: z.unknown().optional() })),
 });

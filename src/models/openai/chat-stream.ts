@@ -1,10 +1,17 @@
 /** Puts a streamed chat completion together. The client's own helper loses calls and reasoning. */
 import { type Call, chunk, type Message } from './chat-shapes';
-import { Reported } from './failures';
-import { DONE, endedEarly, parse } from './wire';
+import { Reported } from '../failures';
+import { endedEarly, parse, unlessRounded } from '../replies';
+import { DONE } from './wire';
 
-type Draft = Omit<Call, 'function'> & { function: { name: string; arguments: string } };
+type Draft = Omit<Call, 'function'> & { function: { name: string; arguments: string }; wasObject: boolean };
 type Detail = Record<string, unknown>;
+
+interface Choice {
+  message: Partial<Message>;
+  calls: Draft[];
+  ending?: object;
+}
 
 function isWholeJson(text: string): boolean {
   try {
@@ -25,7 +32,7 @@ function startsAnother(open: Draft, piece: Draft): boolean {
 function addCall(calls: Draft[], { function: called, ...rest }: Call): void {
   const args = called?.arguments ?? '';
   const text = typeof args === 'string' ? args : JSON.stringify(args);
-  const piece: Draft = { ...rest, function: { name: called?.name ?? '', arguments: text } };
+  const piece: Draft = { ...rest, function: { name: called?.name ?? '', arguments: text }, wasObject: text !== args };
   const { name } = piece.function;
   if (!piece.id && !name && !text && !piece.extra_content) return;
 
@@ -35,6 +42,7 @@ function addCall(calls: Draft[], { function: called, ...rest }: Call): void {
   if (isResent && isWholeJson(text)) return;
   if (!open || startsAnother(open, piece)) return void calls.push(piece);
   open.id ||= piece.id;
+  open.wasObject ||= piece.wasObject;
   open.extra_content ??= piece.extra_content;
   if (name !== open.function.name) open.function.name += name;
   open.function.arguments += text;
@@ -52,36 +60,50 @@ function addDetail(details: Detail[], piece: Detail): void {
   }
 }
 
-function addDelta(message: Partial<Message>, calls: Draft[], delta: Message): void {
+function addDelta({ message, calls }: Choice, delta: Message): void {
   for (const field of ['content', 'refusal', 'reasoning', 'reasoning_content'] as const) {
     if (delta[field] !== undefined) message[field] = (message[field] ?? '') + delta[field];
   }
-  for (const piece of delta.tool_calls ?? []) addCall(calls, piece);
+  for (const piece of delta.tool_calls) addCall(calls, piece);
   for (const piece of delta.reasoning_details ?? []) addDetail((message.reasoning_details ??= []), piece);
   message.extra_content = delta.extra_content ?? message.extra_content;
   message.thought_signature = delta.thought_signature ?? message.thought_signature;
 }
 
+function whole({ message, calls, ending }: Choice): object {
+  const tool_calls = calls.map(({ wasObject, function: { name, arguments: text }, ...rest }) => ({
+    ...rest,
+    function: { name, arguments: wasObject ? unlessRounded(text) : text },
+  }));
+  return { message: { ...message, tool_calls }, ...ending };
+}
+
 export async function assemble(events: AsyncIterable<unknown>, onText: (delta: string) => void): Promise<unknown> {
-  const calls: Draft[] = [];
-  const message: Partial<Message> = { tool_calls: calls };
-  let [started, finished] = [false, false];
-  let ending: object | undefined;
+  const choices = new Map<number, Choice>();
+  /** Only one choice is shown as it is written, since the pieces of several can be mixed. */
+  let shown: Choice | undefined;
+  let done = false;
   let usage: object | undefined;
+  let service_tier: string | undefined;
   for await (const event of events) {
-    if (event === DONE) {
-      finished = true;
-      break;
-    }
-    const { choices, x_groq, ...rest } = parse(chunk, event);
+    done = event === DONE;
+    if (done) break;
+    const { choices: pieces, x_groq, ...rest } = parse(chunk, event);
     usage = rest.usage ?? x_groq?.usage ?? usage;
-    const { delta, error = x_groq?.error, ...reasons } = choices?.[0] ?? {};
-    if (error) throw new Reported(error);
-    if (choices?.[0]?.finish_reason) [ending, finished] = [reasons, true];
-    started ||= Boolean(choices?.length);
-    if (delta) addDelta(message, calls, delta);
-    if (delta?.content) onText(delta.content);
+    service_tier = rest.service_tier ?? service_tier;
+    if (x_groq?.error) throw new Reported(x_groq.error);
+    for (const { index = 0, delta, message, error, ...reasons } of pieces ?? []) {
+      if (error) throw new Reported(error);
+      const choice = choices.get(index) ?? { message: {}, calls: [] };
+      choices.set(index, choice);
+      if (reasons.finish_reason) choice.ending = reasons;
+      // A whole message in a stream repeats the pieces before it, if there were any.
+      const added = delta ?? (choice.message.content || choice.calls.length > 0 ? undefined : message);
+      if (added) addDelta(choice, added);
+      if (added?.content && (shown ??= choice) === choice) onText(added.content);
+    }
   }
-  if (!started || !finished) throw endedEarly();
-  return { choices: [{ message, ...ending }], usage };
+  const all = [...choices.values()];
+  if (all.length === 0 || !(done || all.at(-1)?.ending)) throw endedEarly();
+  return { choices: all.map(whole), usage, service_tier };
 }

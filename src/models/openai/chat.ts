@@ -1,27 +1,22 @@
 /** The Chat Completions API. */
-import type { ModelMessage, ModelReply } from '../../agent/model';
-import { completion } from './chat-shapes';
+import { isDeepStrictEqual } from 'node:util';
+import type { ModelMessage } from '../../agent/model';
+import { billed } from '../prices';
+import { flawIn, parse } from '../replies';
+import { type Call, completion, type Message } from './chat-shapes';
 import { assemble } from './chat-stream';
-import { Reported } from './failures';
-import { CallIds, isBlank, legalId, nativeOf, spoken, wellFormedJson } from './transcript';
-import { type Api, CUT_OFF, FILTERED, parse } from './wire';
+import { Reported } from '../failures';
+import { CallIds, isBlank, legalId, nativeOf, spoken, wellFormedJson } from '../transcript';
+import { type Api, BETWEEN_MESSAGES } from './wire';
 
 /** The message's reasoning fields under their own names, and what each of its calls came with. */
 interface Native {
   calls?: { id?: string; extra_content?: object }[];
 }
 
-const FLAWS: [RegExp, ModelReply['flaw']][] = [
-  [/malformed_function_call/i, { type: 'malformed', message: 'The provider could not parse the tool call.' }],
-  [/\b(length|model_length|max_tokens|model_context_window_exceeded)\b/i, CUT_OFF],
-  [/\b(content_filter|sensitive)\b/i, FILTERED],
-  [/\brefusal\b/i, { type: 'refused', message: 'The model refused to answer.' }],
-];
-const BROKEN_OFF = /\b(error|network_error|abort|insufficient_system_resource)\b/i;
-
 function toWire(message: ModelMessage, author: string, ids: CallIds): object {
   const { role, content } = message;
-  if (role === 'tool') return { role, tool_call_id: ids.forResult(), content: content.toWellFormed() };
+  if (role === 'tool') return { role, tool_call_id: ids.forResult(), content: spoken(content) };
   const { calls: kept, ...reasoning } = (nativeOf(message, author) ?? {}) as Native;
   if (role !== 'assistant' || !message.calls?.length) return { role, content: spoken(content), ...reasoning };
   const tool_calls = message.calls.map(({ name, args }, index) => ({
@@ -31,6 +26,19 @@ function toWire(message: ModelMessage, author: string, ids: CallIds): object {
     extra_content: kept?.[index]?.extra_content,
   }));
   return { role, content: isBlank(content) ? null : content.toWellFormed(), tool_calls, ...reasoning };
+}
+
+/** Gateways spread one reply over several choices. What a later choice only repeats counts once. */
+function joined(first: Message, next: Message): Message {
+  const { content, refusal, tool_calls, ...reasoning } = next;
+  const isRepeat = (call: Call) => first.tool_calls.some((each) => isDeepStrictEqual(each.function, call.function));
+  return {
+    ...reasoning,
+    ...Object.fromEntries(Object.entries(first).filter(([, value]) => value)),
+    content: [...new Set([first.content, content])].filter(Boolean).join(BETWEEN_MESSAGES),
+    refusal: first.refusal || refusal,
+    tool_calls: [...first.tool_calls, ...tool_calls.filter((call) => !isRepeat(call))],
+  };
 }
 
 export const chat: Api = {
@@ -54,24 +62,24 @@ export const chat: Api = {
   assemble,
 
   decode(body) {
-    const { choices, usage } = parse(completion, body);
-    const [{ message, error, finish_reason = '', native_finish_reason = '' }] = choices;
+    const { choices, service_tier: serviceTier, ...rest } = parse(completion, body);
+    const usage = billed({ ...rest.usage, serviceTier });
+    const error = choices.find((choice) => choice.error)?.error;
     if (error) throw new Reported(error);
-    const ending = `${finish_reason} ${native_finish_reason}`.trim();
-    const flaw = FLAWS.find(([reasons]) => reasons.test(ending))?.[1];
-    if (!flaw && (!message || BROKEN_OFF.test(ending))) throw new Error(`The reply broke off (${ending || 'empty'}).`);
-    if (!message) return { text: '', calls: [], flaw, usage };
+    const flaw = flawIn(choices.flatMap((choice) => [choice.finish_reason, choice.native_finish_reason]));
+    const messages = choices.flatMap(({ message }) => message ?? []);
+    if (messages.length === 0 && !flaw) throw new Error('The reply broke off (empty).');
+    if (messages.length === 0) return { text: '', calls: [], flaw, usage };
 
-    const { content, refusal, tool_calls, ...reasoning } = message;
-    const calls = tool_calls ?? [];
+    const { content, refusal, tool_calls: calls, ...reasoning } = messages.reduce(joined);
     const kept = calls.map(({ id, extra_content }) => ({ id: legalId(id), extra_content }));
-    const native = wellFormedJson({ ...reasoning, calls: kept.length ? kept : undefined });
+    const native = { ...reasoning, calls: kept.length ? kept : undefined };
     return {
       text: content,
       calls: calls.map((call) => ({ name: call.function?.name ?? '', arguments: call.function?.arguments })),
-      flaw: refusal?.trim() ? { type: 'refused', message: refusal } : flaw,
+      flaw: refusal.trim() ? { type: 'refused', message: refusal } : flaw,
       usage,
-      native: native === '{}' ? undefined : (JSON.parse(native) as Native),
+      native: Object.values(native).some((value) => value !== undefined) ? native : undefined,
     };
   },
 };

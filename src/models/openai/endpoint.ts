@@ -26,6 +26,11 @@ export const baseUrl = z
     'expected a URL with no credentials or query; use `apiKey`, or a `client` of your own',
   );
 
+export const OPENAI_URL = 'https://api.openai.com/v1';
+
+/** Whether the address is on this host, or on a regional one such as `eu.api.openai.com`. */
+export const isAt = (host: string, url: string): boolean => `.${URL.parse(url)?.hostname}`.endsWith(`.${host}`);
+
 const env = (name: string) => process.env[name]?.trim() || undefined;
 
 export function locate({ client, baseURL, apiKey }: Endpoint & { client?: OpenAIClient }): Endpoint {

@@ -1,132 +1,124 @@
 import { z } from 'zod';
-import { check, options, timeout } from '../../agent/definition';
-import { ModelError } from '../../agent/errors';
-import type { Model } from '../../agent/model';
-import { type RetryOptions, retryOptions, toBackoff } from '../../agent/retry';
-import type { Duration, Json } from '../../protocol';
+import { check, options } from '../../agent/definition';
+import type { Model, ModelRequest } from '../../agent/model';
+import { clashIn, type ModelOptions, modelOptions, once, type Params, type Route, toModel } from '../adapter';
+import type { Failed } from '../failures';
+import { providerAt } from '../prices';
+import { authorOf } from '../transcript';
 import { chat } from './chat';
-import { baseUrl, connect, locate, type OpenAIClient } from './endpoint';
-import { settleFailure } from './failures';
-import { costAt, listing, type Price } from '../prices';
+import { asResponsesParams, needsResponses } from './choose-api';
+import { baseUrl, connect, isAt, locate, OPENAI_URL, type OpenAIClient } from './endpoint';
 import { responses } from './responses';
-import { authorOf } from './transcript';
-import { type Api, readBody, readEvents } from './wire';
+import { readBody, readEvents } from './wire';
 
-export interface OpenAIOptions {
+export interface OpenAIOptions extends ModelOptions {
   /** Default: OPENAI_BASE_URL, else OpenAI's own. */
   baseURL?: string;
   /** Default: OPENAI_API_KEY. A custom `baseURL` needs none. */
   apiKey?: string;
   /** Your own `OpenAI` or `AzureOpenAI`, in place of `baseURL` and `apiKey`. Its retries are not used. */
   client?: OpenAIClient;
-  /** Gives text as it is written, through `run.events()`. */
-  stream?: boolean;
-  /** Default `chat`: Chat Completions. */
+  /** Default: Chat Completions, except where OpenAI's own host would refuse the request there. */
   api?: 'chat' | 'responses';
-  /** In tokens. Default: the model's entry in `@pydantic/genai-prices`. */
-  contextWindow?: number;
-  /** Default: the model's entry in `@pydantic/genai-prices`. */
-  price?: Price;
-  /** More fields of the request, such as `temperature`. */
-  params?: Record<string, unknown>;
-  /** Of one attempt, to the reply's last byte. Default 5 minutes. */
-  timeout?: Duration;
-  /** Default: 4 attempts, with waits from 1 to 60 seconds. */
-  retry?: RetryOptions;
-  /** Holds across all workers. */
-  requestsPerSecond?: number;
 }
 
 const APIS = { chat, responses };
-const BACKOFF = { attempts: 4, initialMs: 1_000, maxMs: 60_000 };
 
-const usd = z.number().nonnegative();
+/** A server's own words seldom name the setting that is wrong. */
+const ADVICE = {
+  401: 'Check OPENAI_API_KEY, or the `apiKey` option.',
+  404: "Check the model's name, and the base URL, which often ends in /v1.",
+};
+
+const reservedBy = (api: keyof typeof APIS) => ['model', 'messages', 'input', 'tools', 'stream', ...APIS[api].reserved];
 const isClient = (value: unknown) => typeof (value as Partial<OpenAIClient> | null)?.post === 'function';
-const modelOptions = options({
+
+const openaiOptions = options({
   baseURL: baseUrl.optional(),
   apiKey: z.string().trim().optional(),
   client: z.custom<OpenAIClient>(isClient, 'expected a client of the openai package').optional(),
-  stream: z.boolean().default(false),
-  api: z.enum(['chat', 'responses']).default('chat'),
-  contextWindow: z.int().positive().optional(),
-  price: options({ input: usd, output: usd, cachedInput: usd.optional() }).optional(),
-  params: z.record(z.string(), z.unknown()).default({}),
-  timeout: timeout.prefault('5m'),
-  retry: retryOptions.optional(),
-  requestsPerSecond: z.number().positive().optional(),
-}).superRefine(({ client, baseURL, apiKey, api, params }, issues) => {
+  api: z.enum(['chat', 'responses']).optional(),
+  ...modelOptions,
+}).superRefine(({ client, baseURL, apiKey, api = 'chat', params }, issues) => {
   if (client && (baseURL ?? apiKey) !== undefined)
     issues.addIssue('with `client`, set baseURL and apiKey on the client');
-  const clash = clashIn(params, APIS[api]);
+  const clash = clashIn(params, reservedBy(api));
   if (clash) issues.addIssue(clash);
 });
 
-function clashIn(params: Record<string, unknown>, api: Api): string | undefined {
-  const taken = ['model', 'messages', 'input', 'tools', 'stream', 'stream_options', ...api.reserved];
-  const clashing = taken.filter((key) => params[key] !== undefined);
-  return clashing.length ? `params: Holdfast decides "${clashing.join('", "')}" itself` : undefined;
+/** Lays `params` over what Holdfast encoded. Of the fields that it sets, they can leave out only `stream_options`. */
+function withParams(encoded: Params, params: Params, { tools, toolChoice }: ModelRequest): Params {
+  const body = { ...encoded, ...Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined)) };
+  if (!body.stream || ('stream_options' in params && !params.stream_options)) delete body.stream_options;
+  if (tools.length > 0) return { ...body, ...(toolChoice && { tool_choice: toolChoice }) };
+  // Servers refuse a request that says how to use tools and offers none.
+  const { tool_choice, parallel_tool_calls, ...rest } = body;
+  return rest;
 }
 
-const definedIn = (params: Record<string, unknown>) =>
-  Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined));
-
-/** Servers refuse a request that says how to use tools and offers none. */
-const withoutToolParams = ({ tool_choice, parallel_tool_calls, ...rest }: Record<string, unknown>) => rest;
-
-function once<Value extends object>(make: () => Value): () => Value {
-  let value: Value | undefined;
-  return () => (value ??= make());
-}
+const objectsToStreamOptions = ({ status, error, message }: Failed) =>
+  (status === 400 || status === 422) && /stream_options|include_usage/.test(JSON.stringify([error, message]));
 
 /** A model behind OpenAI's API or a compatible one. */
 export function openai(name: string, given: OpenAIOptions = {}): Model {
   check('model name', z.string().min(1), name);
-  const settings = check(`options of model "${name}"`, modelOptions, given);
-  const { stream, price } = settings;
-  const api = APIS[settings.api];
+  const settings = check(`options of model "${name}"`, openaiOptions, given);
+  const { stream } = settings;
   const endpoint = once(() => locate(settings));
   const client = once(() => settings.client ?? connect(endpoint()));
-  const listed = once(() => listing(name, endpoint().baseURL));
+  let takesStreamOptions = true;
 
-  return {
-    name,
-    timeoutMs: settings.timeout,
-    retry: toBackoff(BACKOFF, settings.retry),
-    requestsPerSecond: settings.requestsPerSecond,
-    get contextWindow() {
-      return settings.contextWindow ?? listed().contextWindow;
-    },
-    cost: (tokens) => (price ? costAt(price, tokens) : listed().cost?.(tokens)),
+  async function post(path: string, body: Params, signal: AbortSignal): Promise<Response> {
+    const { stream_options, ...plain } = body;
+    const withOptions = takesStreamOptions && stream_options !== undefined;
+    // The client's own timeout, 10 minutes unless told, must not come before the caller's.
+    const limits = { signal, maxRetries: 0, timeout: settings.timeout + 1_000 };
+    try {
+      return await client()
+        .post(path, { body: withOptions ? body : plain, ...limits })
+        .asResponse();
+    } catch (error) {
+      if (!withOptions || !objectsToStreamOptions(error as Failed)) throw error;
+      const response = await post(path, plain, signal);
+      takesStreamOptions = false;
+      return response;
+    }
+  }
 
-    async complete(request, io) {
-      const { signal } = io;
-      const params = definedIn({ ...settings.params, ...request.params });
-      const clash = clashIn(params, api);
-      if (clash) throw new ModelError('bad_request', `Invalid ${clash}.`);
-      const server = client();
-      const author = authorOf(settings.api, server.baseURL, name);
-      const body = {
-        model: name,
-        ...api.encode(request, { name, author, stream }),
-        ...(request.tools.length ? params : withoutToolParams(params)),
-      };
-      let headers: Headers | undefined;
-      try {
-        // The client's own timeout, 10 minutes unless told, must not come before the caller's.
-        const limits = { signal, maxRetries: 0, timeout: settings.timeout + 1_000 };
-        const response = await server.post(api.path, { body, ...limits }).asResponse();
+  function route({ tools }: ModelRequest, params: Params): Route {
+    const { baseURL, apiKey } = client();
+    const moved = !settings.api && isAt('api.openai.com', baseURL) && needsResponses(name, params, tools.length > 0);
+    const apiName = settings.api ?? (moved ? 'responses' : 'chat');
+    const api = APIS[apiName];
+    const author = authorOf(apiName, baseURL, name);
+    const mustAskForCache = settings.cache && isAt('openrouter.ai', baseURL) && name.includes('claude');
+    let headers: Headers | undefined;
+    return {
+      author,
+      reserved: reservedBy(apiName),
+      server: { name: URL.parse(baseURL)?.host ?? 'the server', secrets: apiKey ? [apiKey] : [], advice: ADVICE },
+      async send(request, io) {
+        const encoded = {
+          model: name,
+          ...api.encode(request, { name, author, stream }),
+          ...(mustAskForCache && { cache_control: { type: 'ephemeral' } }),
+        };
+        const body = withParams(encoded, moved ? asResponsesParams(params) : params, request);
+        const response = await post(api.path, body, io.signal);
         headers = response.headers;
         // Some servers answer a request for a stream with one JSON body, and some mislabel their streams.
         const type = headers.get('content-type') ?? '';
         const streamed = type.includes('event-stream') || (stream && !type.includes('application/json'));
         const whole = streamed ? api.assemble(readEvents(response), (text) => io.onText(text)) : readBody(response);
-        const { native, ...reply } = api.decode(await whole);
-        signal.throwIfAborted();
-        return { ...reply, native: native && { author, data: native as Json } };
-      } catch (error) {
-        signal.throwIfAborted();
-        return settleFailure(error, server, headers);
-      }
-    },
-  };
+        return api.decode(await whole);
+      },
+      explain(thrown) {
+        const { status, error, message, cause, headers: own } = thrown as Failed;
+        return { status, error, message, cause, headers: own ?? headers };
+      },
+    };
+  }
+
+  const provider = () => providerAt(endpoint().baseURL ?? OPENAI_URL) ?? 'openai';
+  return toModel({ name, provider, seller: () => ({ providerApiUrl: endpoint().baseURL }), route }, settings);
 }

@@ -2,14 +2,19 @@
 import { z } from 'zod';
 import type { ModelMessage, ModelReply } from '../../agent/model';
 import type { AssistantMessage } from '../../protocol';
-import { Reported } from './failures';
-import { CallIds, isBlank, legalId, nativeOf, spoken, wellFormedJson } from './transcript';
-import { type Api, CUT_OFF, DONE, endedEarly, FILTERED, maybe, parse, string, usage } from './wire';
+import { Reported } from '../failures';
+import { CallIds, isBlank, legalId, nativeOf, spoken, wellFormedJson } from '../transcript';
+import { billed } from '../prices';
+import { CUT_OFF, endedEarly, FILTERED, maybe, parse, string } from '../replies';
+import { type Api, BETWEEN_MESSAGES, DONE, usage } from './wire';
+
+const part = z.object({ type: string, text: string, refusal: string });
+const asParts = (content: unknown) => (typeof content === 'string' ? [{ text: content }] : content);
 
 const item = z.object({
   type: z.string(),
   id: string,
-  content: maybe(z.array(z.object({ type: string, text: string, refusal: string }))),
+  content: maybe(z.preprocess(asParts, z.array(part))),
   phase: string,
   encrypted_content: string,
   call_id: string,
@@ -23,6 +28,7 @@ const response = z.object({
   incomplete_details: maybe(z.object({ reason: string })),
   output: z.array(item),
   usage,
+  service_tier: string,
 });
 
 const event = z.object({
@@ -38,8 +44,6 @@ type Slot =
   | { type: 'reasoning'; id?: string; encrypted_content?: string; content?: Item['content'] }
   | { type: 'message'; id?: string; phase?: string; length?: number }
   | { type: 'function_call'; id?: string; call_id?: string };
-
-const BETWEEN_MESSAGES = '\n\n';
 
 const textOf = ({ type, content = [] }: Item) => (type === 'message' ? content.map(({ text }) => text).join('') : '');
 
@@ -70,8 +74,7 @@ function layoutOf(message: AssistantMessage, author: string): Slot[] {
 
 function toWire(message: ModelMessage, author: string, ids: CallIds): object[] {
   const { role, content } = message;
-  if (role === 'tool')
-    return [{ type: 'function_call_output', call_id: ids.forResult(), output: content.toWellFormed() }];
+  if (role === 'tool') return [{ type: 'function_call_output', call_id: ids.forResult(), output: spoken(content) }];
   if (role !== 'assistant') return [{ role, content: spoken(content) }];
   const layout = layoutOf(message, author);
   const lastMessage = layout.findLast(({ type }) => type === 'message');
@@ -103,6 +106,14 @@ function flawOf({ status, incomplete_details, output }: z.output<typeof response
   return undefined;
 }
 
+/** Some servers repeat only some of the items at the end of a stream, or none, and some send text as deltas alone. */
+function outputOf(repeated: unknown[], streamed: unknown[], text: string): unknown[] {
+  const items = repeated.length >= streamed.length ? repeated : streamed;
+  const hasText = items.some((each) => textOf(parse(item, each)));
+  if (hasText || !text) return items;
+  return [...items, { type: 'message', content: text }];
+}
+
 export const responses: Api = {
   path: '/responses',
   reserved: ['instructions', 'store', 'background', 'previous_response_id', 'conversation'],
@@ -130,27 +141,29 @@ export const responses: Api = {
 
   async assemble(events, onText) {
     const items: unknown[] = [];
+    let text = '';
     let writing: number | undefined;
     for await (const each of events) {
       if (each === DONE) break;
       const { type = '', delta, output_index = 0, item, response } = parse(event, each);
       if (type === 'response.output_item.done') items.push(item);
       if (type === 'response.output_text.delta' && delta) {
-        onText((writing ?? output_index) === output_index ? delta : BETWEEN_MESSAGES + delta);
+        const more = (writing ?? output_index) === output_index ? delta : BETWEEN_MESSAGES + delta;
+        onText(more);
+        text += more;
         writing = output_index;
       }
       const status = /^response\.(completed|incomplete|failed)$/.exec(type)?.[1];
       if (!status) continue;
       if (response?.error) throw new Reported(response.error);
-      // Some servers do not repeat the items at the end.
-      return { status, ...response, output: response?.output?.length ? response.output : items };
+      return { status, ...response, output: outputOf(response?.output ?? [], items, text) };
     }
     throw endedEarly();
   },
 
   decode(body) {
     const parsed = parse(response, body);
-    const { output, usage } = parsed;
+    const { output, usage, service_tier: serviceTier } = parsed;
     const slots = slotsOf(output);
     const texts = output.map(textOf).filter((text) => !isBlank(text));
     const calls = output.filter(({ type }) => type === 'function_call');
@@ -158,8 +171,8 @@ export const responses: Api = {
       text: texts.join(BETWEEN_MESSAGES),
       calls: calls.map((call) => ({ name: call.name ?? '', arguments: call.arguments })),
       flaw: flawOf(parsed),
-      usage,
-      native: slots.length ? (JSON.parse(wellFormedJson(slots)) as Slot[]) : undefined,
+      usage: billed({ ...usage, serviceTier }),
+      native: slots.length ? slots : undefined,
     };
   },
 };

@@ -1,9 +1,10 @@
 /** What the two APIs share in reading a reply. */
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { z } from 'zod';
-import type { ModelReply, ModelRequest } from '../../agent/model';
-import type { TokenCounts } from '../../protocol';
-import { Reported } from './failures';
+import type { ModelRequest } from '../../agent/model';
+import type { Decoded } from '../adapter';
+import { Reported } from '../failures';
+import { count, junk, maybe } from '../replies';
 
 export interface Api {
   path: string;
@@ -12,28 +13,16 @@ export interface Api {
   encode(request: ModelRequest, model: { name: string; author: string; stream: boolean }): object;
   /** Builds from a stream the body that the server would have sent without one. */
   assemble(events: AsyncIterable<unknown>, onText: (delta: string) => void): Promise<unknown>;
-  decode(body: unknown): Omit<ModelReply, 'native'> & { native?: object };
+  decode(body: unknown): Decoded;
 }
 
 /** The event `[DONE]`. */
 export const DONE = Symbol('done');
 
-export const endedEarly = () => new Error('The stream ended before the reply did.');
+/** Between the texts of one reply's messages or choices. */
+export const BETWEEN_MESSAGES = '\n\n';
 
-export const CUT_OFF = { type: 'cut_off', message: 'The reply reached the limit on output tokens.' } as const;
-export const FILTERED = { type: 'filtered', message: "The provider's content filter stopped the reply." } as const;
-
-/** A field that servers also send as null, or as something else. */
-export const maybe = <Schema extends z.ZodType>(schema: Schema) =>
-  schema
-    .nullish()
-    .catch(undefined)
-    .transform((value) => value ?? undefined);
-
-export const string = maybe(z.string());
-
-const count = maybe(z.number().nonnegative().transform(Math.round));
-const details = maybe(z.object({ cached_tokens: count }));
+const details = maybe(z.object({ cached_tokens: count, cache_write_tokens: count }));
 
 export const usage = maybe(
   z
@@ -45,26 +34,28 @@ export const usage = maybe(
       total_tokens: count,
       prompt_tokens_details: details,
       input_tokens_details: details,
+      // DeepSeek, Moonshot and Together, Mistral, and proxies for Claude
       prompt_cache_hit_tokens: count,
+      cached_tokens: count,
+      num_cached_tokens: count,
+      cache_read_input_tokens: count,
+      cache_creation_input_tokens: count,
     })
-    .transform((used): TokenCounts | undefined => {
+    .transform((used) => {
       const inputTokens = used.prompt_tokens ?? used.input_tokens ?? 0;
-      const cached = (used.prompt_tokens_details ?? used.input_tokens_details)?.cached_tokens;
-      const cachedTokens = Math.min(cached ?? used.prompt_cache_hit_tokens ?? 0, inputTokens);
+      const cache = used.prompt_tokens_details ?? used.input_tokens_details;
+      const atTop =
+        used.prompt_cache_hit_tokens || used.cached_tokens || used.num_cached_tokens || used.cache_read_input_tokens;
       // Gemini bills for thinking, but counts it in the total alone.
       const rest = (used.total_tokens ?? 0) - inputTokens;
-      const outputTokens = Math.max(used.completion_tokens ?? used.output_tokens ?? 0, rest);
-      return inputTokens + outputTokens > 0 ? { inputTokens, cachedTokens, outputTokens } : undefined;
+      return {
+        inputTokens,
+        cachedTokens: cache?.cached_tokens || atTop,
+        cacheWriteTokens: cache?.cache_write_tokens || used.cache_creation_input_tokens,
+        outputTokens: Math.max(used.completion_tokens ?? used.output_tokens ?? 0, rest),
+      };
     }),
 );
-
-const junk = (text: string) => new Error(`The server sent something that is no reply: ${text || 'nothing'}`);
-
-export function parse<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
-  const parsed = schema.safeParse(value);
-  if (!parsed.success) throw junk(JSON.stringify(value));
-  return parsed.data;
-}
 
 function parseJson(text: string): unknown {
   let value: { error?: unknown; object?: unknown; type?: unknown } | null;

@@ -1,7 +1,7 @@
 /** Makes a transcript, whoever wrote it, acceptable to a strict server. */
 import { createHash } from 'node:crypto';
-import type { ModelMessage } from '../../agent/model';
-import type { Json } from '../../protocol';
+import type { ModelMessage } from '../agent/model';
+import type { Json } from '../protocol';
 
 export const authorOf = (api: string, baseURL: string, name: string): string =>
   createHash('sha256')
@@ -12,6 +12,32 @@ export const authorOf = (api: string, baseURL: string, name: string): string =>
 /** What `author` kept beside a message that it wrote. */
 export const nativeOf = (message: ModelMessage, author: string): unknown =>
   message.role === 'assistant' && message.native?.author === author ? message.native.data : undefined;
+
+export const withoutNative = (message: ModelMessage): ModelMessage =>
+  message.role === 'assistant' ? { ...message, native: undefined } : message;
+
+/** Leaves out what `author` has said that it can no longer read, so that it is not refused at every step. */
+export function readableBy(author: string, messages: readonly ModelMessage[]): ModelMessage[] {
+  const start = messages.findLastIndex(
+    (message) => message.role === 'assistant' && message.native?.author === author && message.native.afresh,
+  );
+  return messages.map((message, index) => (index < start ? withoutNative(message) : message));
+}
+
+/** Many chat templates refuse two messages of the user, or two of the model, in a row. */
+export function inTurns(messages: ModelMessage[]): ModelMessage[] {
+  const turns: ModelMessage[] = [];
+  for (const message of messages) {
+    const last = turns.at(-1);
+    if (message.role === 'user' && last?.role === 'user') {
+      turns[turns.length - 1] = { ...last, ...message, content: `${last.content}\n\n${message.content}` };
+      continue;
+    }
+    if (message.role === 'assistant' && last?.role === 'assistant') turns.push({ role: 'user', content: '(go on)' });
+    turns.push(message);
+  }
+  return turns;
+}
 
 export const isBlank = (text: string): boolean => !/\S/.test(text);
 
