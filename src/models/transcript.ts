@@ -24,20 +24,17 @@ export function readableBy(author: string, messages: readonly ModelMessage[]): M
   return messages.map((message, index) => (index < start ? withoutNative(message) : message));
 }
 
-/** Many chat templates refuse two messages of the user, or two of the model, in a row. */
-export function inTurns(messages: ModelMessage[]): ModelMessage[] {
-  const turns: ModelMessage[] = [];
-  for (const message of messages) {
-    const last = turns.at(-1);
-    if (message.role === 'user' && last?.role === 'user') {
-      turns[turns.length - 1] = { ...last, ...message, content: `${last.content}\n\n${message.content}` };
-      continue;
-    }
-    if (message.role === 'assistant' && last?.role === 'assistant') turns.push({ role: 'user', content: '(go on)' });
-    turns.push(message);
-  }
-  return turns;
-}
+const BETWEEN: Partial<Record<ModelMessage['role'], ModelMessage>> = {
+  user: { role: 'assistant', content: '(paused)' },
+  assistant: { role: 'user', content: '(go on)' },
+};
+
+/** Many chat templates refuse two messages of one side in a row. Joining them would change a prefix that is cached. */
+export const inTurns = (messages: ModelMessage[]): ModelMessage[] =>
+  messages.flatMap((message, index) => {
+    const between = messages[index - 1]?.role === message.role && BETWEEN[message.role];
+    return between ? [between, message] : [message];
+  });
 
 export const isBlank = (text: string): boolean => !/\S/.test(text);
 

@@ -488,7 +488,7 @@ describe('what goes back', () => {
       messages: [user('A'), user('B'), said('C'), said('D'), user('E'), calling('f'), result(' ')],
     });
     const sent = (requests[0].messages ?? requests[0].input).map(({ content, output }) => content ?? output);
-    expect(sent).toEqual(['A\n\nB', 'C', '(go on)', 'D', 'E', undefined, '(empty)']);
+    expect(sent).toEqual(['A', '(paused)', 'B', 'C', '(go on)', 'D', 'E', undefined, '(empty)']);
   });
 
   test('empty messages and half characters become valid', async () => {

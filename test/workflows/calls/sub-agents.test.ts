@@ -8,7 +8,7 @@ const help = ask('helper', { task: 'Help.' });
 
 test("a sub-agent sees only its task, shares the context, and spends from its caller's limits", async () => {
   const look = spyTool('look', 'read', (_, { context }, n) => `${context.tenant} ${n}`);
-  const inner = h.model(({ tools }) => (tools ? ask('look') : text('As far as I got.')));
+  const inner = h.model(({ tool_choice }) => (tool_choice !== 'none' ? ask('look') : text('As far as I got.')));
   const outer = h.model([help, text('Done.')]);
   const agent = h.agent({ model: outer, tools: [delegate(h.agent({ model: inner, tools: [look] }))] });
   const result = await h.run(agent, 'A secret plan.', { limits: { modelCalls: 6 }, context: { tenant: 'acme' } });

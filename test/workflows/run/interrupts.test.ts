@@ -23,7 +23,7 @@ test('the time limit interrupts a model call', async () => {
 test('the time limit interrupts a read, and the model gives its last answer', async () => {
   let aborted = false;
   const look = spyTool('look', 'read', (_, { signal }) => once(signal, 'abort').then(() => (aborted = true)));
-  const model = h.model(({ tools }) => (tools ? ask('look') : text('So far, nothing.')));
+  const model = h.model(({ tool_choice }) => (tool_choice !== 'none' ? ask('look') : text('So far, nothing.')));
   const result = await h.run(h.agent({ model, tools: [look], limits: { duration: '3s' } }));
   expect(result).toMatchObject({ reason: 'duration', output: 'So far, nothing.' });
   await until(() => aborted);
