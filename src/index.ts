@@ -8,6 +8,7 @@ export type { RetryOptions } from './agent/retry';
 export { agentTool, type AgentToolOptions } from './agent/sub-agent';
 export { defineTool, type Reconciled, type Tool, type ToolContext, type ToolDefinition } from './agent/tool';
 export type { ModelOptions } from './models/adapter';
+export { aiSdk, type AiSdkModel } from './models/ai-sdk/ai-sdk';
 export { openai, type OpenAIOptions } from './models/openai/openai';
 export type { Price } from './models/prices';
 export type {

@@ -115,10 +115,16 @@ function classify({ code, type, status_code }: z.output<typeof report>, words: s
   return type === 'invalid_request_error' || code === 'invalid_prompt' ? 'bad_request' : 'transient';
 }
 
+/** Keys as OpenAI, Anthropic, Google, Groq, xAI and Bedrock spell them, for one that an adapter was not told. */
+const KEY_LIKE = /\b(sk-|AIza|gsk_|xai-|ABSK)[\w+/=-]{24,}/g;
+
 /** Servers echo keys. One of under four characters is a stand-in, and hiding it would garble the message. */
 function publishable(message: string, { secrets }: Server): string {
   const hidden = secrets.reduce((text, key) => (key.length >= 4 ? text.replaceAll(key, '[key]') : text), message);
-  const line = hidden.replace(/\/\/[^/\s]*@/g, '//').replace(/\s+/g, ' ');
+  const line = hidden
+    .replace(KEY_LIKE, '[key]')
+    .replace(/\/\/[^/\s]*@/g, '//')
+    .replace(/\s+/g, ' ');
   return (line.length > 800 ? `${line.slice(0, 800)}…` : line).toWellFormed();
 }
 

@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { callback, check, options } from '../../agent/definition';
+import type { Model, ModelRequest } from '../../agent/model';
+import { clashIn, type ModelOptions, modelOptions, type Params, type Route, toModel } from '../adapter';
+import { authorOf } from '../transcript';
+import { needsMarks, withMarks } from './cache';
+import { explain, keysInEnvironment } from './errors';
+import { toPrompt } from './prompt';
+import { assemble, decode } from './reply';
+
+/** What Holdfast uses of an AI SDK language model, of specification v2 or later. It imports no AI SDK package. */
+export interface AiSdkModel {
+  readonly specificationVersion: string;
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate(options: never): PromiseLike<unknown>;
+  doStream(options: never): PromiseLike<{ stream: unknown }>;
+}
+
+const RESERVED = ['prompt', 'tools', 'abortSignal', 'responseFormat'];
+const ADVICE = { 401: "Check the provider's API key.", 404: "Check the model's name, and the provider's base URL." };
+
+/** By how a provider's own name starts: its id in the price list, and its name in traces. */
+const PROVIDERS: [RegExp, { id: string; name?: string }][] = [
+  [/^(amazon-)?bedrock/, { id: 'aws' }],
+  [/^(google\.?)?vertex/i, { id: 'google', name: 'gcp.vertex_ai' }],
+  [/^xai/, { id: 'x-ai' }],
+];
+
+const languageModel = z.object(
+  {
+    specificationVersion: z.string().refine((version) => version !== 'v1', 'v1 is too old; upgrade the provider'),
+    provider: z.string(),
+    modelId: z.string().min(1),
+    doGenerate: callback,
+    doStream: callback,
+  },
+  'expected a language model of a provider, such as anthropic("claude-sonnet-4-6")',
+);
+
+const aiSdkOptions = options(modelOptions).superRefine(({ params }, issues) => {
+  const clash = clashIn(params, RESERVED);
+  if (clash) issues.addIssue(clash);
+  // A provider would ignore it.
+  const foreign = Object.keys(params).find((key) => key.includes('_'));
+  if (foreign)
+    issues.addIssue(`params: "${foreign}" is no setting of the AI SDK, such as maxOutputTokens or providerOptions`);
+});
+
+function toolSettings({ tools, toolChoice }: ModelRequest, provider: string, params: Params): Params {
+  if (tools.length === 0) return { toolChoice: undefined };
+  const offered = tools.map(({ name, description, parameters }) => ({
+    type: 'function',
+    name,
+    description: description.toWellFormed(),
+    inputSchema: parameters,
+  }));
+  // Bedrock's Converse API has no "none". Its provider would drop the tools, and every call and result with them.
+  const inText = { type: provider === 'amazon-bedrock' ? 'auto' : 'none' };
+  const chosen = typeof params.toolChoice === 'string' ? { type: params.toolChoice } : params.toolChoice;
+  return { tools: offered, toolChoice: toolChoice === 'none' ? inText : chosen };
+}
+
+/** A model of any AI SDK provider. `params` are the SDK's call settings, such as `maxOutputTokens` and `providerOptions`. */
+export function aiSdk(model: AiSdkModel, given: ModelOptions = {}): Model {
+  const { provider, modelId: name } = check('AI SDK model', languageModel, model);
+  const settings = check(`options of model "${name}"`, aiSdkOptions, given);
+  const known = PROVIDERS.find(([start]) => start.test(provider))?.[1] ?? { id: provider.replace(/\..*/, '') };
+  const author = authorOf('ai-sdk', provider, name);
+
+  const route = (_: ModelRequest, params: Params): Route => ({
+    author,
+    reserved: RESERVED,
+    server: { name: provider, secrets: keysInEnvironment(), advice: ADVICE },
+    explain,
+    async send(request, io) {
+      const prompt = toPrompt(request, author);
+      const call = {
+        ...params,
+        ...toolSettings(request, provider, params),
+        prompt: settings.cache && needsMarks(model, params) ? withMarks(prompt, request.tools.length > 0) : prompt,
+        abortSignal: io.signal,
+      } as never;
+      if (!settings.stream) return decode(await model.doGenerate(call));
+      const { stream } = await model.doStream(call);
+      return decode(await assemble(stream as AsyncIterable<unknown>, (text) => io.onText(text)));
+    },
+  });
+
+  return toModel(
+    { name, provider: () => known.name ?? known.id, seller: () => ({ providerId: known.id }), route },
+    settings,
+  );
+}
