@@ -1,3 +1,4 @@
+import { isPastSafe, LARGE_INTEGER, numbersIn } from '../numbers';
 import { type Activities, MAX_BYTES } from '../protocol';
 import { isObject } from '../text';
 import type { Agents } from './agents';
@@ -37,6 +38,8 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
       if (!tool) return { error: { kind: 'tool_changed', message: `The tool "${edit.tool}" no longer exists.` } };
       if (!isObject(edit.args))
         return { error: { kind: 'invalid_arguments', message: 'Arguments are a JSON object.' } };
+      if (numbersIn(edit.args).some(isPastSafe))
+        return { error: { kind: 'invalid_arguments', message: `In the arguments, ${LARGE_INTEGER}.` } };
       return prepareCall(tool, edit.args, runInfo(edit, attempt), MAX_BYTES.error);
     },
 

@@ -1,6 +1,8 @@
 /** The values of flags. */
 import { InvalidArgumentError } from 'commander';
 import ms from 'ms';
+import { numeralsIn } from '../activities/tool/json';
+import { LARGE_INTEGER, losesDigits } from '../numbers';
 import type { JsonObject } from '../protocol';
 
 function expected(what: string): never {
@@ -31,6 +33,7 @@ export function jsonObject(value: string): JsonObject {
   } catch (error) {
     expected(`a JSON object (${(error as Error).message})`);
   }
+  if (numeralsIn(value).some(losesDigits)) expected(`a JSON object (${LARGE_INTEGER})`);
   return typeof parsed === 'object' && parsed && !Array.isArray(parsed)
     ? (parsed as JsonObject)
     : expected('a JSON object');

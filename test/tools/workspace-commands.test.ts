@@ -122,3 +122,10 @@ test('a command does not outlive a worker that is killed', async () => {
   worker.kill('SIGKILL');
   await until(() => !alive(pid));
 });
+
+test('a command finds its own text neither among the processes nor in its variables', async () => {
+  const marker = `marker-${process.pid}`;
+  expect(await shell(`pgrep -f ${marker} || env | grep ${marker}`)).toBe('Exit code 1.\n[No output.]');
+  const code = `import os, subprocess as s\nprint(s.call(['pgrep', '-f', '${marker}']), '${marker}' in str(os.environ))`;
+  expect(await python(code)).toBe('Exit code 0.\n1 False\n');
+});

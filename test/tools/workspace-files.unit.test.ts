@@ -375,3 +375,11 @@ describe('list_files and search_files', () => {
     expect(jsonBytes(long)).toBeLessThan(MAX_BYTES.result);
   });
 });
+
+test('~ is the home folder, and a name that only starts with it is a file', async () => {
+  const { at, read, write } = workspace({ '~lock': 'held' });
+  await expect(read('~/holdfast-no-such-file')).rejects.toMatchObject(failure('permission_denied'));
+  await write('./~/note', 'meant');
+  expect(fs.readdirSync(at('~'))).toEqual(['note']);
+  expect(await read('~lock')).toMatch(/^held/);
+});

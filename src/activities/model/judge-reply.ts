@@ -14,7 +14,10 @@ import {
   type Verdict,
 } from '../../protocol';
 import { clip, isObject, jsonBytes } from '../../text';
-import { parseArguments, parseJson, validate } from '../tool/arguments';
+import { BROKEN_ARGUMENTS, parseArguments, validate } from '../tool/arguments';
+import { parseJson } from '../tool/json';
+import { meantName } from '../tool/repairs';
+import { withoutThinking, writesCall } from './reply-text';
 import { errorText } from '../classify';
 import { refusal } from '../open';
 import { prepareCall } from '../tool/prepare-call';
@@ -28,7 +31,15 @@ export interface Judged {
 
 const MAX_CALLS = 500;
 const MAX_PREVIEW_BYTES = 16_000;
-const BROKEN_ARGUMENTS = 'The arguments were cut off or are not a JSON object, so the call did not run.';
+const CALL_AS_TEXT = `The reply has a tool call written as text, so nothing ran. Use the tool-calling interface. \
+If you only meant to quote a call, put it in a code fence and say what it is.`;
+
+/** It has `args`, or else a `problem`. */
+interface ReadCall {
+  name: string;
+  args?: JsonObject;
+  problem?: string;
+}
 
 const said = (content: string): AssistantMessage => ({ role: 'assistant', content });
 const problem = (kind: ReplyProblem, message: string): Verdict => ({
@@ -39,17 +50,21 @@ const problem = (kind: ReplyProblem, message: string): Verdict => ({
 const legalName = (name: string) => name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
 
 export async function judgeReply(agent: Agent, call: ModelCall, reply: ModelReply, run: RunInfo): Promise<Judged> {
-  const { text, flaw, native } = reply;
+  const { flaw, native } = reply;
+  // Beside calls the thinking stays, since some models need it back to go on.
+  const text = reply.calls.length > 0 && !call.purpose ? reply.text : withoutThinking(reply.text);
   const unusable = (verdict: Verdict): Judged => ({ message: said(clip(text, 2_000)), verdict });
   if (flaw?.type === 'refused') return unusable(refusal('model_refused', `The model refused: ${flaw.message}`));
   if (flaw?.type === 'filtered') return unusable(refusal('content_filtered', flaw.message));
   if (flaw?.type === 'malformed') return unusable(problem('parse_error', flaw.message));
 
+  // Hidden tools count too, so that a call of one is never taken for a call of another.
+  const names = offeredTools(agent).map(({ name }) => name);
   // A call that the model makes when it was offered no tools does not run.
-  const calls = (call.purpose ? [] : reply.calls).map(({ name, arguments: raw }, index, all) => {
+  const calls = (call.purpose ? [] : reply.calls).map(({ name, arguments: raw }, index, all): ReadCall => {
     // A server may close the JSON of a call that was cut off, which makes it valid and wrong.
     const cutOff = flaw !== undefined && index === all.length - 1;
-    return { name, args: cutOff ? undefined : parseArguments(raw) };
+    return { name: meantName(name, names) ?? name, ...(cutOff ? BROKEN_ARGUMENTS : parseArguments(raw)) };
   });
   const message = said(text);
   if (calls.length > 0) message.calls = calls.map(({ name, args = {} }) => ({ name: legalName(name), args }));
@@ -59,7 +74,8 @@ export async function judgeReply(agent: Agent, call: ModelCall, reply: ModelRepl
       problem('parse_error', `The reply is over the limit of ${limits}, so nothing ran. Send less at once.`),
     );
   }
-  if (calls.length === reply.calls.length && jsonBytes(native) <= MAX_BYTES.reply) message.native = native;
+  if (calls.length === reply.calls.length && text === reply.text && jsonBytes(native) <= MAX_BYTES.reply)
+    message.native = native;
 
   const answer = call.purpose === 'summary' ? undefined : agent.answer;
   const answers = answer ? calls.filter(({ name }) => name === ANSWER_TOOL) : [];
@@ -69,17 +85,31 @@ export async function judgeReply(agent: Agent, call: ModelCall, reply: ModelRepl
       verdict: problem('multiple_outputs', `The reply has ${answers.length} answers, so nothing ran.`),
     };
   if (calls.length > 0 && calls.every(({ args }) => !args))
-    return { message, verdict: problem('parse_error', BROKEN_ARGUMENTS) };
+    return { message, verdict: problem('parse_error', calls[0]!.problem!) };
   if (answer && answers.length === 1 && calls.length === 1) return judgeAnswer(answer, [answers[0]!.args!], message);
   if (calls.length > 0)
     return { message, verdict: { type: 'calls', calls: await prepareAll(agent, call, calls, run) } };
 
   if (flaw) return unusable(problem('cut_off_reply', 'The reply was cut off at the limit on output tokens.'));
-  if (!text.trim()) return unusable(problem('empty_reply', 'The reply was empty.'));
+  if (!text.trim())
+    return unusable(
+      problem('empty_reply', reply.text.trim() ? 'The reply had only thinking.' : 'The reply was empty.'),
+    );
+  if (call.purpose !== 'summary' && names.length > 0 && writesCall(text, names) && !isShapedLike(answer, text))
+    return unusable(problem('parse_error', CALL_AS_TEXT));
   const plain: Judged = { message, verdict: { type: 'answer' } };
   if (!answer) return plain;
   const judged = await judgeAnswer(answer, readings(answer, text), message);
   return judged.verdict.type === 'problem' && call.purpose === 'last_answer' ? plain : judged;
+}
+
+/** An agent's answer may itself describe a call, as a planner's does. */
+function isShapedLike(format: AnswerFormat | undefined, text: string): boolean {
+  const value = parseJson(text);
+  const fields = format?.parameters.properties;
+  if (!isObject(fields)) return false;
+  if (Array.isArray(value)) return format!.wrapped && isObject(fields.value) && fields.value.type === 'array';
+  return isObject(value) && Object.keys(value).every((key) => key in fields);
 }
 
 /** What a model can have meant by an answer that it wrote as text. */
@@ -105,20 +135,15 @@ async function judgeAnswer(format: AnswerFormat, candidates: JsonObject[], messa
   return { message, verdict: problem('invalid_output', `The answer is not valid: ${why}.`) };
 }
 
-function prepareAll(
-  agent: Agent,
-  { allowTools }: ModelCall,
-  calls: { name: string; args?: JsonObject }[],
-  run: RunInfo,
-): Promise<PreparedCall[]> {
+function prepareAll(agent: Agent, { allowTools }: ModelCall, calls: ReadCall[], run: RunInfo): Promise<PreparedCall[]> {
   const maxBytes = Math.min(MAX_PREVIEW_BYTES, Math.floor(MAX_BYTES.resultsOfReply / 2 / calls.length));
   const error = (kind: FailureKind, message: string) => ({ error: { kind, message: errorText(message, maxBytes) } });
   const offered = offeredTools(agent, allowTools).map(({ name }) => name);
   return Promise.all(
-    calls.map(async ({ name, args }) => {
+    calls.map(async ({ name, args, problem }) => {
       if (!offered.includes(name))
         return error('unknown_tool', `There is no tool "${clip(name, 64)}". Tools: ${offered.join(', ') || 'none'}.`);
-      if (!args) return error('parse_error', BROKEN_ARGUMENTS);
+      if (!args) return error('parse_error', problem!);
       const tool = agent.tools.get(name);
       return tool
         ? prepareCall(tool, args, run, maxBytes)

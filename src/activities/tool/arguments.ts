@@ -2,49 +2,66 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import { describeIssues } from '../../agent/definition';
-import type { Json, JsonObject } from '../../protocol';
+import { isPastSafe, LARGE_INTEGER, leavesOf, losesDigits, numbersIn } from '../../numbers';
+import type { JsonObject } from '../../protocol';
 import { isObject } from '../../text';
 import { errorText } from '../classify';
+import { numeralsIn, parseJson, tooDeep } from './json';
+import { repairValues } from './repairs';
 import { toJson } from './result';
 
-const FENCE = /^```[a-z]*(.*)```$/is;
-const MAX_DEPTH = 64;
 const MAX_REPAIRS = 4;
+/** How often arguments may have been encoded as text. */
+const MAX_ENCODINGS = 3;
 
-const tooDeep = (value: unknown, depth = 0): boolean =>
-  typeof value === 'object' &&
-  value !== null &&
-  (depth === MAX_DEPTH || Object.values(value).some((each) => tooDeep(each, depth + 1)));
+export type Parsed = { args: JsonObject } | { problem: string };
 
-/** Undefined unless the text, fenced or not, is whole JSON. */
-export function parseJson(text: string): Json | undefined {
-  try {
-    const value = JSON.parse(text.trim().replace(FENCE, '$1')) as Json;
-    return tooDeep(value) ? undefined : value;
-  } catch {
-    return undefined;
+export const BROKEN_ARGUMENTS = {
+  problem: 'The arguments were cut off or are not a JSON object, so the call did not run.',
+};
+const ROUNDED = { problem: `The call did not run: ${LARGE_INTEGER}, with the digits of its source.` };
+
+/** Written as a rounded number prints, so a server or an SDK on the way may have parsed it and changed its digits. */
+const looksRounded = (numeral: string): boolean =>
+  losesDigits(numeral) && (/e/i.test(numeral) || String(Number(numeral)) === numeral);
+
+export function parseArguments(raw: unknown): Parsed {
+  let value = raw;
+  for (let encodings = 0; typeof value === 'string'; encodings++) {
+    const text = value;
+    value = text.trim() ? parseJson(text) : null;
+    if (value === undefined || encodings === MAX_ENCODINGS) return BROKEN_ARGUMENTS;
+    if (numeralsIn(text).some(looksRounded)) return ROUNDED;
   }
-}
-
-export function parseArguments(raw: unknown): JsonObject | undefined {
-  if (raw == null || isDeepStrictEqual(raw, [])) return {};
-  if (typeof raw !== 'string') return isObject(raw) && !tooDeep(raw) ? (raw as JsonObject) : undefined;
-  const value = raw.trim() ? parseJson(raw) : null;
-  return value === undefined ? undefined : parseArguments(value);
+  if (value == null || isDeepStrictEqual(value, [])) return { args: {} };
+  if (!isObject(value) || tooDeep(value)) return BROKEN_ARGUMENTS;
+  // Whoever parsed these has kept no record of the digits.
+  return value === raw && numbersIn(value).some(isPastSafe) ? ROUNDED : { args: value as JsonObject };
 }
 
 export type Validated =
   /** `input` is for the tool's code. `args` is the JSON that gives `input` again, with its defaults where it can. */
   { args: JsonObject; input: unknown } | { problem: string };
 
+const ONLY_AS_TEXT = ' (an integer past 2^53 fits only a field that takes a string: do not round or shorten it)';
+
+/** As `z.coerce.number()` does. */
+function wasRounded(numerals: unknown[], input: unknown): boolean {
+  const rounded = new Set(numerals.map(Number));
+  return numbersIn(input).some((each) => rounded.has(each));
+}
+
 export async function validate(schema: z.ZodType, given: JsonObject): Promise<Validated> {
   const args = structuredClone(given);
   try {
     for (let repairs = 0; ; repairs++) {
       const parsed = await schema.safeParseAsync(args);
-      if (parsed.success) return { input: parsed.data, args: (await stableForm(schema, parsed.data, args)) ?? args };
-      const repaired = repairs < MAX_REPAIRS && parsed.error.issues.filter((issue) => repair(args, issue)).length > 0;
-      if (!repaired) return { problem: describeIssues(parsed.error) };
+      if (!parsed.success && repairs < MAX_REPAIRS && repairValues(args, parsed.error.issues)) continue;
+      const long = leavesOf(args).filter((each) => typeof each === 'string' && losesDigits(each));
+      if (!parsed.success) return { problem: describeIssues(parsed.error) + (long.length > 0 ? ONLY_AS_TEXT : '') };
+      if (long.length > 0 && wasRounded(long, parsed.data))
+        return { problem: `The schema would round a number${ONLY_AS_TEXT}` };
+      return { input: parsed.data, args: (await stableForm(schema, parsed.data, args)) ?? args };
     }
   } catch (error) {
     return { problem: errorText(error) };
@@ -57,20 +74,4 @@ async function stableForm(schema: z.ZodType, input: unknown, args: JsonObject): 
   if (!isObject(json) || JSON.stringify(json) === JSON.stringify(args)) return undefined;
   const again = await schema.safeParseAsync(json).catch(() => undefined);
   return again?.success && isDeepStrictEqual(again.data, input) ? json : undefined;
-}
-
-/** Drops a null, or decodes an array or object that came as a string, where the schema refused it. */
-function repair(args: JsonObject, issue: z.core.$ZodIssue): boolean {
-  const own = (parent: unknown, key: PropertyKey): unknown =>
-    typeof parent === 'object' && parent && Object.hasOwn(parent, key) ? Reflect.get(parent, key) : undefined;
-  const key = issue.path.at(-1);
-  if (key === undefined) return false;
-  const parent = issue.path.slice(0, -1).reduce(own, args) as object;
-  const value = own(parent, key);
-  if (value === null && isObject(parent)) return Reflect.deleteProperty(parent, key);
-  const decoded = typeof value === 'string' ? parseJson(value) : undefined;
-  const wantsStructure =
-    issue.code === 'invalid_union' ||
-    (issue.code === 'invalid_type' && ['array', 'tuple', 'object', 'record'].includes(issue.expected));
-  return wantsStructure && typeof decoded === 'object' && decoded !== null && Reflect.set(parent, key, decoded);
 }

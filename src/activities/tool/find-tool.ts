@@ -1,4 +1,5 @@
 import type { Agent } from '../../agent/agent';
+import { withBasis } from '../../agent/basis';
 import type { Tool, ToolContext } from '../../agent/tool';
 import type { Effect, ToolCall } from '../../protocol';
 import { canonical } from '../../text';
@@ -31,8 +32,12 @@ export async function findTool(agents: Agents, call: ToolCall): Promise<Found | 
   return { agent, tool, input: valid.input };
 }
 
-export const contextFor = (call: ToolCall, attempt: Attempt, signal: AbortSignal): ToolContext => ({
-  ...runInfo(call, attempt),
-  signal,
-  idempotencyKey: sha256(`${call.tool} ${call.action}`).slice(0, 32),
-});
+export const contextFor = (call: ToolCall, attempt: Attempt, signal: AbortSignal): ToolContext =>
+  withBasis(
+    {
+      ...runInfo(call, attempt),
+      signal,
+      idempotencyKey: sha256(`${call.tool} ${call.action}`).slice(0, 32),
+    },
+    call.basis,
+  );

@@ -1,5 +1,6 @@
 /** Tells the workflow all that it needs in order to gate a call, before anything is scheduled. */
 import { createHash } from 'node:crypto';
+import { makePreview } from '../../agent/basis';
 import type { RunInfo } from '../../agent/middleware';
 import type { Tool } from '../../agent/tool';
 import type { JsonObject, PreparedCall } from '../../protocol';
@@ -40,13 +41,13 @@ export async function prepareCall(
   // A predicate that fails means "ask", and so does a key that fails, since the call might be a repeat.
   const asks = keyOf && key === undefined ? 'always' : verdict !== false;
   // A tool on another task queue has its files on another machine.
-  const preview =
-    asks && previewOf && !taskQueue ? await ask(async () => String(await previewOf(input, run))) : undefined;
+  const preview = asks && previewOf && !taskQueue ? await ask(() => makePreview(previewOf, input, run)) : undefined;
   return {
     policy: tool.policy,
     args: canonical(args) === canonical(given) ? undefined : args,
     key: key && key.length > MAX_KEY_LENGTH ? sha256(key) : key,
     ask: asks || undefined,
-    preview: preview && clipBytes(preview, maxBytes, '[The preview was cut. The arguments are whole.]'),
+    preview: preview && clipBytes(preview.text, maxBytes, '[The preview was cut. The arguments are whole.]'),
+    basis: preview?.basis,
   };
 }

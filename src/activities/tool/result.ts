@@ -1,14 +1,32 @@
 /** Whatever a tool returns becomes text of a known size. Nothing here throws: the tool has already run. */
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 import type { Json } from '../../protocol';
 import { clipBytes } from '../../text';
 
 const NOTICE_BYTES = 120;
 
+/** An object literal, of any realm. */
+export function isPlain(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** Stands in for the values that JSON refuses, or shows as `{}`. */
 function plain(_: string, value: unknown): unknown {
   if (typeof value === 'bigint') return String(value);
-  if (value instanceof Map) return Object.fromEntries(value);
-  return value instanceof Set ? [...value] : value;
+  if (typeof value !== 'object' || value === null || Array.isArray(value) || isPlain(value)) return value;
+  if (types.isNativeError(value) || value instanceof Error) return fieldsOf(value);
+  if (types.isMap(value))
+    return [...value.keys()].some((key) => typeof key === 'object') ? [...value] : Object.fromEntries(value);
+  if (Object.keys(value).length > 0 || types.isBoxedPrimitive(value)) return value;
+  if (Symbol.iterator in value && !('next' in value)) return [...(value as Iterable<unknown>)];
+  const text = (value as { toString(): string }).toString();
+  return text.startsWith('[object ') ? `[${value.constructor.name || text.slice(8, -1)}: content not shown]` : text;
+}
+
+function fieldsOf(error: Error): object {
+  const { name, message, cause, errors } = error as AggregateError;
+  return Object.assign({ name, message }, error, { cause, errors });
 }
 
 function stringify(value: unknown): string | undefined {

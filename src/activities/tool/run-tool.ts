@@ -6,6 +6,7 @@ import { canonical } from '../../text';
 import { validate } from './arguments';
 import { type Attempt, runInfo } from '../attempt';
 import { type Deadline, within } from '../deadline';
+import { collect } from './collect';
 import { contextFor, type Found } from './find-tool';
 import { MiddlewareError, through } from '../middleware';
 
@@ -45,8 +46,10 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
     deadline.signal.throwIfAborted();
     const context = contextFor(call, attempt, deadline.signal);
     inner = 'unfinished';
-    const act = async () =>
-      unwrap(await (undo ? definition.undo!(own, { ...context, result: undo.value }) : definition.run(own, context)));
+    const act = async () => {
+      const returned = undo ? definition.undo!(own, { ...context, result: undo.value }) : definition.run(own, context);
+      return collect(await returned, { signal: deadline.signal, toEnd: effect !== 'read' });
+    };
     const settled = (inner = await capture(act()));
     if ('error' in settled) throw settled.error;
     return settled.value;
@@ -86,11 +89,4 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
     }),
   );
   return { outer, inner };
-}
-
-/** A tool may simply return what `fetch` gave it. */
-async function unwrap(value: unknown): Promise<unknown> {
-  if (!(value instanceof Response)) return value;
-  if (value.ok) return value.text().catch(() => `HTTP ${value.status}`);
-  throw new Error(`HTTP ${value.status} ${await value.text().catch(() => '')}`.trim(), { cause: value });
 }

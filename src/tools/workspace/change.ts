@@ -1,10 +1,13 @@
 import { access, constants, mkdir, readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import pLimit from 'p-limit';
+import { approvedBasis, type Preview } from '../../agent/basis';
 import { ToolError } from '../../agent/errors';
+import type { ToolContext } from '../../agent/tool';
 import type { Place } from './paths';
 import { sliceBytes } from '../../text';
 import { isBinary, PAGE_BYTES, withNotice } from './text';
+import { checkUnchanged, noteChange, versionOf } from './versions';
 
 const MAX_FILE_BYTES = 10_000_000;
 const DIFF_MS = 300;
@@ -27,15 +30,19 @@ export async function contentOf({ file, name, stats }: Place): Promise<Buffer> {
 /** Two runs that edit one file at once would otherwise both start from its old content. */
 const oneAtATime = pLimit(1);
 
-export const applyChange = (plan: () => Promise<Change>, signal: AbortSignal): Promise<string> =>
+export const applyChange = (plan: () => Promise<Change>, context: ToolContext): Promise<string> =>
   oneAtATime(async () => {
     const { default: writeAtomically } = await import('write-file-atomic');
     const { place, content, result } = await plan();
-    signal.throwIfAborted();
+    const basis = approvedBasis(context);
+    const before = basis && versionOf(place, place.stats && (await contentOf(place)));
+    if (before) checkUnchanged(context.runId, place, basis, before);
+    context.signal.throwIfAborted();
     // A rename replaces even a read-only file.
     if (place.stats) await access(place.file, constants.W_OK);
     else await makeFolderFor(place);
     await writeAtomically(place.file, content);
+    if (before) noteChange(context.runId, place, before, versionOf(place, content));
     return result;
   });
 
@@ -46,18 +53,20 @@ async function makeFolderFor({ file, name }: Place): Promise<void> {
   });
 }
 
-export async function previewChange(plan: () => Promise<Change>): Promise<string> {
+export async function previewChange(plan: () => Promise<Change>): Promise<Preview> {
   try {
-    return await diffOf(await plan());
+    const change = await plan();
+    const { place } = change;
+    const before = await contentOf(place);
+    return { text: await diffOf(change, before), basis: versionOf(place, place.stats && before) };
   } catch (error) {
     // The call may work all the same, once an earlier call of the same reply has run.
-    return `No diff against the files as they are now: ${(error as Error).message}`;
+    return { text: `No diff against the files as they are now: ${(error as Error).message}` };
   }
 }
 
-async function diffOf({ place, content }: Change): Promise<string> {
+async function diffOf({ place, content }: Change, before: Buffer): Promise<string> {
   const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import('diff');
-  const before = await contentOf(place);
   const whole = `Replaces the ${before.length} bytes of "${place.name}" with ${content.length} bytes.`;
   if (place.stats && before.equals(content)) return `"${place.name}" already has this content.`;
   if (isBinary(before)) return `${whole} The file is binary.`;

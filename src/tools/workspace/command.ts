@@ -14,21 +14,26 @@ import type { Workspace } from './settings';
  * outlive a killed worker. The second reports the exit code on it, without waiting for children that hold the output.
  * `cat` gives the command a real pipe: Node's are sockets, and on those `> /dev/stderr` fails.
  */
-const SUPERVISOR = `
+const SUPERVISOR = `unset _S
 { read -r <&3; kill -KILL 0; } >/dev/null &
 { "$@" 3>&-; echo $? >&3; } 2>&1 | cat
 kill $!; wait`;
 
+/**
+ * The scripts travel in variables, this one and `_S`, which are removed once read. As arguments they would show in the
+ * list of processes, where `pgrep -f` would find, and `pkill -f` would kill, the command that asks.
+ */
+export const SCRIPT = '_C';
+
 /** How long to wait for the last output when a child that was left behind keeps the pipe open. */
 const LINGER_MS = 500;
 
-async function start(argv: string[], cwd: string) {
-  if (argv.some((arg) => arg.includes('\0')))
-    throw new ToolError('invalid_arguments', 'A command cannot hold a NUL character.');
+async function start(argv: string[], script: string, cwd: string) {
+  if (script.includes('\0')) throw new ToolError('invalid_arguments', 'A command cannot hold a NUL character.');
   try {
-    const child = spawn('bash', ['-c', SUPERVISOR, 'bash', ...argv], {
+    const child = spawn('bash', ['-c', 'eval "$_S"', 'bash', ...argv], {
       cwd,
-      env: withoutSecrets(process.env),
+      env: { ...withoutSecrets(process.env), _S: SUPERVISOR, [SCRIPT]: script },
       detached: true,
       stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
     });
@@ -43,11 +48,16 @@ async function start(argv: string[], cwd: string) {
   }
 }
 
-/** Runs a program in its own process group. However it ends, that is a result. */
-export async function runCommand(workspace: Workspace, argv: string[], signal: AbortSignal): Promise<string> {
+/** Runs a program in its own process group, with `script` in the variable `SCRIPT`. However it ends, that is a result. */
+export async function runCommand(
+  workspace: Workspace,
+  argv: string[],
+  script: string,
+  signal: AbortSignal,
+): Promise<string> {
   const cwd = await realRoot(workspace.root);
   if (signal.aborted) throw new ToolError('failed', 'The command was cancelled before it started.');
-  const { child, pipe, control } = await start(argv, cwd);
+  const { child, pipe, control } = await start(argv, script, cwd);
 
   const output = new Output();
   const closed = new Promise((resolve) => child.once('close', resolve));

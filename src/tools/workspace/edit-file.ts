@@ -1,6 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
+import { previewWithBasis } from '../../agent/basis';
 import { defineTool, type Tool } from '../../agent/tool';
 import { applyChange, type Change, contentOf, previewChange } from './change';
 import { existing, locateFile, pathInput } from './paths';
@@ -88,6 +89,6 @@ export const editFile = ({ root, change }: Workspace): Tool =>
     name: 'edit_file',
     description: 'Replace literal text in a file. The file keeps its line ends, so write them as \\n.',
     input,
-    preview: (args) => previewChange(() => plan(root, args)),
-    run: (args, { signal }) => applyChange(() => plan(root, args), signal),
+    preview: previewWithBasis((args) => previewChange(() => plan(root, args))),
+    run: (args, context) => applyChange(() => plan(root, args), context),
   });

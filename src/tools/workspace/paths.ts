@@ -1,5 +1,6 @@
 import type { Stats } from 'node:fs';
 import { lstat, realpath, stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
@@ -48,7 +49,10 @@ function deny(path: string, why: string): never {
 export async function locate(workspaceRoot: string, path: string): Promise<Place> {
   if (path.includes('\0')) throw new ToolError('invalid_arguments', 'A path cannot hold a NUL character.');
   const root = await realRoot(workspaceRoot);
-  const asked = resolve(root, path);
+  const asked = resolve(
+    root,
+    path.replace(/^~(?=\/|$)/, () => homedir()),
+  );
   const file = await follow(asked);
   if (!file) throw new ToolError('not_found', `"${path}" leads through a link whose target does not exist.`);
 

@@ -1,10 +1,17 @@
 import { z } from 'zod';
 import { defineTool, type Tool } from '../../agent/tool';
-import { commandRules, runCommand } from './command';
+import { commandRules, runCommand, SCRIPT } from './command';
 import type { Workspace } from './settings';
 
 /** Unbuffered, so that a program which is killed has shown what it printed. */
-const PYTHON = ['python3', '-u', '-X', 'utf8', '-c'];
+const PYTHON = [
+  'python3',
+  '-u',
+  '-X',
+  'utf8',
+  '-c',
+  `exec(compile(__import__('os').environ.pop('${SCRIPT}'), '<program>', 'exec'))`,
+];
 
 export const runPython = (workspace: Workspace): Tool =>
   defineTool({
@@ -12,5 +19,5 @@ export const runPython = (workspace: Workspace): Tool =>
     name: 'run_python',
     description: `Run a Python 3 program. Print what you want to see. ${commandRules(workspace)}`,
     input: z.object({ code: z.string().min(1) }),
-    run: ({ code }, { signal }) => runCommand(workspace, [...PYTHON, code], signal),
+    run: ({ code }, { signal }) => runCommand(workspace, PYTHON, code, signal),
   });

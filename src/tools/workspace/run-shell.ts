@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { defineTool, type Tool } from '../../agent/tool';
-import { commandRules, runCommand } from './command';
+import { commandRules, runCommand, SCRIPT } from './command';
 import type { Workspace } from './settings';
+
+const BASH = ['bash', '-c', `eval "unset ${SCRIPT}; $${SCRIPT}"`];
 
 export const runShell = (workspace: Workspace): Tool =>
   defineTool({
@@ -9,5 +11,5 @@ export const runShell = (workspace: Workspace): Tool =>
     name: 'run_shell',
     description: `Run a bash command. ${commandRules(workspace)} Start a server in the background, with &.`,
     input: z.object({ command: z.string().min(1) }),
-    run: ({ command }, { signal }) => runCommand(workspace, ['bash', '-c', '--', command], signal),
+    run: ({ command }, { signal }) => runCommand(workspace, BASH, command, signal),
   });

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { previewWithBasis } from '../../agent/basis';
 import { defineTool, type Tool } from '../../agent/tool';
 import { applyChange, type Change, previewChange } from './change';
 import { locateFile, pathInput } from './paths';
@@ -18,6 +19,6 @@ export const writeFile = ({ root, change }: Workspace): Tool =>
     name: 'write_file',
     description: 'Create a file, with any missing folders, or replace all of one. To change a part, use edit_file.',
     input,
-    preview: (args) => previewChange(() => plan(root, args)),
-    run: (args, { signal }) => applyChange(() => plan(root, args), signal),
+    preview: previewWithBasis((args) => previewChange(() => plan(root, args))),
+    run: (args, context) => applyChange(() => plan(root, args), context),
   });

@@ -104,10 +104,10 @@ test('the wording can be replaced and the recovery guide turned off', async () =
 test('invalid arguments name each field, and an unknown tool lists the real ones', async () => {
   const input = z.object({ id: z.string(), lines: z.array(z.object({ cents: z.int() })) });
   const tools = [spyTool('pay', 'write', undefined, { input }), spyTool('look', 'read')];
-  const calls = [{ tool: 'pay', args: { lines: [{ cents: 'x' }] } }, { tool: 'functions.pay' }];
+  const calls = [{ tool: 'pay', args: { lines: [{ cents: 'x' }] } }, { tool: 'bank.pay' }];
   const { results } = await play({ tools }, [calls, 'done']);
   expect(results[0]).toMatch(/id: .*lines\[0\]\.cents: /);
-  expect(results[1]).toContain('There is no tool "functions.pay". Tools: pay, look.');
+  expect(results[1]).toContain('There is no tool "bank.pay". Tools: pay, look.');
   expect(tools[0].calls).toEqual([]);
 });
 
