@@ -24,16 +24,20 @@ export function readableBy(author: string, messages: readonly ModelMessage[]): M
   return messages.map((message, index) => (index < start ? withoutNative(message) : message));
 }
 
-const BETWEEN: Partial<Record<ModelMessage['role'], ModelMessage>> = {
-  user: { role: 'assistant', content: '(paused)' },
-  assistant: { role: 'user', content: '(go on)' },
-};
+/** Stands in for the reply that a message never got. */
+export const PAUSED: ModelMessage = { role: 'assistant', content: '(paused)' };
+const GO_ON: ModelMessage = { role: 'user', content: '(go on)' };
 
-/** Many chat templates refuse two messages of one side in a row. Joining them would change a prefix that is cached. */
+/**
+ * Many chat templates want the user to start and the sides to take turns, and Mistral counts results as the user's turn.
+ * Joining messages instead would change a prefix that is cached.
+ */
 export const inTurns = (messages: ModelMessage[]): ModelMessage[] =>
   messages.flatMap((message, index) => {
-    const between = messages[index - 1]?.role === message.role && BETWEEN[message.role];
-    return between ? [between, message] : [message];
+    const isUsersTurn = index === 0 || messages[index - 1]?.role === 'assistant';
+    if (message.role === 'user' && !isUsersTurn) return [PAUSED, message];
+    if (message.role === 'assistant' && isUsersTurn) return [GO_ON, message];
+    return [message];
   });
 
 export const isBlank = (text: string): boolean => !/\S/.test(text);

@@ -54,6 +54,7 @@ export class Faults {
   private model(model: Model): Model {
     return {
       ...model,
+      supportsToolChoice: (this.replacementModel ?? model).supportsToolChoice,
       complete: (request, io) => {
         const hit = this.take(undefined, 'timeout', 'rate_limit');
         if (hit) throw new ModelError(hit.type === 'timeout' ? 'timeout' : 'rate_limited', `Injected ${hit.type}.`);

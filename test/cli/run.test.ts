@@ -124,6 +124,15 @@ test('the terminal prompt shows all of a call, takes each kind of answer, and gi
   expect(toolResults(model.requests[1])[0]).toContain('too long');
 });
 
+test('a server that counts fewer tokens than it was sent words is warned of once', async () => {
+  const counted = (reply) => ({ body: { ...reply.body, usage: { prompt_tokens: 1_024, completion_tokens: 1 } } });
+  const model = models.add([ask('list_files'), text('done')].map(counted));
+  const { stdout, stderr } = await shared(model).run('run', 'Read this. '.repeat(1_500), '--json');
+  expect(stderr.match(/seems to cut the prompt: it counted 1024 tokens/g)).toHaveLength(1);
+  expect(JSON.parse(stdout)).toMatchObject({ output: 'done', usage: { inputTokens: 2_048 } });
+  expect(stdout).not.toContain('promptCut');
+});
+
 test('two terminals in one folder use different models, and a limit ends one with code 3', async () => {
   const slow = models.add([ask('write_file', { path: 'a', content: 'A' }), text('first')]);
   const busy = models.add((_, index) => ask('list_files', { pattern: `*${index}` }));

@@ -130,6 +130,12 @@ describe('failures', () => {
     expect((await setUp(provider, { ...answer, ending }).complete()).flaw).toMatchObject({ type });
   });
 
+  test.each([false, true])('a prompt that Gemini blocks is filtered (streamed: %s)', async (stream) => {
+    const body = JSON.stringify({ promptFeedback: { blockReason: 'PROHIBITED_CONTENT' } });
+    const { complete } = setUp('google', (response) => response.end(stream ? `data: ${body}\n\n` : body), { stream });
+    expect((await complete()).flaw).toMatchObject({ type: 'filtered' });
+  });
+
   test.each(['anthropic', 'google', 'bedrock'])('with no key, %s is not asked and not retried', async (provider) => {
     const { complete, requests } = setUp(provider, answer, {}, { apiKey: undefined });
     await expect(complete()).rejects.toMatchObject({ kind: 'auth', message: expect.stringMatching(/_KEY/) });
@@ -150,6 +156,24 @@ describe('what goes back', () => {
     expect(ending).toMatchObject({ output: 'Sun' });
     expect(JSON.stringify(other.requests[0].messages)).toMatch(/Wait\..*"day":1.*"day":2.*dry/);
     expect(JSON.stringify(other.requests[0])).not.toMatch(/c2lnbmVk|Hm\.|own_/);
+  });
+
+  test.each(['anthropic', 'google', 'bedrock'])('%s gets roles in turn, and nothing blank', async (provider) => {
+    const { complete, requests } = setUp(provider, answer);
+    const user = (content) => ({ role: 'user', content });
+    const messages = [
+      { role: 'assistant', content: '' },
+      user('A'),
+      user(' '),
+      { role: 'assistant', content: '\n', calls: [{ name: 'weather', args: {} }] },
+      { role: 'tool', content: '' },
+      user('B'),
+      user('C'),
+    ];
+    await complete({ messages, tools: [weather] });
+    const turns = requests[0].messages ?? requests[0].contents;
+    expect(turns.map(({ role }) => role[0].replace('m', 'a')).join('')).toBe('uauauauauau');
+    expect(JSON.stringify(turns)).not.toMatch(/"(text|content)":("(\s|\\n)*"|\[\])/);
   });
 
   test('a signature that is no longer valid is dropped, and stays dropped', async () => {

@@ -450,10 +450,11 @@ describe('what goes back', () => {
   test('the author gets its ids, reasoning and signatures, which are kept without text or arguments', async () => {
     const { complete, requests } = setUp(completion(thinking));
     const reply = await complete();
-    await complete({ messages: stored(reply) });
+    await complete({ messages: [user('Hello'), ...stored(reply)] });
     expect(JSON.stringify(reply.native)).not.toMatch(/Checking|Oslo|127\.0/);
     expect(requests[1].messages).toEqual([
       { role: 'system', content: 'Be brief.' },
+      user('Hello'),
       { role: 'assistant', ...thinking },
       { role: 'tool', tool_call_id: call.id, content: 'ok' },
     ]);
@@ -461,11 +462,11 @@ describe('what goes back', () => {
 
   test('another model, or the same name at another address, gets none of them', async () => {
     const author = setUp(completion(thinking));
-    const messages = stored(await author.complete());
+    const messages = [user('Hello'), ...stored(await author.complete())];
     for (const other of [setUp(text('Hi')), setUp(text('Hi'), { baseURL: `${server.url}/b` }, author.name)]) {
       await other.complete({ messages });
       const tool_calls = [{ id: expect.stringMatching(/^[a-z\d]{9}$/), type: 'function', function: call.function }];
-      expect(other.requests[0].messages[1]).toEqual({ role: 'assistant', content: 'Checking.', tool_calls });
+      expect(other.requests[0].messages[2]).toEqual({ role: 'assistant', content: 'Checking.', tool_calls });
     }
   });
 
@@ -485,10 +486,10 @@ describe('what goes back', () => {
     const said = (content) => ({ role: 'assistant', content });
     await complete({
       instructions: '',
-      messages: [user('A'), user('B'), said('C'), said('D'), user('E'), calling('f'), result(' ')],
+      messages: [said('A'), user('B'), user('C'), said('D'), calling('e'), result(' '), user('F')],
     });
     const sent = (requests[0].messages ?? requests[0].input).map(({ content, output }) => content ?? output);
-    expect(sent).toEqual(['A', '(paused)', 'B', 'C', '(go on)', 'D', 'E', undefined, '(empty)']);
+    expect(sent).toEqual(['(go on)', 'A', 'B', '(paused)', 'C', 'D', '(go on)', undefined, '(empty)', '(paused)', 'F']);
   });
 
   test('empty messages and half characters become valid', async () => {
@@ -563,8 +564,8 @@ describe('streams', () => {
     const thought = [delta({ reasoning_content: 'lo' }), delta({ reasoning_content: 'ok' })];
     const details = [detail({ text: 'lo' }), detail({ text: 'ok' }), detail({ signature: 'signed' })];
     const { complete, requests } = setUp(streamOf([...thought, ...details, piece(0, 'a', 'f', one)]), stream);
-    await complete({ messages: stored(await complete()) });
-    expect(requests[1].messages[1]).toMatchObject({
+    await complete({ messages: [user('Hello'), ...stored(await complete())] });
+    expect(requests[1].messages[2]).toMatchObject({
       reasoning_content: 'look',
       reasoning_details: [{ text: 'look', signature: 'signed' }],
     });
@@ -601,8 +602,8 @@ describe('the Responses API', () => {
   async function echoOf(output, change = {}) {
     const { complete, requests } = setUp(response(output), api);
     const [first, ...results] = stored(await complete());
-    await complete({ messages: [{ ...first, ...change }, ...results] });
-    return requests[1].input;
+    await complete({ messages: [user('Hello'), { ...first, ...change }, ...results] });
+    return requests[1].input.slice(1);
   }
 
   test('a request is stateless and its tools are not strict', async () => {
@@ -676,10 +677,11 @@ describe('the Responses API', () => {
 
   test('a run can move between the two APIs', async () => {
     const [first, second] = [setUp(ask('weather'), {}), setUp(response([reasoning, call]), api)];
-    const messages = stored(await first.complete());
+    const messages = [user('Hello'), ...stored(await first.complete())];
     messages.push(...stored(await second.complete({ messages })));
     await first.complete({ messages });
     expect(second.requests[0].input).toEqual([
+      user('Hello'),
       { type: 'function_call', call_id: 'call00000', name: 'weather', arguments: '{}' },
       { type: 'function_call_output', call_id: 'call00000', output: 'ok' },
     ]);

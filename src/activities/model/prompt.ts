@@ -2,6 +2,7 @@
 import type { Agent } from '../../agent/agent';
 import type { Model, ModelMessage, ModelRequest, ToolSpec } from '../../agent/model';
 import { ANSWER_TOOL } from '../../agent/output';
+import { PAUSED } from '../../models/transcript';
 import type { Message, ModelCall } from '../../protocol';
 import { clipBytes, jsonBytes } from '../../text';
 import { observation, RECOVERY_GUIDE } from './observation';
@@ -60,9 +61,9 @@ function worded(agent: Agent, transcript: Message[]): ModelMessage[] {
     const { role, content, error } = message;
     const tool = unanswered.shift();
     const text = { role, content: error ? observation(agent, { ...error, message: content }, tool) : content };
-    // Mistral refuses a user's message right after a tool's.
+    // A model of the user's own may rely on this; Holdfast's adapters see to all turns themselves.
     const afterTool = role === 'user' && transcript[index - 1]?.role === 'tool';
-    return afterTool ? [{ role: 'assistant', content: '(paused)' }, text] : [text];
+    return afterTool ? [PAUSED, text] : [text];
   });
 }
 

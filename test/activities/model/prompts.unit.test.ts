@@ -1,6 +1,6 @@
 import { defineAgent, openai } from '../../../src';
 import { seemsCut } from '../../../src/activities/model/cut-prompt';
-import { testRun } from '../../../src/testing';
+import { scriptedModel, testRun } from '../../../src/testing';
 import { ask, startModelServer, text } from '../../support/model-server';
 import { play, spyTool } from '../../support/play';
 
@@ -19,6 +19,13 @@ test('the last answer keeps the tools and the prefix, and may call none', async 
 test('a model that does not know toolChoice is offered no tools for its last answer', async () => {
   const { requests } = await play(limited, [{ tool: 'look' }, 'So far.']);
   expect(requests.map(({ tools }) => tools.length)).toEqual([1, 0]);
+});
+
+test('a model that stands in for one that knows toolChoice is offered no tools either', async () => {
+  const agent = defineAgent({ name: 'a', instructions: 'Look.', model: openai('m'), ...limited });
+  const model = scriptedModel([{ tool: 'look' }, 'So far.']);
+  await testRun(agent, 'Go.', { model });
+  expect(model.requests.map(({ tools }) => tools.length)).toEqual([1, 0]);
 });
 
 const prose = 'The ferry leaves the north pier at seven. '.repeat(1_000);

@@ -99,6 +99,7 @@ test("a run's spans form one trace, follow the GenAI conventions and hold no con
     {
       attributes: {
         'gen_ai.operation.name': 'chat',
+        'gen_ai.provider.name': 'openai',
         'gen_ai.request.model': model.name,
         'gen_ai.usage.input_tokens': 50,
       },
