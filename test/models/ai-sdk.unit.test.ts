@@ -66,6 +66,14 @@ describe.each(['anthropic', 'google', 'bedrock'].flatMap((name) => [false, true]
       expect(calls[0].arguments).toEqual(stream && provider !== 'google' ? json : JSON.parse(json));
     });
 
+    test('a long integer never runs as another number', async () => {
+      // Once rounded, this one looks like a round number that the model meant.
+      const calls = [['weather', '{"day":1234567890123450001}']];
+      const { ending, ran } = await run(provider, [{ calls }, answer], { stream });
+      expect(ending).toMatchObject({ output: 'Sun' });
+      expect(ran.filter(({ day }) => day !== '1234567890123450001')).toEqual([]);
+    });
+
     test('a throttled request is made once, and its Retry-After is passed on', async () => {
       const { complete, requests } = setUp(provider, refusal(429, {}, { 'retry-after': '7' }), { stream });
       await expect(complete()).rejects.toMatchObject({ name: 'ModelError', kind: 'rate_limited', retryAfterMs: 7000 });
