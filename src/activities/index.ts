@@ -4,7 +4,9 @@ import { isObject } from '../text';
 import type { Agents } from './agents';
 import { type Attempt, runInfo } from './attempt';
 import { callModel } from './model/call-model';
-import { callTool, reconcile } from './tool/call-tool';
+import { callTool } from './tool/call-tool';
+import { reconcile } from './tool/reconcile';
+import { RunningWrites } from './tool/running-writes';
 import { Monitor } from './telemetry/monitor';
 import { open } from './open';
 import { prepareCall } from './tool/prepare-call';
@@ -24,6 +26,7 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
   const services: Services = {
     agents,
     transcripts: new Transcripts(),
+    writes: new RunningWrites(),
     monitor: new Monitor(logArguments),
     traces: new Traces(tracing),
   };

@@ -2,11 +2,13 @@ import type { Agents } from './agents';
 import type { Monitor } from './telemetry/monitor';
 import type { Traces } from './telemetry/traces';
 import type { Transcripts } from './model/transcripts';
+import type { RunningWrites } from './tool/running-writes';
 
 /** What the activities of one worker share. */
 export interface Services {
   agents: Agents;
   transcripts: Transcripts;
+  writes: RunningWrites;
   monitor: Monitor;
   traces: Traces;
 }

@@ -1,7 +1,6 @@
 import { nextDelay } from '../../agent/retry';
 import type { RetryClass, Tool } from '../../agent/tool';
 import {
-  type Activities,
   type FailureKind,
   MAX_BYTES,
   type ToolCall,
@@ -12,14 +11,21 @@ import {
 import { jsonBytes } from '../../text';
 import { type Attempt, attemptFailed } from '../attempt';
 import { classify, errorText, placeOf } from '../classify';
-import { within } from '../deadline';
-import { contextFor, findTool } from './find-tool';
+import { findTool } from './find-tool';
 import { MiddlewareError } from '../middleware';
 import { clipResult, resultText, toJson } from './result';
 import { NotStarted, runTool, type ToolRun } from './run-tool';
 import type { Services } from '../services';
 
 type Retry = { type: 'retry'; kind: RetryClass; message: string; delayMs: number };
+
+const MAY_HAVE_ACTED = 'It may have taken effect all the same. Check with a tool that only reads, or say so.';
+
+const unknown = (cause: string, stillRunning?: boolean): ToolVerdict => ({
+  type: 'unknown',
+  cause,
+  ...(stillRunning && { stillRunning }),
+});
 
 const failed = (kind: FailureKind, message: string, hint?: string) => ({
   type: 'failed' as const,
@@ -43,21 +49,41 @@ export async function callTool(services: Services, call: ToolCall, attempt: Atte
   return { ...verdict, callId: call.callId, ms };
 }
 
-async function decide({ agents }: Services, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | Retry> {
+async function decide({ agents, writes }: Services, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | Retry> {
+  // The workflow allows a write one attempt, but an operator can raise that in Temporal.
+  if (call.effect === 'write' && attempt.number > 1)
+    return unknown(
+      'Temporal made a second attempt, which did not run. The first may have.',
+      !!writes.find(call, attempt),
+    );
   if (call.execution !== undefined && call.execution !== attempt.execution)
     return { type: 'reset', execution: attempt.execution };
   const found = await findTool(agents, call);
   if (typeof found === 'string') return failed('tool_changed', errorText(found));
   if (call.undo && !found.tool.definition.undo) return failed('tool_changed', 'The tool no longer has an undo.');
-  return judge(found.tool, call, await runTool(found, call, attempt), attempt.number);
+  const running = runTool(found, call, attempt);
+  if (call.effect !== 'write' || call.undo) return judge(found.tool, call, await running, attempt.number);
+
+  writes.track(call, attempt, lateResult(found.tool, call, running));
+  const run = await running;
+  if (!run.late) writes.forget(call, attempt);
+  return judge(found.tool, call, run, attempt.number);
+}
+
+/** Resolves when a write has ended, with its result if that came only after the timeout. */
+async function lateResult(tool: Tool, call: ToolCall, running: Promise<ToolRun>): Promise<ToolDone | undefined> {
+  const late = await (await running).late;
+  const verdict = late && judge(tool, call, late, 1);
+  return verdict?.type === 'done' && !verdict.bypassed ? verdict : undefined;
 }
 
 /** What the tool did comes first: middleware can hide neither a side effect nor a doubt. */
-function judge(tool: Tool, call: ToolCall, { outer, inner }: ToolRun, attempt: number): ToolVerdict | Retry {
+function judge(tool: Tool, call: ToolCall, { outer, inner, late }: ToolRun, attempt: number): ToolVerdict | Retry {
   const thrown = inner === 'unfinished' ? outer : inner;
   if (call.effect === 'write' && thrown && 'error' in thrown) {
-    const { uncertain, message } = classify(thrown.error);
-    if (uncertain || inner === 'unfinished') return { type: 'unknown', cause: message };
+    const { uncertain, refused, message } = classify(thrown.error);
+    const isWorthAsking = !refused && tool.policy.reconcile && !call.undo;
+    if (uncertain || isWorthAsking || inner === 'unfinished') return unknown(message, late && !call.undo);
   }
   const ran = typeof inner === 'object' && 'value' in inner ? inner : undefined;
   if ('value' in outer) {
@@ -72,47 +98,26 @@ function judge(tool: Tool, call: ToolCall, { outer, inner }: ToolRun, attempt: n
   const { error } = outer;
   if (error instanceof MiddlewareError) return failed('middleware_failed', errorText(error));
   if (error instanceof NotStarted) return failed('not_started', error.message);
-  const { kind, message, hint, retryAfterMs } = classify(error);
+  const { kind, message, hint, retryAfterMs, uncertain } = classify(error);
   if (call.effect !== 'write' && (kind === 'rate_limited' || kind === 'transient' || kind === 'timeout')) {
     const delayMs = nextDelay(tool.backoff[kind], attempt, retryAfterMs);
     if (delayMs !== undefined) return { type: 'retry', kind, message, delayMs };
   }
   const text = errorText(message, Math.min(call.maxBytes ?? Infinity, MAX_BYTES.error + 100));
-  return { ...failed(kind, text, hint), thrownAt: kind === 'failed' ? placeOf(error) : undefined };
+  const caution = uncertain && call.effect === 'idempotent' && inner ? MAY_HAVE_ACTED : undefined;
+  return { ...failed(kind, text, hint ?? caution), thrownAt: kind === 'failed' ? placeOf(error) : undefined };
 }
 
-function done(tool: Tool, { maxBytes = MAX_BYTES.result }: ToolCall, shown: unknown, returned: unknown): ToolDone {
+export function done(
+  tool: Tool,
+  { maxBytes = MAX_BYTES.result }: ToolCall,
+  shown: unknown,
+  returned: unknown,
+): ToolDone {
   const value = tool.policy.undo ? toJson(returned) : undefined;
   return {
     type: 'done',
     content: clipResult(resultText(shown), maxBytes),
     value: jsonBytes(value) <= MAX_BYTES.result ? value : undefined,
   };
-}
-
-/** Asks a tool whether its write happened. Any failure is retried, and after that the outcome stays unknown. */
-export async function reconcile(
-  { agents }: Services,
-  call: ToolCall,
-  attempt: Attempt,
-): ReturnType<Activities['holdfast.reconcile']> {
-  const found = await findTool(agents, call);
-  if (typeof found === 'string') throw attemptFailed('tool_changed', errorText(found));
-  const { tool, input } = found;
-  const { reconcile } = tool.definition;
-  if (!reconcile) throw attemptFailed('tool_changed', 'The tool no longer has `reconcile`.');
-
-  const answer = await within(tool.policy.timeoutMs, { abandonOn: attempt.unwanted }, async ({ signal }) =>
-    reconcile(input, contextFor(call, attempt, signal)),
-  ).catch((error: unknown) => {
-    const { kind, message, retryAfterMs } = classify(error);
-    throw attemptFailed(
-      kind,
-      message,
-      nextDelay({ ...tool.backoff.transient, attempts: Infinity }, attempt.number, retryAfterMs),
-    );
-  });
-  if (answer?.happened === true) return done(tool, call, answer.result, answer.result);
-  if (answer?.happened === false) return { type: 'not_happened' };
-  throw attemptFailed('failed', '`reconcile` returned neither { happened: true, result } nor { happened: false }.');
 }

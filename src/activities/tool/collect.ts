@@ -41,8 +41,10 @@ export function collect(result: unknown, reading: Reading): Promise<unknown> {
 
   function read(value: object, depth: number): Promise<unknown> {
     const work = readLazy(value, reading);
-    // The tool has returned, so a part that cannot be read does not make it a failure. A generator is its own code.
-    return depth === 0 || types.isGeneratorObject(value) ? work : work.catch((error: unknown) => error);
+    // A generator is the tool's own code, and a response is the service's word.
+    if (types.isGeneratorObject(value) || (depth === 0 && value instanceof Response)) return work;
+    // Otherwise the tool has done its work, so what cannot be read does not make a side effect a failure.
+    return depth === 0 && !reading.toEnd ? work : work.catch((error: unknown) => error);
   }
 
   async function inside(value: object, depth: number): Promise<unknown> {

@@ -1,4 +1,5 @@
 /** Runs a tool inside its middleware, and keeps what the tool did apart from what the middleware made of it. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from '../../agent/errors';
 import type { MiddlewareToolCall } from '../../agent/middleware';
 import type { ToolCall } from '../../protocol';
@@ -17,7 +18,12 @@ export interface ToolRun {
   outer: Settled;
   /** What the tool itself did. Absent when it never began. */
   inner?: Settled | 'unfinished';
+  /** Present when a write has timed out and goes on running. It is how the call ends, middleware included. */
+  late?: Promise<ToolRun>;
 }
+
+/** A write that ends this soon after its timeout was stopped by its signal, so what it returns is no result. */
+const STOP_MS = 100;
 
 /** A write that did not begin because Temporal could not be told, or had given it up. */
 export class NotStarted extends Error {}
@@ -73,20 +79,24 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
     wrap,
   }));
   const request = { ...runInfo(call, attempt), tool: call.tool, args: structuredClone(call.args), effect, approved };
-  const outer = await capture(
-    within(tool.policy.timeoutMs, stops, async (deadline) => {
-      const core = async (next: MiddlewareToolCall) => {
-        if (over) throw new NotStarted('The call is over.');
-        return effect === 'write' ? (running ??= begin(next, deadline)) : (running = begin(next, deadline));
-      };
-      try {
-        return await through<MiddlewareToolCall, unknown>(layers, request, core);
-      } finally {
-        over = true;
-        // Middleware may have answered without waiting for the side effect that it began.
-        if (running && effect !== 'read') await capture(running);
-      }
-    }),
-  );
-  return { outer, inner };
+  async function wrapped(deadline: Deadline): Promise<unknown> {
+    const core = async (next: MiddlewareToolCall) => {
+      if (over) throw new NotStarted('The call is over.');
+      return effect === 'write' ? (running ??= begin(next, deadline)) : (running = begin(next, deadline));
+    };
+    try {
+      return await through<MiddlewareToolCall, unknown>(layers, request, core);
+    } finally {
+      over = true;
+      // Middleware may have answered without waiting for the side effect that it began.
+      if (running && effect !== 'read') await capture(running);
+    }
+  }
+
+  let work!: Promise<unknown>;
+  const outer = await capture(within(tool.policy.timeoutMs, stops, (deadline) => (work = wrapped(deadline))));
+  const run: ToolRun = { outer, inner };
+  if (effect !== 'write' || inner !== 'unfinished') return run;
+  const hasStopped = await Promise.race([capture(running!), sleep(STOP_MS)]);
+  return hasStopped ? run : { ...run, late: capture(work).then((outer) => ({ outer, inner })) };
 }

@@ -1,0 +1,63 @@
+/** Finds out whether a write happened: from its own late result, or else from its tool's `reconcile`. */
+import { nextDelay } from '../../agent/retry';
+import type { OutputOf, ToolCall, ToolDone } from '../../protocol';
+import { type Attempt, attemptFailed } from '../attempt';
+import { classify, errorText } from '../classify';
+import { within } from '../deadline';
+import type { Services } from '../services';
+import { done } from './call-tool';
+import { collect } from './collect';
+import { contextFor, findTool, type Found } from './find-tool';
+
+const MAX_WAIT_MS = 30_000;
+const MAY_BE_RUNNING = 'The call may still be running, so it can yet take effect.';
+
+/** Any failure is retried, and after that the outcome stays unknown. */
+export async function reconcile(
+  { agents, writes }: Services,
+  call: ToolCall,
+  attempt: Attempt,
+): Promise<OutputOf<'holdfast.reconcile'>> {
+  const found = await findTool(agents, call);
+  const write = writes.find(call, attempt);
+  if (write && typeof found !== 'string') {
+    const waitMs = Math.min(found.tool.policy.timeoutMs, MAX_WAIT_MS);
+    await within(waitMs, { abandonOn: attempt.unwanted }, () => write.end).catch(() => {});
+  }
+  if (write?.ended?.result) return write.ended.result;
+  // Read before the question is asked: a call that ends meanwhile may act after the service has answered.
+  const mayBeRunning = write ? !write.ended : call.stillRunning;
+
+  if (typeof found === 'string' || !found.tool.definition.reconcile) {
+    if (call.stillRunning)
+      return { type: 'unknown', cause: mayBeRunning ? MAY_BE_RUNNING : 'The call has since ended with no result.' };
+    throw attemptFailed(
+      'tool_changed',
+      typeof found === 'string' ? errorText(found) : 'The tool no longer has `reconcile`.',
+    );
+  }
+  const happened = await ask(found, call, attempt);
+  const result = write?.ended?.result ?? happened;
+  if (result) return result;
+  if (!mayBeRunning) return { type: 'not_happened' };
+  if (call.stillRunning) return { type: 'unknown', cause: MAY_BE_RUNNING };
+  throw attemptFailed('timeout', MAY_BE_RUNNING, delayOf(found, attempt));
+}
+
+const delayOf = ({ tool }: Found, { number }: Attempt, retryAfterMs?: number) =>
+  nextDelay({ ...tool.backoff.transient, attempts: Infinity }, number, retryAfterMs);
+
+/** Undefined when the tool says that the write has not happened. */
+async function ask(found: Found, call: ToolCall, attempt: Attempt): Promise<ToolDone | undefined> {
+  const { tool, input } = found;
+  const answer = await within(tool.policy.timeoutMs, { abandonOn: attempt.unwanted }, async ({ signal }) => {
+    const said = await tool.definition.reconcile!(input, contextFor(call, attempt, signal));
+    return said?.happened === true ? { ...said, result: await collect(said.result, { signal, toEnd: false }) } : said;
+  }).catch((error: unknown) => {
+    const { kind, message, retryAfterMs } = classify(error);
+    throw attemptFailed(kind, message, delayOf(found, attempt, retryAfterMs));
+  });
+  if (answer?.happened === true) return done(tool, call, answer.result, answer.result);
+  if (answer?.happened === false) return undefined;
+  throw attemptFailed('failed', '`reconcile` returned neither { happened: true, result } nor { happened: false }.');
+}
