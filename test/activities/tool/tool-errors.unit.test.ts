@@ -33,7 +33,7 @@ describe('classification', () => {
     [new DOMException('Stopped.', 'AbortError'), 'timeout', true],
     [new OpenAI.APIConnectionTimeoutError(), 'timeout', true],
     [Object.assign(new Error('x'), { response: { status: 403 } }), 'permission_denied', false],
-    [Object.assign(new Error('x'), { $metadata: { httpStatusCode: 503 } }), 'transient', false],
+    [Object.assign(new Error('x'), { $metadata: { httpStatusCode: 503 } }), 'transient', true],
     [Object.assign(new Error('x'), { statusCode: 504 }), 'timeout', true],
     [Object.assign(new Error('exit code'), { status: 127 }), 'failed', false],
     [new Error('404 not found, rate limit, timeout, ECONNRESET'), 'failed', false],
@@ -44,7 +44,7 @@ describe('classification', () => {
   test.each([
     ['/404', 'not_found', false],
     ['/429', 'rate_limited', false],
-    ['/503', 'transient', false],
+    ['/503', 'transient', true],
     ['/drop', 'transient', true],
   ])("a real SDK's error for %s is %s", async (path, kind, uncertain) => {
     const sdk = new OpenAI({ baseURL: url, apiKey: 'x', maxRetries: 0 });
@@ -62,7 +62,8 @@ test.each([
   ['/500', 'idempotent', 3, /^Error \(transient\)/],
   ['/drop', 'idempotent', 3, /^Error \(transient\)/],
   ['/429', 'write', 1, /^Error \(rate_limited\)/],
-  ['/500', 'write', 1, /^Error \(transient\)/],
+  ['/501', 'write', 1, /^Error \(failed\)/],
+  ['/500', 'write', 1, /^Error \(unknown_outcome\)/],
   ['/drop', 'write', 1, /^Error \(unknown_outcome\)/],
   ['/504', 'write', 1, /^Error \(unknown_outcome\)/],
 ])('a plain fetch of %s in a %s tool is attempted %i times', async (path, effect, attempts, observed) => {
