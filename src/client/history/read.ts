@@ -1,13 +1,12 @@
 /** Fetches an execution's history, and turns Temporal's events into entries. */
 import { type Payload, type ProtoFailure, tsToDate } from '@temporalio/common';
-import type { WorkflowHandle } from '@temporalio/client';
 import { type ActivityName, type RunEnding, type RunFailure, type RunInput, SIGNALS } from '../../protocol';
 import { isObject } from '../../text';
 import type { StoredCheckpoint } from './released';
 import type { ActivityFailure, Entry, EntryBody } from './entries';
+import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
 import type { CallOptions, Execution, Server } from '../transport/server';
 
-type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 type Activity = Parameters<Server['decode']>[2];
 
 const CLOSE_EVENT_ONLY = 2;
@@ -80,7 +79,10 @@ class Decoder {
 
   async decode(event: HistoryEvent): Promise<EntryBody | undefined> {
     return (
-      (await this.ofActivity(event)) ?? (await this.ofMarker(event)) ?? (await this.ofRun(event)) ?? this.ofEnd(event)
+      (await this.ofActivity(event)) ??
+      (await this.ofLocalActivity(event)) ??
+      (await this.ofRun(event)) ??
+      this.ofEnd(event)
     );
   }
 
@@ -115,22 +117,14 @@ class Decoder {
     return failure ? { type: 'finished', of, failure } : { type: 'cancelling', of };
   }
 
-  private async ofMarker({ markerRecordedEventAttributes: marker }: HistoryEvent): Promise<EntryBody | undefined> {
-    if (marker?.markerName !== 'core_local_activity') return undefined;
-    // The SDK writes this part itself, as plain JSON whatever the data converter is.
-    const json = Buffer.from(marker.details!.data!.payloads![0]!.data!).toString();
-    const data = JSON.parse(json) as {
-      activity_type: ActivityName;
-      activity_id: string;
-      attempt: number;
-      backoff?: object;
-    };
-    if (data.backoff) return undefined;
-    const activity = { activityId: data.activity_id, isLocal: true };
-    const outcome = marker.failure
-      ? { failure: await readFailure(this.server, marker.failure, this.id, activity) }
-      : { result: await this.value(marker.details!.result, activity) };
-    return { type: 'local', name: data.activity_type, attempt: data.attempt, ...outcome };
+  private async ofLocalActivity(event: HistoryEvent): Promise<EntryBody | undefined> {
+    const local = localActivityOf(event);
+    if (!local) return undefined;
+    const activity = { activityId: local.activityId, isLocal: true };
+    const outcome = local.failure
+      ? { failure: await readFailure(this.server, local.failure, this.id, activity) }
+      : { result: await this.value(local.result, activity) };
+    return { type: 'local', name: local.name as ActivityName, attempt: local.attempt, ...outcome };
   }
 
   private async ofRun(event: HistoryEvent): Promise<EntryBody | undefined> {

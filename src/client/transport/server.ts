@@ -3,9 +3,9 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, isGrpcServiceError, type WorkflowService } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
-import { refuseEncrypted } from '../../encryption/codec';
 import { WORKFLOWS } from '../../protocol';
 import { RunNotFoundError } from '../errors';
+import { payloadDecoder, type PayloadDecoder } from './sdk-internals';
 
 const NOT_FOUND = 5;
 /** gRPC's CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE: how a restart looks to a caller. */
@@ -31,9 +31,11 @@ export type Description = Awaited<ReturnType<Server['describe']>>;
 export class Server {
   readonly namespace: string;
   private readonly closing = new AbortController();
+  private readonly decodePayload: PayloadDecoder;
 
   constructor(readonly temporal: Client) {
     this.namespace = temporal.options.namespace;
+    this.decodePayload = payloadDecoder(temporal.options.loadedDataConverter);
     setMaxListeners(0, this.closing.signal);
   }
 
@@ -89,15 +91,11 @@ export class Server {
     activity?: { activityId: string; isLocal: boolean },
   ): Promise<Value | undefined> {
     if (!payload) return undefined;
-    const { payloadCodecs, payloadConverter } = this.temporal.options.loadedDataConverter;
     const owner = { namespace: this.namespace, workflowId };
     const context: SerializationContext = activity
       ? { type: 'activity', ...owner, ...activity }
       : { type: 'workflow', ...owner };
-    let decoded = payload;
-    for (const codec of payloadCodecs.toReversed()) decoded = (await codec.decode([decoded], context))[0]!;
-    refuseEncrypted(decoded);
-    return payloadConverter.fromPayload<Value>(decoded, context);
+    return this.decodePayload<Value>(payload, context);
   }
 
   /** The SDK never removes its listener from a signal, so each call gets one of its own. */
