@@ -87,7 +87,7 @@ export class AgentClient {
     }
 
     const run = this.get<A>(id);
-    // This only fixes the order. The run has started, and joins its thread by itself if this fails.
+    // Joining here queues runs in the order of their starts. If it fails, the run joins its thread by itself.
     if (rest.thread !== undefined) await joinThread(this.temporal, rest.thread, id, this.taskQueue).catch(() => {});
     if (signal) this.#cancelOnAbort(run, signal);
     return run;
@@ -119,7 +119,7 @@ export class AgentClient {
   }
 
   #cancelOnAbort(run: AgentRun, given: AbortSignal): void {
-    // Many runs may share one signal, and Node warns of more than ten listeners on it.
+    // Listen on a copy: many runs may share one signal, and Node warns of more than ten listeners on it.
     const signal = AbortSignal.any([given]);
     const cancel = () => {
       run.cancel().catch((error: Error) => process.emitWarning(`Could not cancel run "${run.id}": ${error.message}`));

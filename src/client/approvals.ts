@@ -8,13 +8,13 @@ import { EventReader } from './history/event-reader';
 
 const PARALLEL_READS = 8;
 
-/** Only a worker can close an expired approval, and there may be none. */
+/** Drops expired approvals, which stay in a memo until a worker closes them, and sorts the rest oldest first. */
 const unexpired = (approvals: Approval[]): Approval[] =>
   approvals
     .filter(({ expiresAt }) => Date.parse(expiresAt) > Date.now())
     .sort((a, b) => Date.parse(a.requestedAt) - Date.parse(b.requestedAt));
 
-/** Those of a run and of its running sub-agents, with their arguments uncut. */
+/** The pending approvals of a run and of its running sub-agents, with their arguments uncut. */
 export async function approvalsOfRun(server: Server, execution: Execution): Promise<Approval[]> {
   const { info, pendingChildren } = await server.describe(execution);
   if (!isOpen(info)) return [];

@@ -43,13 +43,14 @@ async function verdictOn(
 ): Promise<'applied' | 'queued'> {
   const signal = AbortSignal.timeout(VERDICT_MS);
   const reader = new EventReader(owner.id);
-  // The request id of the first signal that will decide the approval once a worker reads it.
+  // If no worker answers in time, the first decision in history is the one that will win.
   let firstRequestId: string | undefined;
   try {
     for await (const entry of readHistory(server, owner, { wait: true, signal })) {
       const sent = decisionOn(approval, entry);
-      // Only a worker can tell whether an edit is valid, so another's edit does not rule this decision out.
-      if (sent && (sent.requestId === requestId || sent.type !== 'edit')) firstRequestId ??= sent.requestId ?? '';
+      // Someone else's edit may turn out to be invalid, which only a worker can tell. So it does not count as first.
+      const isOthersEdit = sent?.type === 'edit' && sent.requestId !== requestId;
+      if (sent && !isOthersEdit) firstRequestId ??= sent.requestId ?? '';
       for (const event of reader.read(entry)) {
         if (event.type === 'decision' && event.requestId === requestId) return 'applied';
         if (event.type === 'decision_ignored' && event.requestId === requestId)

@@ -1,4 +1,4 @@
-/** What Temporal knows of runs with no worker: their memos. No text from a user goes into a visibility query. */
+/** Lists and describes runs from their memos, which needs no worker. No user's text goes into a visibility query. */
 import { tsToDate } from '@temporalio/common';
 import { MEMO_KEY, type RunMemo, type RunPhase, taskOf, WORKFLOWS } from '../protocol';
 import { readStart } from './history/read';
@@ -14,7 +14,7 @@ export interface RunSummary extends RunMemo {
 }
 
 const STATUS = { completed: 2, cancelled: 4, continued: 6 };
-/** More than the time between the end of an execution and the start of the next. */
+/** An upper bound on the time between the end of an execution and the start of the one that continues it. */
 const HANDOVER_MS = 60_000;
 
 export const isOpen = (info: Info): boolean => !info.closeTime || Number(info.status) === STATUS.continued;
@@ -31,7 +31,7 @@ export async function summaryOf(server: Server, info: Info): Promise<RunSummary>
   return { ...rest, state: endState(Number(info.status), memo.state), endedAt: tsToDate(info.closeTime!) };
 }
 
-/** A terminated run had no chance to update its memo. */
+/** Goes by Temporal's status, because a terminated run had no chance to update its memo. */
 function endState(status: number, noted: RunPhase): RunPhase {
   if (status === STATUS.completed) return noted === 'stopped' ? noted : 'completed';
   return status === STATUS.cancelled ? 'cancelled' : 'failed';
@@ -56,13 +56,17 @@ export async function* executions(server: Server, which: 'all' | 'open'): AsyncG
   } while (nextPageToken?.length);
 }
 
-/** Another application in the namespace may have keys of its own. Only a run on our task queue has to be readable. */
+/** Skips a run that we cannot decrypt, if it is on another task queue: another application may have its own keys. */
 export const skipForeign = (info: Info, taskQueue: string) => (error: unknown) => {
-  if (info.taskQueue === taskQueue || (error as Error).name !== 'EncryptionError') throw error;
-  return undefined;
+  const isForeign = info.taskQueue !== taskQueue && (error as Error).name === 'EncryptionError';
+  if (isForeign) return undefined;
+  throw error;
 };
 
-/** Temporal sorts by end and we by start, so a run is held back until nothing still to come can be newer. */
+/**
+ * Yields runs by start time, newest first. Temporal lists them by end time, so each is held back until no run that is
+ * still to be listed can have started after it.
+ */
 export async function* listRuns(server: Server, taskQueue: string, since?: Date): AsyncGenerator<RunSummary> {
   const seen = new Set<string>();
   const held = new Map<string, RunSummary>();
@@ -75,12 +79,13 @@ export async function* listRuns(server: Server, taskQueue: string, since?: Date)
 
   let releasedTo = Infinity;
   for await (const info of executions(server, 'all')) {
-    // No run that is still to come started after this.
-    const horizon = info.closeTime ? tsToDate(info.closeTime).getTime() + HANDOVER_MS : Infinity;
-    if (horizon < earliest) break;
-    if (horizon < releasedTo - HANDOVER_MS) {
-      releasedTo = horizon;
-      yield* releaseStartedSince(horizon);
+    // Every run that is still to be listed started before this time.
+    const latestStart = info.closeTime ? tsToDate(info.closeTime).getTime() + HANDOVER_MS : Infinity;
+    if (latestStart < earliest) break;
+    // Releasing sorts all that is held, so do it only when that time has moved a good way.
+    if (latestStart < releasedTo - HANDOVER_MS) {
+      releasedTo = latestStart;
+      yield* releaseStartedSince(latestStart);
     }
 
     const id = info.execution!.workflowId!;

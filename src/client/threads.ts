@@ -12,7 +12,7 @@ export async function joinThread(client: Client, thread: string, runId: string, 
   });
 }
 
-/** Deletes each execution that holds the conversation. It decodes nothing, so it needs no key. */
+/** Deletes the thread's workflow with all its earlier executions. It decodes nothing, so it needs no key. */
 export async function deleteThread(server: Server, thread: string): Promise<boolean> {
   const id = threadWorkflowId(thread);
   // Deleting takes effect a moment later. Terminating first makes the next run start afresh.

@@ -27,7 +27,7 @@ export async function temporalExecutable(onProgress?: OnProgress): Promise<strin
   return cached;
 }
 
-/** Relative entries are skipped: they would run a file of the folder that an agent writes to. */
+/** Skips the relative entries of PATH: they point into the current folder, where an agent could have put a program. */
 function onPath(name: string): string | undefined {
   const folders = (process.env.PATH ?? '').split(path.delimiter).filter((folder) => path.isAbsolute(folder));
   return folders.map((folder) => path.join(folder, name + EXE)).find(isExecutable);

@@ -43,7 +43,7 @@ async function fromCondaForge(micromamba: string, staging: string): Promise<stri
   return path.join(prefix, 'bin', `temporal${EXE}`);
 }
 
-/** In a process of its own: the SDK would print to our standard output and fix its runtime's options for good. */
+/** Downloads in another process. In this one the SDK would print to stdout and install a runtime that we cannot replace. */
 async function fromSdk(staging: string): Promise<string> {
   await run(process.execPath, [path.join(__dirname, 'download.js'), staging, `v${VERSION}`]);
   return path.join(staging, `temporal-v${VERSION}${EXE}`);

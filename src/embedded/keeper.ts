@@ -1,5 +1,6 @@
-// A program, forked in `.holdfast/` with its options as JSON. It runs the folder's server while anyone is linked to
-// it. The system closes a link however its process ends, so no user has to clean up.
+// The keeper: a program that runs a folder's server for as long as any command uses it. It is forked in `.holdfast/`
+// with its options as JSON. Each user holds a socket to it, called a link. The system closes that socket however the
+// user's process ends, so nobody has to clean up.
 import fs from 'node:fs';
 import net from 'node:net';
 import { identityOf, KEEPER_FILE, type KeeperFile, linkToKeeper, type Report } from './link';
@@ -42,7 +43,7 @@ function leaveIfUnused(): boolean {
   return leaving;
 }
 
-/** Links close only at the exit, so whoever sees one close knows that the database is free. */
+/** Leaves the links open until the process exits, so that a user who sees one close knows that the database is free. */
 async function leave(): Promise<void> {
   if (leaving) return;
   leaving = true;

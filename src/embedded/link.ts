@@ -8,12 +8,12 @@ import { LOOPBACK } from './ports';
 import type { Endpoints } from './server';
 
 export const KEEPER_FILE = 'keeper.json';
-/** `pid` is for people. Nothing trusts it, since another process may have it by now. */
+/** `pid` is only for a person to read. No code uses it, since another process may have that id by now. */
 export type KeeperFile = { port: number; pid: number };
 export type Report = Endpoints | { error: string };
 
 export interface Link {
-  /** Undefined when the keeper was on its way out, and has now gone. */
+  /** Undefined if the keeper was already stopping, and has now exited. */
   report(): Promise<Report | undefined>;
   closed: Promise<void>;
   /** For the last user, this resolves when the server has stopped. */
@@ -25,7 +25,7 @@ const GREETING_TICKS = 30;
 
 export const homeOf = (folder: string): string => path.resolve(folder, '.holdfast');
 
-/** Unlike a path or a stored name, this follows a folder that is moved and not one that is copied. */
+/** Names a folder by its inode, so that a moved folder keeps its server and a copy gets its own. */
 export function identityOf(home: string): string {
   const { dev, ino } = fs.statSync(home, { bigint: true });
   return `holdfast ${dev}:${ino}`;
@@ -52,7 +52,7 @@ export async function linkToKeeper(home: string): Promise<Link | undefined> {
   const nextLine = () =>
     Promise.race([iterator.next().then(({ value }) => value as string | undefined), closed]).catch(() => {});
 
-  // Counted in ticks, so that a stall of our own event loop is not taken for the keeper's silence.
+  // The timeout counts ticks and not time, so that a stall of our own event loop is not blamed on the keeper.
   let ticks = 0;
   const timer = setInterval(() => ++ticks === GREETING_TICKS && socket.destroy(), TICK_MS);
   const greeting = await nextLine();

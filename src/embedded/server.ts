@@ -43,7 +43,8 @@ export async function startServer(options: ServerOptions): Promise<ServerProcess
   for (let attempt = 1; ; attempt++) {
     const port = await choosePort(options.port, options.prefer?.port);
     const uiPort = await choosePort(options.uiPort, options.prefer?.uiPort);
-    if (port === options.port && port === options.uiPort) throw new Error(`The UI needs a port other than ${port}.`);
+    const namedTwice = port === options.port && port === options.uiPort;
+    if (namedTwice) throw new Error(`The UI needs a port other than ${port}.`);
     try {
       return await withDatabase(options.dbFile, () => launch(executable, options.dbFile, port, uiPort));
     } catch (error) {
@@ -79,7 +80,7 @@ async function launch(executable: string, dbFile: string, port: number, uiPort: 
   endWithThisProcess(child);
 
   const closed = new Promise<void>((resolve) => child.once('close', () => resolve()));
-  // All that Temporal has acknowledged is on disk, and a graceful stop takes a second or more.
+  // Killing is safe, since all that Temporal has acknowledged is on disk. A graceful stop takes a second or more.
   const stop = () => (child.kill('SIGKILL'), closed);
   try {
     await serving(child);
@@ -91,8 +92,8 @@ async function launch(executable: string, dbFile: string, port: number, uiPort: 
 }
 
 /**
- * An answer on the port could come from another server, so this reads the process's own output. The log line comes
- * up to a second before the banner, which waits until Temporal has hashed its executable.
+ * Resolves when the process says that it serves; an answer on the port could come from another server. It takes the log
+ * line or the banner, whichever is first: the banner can be a second late, while Temporal hashes its executable.
  */
 function serving(child: ChildProcess): Promise<void> {
   let timer: NodeJS.Timeout;

@@ -43,7 +43,7 @@ const threadActivities: Pick<Activities, 'holdfast.joinThread' | 'holdfast.readT
     const { taskQueue, workflowExecution } = activityInfo();
     await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);
   },
-  // A worker that is stopping answers no query, not even its own, and its native client ignores an abort.
+  // Race the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort.
   'holdfast.readThread': (thread) =>
     Promise.race([
       getClient().workflow.getHandle(threadWorkflowId(thread)).query<ThreadMemory>(QUERIES.thread),
@@ -86,7 +86,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       const others = rateLimited
         .get(worker.options.taskQueue)!
         .map(async (each) => (await Worker.create(each)).runUntil(stopped));
-      // A worker whose models have nobody to call them must not look healthy.
+      // If the worker of a model's queue fails, stop this one too. Otherwise it would look healthy while its runs hang.
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
       await Promise.allSettled([running, ...others]);
       const tools = new Set(agents.all.flatMap((agent) => [...agent.tools.values()]));

@@ -14,7 +14,7 @@ export interface RuntimeOptions {
 const WAIT_BUCKETS = [1e3, 1e4, 6e4, 6e5, 36e5, 216e5, 864e5, 6048e5];
 
 function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): void {
-  // Whoever has a task token can complete the activity.
+  // The task token stays out of the log: whoever has it can complete the activity.
   const { taskToken, ...fields } = meta;
   const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();
   const readable = (_: string, value: unknown) =>

@@ -34,7 +34,7 @@ function enterScratchFolder(): string {
   process.chdir(folder);
   fs.mkdirSync('orders');
   fs.writeFileSync('orders/42.json', JSON.stringify(ORDER));
-  // The user's own server, keys and profile have no part in it.
+  // Keep the demo away from the user's own server, keys and profile.
   for (const name of Object.keys(process.env)) {
     if (/^(TEMPORAL|OPENAI|HOLDFAST)_(?!TEMPORAL_PATH$)/.test(name)) delete process.env[name];
   }

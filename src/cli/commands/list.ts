@@ -15,7 +15,7 @@ export async function list({ since, limit, json }: Flags): Promise<void> {
     await withRuns(async (client) => {
       for await (const run of client.list({ since })) {
         runs.push(run);
-        // One more than the limit shows that there are more.
+        // Read one run past the limit, to learn whether there are more.
         if (runs.length > limit) break;
       }
     });

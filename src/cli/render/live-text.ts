@@ -14,7 +14,7 @@ export class LiveText {
   }
 
   private stream({ offset, text }: TextEvent): void {
-    // After a gap, the rest comes with the whole reply.
+    // Text after a gap in the stream is not shown now. It is shown when the whole reply arrives.
     if (offset > this.written.length) return;
     const unwritten = text.slice(this.written.length - offset);
     sayPart(unwritten);

@@ -33,7 +33,7 @@ export class Tally {
   async add({ id, agent, state }: RunSummary, events: AsyncIterable<RunEvent>): Promise<void> {
     let code: string | undefined;
     for await (const event of events) {
-      // A sub-agent's run is listed too, and counts there.
+      // Skip a sub-agent's events: its run is in the list too, and they are counted with it.
       if (event.runId !== id) continue;
       if (event.type === 'tool' && event.status !== 'done') {
         this.toolFailures.add({ tool: event.tool, kind: event.kind ?? event.status }, { calls: 1 });

@@ -13,7 +13,7 @@ const UNSEEN = /(?![\n\t]|\r\n|(?<=\P{ASCII})[\u200c\u200d])[\p{Cc}\p{Cf}\u2028\
 const escape = (text: string) =>
   text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
-/** The escapes are JSON's, so inert JSON still parses to the same value. */
+/** Escapes as JSON does, so that JSON which has passed through here still parses to the same value. */
 export const inert = (text: string): string => text.replace(UNSEEN, escape);
 
 let midLine = false;
@@ -40,7 +40,7 @@ export function sayPart(text: string): void {
   if (text) midLine = !text.endsWith('\n');
 }
 
-/** The terminal has echoed the user's Enter. */
+/** Call this after the user has pressed Enter, which ended the open line. */
 export const lineEnded = (): void => void (midLine = false);
 
 /** Resolves once the readers of both streams have everything. */

@@ -4,7 +4,7 @@ import { UsageError } from '../exit';
 
 /** Adds the current folder's `.env` to the environment, whose own values win. */
 export function loadEnv(): void {
-  // A Python virtual environment is often a folder of this name.
+  // `.env` may be a folder: Python's virtual environments often have this name.
   if (!fs.statSync('.env', { throwIfNoEntry: false })?.isFile()) return;
   populate(process.env, parse(readText('.env')));
 }

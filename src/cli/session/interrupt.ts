@@ -8,7 +8,8 @@ export function catchInterrupts(): AbortSignal {
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(name, () => {
       // Under `npm start` one Ctrl-C arrives twice: from the terminal, and passed on by npm.
-      if (name === 'SIGINT' && Date.now() - firstAt > 500) process.exit(EXIT.interrupted);
+      const isSecondCtrlC = name === 'SIGINT' && Date.now() - firstAt > 500;
+      if (isSecondCtrlC) process.exit(EXIT.interrupted);
       firstAt = Math.min(firstAt, Date.now());
       controller.abort();
     });

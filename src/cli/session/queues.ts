@@ -1,4 +1,7 @@
-/** Tools work on the folder of whichever worker takes the call, so a command's worker must not take others' work. */
+/**
+ * Gives a command's worker a task queue of its own. A tool works in the folder of the worker that takes its call, so
+ * that worker must not take the calls of runs from other folders.
+ */
 import { hostname } from 'node:os';
 import path from 'node:path';
 import type { AgentClient } from '../../client';
@@ -18,7 +21,8 @@ export const privateQueue = ({ embedded }: Temporal, { file }: LocalAgents): str
 
 export function ownerOf({ embedded }: Temporal, taskQueue: string): 'this folder' | 'another folder' | 'deployment' {
   if (!taskQueue.startsWith(PRIVATE)) return embedded ? 'this folder' : 'deployment';
-  return taskQueue.startsWith(HERE) || (embedded && taskQueue.startsWith(EMBEDDED)) ? 'this folder' : 'another folder';
+  const isOurs = taskQueue.startsWith(HERE) || (embedded && taskQueue.startsWith(EMBEDDED));
+  return isOurs ? 'this folder' : 'another folder';
 }
 
 /** The newest open runs of a task queue, without their sub-agents. */

@@ -40,7 +40,7 @@ export async function withEmbedded<Result>(
 export type ClientWork<Result> = (client: AgentClient, temporal: Temporal) => Promise<Result>;
 
 export function withClient<Result>(work: ClientWork<Result>): Promise<Result> {
-  // It loads while the server starts.
+  // Load the client while the server starts.
   const loading = import('../../client.js');
   return withTemporal(async (temporal) => {
     const { AgentClient } = await loading;
@@ -49,7 +49,7 @@ export function withClient<Result>(work: ClientWork<Result>): Promise<Result> {
   });
 }
 
-/** False in a folder that has never had a run. Looking at runs must not give it a server. */
+/** False in a folder that has never had a run, where a command that only reads must not create a server. */
 export const hasRuns = (): boolean =>
   Boolean(configuredAddress()) || fs.existsSync(path.join(homeOf('.'), 'temporal.db'));
 

@@ -16,7 +16,8 @@ export async function hasWorker({ temporal }: AgentClient, name: string): Promis
     reportStats: true,
   });
   // Temporal lists a dead worker for five minutes more, so an old task in the queue also means no worker.
-  return pollers.length > 0 && Number(stats?.approximateBacklogAge?.seconds ?? 0) * 1_000 < EVERY_MS;
+  const oldestTaskMs = Number(stats?.approximateBacklogAge?.seconds ?? 0) * 1_000;
+  return pollers.length > 0 && oldestTaskMs < EVERY_MS;
 }
 
 export const noWorker = (taskQueue: string): string => `No worker takes tasks from task queue "${taskQueue}".`;

@@ -4,7 +4,7 @@ import type { AttemptFailure, EventBase, RunEvent } from '../event-types';
 import type { StoredCheckpoint } from './released';
 
 export interface ActivityFailure extends AttemptFailure {
-  /** Of a lost attempt: it had sent a heartbeat. */
+  /** True if an attempt that was lost had sent a heartbeat, and so may have begun. */
   begun?: boolean;
 }
 

@@ -94,7 +94,7 @@ async function* ofExecution(
     const events = reader.read(entry);
     if (entry.type === 'started') {
       inCopiedPart = from === 'reset' && entry.wasReset;
-      // Retention has removed the run's first execution, so this one stands in with the start of the input.
+      // If retention has removed the run's first execution, make up its `start` from the task that this one carries.
       if (from === 'start' && entry.checkpoint)
         events.push({ type: 'start', input: entry.input.input, thread: entry.input.thread });
     }

@@ -1,4 +1,4 @@
-/** What only a pending model activity shows: its text so far, in its heartbeats, and its retries. */
+/** Polls a pending model activity for what history does not hold yet: its streamed text and its retries. */
 import type { StreamProgress } from '../../protocol';
 import type { AttemptFailure, ModelEvent } from '../event-types';
 import { readFailure } from './read';
@@ -43,7 +43,7 @@ export class ReplyPoller {
     return progress?.attempt === this.attempt ? [...retry, ...this.newText(progress)] : retry;
   }
 
-  /** What the polls missed of a reply that was streamed. */
+  /** Returns the retries and the text that came between the last poll and the end of a streamed reply. */
   finish({ attempts, lastFailure, text }: Pick<ModelEvent, 'attempts' | 'lastFailure' | 'text'>): EventBody[] {
     if (!this.streamed) return [];
     const retry = this.retried(attempts, lastFailure);

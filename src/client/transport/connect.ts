@@ -12,7 +12,7 @@ type Call = ReturnType<Parameters<Interceptor>[1]>;
 const CONNECT_TIMEOUT_MS = 10_000;
 const CANCELLED = 1;
 
-/** Stands in for a retry that comes due after the close, which would throw from a timer and end the process. */
+/** A call that fails as cancelled. A real retry on a closed connection would throw from a timer and end the process. */
 const closedCall = {
   start(metadata, listener) {
     listener?.onReceiveStatus?.({ code: CANCELLED, details: 'The client was closed.', metadata });
@@ -25,9 +25,11 @@ const closedCall = {
 export async function connect(options: ConnectionOptions, namespace: string) {
   let state: 'connecting' | 'open' | 'closed' = 'connecting';
   const retry = makeGrpcRetryInterceptor(defaultGrpcRetryOptions());
-  const never = makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 1 }));
-  const retryWhileOpen: Interceptor = (call, next) =>
-    state === 'open' ? retry(call, (again) => (state === 'open' ? next(again) : closedCall)) : never(call, next);
+  const tryOnce = makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 1 }));
+  const retryWhileOpen: Interceptor = (call, next) => {
+    if (state !== 'open') return tryOnce(call, next);
+    return retry(call, (again) => (state === 'open' ? next(again) : closedCall));
+  };
   const connection = Connection.lazy({
     ...options,
     channelArgs: {
