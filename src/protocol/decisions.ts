@@ -19,7 +19,10 @@ const isDeeper = (value: unknown, levels: number): boolean =>
   (levels === 0 || Object.values(value).some((each) => isDeeper(each, levels - 1)));
 
 /** Anyone can send a signal, so nothing about it is trusted. Returns it, or what is wrong with it. */
-export function parseDecision(signal: unknown): DecideSignal | string {
+export function parseDecision(
+  signal: unknown,
+  limits: { reply: number; result: number } = MAX_BYTES,
+): DecideSignal | string {
   if (!isObject(signal) || typeof signal.approvalId !== 'string') return 'A decision is an object with an approvalId.';
   const own = FIELDS.get(signal.type as string);
   if (!own) return `A decision's type is one of: ${[...FIELDS.keys()].join(', ')}.`;
@@ -35,7 +38,7 @@ export function parseDecision(signal: unknown): DecideSignal | string {
   );
   if (notText) return `"${notText[0]}" must be text of at most ${MAX_TEXT} characters.`;
   if (isDeeper(signal, MAX_DEPTH)) return `The decision is nested more than ${MAX_DEPTH} deep.`;
-  const maxBytes = signal.type === 'edit' ? MAX_BYTES.reply : MAX_BYTES.result;
+  const maxBytes = signal.type === 'edit' ? limits.reply : limits.result;
   if (jsonBytes(signal) > maxBytes) return `The decision is over the limit of ${maxBytes} bytes.`;
   return Object.fromEntries(given) as DecideSignal;
 }

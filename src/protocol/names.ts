@@ -9,6 +9,7 @@ export const SIGNALS = {
   join: 'join',
   turn: 'turn',
   leave: 'leave',
+  renew: 'renew',
 } as const;
 export const QUERIES = { status: 'status', transcript: 'transcript', thread: 'thread' } as const;
 export const SEARCH_ATTRIBUTES = { agent: 'HoldfastAgent', state: 'HoldfastState' } as const;

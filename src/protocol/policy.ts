@@ -38,6 +38,8 @@ export const TOOL_BACKOFF: Backoff = { attempts: 3, initialMs: 500, maxMs: 30_00
 
 /** Fixed when a run starts. */
 export interface RunPolicy {
+  /** The version of the sizes and words in `workflows/rules.ts`. Default 1. */
+  rules?: number;
   limits: Limits<number>;
   threadLimits?: ThreadLimits;
   onLimit: OnLimit;

@@ -2,9 +2,9 @@
 import type { Json, JsonObject } from './json';
 import type { Message } from './messages';
 import type { ToolPolicy } from './policy';
-import type { UndoEntry, Usage } from './run';
+import type { RunEnding, ThreadLimits, UndoEntry, Usage } from './run';
 
-/** A finished or doubtful side effect. It holds only what a later step can need. */
+/** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
 export interface EffectRecord extends Omit<UndoEntry, 'cause'> {
   key?: string;
   /** A hash of the arguments. */
@@ -28,10 +28,39 @@ export interface ThreadMemory {
 }
 
 export interface ThreadLeave {
+  version?: number;
   runId: string;
   /**
    * What the run adds. Absent when it never had its turn. Its `messages` follow the first `keep` old ones, and its
    * `doubts` replace old ones of the same call.
    */
   memory?: ThreadMemory & { keep: number };
+}
+
+/** The limits that a thread or a calling run shares out. */
+export type Allowance = ThreadLimits & { duration?: number };
+
+/** Calls, by the tool's name. */
+export type Counts = Record<string, number>;
+
+/** What a sub-agent gets from the run that calls it. */
+export interface Inheritance {
+  version?: number;
+  depth: number;
+  origin: string;
+  budget: Allowance;
+  /** How many more calls each limited tool has. */
+  toolsLeft: Counts;
+  ledger: EffectRecord[];
+  wasReset: boolean;
+}
+
+/** What a sub-agent gives back, however it ends. */
+export interface HandBack {
+  version?: number;
+  ending: RunEnding;
+  ledger: EffectRecord[];
+  perTool: Counts;
+  waitedMs: number;
+  wasReset: boolean;
 }

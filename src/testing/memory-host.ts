@@ -3,12 +3,27 @@ import { ApplicationFailure, noopMetricMeter } from '@temporalio/common';
 import type { AgentActivities } from '../activities';
 import type { Attempt } from '../activities/attempt';
 import { errorText } from '../activities/classify';
-import { type Approval, type Decision, DEFAULT_TASK_QUEUE, type Note, type RunInput, type ToolCall } from '../protocol';
-import type { ActivityName, Attempted, HandBack, Host, Inheritance, InputOf, OutputOf } from '../workflows/host/host';
-import { close, open } from '../workflows/run/lifecycle';
+import {
+  type ActivityName,
+  type Approval,
+  type Decision,
+  DEFAULT_TASK_QUEUE,
+  type HandBack,
+  type Inheritance,
+  type InputOf,
+  type Note,
+  type OutputOf,
+  type RunInput,
+  type ToolCall,
+} from '../protocol';
+import type { Attempted, Host } from '../workflows/host/host';
 import { loop } from '../workflows/loop';
 import type { Schedule } from '../workflows/policy/schedule';
+import { close, handBackOf } from '../workflows/run/close';
+import type { Conclusion } from '../workflows/run/conclusion';
+import { open } from '../workflows/run/open';
 import { Run } from '../workflows/run/run';
+import { receiveDecision } from '../workflows/waits/decisions';
 import type { Faults } from './faults';
 
 /** What a run shares with its sub-agents. */
@@ -42,10 +57,12 @@ export class MemoryHost implements Host {
 
   async runToEnd(inheritance?: Inheritance): Promise<HandBack> {
     const { run } = this;
-    const ending = await close(run, (await open(run, inheritance)) ?? (await loop(run))!);
-    return copy(run.handBack(ending));
+    // No history is long here, so the loop never asks to continue as new.
+    const conclusion = (await open(run, inheritance)) ?? ((await loop(run)) as Conclusion);
+    return copy(handBackOf(run, await close(run, conclusion)));
   }
 
+  has = () => true;
   now = () => Date.now() + this.world.skippedMs;
   uuid = () => randomUUID();
   cancelled = () => false;
@@ -61,12 +78,11 @@ export class MemoryHost implements Host {
   }
 
   async wait(condition: () => boolean, timeoutMs: number): Promise<void> {
-    const { approvals } = this.run;
     while (!condition()) {
-      const [pending] = approvals.list();
+      const [pending] = this.run.waits.approvals;
       const decision = pending && this.world.decisions.shift();
       if (!decision) return void (this.world.skippedMs += Math.max(0, timeoutMs));
-      await approvals.receive(copy({ ...decision, approvalId: pending.id }));
+      await receiveDecision(this.run, copy({ ...decision, approvalId: pending.id }));
     }
   }
 

@@ -1,21 +1,16 @@
-import type { Json, ReplyProblem, RunErrorCode, StopReason } from '../protocol';
-import { askModel, nextModel } from './model/ask-model';
+import type { Failure, StopReason } from '../protocol';
+import { runCalls } from './calls/run-calls';
+import { askModel } from './model/ask-model';
 import { compact, shrinkResults } from './model/compact';
 import { STOP_NOTICES, wouldPass } from './policy/limits';
+import { CANCELLED, type Conclusion, failure } from './run/conclusion';
 import type { Run } from './run/run';
-import { settleCalls } from './calls/run-calls';
 
-export type Conclusion =
-  | { status: 'completed'; output: Json }
-  | { status: 'stopped'; output: Json; reason: StopReason }
-  | { status: 'failed' | 'cancelled'; code: RunErrorCode; message: string; reason?: StopReason };
-
-export const CANCELLED: Conclusion = { status: 'cancelled', code: 'cancelled', message: 'The run was cancelled.' };
 const MAX_UNUSABLE_REPLIES = 3;
 
-/** The agent loop. It returns undefined to go on in a new execution. */
-export async function loop(run: Run): Promise<Conclusion | undefined> {
-  const firstStep = run.state.step;
+/** The agent loop. */
+export async function loop(run: Run): Promise<Conclusion | { status: 'continue_as_new' }> {
+  const firstStep = run.progress.step;
   for (;;) {
     if (run.host.cancelled()) return CANCELLED;
     const limit = limitReached(run);
@@ -24,48 +19,42 @@ export async function loop(run: Run): Promise<Conclusion | undefined> {
     const compaction = await compact(run);
     if (compaction === 'again') continue;
     if (compaction !== 'fits') return compaction;
-    if (run.host.historyIsLong() && run.state.step > firstStep) return undefined;
+    if (run.host.historyIsLong() && run.progress.step > firstStep) return { status: 'continue_as_new' };
 
     const reply = await askModel(run);
     switch (reply.type) {
       case 'answer':
         return { status: 'completed', output: reply.output };
       case 'refused':
-        return { status: 'failed', code: reply.code, message: reply.message };
+        return failure(reply.code, reply.message);
       case 'calls':
-        run.state.unusableReplies = 0;
-        await settleCalls(run, reply.calls);
+        await runCalls(run, reply.calls);
         break;
       case 'problem':
-        feedBack(run, reply.kind, reply.message);
-        if (++run.state.unusableReplies < MAX_UNUSABLE_REPLIES) break;
-        return {
-          status: 'failed',
-          code: reply.kind,
-          message: `No usable reply in ${MAX_UNUSABLE_REPLIES} tries. ${reply.message}`,
-        };
+        feedBack(run, reply);
+        if (run.progress.unusableReplies < MAX_UNUSABLE_REPLIES) break;
+        return failure(reply.kind, `No usable reply in ${MAX_UNUSABLE_REPLIES} tries. ${reply.message}`);
       case 'interrupted':
         break;
     }
   }
 }
 
-function cannotAfford(run: Run, calls: number): StopReason | undefined {
-  const tokens = run.promptTokens;
-  return wouldPass(run.left, { tokens, costUsd: tokens * (nextModel(run)?.usdPerInputToken ?? 0) }, calls);
+function cannotAfford({ budget, window, fallbacks }: Run, calls: number): StopReason | undefined {
+  const tokens = window.promptTokens;
+  return wouldPass(budget.left, { tokens, costUsd: tokens * (fallbacks.next?.usdPerInputToken ?? 0) }, calls);
 }
 
 function limitReached(run: Run): StopReason | undefined {
-  const { stop, failedSteps, limits, policy } = run.state;
-  if (stop) return stop;
-  if (run.left.duration === 0) return 'duration';
-  if (failedSteps >= (limits.failures ?? Infinity)) return 'failures';
+  const { budget, progress, policy } = run;
+  if (budget.stop) return budget.stop;
+  if (progress.failedSteps >= (budget.limits.failures ?? Infinity)) return 'failures';
   // The last answer has to fit within the limits too.
   return cannotAfford(run, policy.onLimit === 'answer' ? 2 : 1);
 }
 
 async function stopAt(run: Run, reason: StopReason): Promise<Conclusion> {
-  const { onLimit } = run.state.policy;
+  const { onLimit } = run.policy;
   const notice = `The run stopped because ${STOP_NOTICES[reason]}.`;
   if (onLimit === 'fail') return { status: 'failed', code: 'limit_exceeded', message: notice, reason };
   if (onLimit === 'answer') await shrinkResults(run);
@@ -75,9 +64,11 @@ async function stopAt(run: Run, reason: StopReason): Promise<Conclusion> {
   return { status: 'stopped', reason, output: reply?.type === 'answer' ? reply.output : notice };
 }
 
-function feedBack(run: Run, kind: ReplyProblem, message: string): void {
-  const reply = run.transcript.messages.at(-1);
+/** Tells the model why its reply was of no use: as the result of each call, if it made any. */
+function feedBack({ transcript, progress }: Run, { kind, message }: Failure): void {
+  const reply = transcript.messages.at(-1);
   const calls = reply?.role === 'assistant' ? (reply.calls ?? []) : [];
-  if (calls.length === 0) run.tell('user', { kind, message });
-  calls.forEach(() => run.tell('tool', { kind, message }));
+  if (calls.length === 0) transcript.appendFailure('user', { kind, message });
+  calls.forEach(() => transcript.appendFailure('tool', { kind, message }));
+  progress.recordUnusableReply();
 }

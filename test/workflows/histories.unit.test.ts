@@ -6,7 +6,6 @@ import * as holdfast from '../../dist';
 import { createActivities } from '../../dist/activities';
 import { Agents } from '../../dist/activities/agents';
 import { workflowCode } from '../../dist/worker/bundle';
-import { restore, STATE_VERSION } from '../../dist/workflows/run/state';
 import { executionIdOf, executionsOf, names, resetOf } from '../support/histories';
 import { startModelServer } from '../support/model-server';
 import { agentOf, scenarios } from '../support/scenarios';
@@ -43,10 +42,6 @@ test('a history that the workflow would no longer produce does not replay, wheth
     { workflowId: 'limit', error: 'DeterminismViolationError' },
     { workflowId: 'open-write', error: 'DeterminismViolationError' },
   ]);
-});
-
-test('state from a newer release is left for a newer worker', () => {
-  expect(() => restore({ version: STATE_VERSION + 1 })).toThrow('Upgrade this worker');
 });
 
 /** The activities that ran users' code, over all executions, in the order in which they were scheduled. */

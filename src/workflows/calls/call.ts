@@ -1,5 +1,5 @@
 import type { AssistantMessage, Failure, JsonObject, PreparedCall, ReadyCall, ToolNote } from '../../protocol';
-import { canonical, hash } from '../../text';
+import { asText, canonical, clip, hash } from '../../text';
 
 interface Named {
   /** Step and position, such as `3.1`. A provider's own ids can be missing or repeated. */
@@ -9,7 +9,7 @@ interface Named {
 
 export interface Call extends Named, ReadyCall {
   args: JsonObject;
-  /** The concerns that a person has decided on. */
+  /** The approval reasons that a person has decided on. */
   cleared: string[];
   edited?: boolean;
 }
@@ -28,6 +28,11 @@ export interface Result extends Pick<ToolNote, 'status' | 'content' | 'kind' | '
   changedWorld?: boolean;
 }
 
+/** What one turn at a call gives: its result, or a change after which the call is checked again. */
+export type Turn = Result | typeof CHECK_AGAIN;
+
+export const CHECK_AGAIN = { status: 'check_again' } as const;
+
 export const failed = ({ kind, message, hint }: Failure): Result => ({
   status: 'failed',
   kind,
@@ -36,6 +41,8 @@ export const failed = ({ kind, message, hint }: Failure): Result => ({
 });
 
 export const notRun = (why: string): Result => failed({ kind: 'not_run', message: `The call did not run: ${why}.` });
+
+export const briefOf = (args: unknown): string => clip(asText(args), 120);
 
 export const digestOf = (args: JsonObject): string => hash(canonical(args));
 

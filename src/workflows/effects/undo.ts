@@ -1,44 +1,56 @@
-import { type EffectRecord, type ToolVerdict, type UndoReport } from '../../protocol';
-import { verdictOf } from '../calls/execute';
-import { isOwn } from '../policy/effects';
-import { toolSchedule } from '../policy/schedule';
+import type { ToolVerdict, UndoEntry, UndoReport } from '../../protocol';
 import { clip, codeSpan } from '../../text';
+import { toolSchedule } from '../policy/schedule';
+import { verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
+import type { SideEffect } from './side-effect';
 
-const refusal = (message: string): ToolVerdict => ({ type: 'failed', error: { kind: 'not_run', message } });
+type Undone = { list: keyof UndoReport; cause?: string };
+
 const AFTER_RESET = 'The run was reset, so the undo may have run before.';
+const LISTED = 50;
 
 /** Undoes the run's finished effects, newest first. One that fails does not stop the others. */
 export async function undoEffects(run: Run): Promise<UndoReport> {
-  const { state, host } = run;
   const report: UndoReport = { undone: [], notUndone: [], unknown: [] };
-  for (const record of state.ledger.filter((each) => isOwn(each, host.runId)).reverse()) {
-    const { runId, callId, tool, brief, doubt } = record;
-    const list = (where: keyof UndoReport, cause?: string) =>
-      report[where].push({ runId, callId, tool, brief, cause: cause && clip(cause, 200) });
-    const verdict: ToolVerdict = doubt ? { type: 'unknown', cause: doubt } : await undo(run, record);
-    if (verdict.type === 'done') {
-      state.ledger = state.ledger.filter((each) => each !== record);
-      list('undone');
-    } else if (verdict.type === 'unknown') {
-      record.doubt ??= `Its undo may or may not have happened. ${clip(verdict.cause, 500)}`;
-      list('unknown', record.doubt);
-    } else {
-      const cause = verdict.type === 'failed' ? verdict.error.message : AFTER_RESET;
-      // The run that called this one may come to undo it too.
-      if (record.undo) record.notUndone = clip(cause, 200);
-      list('notUndone', cause);
-    }
+  for (const effect of run.ledger.own.reverse()) {
+    const { list, cause } = await undoEffect(run, effect);
+    const { runId, callId, tool, brief } = effect;
+    report[list].push({ runId, callId, tool, brief, cause: cause && clip(cause, 200) });
   }
+  if (report.undone.length > 0) run.transcript.append({ role: 'user', content: undoneNotice(report.undone) });
   return report;
 }
 
+function undoneNotice(undone: UndoEntry[]): string {
+  const calls = undone.slice(0, LISTED).map(({ tool, brief }) => `\n- ${tool} ${brief}`);
+  return `That run ended early, and these actions were undone:${calls.join('')}`;
+}
+
+async function undoEffect(run: Run, effect: SideEffect): Promise<Undone> {
+  const { ledger } = run;
+  const { outcome } = effect;
+  if (outcome.type === 'unknown' || outcome.type === 'undo_unknown') return { list: 'unknown', cause: outcome.cause };
+  if (outcome.type === 'undo_failed') return { list: 'notUndone', cause: outcome.cause };
+  if (!effect.undo) return { list: 'notUndone', cause: 'The tool has no undo.' };
+
+  const verdict = ledger.wasReset ? undefined : await callUndo(run, effect, effect.undo);
+  if (verdict?.type === 'done') {
+    ledger.recordUndone(effect);
+    return { list: 'undone' };
+  }
+  if (verdict?.type === 'unknown') return { list: 'unknown', cause: ledger.recordUndoUnknown(effect, verdict.cause) };
+  const cause = verdict?.type === 'failed' ? verdict.error.message : AFTER_RESET;
+  ledger.recordUndoFailed(effect, cause);
+  return { list: 'notUndone', cause };
+}
+
 /** An undo has the effect of its tool: that of a write is attempted once. */
-async function undo(run: Run, { callId, tool, brief, args, undo, notUndone }: EffectRecord): Promise<ToolVerdict> {
-  if (!undo || !args) return refusal('The tool has no undo.');
-  if (notUndone) return refusal(notUndone);
-  if (run.state.wasReset) return refusal(AFTER_RESET);
-  const { agent, policy, action, value } = undo;
+async function callUndo(
+  run: Run,
+  { callId, tool, brief, args = {} }: SideEffect,
+  { agent, policy, action, value }: NonNullable<SideEffect['undo']>,
+): Promise<ToolVerdict> {
   const attempted = await run.host.call(
     'holdfast.tool',
     {
@@ -49,7 +61,7 @@ async function undo(run: Run, { callId, tool, brief, args, undo, notUndone }: Ef
       args,
       effect: policy.effect,
       action: `undo ${action}`,
-      execution: run.execution,
+      execution: run.ledger.execution,
       undo: { value },
     },
     { ...toolSchedule(policy), onCancel: 'ignore', summary: codeSpan(`undo ${tool} ${brief}`) },

@@ -1,20 +1,22 @@
 /** What people see of a run in listings and in the Temporal UI. */
 import { type Approval, type RunMemo, type RunStatus, SIGNALS } from '../../protocol';
 import { asText, clip, codeSpan, jsonBytes } from '../../text';
+import type { Rules } from '../rules';
 
-/** Temporal warns of larger memos, and each decision writes the memo again. */
-const MEMO_BYTES = 16_000;
-const LISTED_ARGS_BYTES = 4_000;
 const DETAILED_APPROVALS = 10;
 
-export function memoOf({ agent, state, approvals, usage, unknownOutcomes }: RunStatus, task: string): RunMemo {
+export function memoOf(
+  { agent, state, approvals, usage, unknownOutcomes }: RunStatus,
+  task: string,
+  { maxBytes }: Rules,
+): RunMemo {
   const memo = { agent, task, state };
   if (state === 'queued' || state === 'running') return memo;
   let bytes = 0;
   const listed = approvals
     .slice(0, 50)
-    .map(forListing)
-    .filter((each, index) => (bytes += jsonBytes(each)) <= MEMO_BYTES || index === 0);
+    .map((approval) => forListing(approval, maxBytes.argsInMemo))
+    .filter((each, index) => (bytes += jsonBytes(each)) <= maxBytes.memo || index === 0);
   return {
     ...memo,
     usage,
@@ -23,8 +25,14 @@ export function memoOf({ agent, state, approvals, usage, unknownOutcomes }: RunS
   };
 }
 
-function forListing(approval: Approval): Approval {
-  if (jsonBytes([approval.args, approval.preview]) <= LISTED_ARGS_BYTES) return approval;
+/** The memo is written when these change. Its other fields and its wording may differ from one release to the next. */
+export function factsOf({ agent, task, state, usage, unknownOutcomes, waiting, approvals }: RunMemo): string {
+  const listed = approvals?.map(({ id, problem }) => [id, problem]);
+  return JSON.stringify([agent, task, state, usage?.modelCalls, usage?.toolCalls, unknownOutcomes, waiting, listed]);
+}
+
+function forListing(approval: Approval, maxBytes: number): Approval {
+  if (jsonBytes([approval.args, approval.preview]) <= maxBytes) return approval;
   return { ...approval, args: clip(asText(approval.args), 300), preview: undefined, truncated: true };
 }
 

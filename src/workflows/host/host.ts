@@ -1,18 +1,16 @@
 import type {
   ActivityName,
+  HandBack,
+  Inheritance,
   InputOf,
   OutputOf,
-  RunEnding,
   RunInput,
   RunStatus,
   ThreadLeave,
   ThreadMemory,
 } from '../../protocol';
-import type { Ledger } from '../policy/effects';
-import type { Budget, Counts } from '../policy/limits';
 import type { Schedule } from '../policy/schedule';
-
-export type { ActivityName, InputOf, OutputOf };
+import type { Change } from '../versions';
 
 export type Unsuccessful =
   /** The last attempt threw. `outOfTime`: there was no time left for another. */
@@ -23,26 +21,6 @@ export type Unsuccessful =
 
 export type Attempted<Value> = { type: 'ok'; value: Value } | Unsuccessful;
 
-/** What a sub-agent gets from the run that calls it. */
-export interface Inheritance {
-  depth: number;
-  origin: string;
-  budget: Budget;
-  /** How many more calls each limited tool has. */
-  toolsLeft: Counts;
-  ledger: Ledger;
-  wasReset: boolean;
-}
-
-/** What a sub-agent gives back, however it ends. */
-export interface HandBack {
-  ending: RunEnding;
-  ledger: Ledger;
-  perTool: Counts;
-  waitedMs: number;
-  wasReset: boolean;
-}
-
 /** Everything that a run does to the world. Temporal is one host; `holdfast/testing` has another, in memory. */
 export interface Host {
   readonly runId: string;
@@ -50,6 +28,8 @@ export interface Host {
   readonly origin: string;
   /** The current execution, as it was before any reset. */
   readonly execution: string;
+  /** False while a history from before the change is replayed. The first true answer is recorded. */
+  has(change: Change): boolean;
   now(): number;
   uuid(): string;
   cancelled(): boolean;

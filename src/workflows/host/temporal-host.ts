@@ -1,7 +1,14 @@
 import * as temporal from '@temporalio/workflow';
 import {
+  type ActivityName,
+  type HandBack,
+  type Inheritance,
+  type InputOf,
   MEMO_KEY,
+  type OutputOf,
   type RunInput,
+  type RunMemo,
+  type RunPolicy,
   type RunStatus,
   SEARCH_ATTRIBUTES,
   SIGNALS,
@@ -12,9 +19,11 @@ import {
   WORKFLOWS,
 } from '../../protocol';
 import { codeSpan } from '../../text';
-import { detailsOf, memoOf } from './display';
-import type { ActivityName, Attempted, HandBack, Host, Inheritance, InputOf, OutputOf, Unsuccessful } from './host';
 import { type Schedule, THREAD_ACCESS } from '../policy/schedule';
+import { type Rules, rulesOf } from '../rules';
+import type { Change } from '../versions';
+import { detailsOf, factsOf, memoOf } from './display';
+import type { Attempted, Host, Unsuccessful } from './host';
 import { onSignal } from './signals';
 
 const CANCELLED: Unsuccessful = { type: 'cancelled', message: 'The run was cancelled.' };
@@ -33,7 +42,7 @@ export class TemporalHost implements Host {
 
   constructor(
     private readonly task: string,
-    private readonly usesSearchAttributes: () => boolean,
+    private readonly policy: () => RunPolicy,
   ) {
     temporal.CancellationScope.current().cancelRequested.catch(() => {
       this.cancelRequested = true;
@@ -45,6 +54,7 @@ export class TemporalHost implements Host {
     });
   }
 
+  has = (change: Change) => temporal.patched(change);
   now = () => Date.now();
   uuid = () => temporal.uuid4();
   cancelled = () => this.cancelRequested;
@@ -85,10 +95,10 @@ export class TemporalHost implements Host {
 
   publish(status: RunStatus): void {
     temporal.setCurrentDetails(detailsOf(status, this.task));
-    const memo = memoOf(status, this.task);
-    if (JSON.stringify(memo) !== JSON.stringify(temporal.workflowInfo().memo?.[MEMO_KEY]))
-      temporal.upsertMemo({ [MEMO_KEY]: memo });
-    if (!this.usesSearchAttributes() || this.indexedState === status.state) return;
+    const memo = memoOf(status, this.task, rulesOf(this.policy()));
+    const stored = temporal.workflowInfo().memo?.[MEMO_KEY] as RunMemo | undefined;
+    if (!stored || factsOf(memo) !== factsOf(stored)) temporal.upsertMemo({ [MEMO_KEY]: memo });
+    if (!this.policy().searchAttributes || this.indexedState === status.state) return;
     this.indexedState = status.state;
     temporal.upsertSearchAttributes({
       [SEARCH_ATTRIBUTES.agent]: [status.agent],
@@ -112,7 +122,7 @@ export class TemporalHost implements Host {
     });
     if (this.handedBack) return { type: 'ok', value: this.handedBack };
     if (!begun && attempted.type !== 'ok') return attempted;
-    return { type: 'lost', begun, message: 'The sub-agent was ended from outside before it could report.' };
+    return { type: 'lost', begun, message: rulesOf(this.policy()).words.subAgentLost };
   }
 
   /** It joins again now and then, since deleting a thread deletes its queue. */
@@ -141,7 +151,7 @@ export class TemporalHost implements Host {
     try {
       return { type: 'ok', value: await scope.run(work) };
     } catch (error) {
-      if (error instanceof temporal.TemporalFailure) return explain(error);
+      if (error instanceof temporal.TemporalFailure) return explain(error, rulesOf(this.policy()));
       throw error;
     } finally {
       this.scopes.delete(scope);
@@ -149,7 +159,7 @@ export class TemporalHost implements Host {
   }
 }
 
-function explain(failure: temporal.TemporalFailure): Unsuccessful {
+function explain(failure: temporal.TemporalFailure, { words }: Rules): Unsuccessful {
   if (temporal.isCancellation(failure)) return CANCELLED;
   const wrapped = failure instanceof temporal.ActivityFailure;
   const cause = (wrapped && failure.cause) || failure;
@@ -160,10 +170,10 @@ function explain(failure: temporal.TemporalFailure): Unsuccessful {
   }
   const message =
     cause.timeoutType === 'SCHEDULE_TO_START'
-      ? 'No worker took the call in time.'
+      ? words.notTaken
       : cause.timeoutType === 'SCHEDULE_TO_CLOSE'
-        ? 'The call timed out: the run had no more time for it.'
-        : 'The call timed out: its worker was lost or stopped responding.';
+        ? words.outOfTime
+        : words.workerLost;
   return {
     type: 'lost',
     message,

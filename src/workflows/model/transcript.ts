@@ -1,4 +1,4 @@
-import type { Message, TranscriptDelta, TranscriptPage } from '../../protocol';
+import type { Failure, Message, TranscriptDelta, TranscriptPage } from '../../protocol';
 import { jsonBytes } from '../../text';
 
 /** A larger tail is left out of history: the worker reads it with a query. */
@@ -13,9 +13,18 @@ export class Transcript {
   private epoch = 0;
   private tail: TranscriptDelta['tail'];
 
-  constructor(public messages: Message[]) {
+  constructor(
+    public messages: Message[],
+    /** How many of the first messages are the thread's, and unchanged. */
+    public fromThread = 0,
+  ) {
     this.bytes = sizeOf(messages);
     this.tail = [...messages];
+  }
+
+  startWithThread(messages: Message[]): void {
+    for (const message of messages) this.append(message);
+    this.fromThread = messages.length;
   }
 
   /** `ref` is the name under which a worker has kept this very message. */
@@ -25,10 +34,16 @@ export class Transcript {
     this.tail.push(ref ?? message);
   }
 
+  /** Tells the model of a failure. The worker words it. */
+  appendFailure(role: 'user' | 'tool', { message, ...error }: Failure): void {
+    this.append({ role, content: message, error });
+  }
+
   rewrite(messages: Message[]): void {
     this.messages = messages;
     this.bytes = sizeOf(messages);
     this.tail = [];
+    this.fromThread = 0;
     this.epoch++;
   }
 

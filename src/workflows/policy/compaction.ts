@@ -1,10 +1,10 @@
 /** What to cut from a transcript that has outgrown `capacity` bytes. Cuts fall between steps, so calls keep their results. */
 import type { Message } from '../../protocol';
-import type { Ledger } from './effects';
 import { clipBytes, jsonBytes } from '../../text';
+import { isUnknown, type SideEffect } from '../effects/side-effect';
+import type { Rules } from '../rules';
 
 const SHRUNK_BYTES = 200;
-const SHRUNK = '[Shortened to save space. Call the tool again if you need the rest and it is safe to repeat.]';
 const LISTED_EFFECTS = 30;
 
 /** Where the steps start that stay as they are: the last one, and those before it within a quarter of the capacity. */
@@ -20,15 +20,15 @@ function recentStart(messages: Message[], capacity: number): number {
 }
 
 /** Shortens old tool results, and recent ones only if they alone are too much. */
-export function shrink(messages: Message[], capacity: number): Message[] {
+export function shrink(messages: Message[], capacity: number, { words }: Rules): Message[] {
   const start = recentStart(messages, capacity);
   const recent = messages.slice(start);
   const results = recent.filter(({ role }) => role === 'tool').length;
   const share = jsonBytes(recent) > capacity * 0.75 ? Math.max(SHRUNK_BYTES, capacity / 2 / results) : Infinity;
   return messages.map((message, index) => {
     const maxBytes = index < start ? SHRUNK_BYTES : share;
-    if (message.role !== 'tool' || jsonBytes(message.content) <= maxBytes + 2 * SHRUNK.length) return message;
-    return { ...message, content: clipBytes(message.content, maxBytes, SHRUNK) };
+    if (message.role !== 'tool' || jsonBytes(message.content) <= maxBytes + 2 * words.shortened.length) return message;
+    return { ...message, content: clipBytes(message.content, maxBytes, words.shortened) };
   });
 }
 
@@ -49,14 +49,22 @@ export function summaryLength(messages: Message[], capacity: number): number {
 const isTask = (message: Message) => message.role === 'user' && message.task === true;
 
 /** The record of side effects comes from the ledger, so it does not depend on what the model chose to keep. */
-export function withSummary(messages: Message[], length: number, summary: string, ledger: Ledger): Message[] {
-  const listed = ledger.filter(({ doubt }, index) => doubt || index >= ledger.length - LISTED_EFFECTS);
-  const lines = listed.map(({ tool, brief, doubt }) => `- ${tool} ${brief}: ${doubt ? 'outcome unknown' : 'done'}`);
-  if (listed.length < ledger.length) lines.unshift(`- and ${ledger.length - listed.length} earlier ones, all done`);
-  const effects = lines.length > 0 ? `\n\nSide effects so far. Do not repeat them:\n${lines.join('\n')}` : '';
+export function withSummary(
+  messages: Message[],
+  length: number,
+  summary: string,
+  effects: readonly SideEffect[],
+  { words }: Rules,
+): Message[] {
+  const listed = effects.filter((effect, index) => isUnknown(effect) || index >= effects.length - LISTED_EFFECTS);
+  const lines = listed.map(
+    (effect) => `- ${effect.tool} ${effect.brief}: ${isUnknown(effect) ? words.effectUnknown : words.effectDone}`,
+  );
+  if (listed.length < effects.length) lines.unshift(`- and ${effects.length - listed.length} ${words.earlierEffects}`);
+  const list = lines.length > 0 ? `\n\n${words.effectsSoFar}\n${lines.join('\n')}` : '';
   return [
     ...messages.slice(0, length).filter(isTask),
-    { role: 'user', content: `Earlier steps were replaced by this summary:\n${summary}${effects}` },
+    { role: 'user', content: `${words.summary}\n${summary}${list}` },
     ...messages.slice(length),
   ];
 }

@@ -1,9 +1,4 @@
-import type { Limits, StopReason, ThreadLimits } from '../../protocol';
-
-export { addUsage, NO_USAGE, usageOfCall } from '../../protocol';
-
-/** The limits that a thread or a parent run shares out. */
-export type Budget = ThreadLimits & { duration?: number };
+import type { Allowance, Counts, Limits, StopReason } from '../../protocol';
 
 const REASONS = {
   modelCalls: 'model_calls',
@@ -11,11 +6,11 @@ const REASONS = {
   tokens: 'tokens',
   costUsd: 'cost',
   duration: 'duration',
-} satisfies Record<keyof Budget, StopReason>;
-const MEASURES = Object.keys(REASONS) as (keyof Budget)[];
+} satisfies Record<keyof Allowance, StopReason>;
+const MEASURES = Object.keys(REASONS) as (keyof Allowance)[];
 
-export function remaining(limits: Budget, spent: Budget): Budget {
-  const left: Budget = {};
+export function remaining(limits: Allowance, spent: Allowance): Allowance {
+  const left: Allowance = {};
   for (const measure of MEASURES) {
     const limit = limits[measure];
     if (limit !== undefined) left[measure] = Math.max(0, limit - (spent[measure] ?? 0));
@@ -23,10 +18,10 @@ export function remaining(limits: Budget, spent: Budget): Budget {
   return left;
 }
 
-export function narrow(limits: Limits<number>, budget: Budget): Limits<number> {
+export function narrow(limits: Limits<number>, allowance: Allowance): Limits<number> {
   const narrowed = { ...limits };
   for (const measure of MEASURES) {
-    const left = budget[measure];
+    const left = allowance[measure];
     if (left !== undefined) narrowed[measure] = Math.min(left, limits[measure] ?? left);
   }
   return narrowed;
@@ -34,7 +29,7 @@ export function narrow(limits: Limits<number>, budget: Budget): Limits<number> {
 
 /** The limit that `calls` more model calls, each with a prompt like `next`, would pass. */
 export function wouldPass(
-  left: Budget,
+  left: Allowance,
   next: { tokens: number; costUsd: number },
   calls: number,
 ): StopReason | undefined {
@@ -44,9 +39,6 @@ export function wouldPass(
   );
   return short && REASONS[short];
 }
-
-/** Calls, by the tool's name. */
-export type Counts = Record<string, number>;
 
 /** A tool may be named "constructor". */
 const countOf = (counts: Counts, tool: string) => (Object.hasOwn(counts, tool) ? counts[tool] : undefined);

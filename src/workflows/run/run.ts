@@ -1,112 +1,103 @@
-import type { Caller, Failure, Note, RunEnding, RunInput, RunPhase, RunStatus } from '../../protocol';
-import { BYTES_PER_TOKEN } from '../../text';
-import { Approvals } from '../waits/approvals';
-import type { HandBack, Host } from '../host/host';
-import { unknownOutcomes } from '../policy/effects';
-import { type Budget, NO_USAGE, remaining } from '../policy/limits';
-import { BOOKKEEPING } from '../policy/schedule';
-import type { Checkpoint, RunState } from './state';
+import type { Caller, Note, RunInput, RunPhase, RunPolicy, RunStatus } from '../../protocol';
+import { Ledger } from '../effects/ledger';
+import type { Host } from '../host/host';
+import { ContextWindow } from '../model/context-window';
+import { Fallbacks } from '../model/fallbacks';
 import { Transcript } from '../model/transcript';
+import { BOOKKEEPING } from '../policy/schedule';
+import { type Rules, rulesOf } from '../rules';
+import { checkVersion, STATE_VERSIONS } from '../versions';
+import { Inbox } from '../waits/inbox';
+import { Waits } from '../waits/waits';
+import { Budget } from './budget';
+import { Progress } from './progress';
+import type { Setting } from './setting';
+import { blankState, type Checkpoint } from './state';
 
-const blankState = (host: Host): RunState => ({
-  policy: { limits: {}, onLimit: 'stop', approvalTimeoutMs: 0, models: [], promptBytes: 0 },
-  limits: {},
-  depth: 0,
-  origin: host.origin,
-  step: 0,
-  usage: NO_USAGE,
-  perTool: {},
-  startedAt: host.now(),
-  waitedMs: 0,
-  failedSteps: 0,
-  unusableReplies: 0,
-  repeats: [],
-  outages: {},
-  ledger: [],
-  unanswered: [],
-  wasReset: false,
-  window: {},
-});
-
-/** One run: its state, and the views of it that several steps need. */
-export class Run {
-  readonly state: RunState;
+/** One run: the owner of each part of its state, and the two ways in which it shows that state. */
+export class Run implements Setting {
+  readonly budget: Budget;
+  readonly ledger: Ledger;
+  readonly progress: Progress;
+  readonly fallbacks: Fallbacks;
   readonly transcript: Transcript;
-  readonly approvals = new Approvals(this);
+  readonly window: ContextWindow;
+  readonly waits = new Waits();
+  readonly inbox = new Inbox();
+
+  // `open` sets these three.
+  policy: RunPolicy;
+  depth: number;
+  hasTurn: boolean;
+
   phase: RunPhase = 'running';
-  /** The execution that writes are meant for. It changes when one of them finds that the run was reset. */
-  execution: string;
+  undoOnCancel?: boolean;
 
   constructor(
     readonly host: Host,
     readonly input: RunInput,
     checkpoint?: Checkpoint,
   ) {
-    this.state = checkpoint?.state ?? blankState(host);
-    this.transcript = new Transcript(checkpoint?.messages ?? []);
-    this.execution = host.execution;
+    if (checkpoint) checkVersion('checkpoint', checkpoint);
+    const state = checkpoint?.state ?? blankState(host);
+    this.policy = state.policy;
+    this.depth = state.depth;
+    this.hasTurn = state.thread !== undefined;
+    this.undoOnCancel = state.undoOnCancel;
+    this.budget = new Budget(this, state);
+    this.ledger = new Ledger(this, state);
+    this.progress = new Progress(state);
+    this.fallbacks = new Fallbacks(this, state.outages);
+    this.transcript = new Transcript(checkpoint?.messages ?? [], state.thread?.keep);
+    this.window = new ContextWindow(this, this.transcript, state.window);
+  }
+
+  save(): Checkpoint {
+    const { policy, depth, undoOnCancel, transcript } = this;
+    const state = {
+      policy,
+      depth,
+      undoOnCancel,
+      ...this.budget.save(),
+      ...this.ledger.save(),
+      ...this.progress.save(),
+      outages: this.fallbacks.save(),
+      window: this.window.save(),
+      thread: this.hasTurn ? { keep: transcript.fromThread } : undefined,
+    };
+    return { version: STATE_VERSIONS.checkpoint, state, messages: transcript.messages };
+  }
+
+  get rules(): Rules {
+    return rulesOf(this.policy);
   }
 
   get caller(): Caller {
-    return { agent: this.input.agent, context: this.input.context, trace: this.state.policy.trace };
-  }
-
-  get left(): Budget {
-    const { limits, usage, startedAt, waitedMs } = this.state;
-    return remaining(limits, { ...usage, duration: this.host.now() - startedAt - waitedMs });
-  }
-
-  /** The next prompt: what the server counted last time, plus an estimate for what is new. */
-  get promptTokens(): number {
-    const { gauge = { tokens: 0, bytes: -this.state.policy.promptBytes } } = this.state.window;
-    return gauge.tokens + Math.ceil((this.transcript.bytes - gauge.bytes) / BYTES_PER_TOKEN);
-  }
-
-  /** Never more than the usual figure, since a server that silently truncates its input counts too few tokens. */
-  get bytesPerToken(): number {
-    return Math.min(BYTES_PER_TOKEN, (this.transcript.bytes + this.state.policy.promptBytes) / this.promptTokens);
+    return { agent: this.input.agent, context: this.input.context, trace: this.policy.trace };
   }
 
   get status(): RunStatus {
-    const { runId } = this.host;
-    const { step, usage, ledger } = this.state;
-    const approvals = this.approvals.list();
-    const state = approvals.length > 0 ? 'waiting' : this.phase;
+    const { approvals } = this.waits;
     return {
-      runId,
+      runId: this.host.runId,
       agent: this.input.agent,
-      state,
-      step,
-      usage,
+      state: approvals.length > 0 ? 'waiting' : this.phase,
+      step: this.progress.step,
+      usage: this.budget.usage,
       approvals,
-      unknownOutcomes: unknownOutcomes(ledger, runId),
+      unknownOutcomes: this.ledger.unknownOutcomes,
     };
   }
 
-  handBack(ending: RunEnding): HandBack {
-    const { ledger, perTool, waitedMs, wasReset } = this.state;
-    return { ending, ledger, perTool, waitedMs, wasReset };
-  }
-
+  /** Shows the run's status in listings and in the Temporal UI. */
   publish(): void {
     this.host.publish(this.status);
   }
 
-  async note(...notes: Note[]): Promise<void> {
+  /** Writes notes into history. Go on with those that it returns: in a replay they have the words of their day. */
+  async note<Notes extends Note[]>(...notes: Notes): Promise<Notes> {
     const summary = [...new Set(notes.map(({ type }) => type))].join();
-    await this.host.call('holdfast.note', { ...this.caller, notes }, { ...BOOKKEEPING, summary });
-  }
-
-  /** Tells the model of a failure. The worker words it. */
-  tell(role: 'user' | 'tool', { message, ...error }: Failure): void {
-    this.transcript.append({ role, content: message, error });
-  }
-
-  /** Time spent in `wait` is no working time. */
-  async idle<Value>(wait: () => Promise<Value>): Promise<Value> {
-    const since = this.host.now();
-    const value = await wait();
-    this.state.waitedMs += this.host.now() - since;
-    return value;
+    const noted = await this.host.call('holdfast.note', { ...this.caller, notes }, { ...BOOKKEEPING, summary });
+    return noted.type === 'ok' ? (noted.value as Notes) : notes;
   }
 }

@@ -1,15 +1,17 @@
 import * as temporal from '@temporalio/workflow';
-import { QUERIES, SIGNALS, type ThreadLeave, type ThreadMemory } from '../../protocol';
+import { addUsage, NO_USAGE, QUERIES, SIGNALS, type ThreadLeave, type ThreadMemory } from '../../protocol';
 import { isId } from '../../text';
-import { isSameCall } from '../policy/effects';
-import { addUsage, NO_USAGE } from '../policy/limits';
+import { isSameCall } from '../effects/side-effect';
+import { type Change, checkVersion, STATE_VERSIONS } from '../versions';
 
 interface ThreadState {
-  version: 1;
+  version: number;
   memory: ThreadMemory;
   /** The first of these runs has the turn. */
   queue: string[];
 }
+
+const has = (change: Change) => temporal.patched(change);
 
 const FIRST_CHECK_MS = 2_000;
 /** Each check is a signal, and a run can take 10,000. At this rate they last for the longest approval. */
@@ -17,8 +19,11 @@ const MAX_CHECK_MS = 3_600_000;
 
 /** Holds one conversation and gives its runs their turns. It never closes, so retention never removes it. */
 export async function agentThread(carried?: ThreadState): Promise<void> {
-  const state = carried ?? { version: 1, memory: { messages: [], usage: NO_USAGE, doubts: [] }, queue: [] };
+  if (carried) checkVersion('thread', carried);
+  const memory = { messages: [], usage: NO_USAGE, doubts: [] };
+  const state: ThreadState = { memory, queue: [], ...carried, version: STATE_VERSIONS.thread };
   let changed = true;
+  let renew = false;
   let checkMs = FIRST_CHECK_MS;
 
   temporal.setHandler(temporal.defineQuery(QUERIES.thread), () => state.memory);
@@ -29,8 +34,13 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   });
   temporal.setHandler(temporal.defineSignal<[ThreadLeave?]>(SIGNALS.leave), (leave) => {
     if (!isId(leave?.runId)) return;
+    checkVersion('leave', leave);
     if (leave.memory) state.memory = merged(state.memory, leave.memory, state.queue[0] === leave.runId);
     drop(leave.runId);
+  });
+  // A new execution has a history that only today's code has to replay.
+  temporal.setHandler(temporal.defineSignal(SIGNALS.renew), () => {
+    if (has('renew-thread')) changed = renew = true;
   });
 
   function drop(runId: string): void {
@@ -51,7 +61,8 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
         .signal(SIGNALS.turn)
         .catch(() => drop(first));
     }
-    if (temporal.workflowInfo().continueAsNewSuggested) await temporal.continueAsNew<typeof agentThread>(state);
+    if (renew || temporal.workflowInfo().continueAsNewSuggested)
+      await temporal.continueAsNew<typeof agentThread>(state);
   }
 }
 

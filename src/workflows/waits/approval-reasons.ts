@@ -1,46 +1,47 @@
-import type { Approval, DecisionType, EffectRecord } from '../../protocol';
+import type { Approval, DecisionType } from '../../protocol';
 import type { Call } from '../calls/call';
-import { doubtsAbout } from '../policy/effects';
-import type { Run } from '../run/run';
+import type { Ledger } from '../effects/ledger';
+import type { UnknownEffect } from '../effects/side-effect';
 
 /** Why a call has to wait for a person. */
-export interface Concerns extends Pick<Approval, 'why' | 'explanation' | 'decisions'> {
-  /** An approval clears these and no others: it does not cover a doubt or a reset that comes after it. */
+export interface ApprovalReasons extends Pick<Approval, 'why' | 'explanation' | 'decisions'> {
+  /** An approval clears these and no others: it does not cover an unknown outcome or a reset that comes after it. */
   names: string[];
-  /** The unknown outcome that `happened` would settle. */
-  doubt?: EffectRecord;
+  /** The unknown outcome that `happened` is about. */
+  earlier?: UnknownEffect;
 }
 
-export function concernsOf({ state, input, execution }: Run, call: Call): Concerns | undefined {
-  const doubts = doubtsAbout(state.ledger, call);
-  const reset = state.wasReset && call.policy.effect !== 'read';
+const AFTER_RESET = 'The run was reset, so this call may have run before.';
+
+/** Undefined when the call may run. */
+export function approvalReasons(
+  { ledger, input }: { ledger: Ledger; input: { autoApprove?: boolean } },
+  call: Call,
+): ApprovalReasons | undefined {
+  const unknown = ledger.mayRepeat(call);
+  const reset = ledger.wasReset && call.policy.effect !== 'read';
+  const byPolicy = call.ask === 'always' || (call.ask && !input.autoApprove);
   const names = [
-    ...doubts.map(({ runId, callId }) => `doubt ${runId} ${callId}`),
-    ...(reset ? [`reset ${execution}`] : []),
-    ...(call.ask === 'always' || (call.ask && !input.autoApprove) ? ['policy'] : []),
+    ...unknown.map(({ runId, callId }) => `unknown ${runId} ${callId}`),
+    ...(reset ? [`reset ${ledger.execution}`] : []),
+    ...(byPolicy ? ['policy'] : []),
   ];
   if (names.every((name) => call.cleared.includes(name))) return undefined;
 
   const decisions: DecisionType[] = call.policy.decisions ?? ['approve', 'edit', 'reject'];
-  const afterReset = 'The run was reset, so this call may have run before.';
-  const [doubt] = doubts;
-  if (doubt) {
+  const decisionsWith = (...more: DecisionType[]) => [...new Set([...decisions, ...more])];
+  const [earlier] = unknown;
+  if (earlier) {
     const sentences = [
-      `The earlier call ${doubt.tool} ${doubt.brief} has an unknown outcome, and this one may repeat it. ${doubt.doubt}`,
-      doubts.length > 1 && `So do ${doubts.length - 1} more.`,
-      reset && afterReset,
+      `The earlier call ${earlier.tool} ${earlier.brief} has an unknown outcome, and this one may repeat it.`,
+      earlier.outcome.cause,
+      unknown.length > 1 && `So do ${unknown.length - 1} more.`,
+      reset && AFTER_RESET,
     ];
     const explanation = sentences.filter(Boolean).join(' ');
-    return {
-      names,
-      doubt,
-      why: 'unknown_outcome',
-      explanation,
-      decisions: [...new Set([...decisions, 'reject', 'happened'] as const)],
-    };
+    return { names, earlier, why: 'unknown_outcome', explanation, decisions: decisionsWith('reject', 'happened') };
   }
-  if (reset)
-    return { names, why: 'reset', explanation: afterReset, decisions: [...new Set([...decisions, 'reject'] as const)] };
+  if (reset) return { names, why: 'reset', explanation: AFTER_RESET, decisions: decisionsWith('reject') };
   const because = call.ask === 'always' ? 'may be a repeat: its key function failed' : 'needs approval';
   return { names, why: 'policy', explanation: `This call of ${call.tool} ${because}.`, decisions };
 }

@@ -1,0 +1,33 @@
+/** The checks that can answer a call without running it. */
+import type { StopReason } from '../../protocol';
+import { STOP_NOTICES } from '../policy/limits';
+import type { Run } from '../run/run';
+import { type Call, digestOf, failed, fingerprintOf, notRun, type Result } from './call';
+
+/** The result of a call that is not to run, and the limit that then ends the run. It changes nothing. */
+export function withoutRunning(run: Run, call: Call): (Result & { stop?: StopReason }) | undefined {
+  const { budget, ledger, progress } = run;
+  if (run.host.cancelled()) return notRun('the run was cancelled');
+  const { stop, limits } = budget;
+  if (stop) return { ...notRun(`the run is stopping because ${STOP_NOTICES[stop]}`), stop };
+
+  const repeat = call.policy.repeatable ? 'run' : progress.judgeRepeat(fingerprintOf(call), limits.repeats);
+  if (repeat !== 'run') {
+    const message = `This call has given the same result ${limits.repeats} times and nothing has changed, so it did not run again.`;
+    return { ...failed({ kind: 'repeated', message }), stop: repeat === 'loop' ? 'loop' : undefined };
+  }
+
+  const earlier = ledger.finishedAs(call);
+  if (earlier && earlier.digest !== digestOf(call.args)) {
+    const message = `This call conflicts with a finished one that has the same key and other arguments: ${earlier.brief}. It did not run.`;
+    return failed({ kind: 'key_conflict', message });
+  }
+  if (earlier) {
+    const content = `This action was already done and did not run again. Its recorded result:\n${earlier.result ?? '(no longer kept)'}`;
+    return { status: 'done', via: 'key', content };
+  }
+
+  if (!budget.hasRoomFor(call.tool)) return { ...notRun('the limit on tool calls is reached'), stop: 'tool_calls' };
+  if (ledger.hasRoomFor(call)) return undefined;
+  return notRun(`the record of this run's side effects would pass its limit of ${run.rules.maxBytes.ledger} bytes`);
+}

@@ -1,0 +1,52 @@
+/** One entry of the ledger, and how it is stored. */
+import type { EffectRecord } from '../../protocol';
+
+/** `result` is kept only for a call with a key, which may be asked for again. */
+export type Outcome =
+  | { type: 'done'; result?: string }
+  /** It stands, and its one undo is used up. */
+  | { type: 'undo_failed'; cause: string; result?: string }
+  | { type: 'unknown'; cause: string }
+  /** It was done, and may or may not have been undone. */
+  | { type: 'undo_unknown'; cause: string; result?: string };
+
+/** A call that changed the world, or may have. */
+export interface SideEffect extends Readonly<Omit<EffectRecord, 'result' | 'doubt' | 'notUndone'>> {
+  readonly outcome: Outcome;
+}
+
+export type UnknownEffect = SideEffect & { outcome: { type: 'unknown' | 'undo_unknown' } };
+
+type Named = Pick<EffectRecord, 'runId' | 'callId'>;
+
+/** Part of the stored form: the cause of an unknown undo starts with it. */
+export const UNDO_UNKNOWN = 'Its undo may or may not have happened.';
+
+export const isUnknown = (effect: SideEffect): effect is UnknownEffect =>
+  effect.outcome.type === 'unknown' || effect.outcome.type === 'undo_unknown';
+
+export const isSameCall = (a: Named, b: Named): boolean => a.runId === b.runId && a.callId === b.callId;
+
+/** Whether the run or one of its sub-agents made the call, and not its caller or an earlier run of its thread. */
+export const isMadeBy = (effect: Named, runId: string): boolean =>
+  effect.runId === runId || effect.runId.startsWith(`${runId}/`);
+
+export function toRecord({ outcome, ...call }: SideEffect): EffectRecord {
+  switch (outcome.type) {
+    case 'done':
+      return { ...call, result: outcome.result };
+    case 'undo_failed':
+      return { ...call, result: outcome.result, notUndone: outcome.cause };
+    case 'unknown':
+      return { ...call, doubt: outcome.cause };
+    case 'undo_unknown':
+      return { ...call, result: outcome.result, doubt: outcome.cause };
+  }
+}
+
+export function fromRecord({ result, doubt, notUndone, ...call }: EffectRecord): SideEffect {
+  if (doubt?.startsWith(UNDO_UNKNOWN)) return { ...call, outcome: { type: 'undo_unknown', cause: doubt, result } };
+  if (doubt) return { ...call, outcome: { type: 'unknown', cause: doubt } };
+  if (notUndone) return { ...call, outcome: { type: 'undo_failed', cause: notUndone, result } };
+  return { ...call, outcome: { type: 'done', result } };
+}

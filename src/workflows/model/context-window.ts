@@ -1,0 +1,83 @@
+import type { CallUsage, Message, ModelPolicy } from '../../protocol';
+import type { Setting } from '../run/setting';
+import { sizeOf, type Transcript } from './transcript';
+
+export interface SavedWindow {
+  /** The tokens of the last request and reply, and the size of the transcript with them. */
+  gauge?: { tokens: number; bytes: number };
+  /** Learnt from a server's complaints. */
+  capacity?: number;
+  /** The size of the last request, if it overflowed. */
+  overflowedAt?: number;
+  /** Compaction got nowhere at this size. */
+  stuckAt?: number;
+}
+
+/** The rest of the window is for the reply, and for the error of the estimate. */
+const WINDOW_SHARE = 0.8;
+const MIN_CAPACITY = 1_000;
+
+/** How large the next request is, and how large it may be. */
+export class ContextWindow {
+  constructor(
+    private readonly run: Setting,
+    private readonly transcript: Transcript,
+    private state: SavedWindow,
+  ) {}
+
+  save(): SavedWindow {
+    return { ...this.state };
+  }
+
+  /** The next prompt: what the server counted last time, plus an estimate for what is new. */
+  get promptTokens(): number {
+    const { gauge = { tokens: 0, bytes: -this.run.policy.promptBytes } } = this.state;
+    return gauge.tokens + Math.ceil((this.transcript.bytes - gauge.bytes) / this.run.rules.bytesPerToken);
+  }
+
+  /** How many bytes of transcript a request to this model may have. */
+  capacityOf(model: ModelPolicy | undefined): number {
+    const { policy, rules } = this.run;
+    const ofModel = (model?.contextWindow ?? Infinity) * WINDOW_SHARE * this.bytesPerToken - policy.promptBytes;
+    const capacity = Math.min(rules.maxBytes.transcript, ofModel, this.state.capacity ?? Infinity);
+    return Math.max(MIN_CAPACITY, Math.floor(capacity));
+  }
+
+  /** After compaction got nowhere, the transcript has to grow by a tenth before it is tried again. */
+  needsCompaction(capacity: number): boolean {
+    return this.transcript.bytes > Math.max(capacity, (this.state.stuckAt ?? 0) * 1.1);
+  }
+
+  /** `usage` is that of a reply which the transcript now ends with. */
+  recordReply(usage: CallUsage | undefined): void {
+    this.state.overflowedAt = undefined;
+    if (usage) this.state.gauge = { tokens: usage.inputTokens + usage.outputTokens, bytes: this.transcript.bytes };
+  }
+
+  /** Learns a smaller capacity. False when compacting since the last overflow has not helped. */
+  recordOverflow(maxBytes = Infinity): boolean {
+    const sent = Math.min(this.transcript.bytes, maxBytes);
+    const { gauge, overflowedAt = Infinity } = this.state;
+    const smaller = sent < overflowedAt;
+    this.state = smaller ? { gauge, overflowedAt: sent, capacity: Math.floor(sent * 0.7) } : { gauge, overflowedAt };
+    return smaller;
+  }
+
+  recordStuck(): void {
+    this.state.stuckAt = this.transcript.bytes;
+  }
+
+  /** Puts a shorter conversation in the transcript's place. */
+  compactTo(messages: Message[]): void {
+    const bytes = sizeOf(messages);
+    const tokens = Math.ceil((bytes + this.run.policy.promptBytes) / this.bytesPerToken);
+    this.transcript.rewrite(messages);
+    this.state = { ...this.state, gauge: { tokens, bytes }, stuckAt: undefined };
+  }
+
+  /** Never more than the usual figure, since a server that silently truncates its input counts too few tokens. */
+  private get bytesPerToken(): number {
+    const { policy, rules } = this.run;
+    return Math.min(rules.bytesPerToken, (this.transcript.bytes + policy.promptBytes) / this.promptTokens);
+  }
+}

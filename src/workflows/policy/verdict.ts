@@ -1,0 +1,14 @@
+import type { Effect, ToolVerdict } from '../../protocol';
+import type { Attempted } from '../host/host';
+
+/** What it means for a tool that its activity gave no result. */
+export function verdictOf(attempted: Attempted<ToolVerdict>, effect: Effect): ToolVerdict {
+  if (attempted.type === 'ok') return attempted.value;
+  const { message } = attempted;
+  if (attempted.type === 'cancelled') return { type: 'failed', error: { kind: 'not_run', message } };
+  if (effect !== 'write')
+    return { type: 'failed', error: { kind: attempted.type === 'lost' ? 'timeout' : 'transient', message } };
+  // A worker begins a write only after Temporal has stored a heartbeat of it. So without one, it never began.
+  if (attempted.type === 'lost' && !attempted.begun) return { type: 'failed', error: { kind: 'not_started', message } };
+  return { type: 'unknown', cause: message };
+}

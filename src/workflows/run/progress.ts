@@ -1,0 +1,68 @@
+import type { FailureKind } from '../../protocol';
+import type { Result } from '../calls/call';
+import { afterChange, afterResult, afterWarning, judgeRepeat, type Repeats } from '../policy/repeats';
+
+export interface SavedProgress {
+  step: number;
+  /** In a row. */
+  failedSteps: number;
+  /** In a row. */
+  unusableReplies: number;
+  repeats: Repeats;
+}
+
+/** A person's or a limit's refusal is not the model's failure. */
+const BLAMELESS: (FailureKind | undefined)[] = ['rejected', 'not_run'];
+
+/** How many steps a run has taken, and the signs that it is getting nowhere. */
+export class Progress {
+  private readonly state: SavedProgress;
+
+  constructor({ step, failedSteps, unusableReplies, repeats }: SavedProgress) {
+    this.state = { step, failedSteps, unusableReplies, repeats };
+  }
+
+  save(): SavedProgress {
+    return { ...this.state };
+  }
+
+  get step(): number {
+    return this.state.step;
+  }
+
+  get failedSteps(): number {
+    return this.state.failedSteps;
+  }
+
+  get unusableReplies(): number {
+    return this.state.unusableReplies;
+  }
+
+  judgeRepeat(fingerprint: string, limit = Infinity): ReturnType<typeof judgeRepeat> {
+    return judgeRepeat(this.state.repeats, fingerprint, limit, this.state.step);
+  }
+
+  recordReply(): void {
+    this.state.step++;
+  }
+
+  recordUnusableReply(): void {
+    this.state.unusableReplies++;
+  }
+
+  recordResult(fingerprint: string, { changedWorld, kind, content }: Result): void {
+    const { state } = this;
+    if (changedWorld) state.repeats = afterChange(state.repeats, fingerprint);
+    state.repeats =
+      kind === 'repeated'
+        ? afterWarning(state.repeats, fingerprint, state.step)
+        : afterResult(state.repeats, fingerprint, content);
+  }
+
+  /** Takes the results of all calls of a reply. */
+  recordStep(results: Result[]): void {
+    this.state.unusableReplies = 0;
+    if (results.some(({ status }) => status === 'done')) this.state.failedSteps = 0;
+    else if (results.some(({ kind }) => !BLAMELESS.includes(kind))) this.state.failedSteps++;
+  }
+}

@@ -1,0 +1,10 @@
+import type { RunPolicy } from '../../protocol';
+import type { Host } from '../host/host';
+import type { Rules } from '../rules';
+
+/** What each part of a run may read, and none may change. */
+export interface Setting {
+  readonly host: Host;
+  readonly policy: RunPolicy;
+  readonly rules: Rules;
+}

@@ -1,0 +1,20 @@
+/**
+ * Every version that replay depends on. docs/upgrades.md says how to add one. Add entries, and never change or remove
+ * one: stored histories name them.
+ */
+
+/**
+ * Changes to what a workflow schedules. Ask `host.has(change)` at the last moment before the two ways part, so that
+ * a run which never gets there records nothing.
+ */
+export type Change = 'renew-thread';
+
+/** The newest version of each state that one execution hands to another. */
+export const STATE_VERSIONS = { checkpoint: 1, inheritance: 1, handBack: 1, thread: 1, leave: 1 };
+
+/** A state that names no version has version 1. */
+export function checkVersion(kind: keyof typeof STATE_VERSIONS, { version = 1 }: { version?: number }): void {
+  // A plain Error fails the workflow task and not the workflow, which goes on when a newer worker takes it.
+  if (version > STATE_VERSIONS[kind])
+    throw new Error(`This ${kind} has version ${version}, from a newer Holdfast. Upgrade this worker.`);
+}
