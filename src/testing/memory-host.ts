@@ -35,6 +35,7 @@ export interface World {
   approvals: Approval[];
   /** Waits take no time: the clock jumps. */
   skippedMs: number;
+  cancelled?: boolean;
 }
 
 /** As if it had crossed Temporal. */
@@ -65,7 +66,7 @@ export class MemoryHost implements Host {
   has = () => true;
   now = () => Date.now() + this.world.skippedMs;
   uuid = () => randomUUID();
-  cancelled = () => false;
+  cancelled = () => this.world.cancelled === true;
   historyIsLong = () => false;
   publish = () => {};
   /** The clock jumps only within `wait`, so no decision can be late. */
@@ -93,6 +94,7 @@ export class MemoryHost implements Host {
   ): Promise<Attempted<OutputOf<Name>>> {
     const { retry, withinMs = Infinity } = schedule;
     const deadline = this.now() + withinMs;
+    if (this.cancelled() && schedule.onCancel !== 'ignore') return { type: 'cancelled', message: 'Cancelled.' };
     if (name === 'holdfast.note') {
       for (const note of (input as { notes: Note[] }).notes)
         if (note.type === 'approval') this.world.approvals.push(copy(note.approval));

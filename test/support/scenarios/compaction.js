@@ -9,7 +9,8 @@ const wordy = (name, n) => completion({ content: words(700), tool_calls: [toolCa
 /** A read whose result has as many bytes as it is asked for. */
 const sized = { run: ({ n }) => words(n) };
 /** A request for a summary offers no tools. */
-const withSummary = (summary, replies) => (request) => (request.tools ? replies.shift() : summary);
+const withSummary = (summary, replies) => (request) =>
+  request.tools && request.tool_choice !== 'none' ? replies.shift() : summary;
 
 module.exports = {
   'compaction-shrink': {

@@ -110,3 +110,15 @@ test('a worker stops although it is reading a thread that nobody serves', async 
   expect((await reading()).lastFailure.message).toMatch(/shut/i);
   await run.terminate();
 });
+
+test('a quiet thread moves to a new execution with its conversation', async () => {
+  const [thread, model] = [randomUUID(), h.model([text('Hello, A.'), text('You are A.')])];
+  const agent = h.agent({ model });
+  await h.run(agent, 'I am A.', { thread });
+  const before = (await threadOf(thread).describe()).runId;
+  await threadOf(thread).signal('renew');
+  await until(async () => (await threadOf(thread).describe()).runId !== before);
+
+  await h.run(agent, 'Who am I?', { thread });
+  expect(said(model.seen.requests[1])).toEqual(['I am A.', 'Hello, A.', 'Who am I?']);
+});

@@ -1,0 +1,30 @@
+import { createHash } from 'node:crypto';
+import { defineAgent } from '../../src';
+import { scriptedModel } from '../../src/testing';
+import { rulesOf } from '../../src/workflows/rules';
+import { Run } from '../../src/workflows/run/run';
+import { checkVersion, STATE_VERSIONS } from '../../src/workflows/versions';
+import { worldOf } from '../support/world';
+
+const agent = defineAgent({ name: 'agent', instructions: 'Do it.', model: scriptedModel(['Done.']) });
+
+test.each(Object.entries(STATE_VERSIONS))('a %s from a newer release is left for a newer worker', (kind, newest) => {
+  expect(() => checkVersion(kind, { version: newest + 1 })).toThrow('Upgrade this worker');
+  expect(() => checkVersion(kind, {})).not.toThrow();
+});
+
+test('a run checks the version of its checkpoint and of its inheritance', async () => {
+  const { host } = worldOf(agent);
+  expect(() => new Run(host, {}, { version: 99 })).toThrow('checkpoint has version 99');
+  await expect(host.runToEnd({ version: 99 })).rejects.toThrow('inheritance has version 99');
+});
+
+test('rules from a newer release are left for a newer worker', () => {
+  expect(() => rulesOf({ rules: 99 })).toThrow('Upgrade this worker');
+});
+
+// Stored runs replay with these. To change a size or a word, add a version of the rules.
+test.each([[1, '7f6804bfe3dfb43e']])('the rules of version %d never change', (rules, digest) => {
+  const text = JSON.stringify(rulesOf({ rules }));
+  expect(createHash('sha256').update(text).digest('hex').slice(0, 16)).toBe(digest);
+});
