@@ -2,47 +2,106 @@ import type { Agent } from '../agent/agent';
 import { DefinitionError } from '../agent/definition';
 import type { Model } from '../agent/model';
 import type { AgentTool } from '../agent/sub-agent';
+import type { Tool } from '../agent/tool';
 import { isObject } from '../text';
 
 /** Calls of a model with a request rate have a task queue of their own, on which Temporal keeps the rate. */
 export const queueOf = (model: Model, taskQueue: string): string | undefined =>
   model.requestsPerSecond === undefined ? undefined : `${taskQueue}.model.${model.name}`;
 
+/** Parts the names in a path such as `tenant-7 > helper`, by which any worker finds a resolved agent's sub-agent. */
+const INSIDE = ' > ';
+
+const isAgentTool = (tool: Tool): tool is AgentTool => Boolean(tool.policy.agent);
+const subAgentsOf = (agent: Agent): Agent[] => [...agent.tools.values()].filter(isAgentTool).map(({ agent }) => agent);
+
 /** The agents of one worker, with their sub-agents. */
 export class Agents {
-  private readonly byName = new Map<string, Agent>();
+  private readonly listed = new Map<string, Agent>();
+  /** What `resolve` has returned, and the sub-agents of those by their paths. */
+  private readonly resolved = new Map<string, Agent>();
 
   constructor(
     agents: Agent | readonly Agent[],
     private readonly resolve?: (name: string) => Agent | undefined,
   ) {
-    for (const agent of [agents].flat()) this.add(agent);
+    for (const agent of [agents].flat()) this.list(agent);
   }
 
   get all(): Agent[] {
-    return [...this.byName.values()];
+    return [...this.listed.values(), ...this.resolved.values()];
   }
 
   find(name: string): Agent | undefined {
-    const resolved = this.byName.has(name) ? undefined : this.resolve?.(name);
-    if (resolved?.models.some((model) => model.requestsPerSecond)) {
-      throw new DefinitionError(`Agent "${name}" has a model with requestsPerSecond, so it has to be in \`agents\`.`);
-    }
-    if (resolved) this.add(resolved, name);
-    return this.byName.get(name);
+    return this.known(name) ?? this.byPath(name) ?? this.resolveNow(name) ?? this.onlySubAgentNamed(name);
   }
 
   missing(name: string, taskQueue: string): string {
-    return `No agent "${name}" on task queue "${taskQueue}". Registered: ${[...this.byName.keys()].join(', ') || 'none'}.`;
+    const names = [...this.listed.keys(), ...this.resolved.keys()];
+    return `No agent "${name}" on task queue "${taskQueue}". Registered: ${names.join(', ') || 'none'}.`;
   }
 
-  private add(agent: Agent, name = agent?.name): void {
-    if (!isObject(agent) || !('models' in agent)) {
-      throw new DefinitionError('Invalid agents: expected an agent from defineAgent(), or an array of them.');
-    }
-    if (this.byName.get(name) === agent) return;
-    if (this.byName.has(name)) throw new DefinitionError(`Invalid agents: two are named "${name}".`);
-    this.byName.set(name, agent);
-    for (const tool of agent.tools.values()) if (tool.policy.agent) this.add((tool as AgentTool).agent);
+  private list(agent: Agent): void {
+    checkIsAgent(agent);
+    const { name } = agent;
+    if (this.listed.get(name) === agent) return;
+    if (this.listed.has(name)) throw new DefinitionError(`Invalid agents: two are named "${name}".`);
+    this.listed.set(name, agent);
+    for (const each of subAgentsOf(agent)) this.list(each);
   }
+
+  private known(name: string): Agent | undefined {
+    return this.listed.get(name) ?? this.resolved.get(name);
+  }
+
+  /** Finding the caller registers its sub-agents. */
+  private byPath(path: string): Agent | undefined {
+    const end = path.lastIndexOf(INSIDE);
+    return end > 0 && this.find(path.slice(0, end)) ? this.known(path) : undefined;
+  }
+
+  private resolveNow(name: string): Agent | undefined {
+    const agent = this.resolve?.(name);
+    if (!agent) return undefined;
+    checkIsAgent(agent);
+    if (agent.models.some((model) => model.requestsPerSecond)) {
+      throw new DefinitionError(`Agent "${name}" has a model with requestsPerSecond, so it has to be in \`agents\`.`);
+    }
+    return this.register(name, agent);
+  }
+
+  /** Keeps a copy of `agent` that calls each sub-agent by its path, unless its own name finds it on every worker. */
+  private register(name: string, agent: Agent): Agent {
+    const tools = new Map(agent.tools);
+    for (const tool of agent.tools.values()) {
+      if (!isAgentTool(tool) || this.isFoundByName(tool.agent)) continue;
+      const path = name + INSIDE + tool.name;
+      this.register(path, tool.agent);
+      tools.set(tool.name, { ...tool, policy: { ...tool.policy, agent: path } });
+    }
+    const copy = { ...agent, tools };
+    this.resolved.set(name, copy);
+    return copy;
+  }
+
+  private isFoundByName(agent: Agent): boolean {
+    try {
+      return (this.listed.get(agent.name) ?? this.resolve?.(agent.name)) === agent;
+    } catch {
+      // `resolve` may throw for a name that it does not know.
+      return false;
+    }
+  }
+
+  /** Runs of release 0.1 call a resolved agent's sub-agent by its bare name. */
+  private onlySubAgentNamed(name: string): Agent | undefined {
+    const named = [...this.resolved].filter(([path, agent]) => path.includes(INSIDE) && agent.name === name);
+    const definitions = new Set(named.map(([, agent]) => agent.definition));
+    return definitions.size === 1 ? named[0]![1] : undefined;
+  }
+}
+
+function checkIsAgent(agent: Agent): void {
+  if (isObject(agent) && 'models' in agent) return;
+  throw new DefinitionError('Invalid agents: expected an agent from defineAgent(), or an array of them.');
 }
