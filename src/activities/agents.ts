@@ -64,9 +64,7 @@ export class Agents {
     const agent = this.resolve?.(name);
     if (!agent) return undefined;
     checkIsAgent(agent);
-    if (agent.models.some((model) => model.requestsPerSecond)) {
-      throw new DefinitionError(`Agent "${name}" has a model with requestsPerSecond, so it has to be in \`agents\`.`);
-    }
+    this.refuseRequestRates(agent);
     return this.register(name, agent);
   }
 
@@ -98,6 +96,16 @@ export class Agents {
     const named = [...this.resolved].filter(([path, agent]) => path.includes(INSIDE) && agent.name === name);
     const definitions = new Set(named.map(([, agent]) => agent.definition));
     return definitions.size === 1 ? named[0]![1] : undefined;
+  }
+
+  /** A worker starts to serve the queues of rate-limited models when it is created, so only those of listed agents. */
+  private refuseRequestRates(agent: Agent): void {
+    if (this.listed.get(agent.name) === agent) return;
+    if (agent.models.some((model) => model.requestsPerSecond)) {
+      const problem = `Agent "${agent.name}" has a model with requestsPerSecond`;
+      throw new DefinitionError(`${problem}, so it has to be in \`agents\`.`);
+    }
+    for (const each of subAgentsOf(agent)) this.refuseRequestRates(each);
   }
 }
 

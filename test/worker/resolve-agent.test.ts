@@ -38,3 +38,11 @@ test('a worker that has never resolved an agent goes on with its nested sub-agen
   await onNewWorker(async () => (await run.decide(approval.id, { type: 'approve' }), run.result()));
   expect(pay.calls).toHaveLength(1);
 });
+
+test('a resolved agent is refused each time if a sub-agent of it has a request rate', async () => {
+  const agent = callerOf(unlisted('limited', h.model([text('Helped.')], { requestsPerSecond: 5 })));
+  const message = expect.stringMatching(/limited" has a model with requestsPerSecond/);
+  const refusal = async () => (await h.start(agent)).result().catch((error) => error);
+  expect(await refusal()).toMatchObject({ code: 'agent_code_failed', message });
+  expect(await refusal()).toMatchObject({ code: 'agent_code_failed', message });
+}, 20_000);
