@@ -52,8 +52,16 @@ export class Faults {
   }
 
   private model(model: Model): Model {
+    // A model may be an instance of a class, whose methods and getters a spread would drop.
+    const { name, provider, timeoutMs, retry, contextWindow, requestsPerSecond } = model;
     return {
-      ...model,
+      name,
+      provider,
+      timeoutMs,
+      retry,
+      contextWindow,
+      requestsPerSecond,
+      cost: (tokens) => model.cost(tokens),
       supportsToolChoice: (this.replacementModel ?? model).supportsToolChoice,
       complete: (request, io) => {
         const hit = this.take(undefined, 'timeout', 'rate_limit');
