@@ -76,6 +76,44 @@ describe('arguments', () => {
     expect(await validate(input, { rows: '[1]', urgent: null })).toMatchObject({ args: { rows: [1], urgent: null } });
   });
 
+  const kind = (name, properties) => object({ kind: { const: name }, ...properties }, { required: ['kind'] });
+  const withField = (v, more) => inputFor(object({ v, sibling: integer }, { definitions: { Id: integer }, ...more }));
+
+  test.each([
+    ['an enum of numbers', { ...integer, enum: [1, 2] }, '2', 2],
+    ['a list of types', { type: ['integer', 'boolean'] }, 'true', true],
+    ['one or many', { anyOf: [integer, { ...list, items: integer }] }, ['5'], [5]],
+    [
+      'a choice of objects',
+      { oneOf: [kind('a', { n: integer }), kind('b')] },
+      { kind: 'a', n: '5' },
+      { kind: 'a', n: 5 },
+    ],
+    ['a reference to definitions', { $ref: '#/definitions/Id' }, '5', 5],
+    ['a reference to another field', { $ref: '#/properties/sibling' }, '5', 5],
+    ['a field with a condition', { ...integer, not: { const: 3 } }, '5', 5],
+    ['a schema that holds itself', { $ref: '#' }, { sibling: '5' }, { sibling: 5 }],
+  ])('a quoted value is repaired in %s', async (_, field, v, meant) => {
+    const checked = withField(field, { dependentRequired: { a: ['b'] }, unevaluatedProperties: false });
+    expect((await validate(checked, { v })).args).toEqual({ v: meant });
+  });
+
+  test.each([
+    ['a branch takes the text', { anyOf: [integer, string] }, '5'],
+    ['a branch may take it, by a format', { anyOf: [integer, { ...string, format: 'uri' }] }, '5'],
+    ['two branches fit', { oneOf: [integer, { type: 'number' }] }, 5],
+    ['null may be allowed', { type: ['integer', 'boolean'], nullable: true }, null],
+    ['an enum holds objects', { enum: [{ a: 1 }, { a: 2 }] }, { a: 2 }],
+  ])('a value goes to the server as it is when %s', async (_, field, v) => {
+    expect((await validate(withField(field), { v })).args).toEqual({ v });
+  });
+
+  test('a value that fits no branch is told what each one wants', async () => {
+    expect(await validate(withField({ enum: [1, 2] }), { v: 3 })).toEqual({
+      problem: expect.stringMatching(/^v: .*expected 1, or .*expected 2$/),
+    });
+  });
+
   test('a mistake in an optional value is named with its path', async () => {
     expect(await validate(input, { page: { size: 'many' } })).toEqual({
       problem: expect.stringMatching(/page\.size.*expected number/),

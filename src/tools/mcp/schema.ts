@@ -1,8 +1,10 @@
 /** A provider refuses a whole request for one faulty schema, so each is mended before a model gets it. */
 import { z } from 'zod';
+import { describeIssues } from '../../agent/definition';
 import { isObject } from '../../text';
 
 type Schema = Record<string, unknown>;
+type Issue = z.core.$ZodIssue;
 
 const TYPES = ['string', 'number', 'integer', 'boolean', 'object', 'array', 'null'];
 const COMBINERS = ['allOf', 'anyOf', 'oneOf'];
@@ -23,8 +25,10 @@ function resolve(reference: unknown, root: Schema): Schema | undefined {
   return isObject(found) ? found : undefined;
 }
 
-/** Each changes one node in place, before the schemas inside it. */
-const repairs: Record<string, (node: Schema, root: Schema) => void> = {
+/** Changes one node in place, before the schemas inside it. */
+type Repair = (node: Schema, root: Schema) => void;
+
+const repairs: Record<string, Repair> = {
   emptyKeywords(node) {
     for (const [keyword, value] of Object.entries(node)) {
       const isEmptyList = [...HOLDS_LIST, 'enum'].includes(keyword) && !listOf(value).length;
@@ -62,10 +66,10 @@ const repairs: Record<string, (node: Schema, root: Schema) => void> = {
   },
 };
 
-function mend(given: unknown, root: Schema): Schema {
+function mend(given: unknown, root: Schema, more: Repair[] = []): Schema {
   const node = isObject(given) ? { ...given } : {};
-  const inner = (each: unknown) => (each === false ? each : mend(each, root));
-  for (const repair of Object.values(repairs)) repair(node, root);
+  const inner = (each: unknown) => (each === false ? each : mend(each, root, more));
+  for (const repair of [...Object.values(repairs), ...more]) repair(node, root);
   for (const [keyword, value] of Object.entries(node)) {
     if (HOLDS_ONE.includes(keyword)) node[keyword] = inner(value);
     if (HOLDS_LIST.includes(keyword)) node[keyword] = listOf(value).map(inner);
@@ -109,28 +113,52 @@ export function parametersFor(inputSchema: Schema): Schema {
   return flatten(mended, mended);
 }
 
+/** A copy that zod can read: it gives up on these keywords, and on a reference to anywhere but `$defs`. */
+function readableByZod(root: Schema): Schema {
+  const references: unknown[] = [];
+  const dropConditions: Repair = (node) => {
+    for (const keyword of Object.keys(node)) {
+      if (/^(not|if|then|else|dependent.*|unevaluated.*|\$schema)$/.test(keyword)) delete node[keyword];
+    }
+  };
+  const numberReference: Repair = (node) => {
+    if (!node.$ref) return;
+    if (!references.includes(node.$ref)) references.push(node.$ref);
+    node.$ref = `#/$defs/${references.indexOf(node.$ref)}`;
+  };
+  const copy = (schema: unknown) => mend(schema, root, [dropConditions, numberReference]);
+  const top = copy(root);
+  const $defs: Schema = {};
+  // The list grows as its targets are copied.
+  for (const [index, reference] of references.entries()) $defs[index] = copy(resolve(reference, root));
+  return { ...top, $defs };
+}
+
+const wantsNull = (issue: Issue) => issue.code === 'invalid_type' && issue.expected === 'null' && !issue.path.length;
+
 /**
  * zod refuses some values that JSON Schema allows, as for `format`, `pattern`, `oneOf` and `nullable`. So only plain
  * mistakes are caught here, before a person is asked, and the server judges the rest.
  */
-function plainMistakes(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
-  if (issue.code === 'invalid_union') {
-    // "This or null" is how many servers write an optional value.
-    const wantsNull = (each: z.core.$ZodIssue) =>
-      each.code === 'invalid_type' && each.expected === 'null' && !each.path.length;
-    const [only = [], ...others] = issue.errors.filter((branch) => !branch.some(wantsNull));
-    if (others.length) return [];
-    return only.flatMap(plainMistakes).map((each) => ({ ...each, path: [...issue.path, ...each.path] }));
+function plainMistakes(issue: Issue): Issue[] {
+  if (issue.code === 'invalid_type') return issue.input === null ? [] : [issue];
+  if (issue.code !== 'invalid_union') {
+    const isPlain = ['invalid_value', 'too_small', 'too_big'].includes(issue.code);
+    return isPlain && typeof issue.input !== 'object' ? [issue] : [];
   }
-  const isPlain = ['invalid_type', 'invalid_value', 'too_small', 'too_big'].includes(issue.code);
-  return isPlain && typeof issue.input !== 'object' ? [issue] : [];
+  // "This or null" is how many servers write an optional value.
+  const errors = issue.errors.filter((branch) => !branch.some(wantsNull)).map((all) => all.flatMap(plainMistakes));
+  if (!errors.length || errors.some((branch) => !branch.length)) return [];
+  if (errors.length === 1) return errors.flat().map((each) => ({ ...each, path: [...issue.path, ...each.path] }));
+  const message = errors.map((branch) => describeIssues(new z.ZodError(branch))).join(', or ');
+  return [{ code: 'invalid_union', path: issue.path, errors, message }];
 }
 
 /** Checks arguments and leaves them as they are: defaults are the server's to fill in. */
 export function inputFor(inputSchema: Schema): z.ZodType<Record<string, unknown>> {
   const anyObject = z.looseObject({});
   try {
-    const schema = z.fromJSONSchema(mend(inputSchema, inputSchema));
+    const schema = z.fromJSONSchema(readableByZod(inputSchema));
     return anyObject.superRefine((args, context) => {
       const found = schema.safeParse(args, { reportInput: true }).error?.issues ?? [];
       // Each issue keeps its code and what it expected, by which arguments are repaired.
