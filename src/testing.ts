@@ -42,7 +42,7 @@ export async function testRun<Output>(
   if (unknown) throw new DefinitionError(`Invalid ${unknown}.`);
 
   const faults = new Faults(planned, model);
-  const activities = createActivities(new Agents(faults.inject(agent)));
+  const activities = faults.hurry(createActivities(new Agents(faults.inject(agent))));
   const world: World = { activities, faults, decisions: [...decisions], approvals: [], skippedMs: 0 };
   const { ending } = await new MemoryHost(world, 'test-run', { ...runOptions, agent: agent.name, input }).runToEnd();
   return { ...ending, approvals: world.approvals } as TestResult<Output>;

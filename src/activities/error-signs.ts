@@ -26,7 +26,7 @@ export interface Link {
   sqlState?: unknown;
   /** Prisma */
   errorCode?: unknown;
-  meta?: { code?: unknown };
+  meta?: { code?: unknown; driverAdapterError?: { cause?: { originalCode?: unknown } } };
   /** node:child_process */
   killed?: unknown;
 }
@@ -115,6 +115,13 @@ const GRPC_CODES: Table = {
   garbled: [15],
 };
 
+/** The client gives some codes itself: before it has sent anything, or when it cannot take the answer. */
+const GRPC_DETAILS: Table = {
+  transient: [/^14 (No connection established|Name resolution failed)/],
+  dropped: [/^8 Bandwidth exhausted/],
+  garbled: [/^8 Received message/],
+};
+
 const MONGO_CODES: Table = {
   transient: [10107, 13435, 13436],
   dropped: [6, 7, 91, 189, 9001, 11600, 11602],
@@ -132,11 +139,13 @@ const NAMES: Table = {
 
 /** Of a class, or a code that is as vague. */
 const TYPES: Table = {
-  timeout: [/(Abort|Timeout)(Error|Exception)$/, 'CancelledFailure'],
+  timeout: [/(Abort|Timeout\w*)(Error|Exception)$/, 'CancelledFailure'],
   dropped: [
     /(Connection|Network)Error$/,
     /^Mongo(PoolCleared|ClientClosed|ServerClosed)/,
     /^(SocketClosedUnexpectedly|DisconnectsClient|MaxRetriesPerRequest)Error$/,
+    // It has no status when the answer was not JSON, such as a gateway's page.
+    'StripeAPIError',
     'ESOCKET',
     'ERR_NETWORK',
   ],
@@ -175,14 +184,12 @@ function byStatus(link: Link): Sign | undefined {
 function byNumber(link: Link): Sign | undefined {
   if (String(link.name).startsWith('Mongo')) return lookUp(MONGO_CODES, link.code);
   if (!('details' in link || 'metadata' in link)) return undefined;
-  const neverLeft =
-    link.code === 14 && /^(No connection established|Name resolution failed)/.test(String(link.details));
-  return neverLeft ? 'transient' : lookUp(GRPC_CODES, link.code);
+  return lookUp(GRPC_DETAILS, `${String(link.code)} ${String(link.details)}`) ?? lookUp(GRPC_CODES, link.code);
 }
 
 const byCode = ({ code, errorCode, sqlState, meta }: Link): Sign | undefined =>
   [FILE_CODES, ...Object.values(CODES)].map((table) => lookUp(table, code ?? errorCode)).find(Boolean) ??
-  lookUp(SQL_STATES, sqlState ?? meta?.code ?? code);
+  lookUp(SQL_STATES, sqlState ?? meta?.code ?? meta?.driverAdapterError?.cause?.originalCode ?? code);
 
 /** What an error states. */
 export const statedSign = (link: Link): Sign | undefined =>

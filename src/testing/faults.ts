@@ -1,4 +1,8 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import type { AgentActivities } from '../activities';
+import { STOP_MS } from '../activities/tool/run-tool';
 import type { Agent } from '../agent/agent';
 import { options } from '../agent/definition';
 import { ModelError, ToolError } from '../agent/errors';
@@ -7,7 +11,7 @@ import type { AgentTool } from '../agent/sub-agent';
 import type { Tool } from '../agent/tool';
 
 export interface Fault {
-  type: 'timeout' | 'rate_limit' | 'lost_worker';
+  type: 'timeout' | 'rate_limit' | 'lost_worker' | 'server_error' | 'late_commit';
   /** Without it, the fault hits the model. */
   tool?: string;
   /** How many attempts it hits, from the first. Default 1. */
@@ -17,11 +21,13 @@ export interface Fault {
 }
 
 export const fault = options({
-  type: z.enum(['timeout', 'rate_limit', 'lost_worker']),
+  type: z.enum(['timeout', 'rate_limit', 'lost_worker', 'server_error', 'late_commit']),
   tool: z.string().optional(),
   times: z.int().positive().default(1),
   ran: z.boolean().default(true),
-});
+}).refine(({ type, tool }) => type !== 'late_commit' || tool !== undefined, 'a late_commit needs a tool');
+
+const MODEL_KINDS = { timeout: 'timeout', rate_limit: 'rate_limited', server_error: 'transient' } as const;
 
 /** The faults that are still to come. */
 export class Faults {
@@ -33,11 +39,30 @@ export class Faults {
   ) {}
 
   /** Takes the next fault of a tool or of the model, if it is of one of these types. */
-  take(tool: string | undefined, ...types: Fault['type'][]): z.output<typeof fault> | undefined {
-    const next = this.planned.find((each) => each.tool === tool && each.times > 0);
-    if (!next || !types.includes(next.type)) return undefined;
+  take<Type extends Fault['type']>(
+    tool: string | undefined,
+    ...types: Type[]
+  ): { type: Type; ran: boolean } | undefined {
+    const next = this.next(tool);
+    const type = types.find((each) => each === next?.type);
+    if (!next || !type) return undefined;
     next.times--;
-    return next;
+    return { type, ran: next.ran };
+  }
+
+  private next(tool: string | undefined) {
+    return this.planned.find((each) => each.tool === tool && each.times > 0);
+  }
+
+  /** Leaves a write that is to commit late no time, so that a test need not wait for its timeout. */
+  hurry(activities: AgentActivities): AgentActivities {
+    return {
+      ...activities,
+      'holdfast.tool': (call, attempt) => {
+        const isLate = !call.undo && this.next(call.tool)?.type === 'late_commit';
+        return activities['holdfast.tool'](call, isLate ? { ...attempt, claim: () => Promise.resolve(1) } : attempt);
+      },
+    };
   }
 
   /** A copy of `agent` and its sub-agents whose tools and models suffer the faults. */
@@ -64,8 +89,8 @@ export class Faults {
       cost: (tokens) => model.cost(tokens),
       supportsToolChoice: (this.replacementModel ?? model).supportsToolChoice,
       complete: (request, io) => {
-        const hit = this.take(undefined, 'timeout', 'rate_limit');
-        if (hit) throw new ModelError(hit.type === 'timeout' ? 'timeout' : 'rate_limited', `Injected ${hit.type}.`);
+        const hit = this.take(undefined, 'timeout', 'rate_limit', 'server_error');
+        if (hit) throw new ModelError(MODEL_KINDS[hit.type], `Injected ${hit.type}.`);
         return (this.replacementModel ?? model).complete(request, io);
       },
     };
@@ -73,10 +98,19 @@ export class Faults {
 
   private tool(tool: Tool): Tool {
     const run: Tool['definition']['run'] = async (args, context) => {
-      const hit = this.take(tool.name, 'timeout', 'rate_limit');
+      const hit = this.take(tool.name, 'timeout', 'rate_limit', 'server_error', 'late_commit');
       if (!hit) return tool.definition.run(args, context);
-      if (hit.type === 'timeout' && hit.ran) await tool.definition.run(args, context);
-      throw new ToolError(hit.type === 'timeout' ? 'timeout' : 'rate_limited', `Injected ${hit.type}.`);
+      const message = `Injected ${hit.type}.`;
+      if (hit.type === 'rate_limit') throw new ToolError('rate_limited', message);
+      if (hit.type === 'late_commit' && tool.policy.effect === 'write') {
+        await once(context.signal, 'abort');
+        await sleep(STOP_MS * 1.5);
+        // It stands for a request that the signal could not stop.
+        if (hit.ran) return tool.definition.run(args, { ...context, signal: new AbortController().signal });
+      }
+      if (hit.ran) await tool.definition.run(args, context);
+      if (hit.type === 'server_error') throw Object.assign(new Error(message), { status: 502 });
+      throw new ToolError('timeout', message);
     };
     const agent = tool.policy.agent ? this.inject((tool as AgentTool).agent) : undefined;
     return { ...tool, definition: { ...tool.definition, run }, ...(agent && { agent }) };

@@ -50,12 +50,9 @@ export async function callTool(services: Services, call: ToolCall, attempt: Atte
 }
 
 async function decide({ agents, writes }: Services, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | Retry> {
-  // The workflow allows a write one attempt, but an operator can raise that in Temporal.
+  // The workflow allows a write one attempt, but an operator can raise that. Nobody has seen the first one end.
   if (call.effect === 'write' && attempt.number > 1)
-    return unknown(
-      'Temporal made a second attempt, which did not run. The first may have.',
-      !!writes.find(call, attempt),
-    );
+    return unknown('Temporal made another attempt, which did not run. The first may have.', !call.undo);
   if (call.execution !== undefined && call.execution !== attempt.execution)
     return { type: 'reset', execution: attempt.execution };
   const found = await findTool(agents, call);

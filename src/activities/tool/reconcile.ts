@@ -20,7 +20,8 @@ export async function reconcile(
 ): Promise<OutputOf<'holdfast.reconcile'>> {
   const found = await findTool(agents, call);
   const write = writes.find(call, attempt);
-  if (write && typeof found !== 'string') {
+  // Only the first attempt waits, so that a later one has all of its time for the question.
+  if (write && attempt.number === 1 && typeof found !== 'string') {
     const waitMs = Math.min(found.tool.policy.timeoutMs, MAX_WAIT_MS);
     await within(waitMs, { abandonOn: attempt.unwanted }, () => write.end).catch(() => {});
   }

@@ -23,7 +23,7 @@ export interface ToolRun {
 }
 
 /** A write that ends this soon after its timeout was stopped by its signal, so what it returns is no result. */
-const STOP_MS = 100;
+export const STOP_MS = 100;
 
 /** A write that did not begin because Temporal could not be told, or had given it up. */
 export class NotStarted extends Error {}
