@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { noopMetricMeter } from '@temporalio/common';
 import { defineAgent, ToolError } from '../../../src';
 import { createActivities } from '../../../src/activities';
@@ -28,6 +29,7 @@ test('an idempotent call that may have acted gets no hint to try again', async (
 describe('a write that outlasts its timeout', () => {
   const call = { agent: 'agent', callId: '1.1', tool: 'pay', args: {}, effect: 'write', action: 'pay 1' };
   const { signal } = new AbortController();
+  setMaxListeners(0, signal);
   const attempt = {
     runId: 'run',
     execution: 'execution',
