@@ -61,7 +61,7 @@ async function resultOf(run: Run, call: Call | InvalidCall, maxBytes: number): P
   }
 }
 
-function afterApproval(run: Run, { call, outcome, reasons: { earlier } }: ClosedApproval): Turn {
+function afterApproval(run: Run, { outcome, reasons: { earlier } }: ClosedApproval): Turn {
   switch (outcome.type) {
     case 'approve':
     case 'edit':
@@ -78,7 +78,7 @@ function afterApproval(run: Run, { call, outcome, reasons: { earlier } }: Closed
     }
     case 'happened': {
       run.ledger.confirmHappened(earlier!, outcome.result);
-      const content = `A person confirmed that the earlier call ${call.tool} ${earlier!.brief} did happen, so this one did not run. Its result:\n${asText(outcome.result)}`;
+      const content = `A person confirmed that the earlier call ${earlier!.tool} ${earlier!.brief} did happen, so this one did not run. Its result:\n${asText(outcome.result)}`;
       return { status: 'done', via: 'person', content };
     }
   }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { agentTool, defineAgent, ToolError } from '../../../src';
 import { scriptedModel } from '../../../src/testing';
 import { play, spyTool } from '../../support/play';
+import { worldOf } from '../../support/world';
 
 const call = (args, tool = 'pay') => ({ tool, args });
 const payTool = (rest) => spyTool('pay', 'write', (_, __, n) => `receipt ${n}`, rest);
@@ -198,4 +199,14 @@ test('injected model faults are retried, and a fault for a misspelt tool is refu
     code: 'model_failed',
   });
   await expect(play({}, [], lost())).rejects.toThrow('faults: no tool "pay"');
+});
+
+test('after `happened`, the model is told the tool of the earlier call', async () => {
+  const model = scriptedModel([call({ task: 'Pay.' }, 'clerk'), call({}), 'done']);
+  const clerk = agentTool(defineAgent({ name: 'clerk', instructions: 'Pay.', model }), { description: 'Pays.' });
+  const agent = defineAgent({ name: 'main', instructions: 'Go.', model, tools: [clerk, payTool()] });
+  const { host } = worldOf(agent, { decisions: [{ type: 'happened', result: 'paid' }] });
+  host.delegate = async () => ({ type: 'lost', begun: true, message: 'It was terminated.' });
+  await host.runToEnd();
+  expect(model.requests.at(-1).messages.at(-1).content).toContain('the earlier call clerk {"task":"Pay."} did happen');
 });
