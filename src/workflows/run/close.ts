@@ -2,7 +2,7 @@
 import type { HandBack, RunEnding } from '../../protocol';
 import { isId } from '../../text';
 import { undoEffects } from '../effects/undo';
-import { leaveOf } from '../thread/turn';
+import { leaveOf } from '../thread/leave';
 import { STATE_VERSIONS } from '../versions';
 import type { Conclusion } from './conclusion';
 import type { Run } from './run';
