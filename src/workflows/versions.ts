@@ -7,7 +7,11 @@
  * Changes to what a workflow schedules. Ask `host.has(change)` at the last moment before the two ways part, so that
  * a run which never gets there records nothing.
  */
-export type Change = 'renew-thread';
+export type Change =
+  /** A thread continues as new when it is sent `renew`. */
+  | 'renew-thread'
+  /** A read runs again, and is no repeat, once compaction has removed its result. */
+  | 'reread';
 
 /** The newest version of each state that one execution hands to another. */
 export const STATE_VERSIONS = { checkpoint: 1, inheritance: 1, handBack: 1, thread: 1, leave: 1 };

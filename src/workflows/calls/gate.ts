@@ -12,7 +12,7 @@ export function withoutRunning(run: Run, call: Call): (Result & { stop?: StopRea
   if (stop) return { ...notRun(`the run is stopping because ${STOP_NOTICES[stop]}`), stop };
 
   const repeat = call.policy.repeatable ? 'run' : progress.judgeRepeat(fingerprintOf(call), limits.repeats);
-  if (repeat !== 'run') {
+  if (repeat !== 'run' && !isReread(run, call)) {
     const message = `This call has given the same result ${limits.repeats} times and nothing has changed, so it did not run again.`;
     return { ...failed({ kind: 'repeated', message }), stop: repeat === 'loop' ? 'loop' : undefined };
   }
@@ -31,3 +31,10 @@ export function withoutRunning(run: Run, call: Call): (Result & { stop?: StopRea
   if (ledger.hasRoomFor(call)) return undefined;
   return notRun(`the record of this run's side effects would pass its limit of ${run.rules.maxBytes.ledger} bytes`);
 }
+
+/** Reading again what compaction has removed is no loop. */
+const isReread = ({ host, progress, transcript }: Run, call: Call): boolean =>
+  call.policy.effect === 'read' &&
+  !call.edited &&
+  progress.hasForgotten(fingerprintOf(call), transcript.messages) &&
+  host.has('reread');

@@ -12,6 +12,12 @@ export function judgeRepeat(repeats: Repeats, call: string, limit: number, step:
   return (seen.warnedAt ?? step) < step ? 'loop' : 'warn';
 }
 
+/** Whether other calls came after this one, and its result is none of those that the model can still see. */
+export function isForgotten(repeats: Repeats, call: string, visible: string[]): boolean {
+  const seen = repeats.slice(0, -1).find((each) => each.call === call);
+  return seen !== undefined && !visible.some((content) => hash(content) === seen.result);
+}
+
 export const afterWarning = (repeats: Repeats, call: string, step: number): Repeats =>
   repeats.map((each) => (each.call === call ? { warnedAt: step, ...each } : each));
 

@@ -1,6 +1,6 @@
-import type { FailureKind } from '../../protocol';
+import type { FailureKind, Message } from '../../protocol';
 import type { Result } from '../calls/call';
-import { afterChange, afterResult, afterWarning, judgeRepeat, type Repeats } from '../policy/repeats';
+import { afterChange, afterResult, afterWarning, isForgotten, judgeRepeat, type Repeats } from '../policy/repeats';
 
 export interface SavedProgress {
   step: number;
@@ -40,6 +40,11 @@ export class Progress {
 
   judgeRepeat(fingerprint: string, limit = Infinity): ReturnType<typeof judgeRepeat> {
     return judgeRepeat(this.state.repeats, fingerprint, limit, this.state.step);
+  }
+
+  hasForgotten(fingerprint: string, messages: Message[]): boolean {
+    const results = messages.flatMap(({ role, content }) => (role === 'tool' ? content : []));
+    return isForgotten(this.state.repeats, fingerprint, results);
   }
 
   recordReply(): void {

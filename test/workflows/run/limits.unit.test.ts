@@ -114,3 +114,14 @@ describe('loops', () => {
     expect(tools[0].calls).toHaveLength(4);
   });
 });
+
+test('reading again what compaction removed is no loop', async () => {
+  const read = look(({ page }) => `${page} `.repeat(1_500));
+  const pages = ['x', 'a', 'b', 'x', 'c', 'd', 'x'];
+  const script = ({ tools }) =>
+    tools.length > 0 && pages.length > 0 ? { tool: 'look', args: { page: pages.shift() } } : 'done';
+  const model = { ...scriptedModel([]), contextWindow: 3_000 };
+  const ending = await play({ tools: [read], model }, script);
+  expect(ending.status).toBe('completed');
+  expect(read.calls.filter(({ page }) => page === 'x')).toHaveLength(3);
+});

@@ -33,3 +33,18 @@ test.each([
   expect(left.slice(-9).map((message) => message.role)).toEqual(['user', 'assistant', ...Array(7).fill('tool')]);
   expect(left.at(-9).content).toBe('Go.');
 });
+
+test.each(['filtered', 'refused'])('what the provider has %s does not stay in the thread', async (type) => {
+  const earlier = [
+    { role: 'user', content: 'Hello.' },
+    { role: 'assistant', content: 'Hi.' },
+  ];
+  const model = {
+    ...scriptedModel([]),
+    complete: async () => ({ text: '', calls: [], flaw: { type, message: 'No.' } }),
+  };
+  expect(await afterTurn(earlier, { model })).toEqual([
+    ...earlier,
+    { role: 'user', content: expect.stringContaining('Removed') },
+  ]);
+});
