@@ -8,6 +8,8 @@ import type { Duration } from './protocol';
 import { workflowCode } from './worker/bundle';
 import { holdfast, type PluginOptions, pluginOptions } from './worker/plugin';
 import { installRuntime, type RuntimeOptions } from './worker/runtime';
+import { NO_DEADLOCK_TIMEOUT } from './worker/sdk-internals';
+import { containStrayRejections } from './worker/stray-rejections';
 
 export { holdfast, type PluginOptions };
 
@@ -43,12 +45,6 @@ const workerOptions = options({
 /** Bounds a worker's memory, however many runs wait. One that was dropped is replayed when it wakes. */
 const CACHED_RUNS = 250;
 
-/**
- * The SDK takes 5 s by the clock in workflow code for a deadlock, and stopping that code can abort Node. No agent's code
- * is there, so only a process that was paused gets that far. The SDK reads this option but does not publish it.
- */
-const NO_DEADLOCK_TIMEOUT = { isolateExecutionTimeout: '24d' };
-
 export async function createWorker(given: CreateWorkerOptions): Promise<AgentWorker> {
   const { drainTime } = check('worker options', workerOptions, given);
   const {
@@ -65,6 +61,7 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
   const plugin = holdfast(agents, { resolveAgent, logArguments, tracing });
   const { connection: settings, namespace, taskQueue, dataConverter } = await resolveConnection(where);
   installRuntime({ metricsAddress, logLevel, handleSignals });
+  containStrayRejections();
 
   const connection = await NativeConnection.connect(settings).catch((cause: Error) => {
     throw new Error(

@@ -3,6 +3,7 @@ import { type Activities, MAX_BYTES } from '../protocol';
 import { isObject } from '../text';
 import type { Agents } from './agents';
 import { type Attempt, runInfo } from './attempt';
+import { callUserCode, PATIENCE_MS } from './deadline';
 import { callModel } from './model/call-model';
 import { callTool } from './tool/call-tool';
 import { reconcile } from './tool/reconcile';
@@ -47,7 +48,9 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
     },
 
     async 'holdfast.notify'(notice, attempt) {
-      await agents.find(notice.agent)?.definition.onApproval?.(notice.approval, runInfo(notice, attempt));
+      const definition = agents.find(notice.agent)?.definition;
+      const run = runInfo(notice, attempt);
+      await callUserCode('onApproval', PATIENCE_MS.hook, () => definition?.onApproval?.(notice.approval, run));
     },
 
     'holdfast.note'({ notes, ...caller }, attempt) {

@@ -1,9 +1,10 @@
 import { Context } from '@temporalio/activity';
-import type { Client, Connection } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
 import { LRUCache } from 'lru-cache';
 import type { Attempt } from '../activities/attempt';
 import { type Message, QUERIES, SEARCH_ATTRIBUTES, type TranscriptPage } from '../protocol';
+import { operatorServiceOf } from './sdk-internals';
 
 const HEARTBEAT_EVERY_MS = 1_000;
 /** A write that reaches its worker later than this may have lost some of its time on the way. */
@@ -77,10 +78,9 @@ const hasSearchAttributes = new LRUCache<Client, boolean>({
   ttl: 60_000,
   async fetchMethod(client) {
     try {
-      const { operatorService } = client.connection as Client['connection'] & Pick<Connection, 'operatorService'>;
       const { namespace } = client.options;
       const { customAttributes } = await client.withDeadline(Date.now() + 2_000, () =>
-        operatorService.listSearchAttributes({ namespace }),
+        operatorServiceOf(client).listSearchAttributes({ namespace }),
       );
       return Object.values(SEARCH_ATTRIBUTES).every((name) => customAttributes[name] === KEYWORD);
     } catch {

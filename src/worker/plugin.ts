@@ -1,14 +1,13 @@
 import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
-import { createActivities } from '../activities';
 import { Agents, queueOf } from '../activities/agents';
-import type { Attempt } from '../activities/attempt';
+import { callUserCode, PATIENCE_MS } from '../activities/deadline';
 import type { Agent } from '../agent/agent';
 import { callback, check, options } from '../agent/definition';
 import { z } from 'zod';
 import { joinThread } from '../client/threads';
 import { type Activities, QUERIES, type ThreadMemory, threadWorkflowId } from '../protocol';
-import { asAttempt } from './attempt';
+import { workerActivities } from './activities';
 
 export interface PluginOptions {
   /** Asked for a name that is not among the agents. */
@@ -55,12 +54,7 @@ const threadActivities: Pick<Activities, 'holdfast.joinThread' | 'holdfast.readT
 export function holdfast(given: Agent | readonly Agent[], settings: PluginOptions = {}): WorkerPlugin {
   check('options of holdfast()', pluginOptions, settings);
   const agents = new Agents(given, settings.resolveAgent);
-  const activities = Object.fromEntries(
-    Object.entries(createActivities(agents, settings)).map(([name, activity]) => [
-      name,
-      (input: never) => asAttempt((attempt: Attempt): Promise<unknown> => activity(input, attempt)),
-    ]),
-  );
+  const activities = workerActivities(agents, settings);
   const rateLimited = new Map<string, WorkerOptions[]>();
 
   return {
@@ -90,7 +84,9 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
       await Promise.allSettled([running, ...others]);
       const tools = new Set(agents.all.flatMap((agent) => [...agent.tools.values()]));
-      await Promise.allSettled([...tools].map(async (tool) => tool.close?.()));
+      await Promise.allSettled(
+        [...tools].map((tool) => callUserCode('close', PATIENCE_MS.close, () => tool.close?.())),
+      );
       await Promise.all([running, ...others]);
     },
   };

@@ -6,6 +6,7 @@ import { isPastSafe, LARGE_INTEGER, leavesOf, losesDigits, numbersIn } from '../
 import type { JsonObject } from '../../protocol';
 import { isObject } from '../../text';
 import { errorText } from '../classify';
+import { callUserCode, PATIENCE_MS } from '../deadline';
 import { numeralsIn, parseJson, tooDeep } from './json';
 import { repairValues } from './repairs';
 import { toJson } from './result';
@@ -51,11 +52,15 @@ function wasRounded(numerals: unknown[], input: unknown): boolean {
   return numbersIn(input).some((each) => rounded.has(each));
 }
 
+/** A schema's refinements and transforms are the user's code, and may wait on a service. */
+const parse = (schema: z.ZodType, args: JsonObject) =>
+  callUserCode('Checking the arguments', PATIENCE_MS.question, () => schema.safeParseAsync(args));
+
 export async function validate(schema: z.ZodType, given: JsonObject): Promise<Validated> {
   const args = structuredClone(given);
   try {
     for (let repairs = 0; ; repairs++) {
-      const parsed = await schema.safeParseAsync(args);
+      const parsed = await parse(schema, args);
       if (!parsed.success && repairs < MAX_REPAIRS && repairValues(args, parsed.error.issues)) continue;
       const long = leavesOf(args).filter((each) => typeof each === 'string' && losesDigits(each));
       if (!parsed.success) return { problem: describeIssues(parsed.error) + (long.length > 0 ? ONLY_AS_TEXT : '') };
@@ -72,6 +77,6 @@ export async function validate(schema: z.ZodType, given: JsonObject): Promise<Va
 async function stableForm(schema: z.ZodType, input: unknown, args: JsonObject): Promise<JsonObject | undefined> {
   const json = toJson(input);
   if (!isObject(json) || JSON.stringify(json) === JSON.stringify(args)) return undefined;
-  const again = await schema.safeParseAsync(json).catch(() => undefined);
+  const again = await parse(schema, json).catch(() => undefined);
   return again?.success && isDeepStrictEqual(again.data, input) ? json : undefined;
 }

@@ -7,17 +7,15 @@ import type { JsonObject, PreparedCall } from '../../protocol';
 import { canonical, clipBytes } from '../../text';
 import { validate } from './arguments';
 import { errorText } from '../classify';
-import { within } from '../deadline';
+import { callUserCode, PATIENCE_MS } from '../deadline';
 
 const MAX_KEY_LENGTH = 200;
-/** For each of a tool's predicates. */
-const PATIENCE_MS = 10_000;
 
 export const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
 
 /** Undefined when the user's code throws or hangs. */
 const ask = <Value>(code: () => Value | Promise<Value>): Promise<Value | undefined> =>
-  within(PATIENCE_MS, {}, async () => code()).catch(() => undefined);
+  callUserCode('A predicate', PATIENCE_MS.question, code).catch(() => undefined);
 
 /** `maxBytes` bounds the preview or the error, so that a reply with many calls fits into one payload. */
 export async function prepareCall(

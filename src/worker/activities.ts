@@ -1,0 +1,26 @@
+/** Holdfast's activities as a Temporal worker runs them, with what keeps one run's trouble from the others. */
+import { createActivities } from '../activities';
+import type { Agents } from '../activities/agents';
+import type { Attempt } from '../activities/attempt';
+import { asAttempt } from './attempt';
+import { LocalReads } from './local-reads';
+import { leavingSlotIfSlow } from './slow-hooks';
+import { withOrigin } from './stray-rejections';
+
+export function workerActivities(agents: Agents, settings: Parameters<typeof createActivities>[1]) {
+  const plain = createActivities(agents, settings);
+  const localReads = new LocalReads(agents);
+  const guarded: typeof plain = {
+    ...plain,
+    'holdfast.model': (call, attempt) => plain['holdfast.model'](call, attempt).finally(() => localReads.sawProgress()),
+    'holdfast.tool': async (call, attempt) => (await localReads.giveUp(call)) ?? plain['holdfast.tool'](call, attempt),
+    'holdfast.notify': (notice, attempt) => leavingSlotIfSlow(plain['holdfast.notify'](notice, attempt)),
+  };
+  return Object.fromEntries(
+    Object.entries(guarded).map(([name, activity]) => [
+      name,
+      (input: never) =>
+        asAttempt((attempt: Attempt) => withOrigin(input, (): Promise<unknown> => activity(input, attempt))),
+    ]),
+  );
+}
