@@ -51,6 +51,8 @@ function useCli() {
     return {
       dir,
       start,
+      /** Starts the CLI of another build. */
+      startWith: (bin, ...args) => launch(process.execPath, [bin, ...args], options),
       run: (...args) => start(...args).ended,
       async json(...args) {
         const { stdout, stderr } = await start(...args, '--json').ended;
