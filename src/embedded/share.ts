@@ -54,7 +54,9 @@ function prepareHome(folder: string): string {
   try {
     fs.mkdirSync(home, { recursive: true, mode: 0o700 });
     fs.chmodSync(home, 0o700);
-    fs.writeFileSync(path.join(home, '.gitignore'), '*\n');
+    const ignore = path.join(home, '.gitignore');
+    // Rewriting it on a full disk would leave it empty.
+    if (!fs.statSync(ignore, { throwIfNoEntry: false })?.size) fs.writeFileSync(ignore, '*\n');
   } catch (cause) {
     const advice = 'Work in a folder that you can write to, or set TEMPORAL_ADDRESS.';
     throw new Error(`Cannot keep runs in ${home}: ${(cause as Error).message}. ${advice}`, { cause });

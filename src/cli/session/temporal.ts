@@ -2,10 +2,13 @@ import fs from 'node:fs';
 import path from 'node:path';
 import type { AgentClient } from '../../client';
 import { configuredAddress } from '../../connection';
+import { fullDiskMessage } from '../../embedded/disk';
 import { homeOf } from '../../embedded/link';
 import { type EmbeddedOptions, useEmbeddedServer } from '../../embedded/share';
 import { setting } from './env';
 import { say } from '../render/terminal';
+
+const DISK_EVERY_MS = 2_000;
 
 export interface Temporal {
   address: string;
@@ -20,7 +23,34 @@ export function withTemporal<Result>(work: (temporal: Temporal) => Promise<Resul
   return address ? work({ address, embedded: false }) : withEmbedded({}, work);
 }
 
-export async function withEmbedded<Result>(
+export function withEmbedded<Result>(
+  ports: EmbeddedOptions,
+  work: (temporal: Temporal) => Promise<Result>,
+): Promise<Result> {
+  return watchingDisk(() => holdEmbedded(ports, work));
+}
+
+/** Says so each time that the disk fills up during `work`, and before a failure that a full disk may have caused. */
+async function watchingDisk<Result>(work: () => Promise<Result>): Promise<Result> {
+  let last: string | undefined;
+  const look = () => {
+    const home = homeOf('.');
+    const message = fullDiskMessage(fs.existsSync(home) ? home : process.cwd());
+    if (message && !last) say(message, 'red');
+    last = message;
+  };
+  const timer = setInterval(look, DISK_EVERY_MS);
+  try {
+    return await work();
+  } catch (error) {
+    look();
+    throw error;
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+async function holdEmbedded<Result>(
   ports: EmbeddedOptions,
   work: (temporal: Temporal) => Promise<Result>,
 ): Promise<Result> {
