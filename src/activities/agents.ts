@@ -1,7 +1,6 @@
-import type { Agent } from '../agent/agent';
+import type { Agent, AgentTool } from '../agent/agent';
 import { DefinitionError } from '../agent/definition';
 import type { Model } from '../agent/model';
-import type { AgentTool } from '../agent/sub-agent';
 import type { Tool } from '../agent/tool';
 import { isObject } from '../text';
 

@@ -6,7 +6,6 @@ import type { Middleware, RunInfo } from './middleware';
 import type { Model } from './model';
 import { ANSWER_TOOL, type AnswerFormat, answerFormat } from './output';
 import { limits, onLimit, threadLimits } from './run-options';
-import type { AgentTool } from './sub-agent';
 import type { Awaitable, Tool } from './tool';
 
 export interface AgentDefinition<Output = string> {
@@ -44,6 +43,10 @@ export interface Agent<Output = unknown> {
   readonly answer?: AnswerFormat;
   readonly limits: Limits<number>;
   readonly approvalTimeoutMs: number;
+}
+
+export interface AgentTool extends Tool {
+  readonly agent: Agent;
 }
 
 const having = <Value>(field: string, message: string) =>

@@ -1,17 +1,13 @@
 import { z } from 'zod';
-import type { Agent } from './agent';
+import type { Agent, AgentTool } from './agent';
 import { check, options } from './definition';
-import { defineTool, type Tool, type ToolDefinition } from './tool';
+import { defineTool, type ToolDefinition } from './tool';
 
 const input = z.object({ task: z.string().min(1).describe('The whole task. The agent sees nothing else.') });
 
 export interface AgentToolOptions extends Pick<ToolDefinition<typeof input>, 'description' | 'needsApproval'> {
   /** Default: the agent's name. */
   name?: string;
-}
-
-export interface AgentTool extends Tool {
-  readonly agent: Agent;
 }
 
 const known = options({ name: z.string().optional(), description: z.string(), needsApproval: z.unknown().optional() });

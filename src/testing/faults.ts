@@ -3,11 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { AgentActivities } from '../activities';
 import { STOP_MS } from '../activities/tool/run-tool';
-import type { Agent } from '../agent/agent';
+import type { Agent, AgentTool } from '../agent/agent';
 import { options } from '../agent/definition';
 import { ModelError, ToolError } from '../agent/errors';
 import type { Model } from '../agent/model';
-import type { AgentTool } from '../agent/sub-agent';
 import type { Tool } from '../agent/tool';
 
 export interface Fault {

@@ -1,0 +1,50 @@
+// What may import what. `npm run lint` holds these rules, also for imports of types.
+
+/** The folders and files of `src/` that each part may import, besides itself. The CLI and `index.ts` may import any. */
+const MAY_IMPORT = {
+  text: [],
+  protocol: ['text'],
+  workflows: ['protocol', 'text'],
+  encryption: [],
+  embedded: ['protocol', 'text'],
+  agent: ['models', 'protocol', 'text'],
+  models: ['agent', 'numbers', 'protocol', 'text'],
+  tools: ['agent', 'protocol', 'text'],
+  activities: ['agent', 'models', 'numbers', 'protocol', 'text'],
+  client: ['agent', 'connection', 'encryption', 'protocol', 'text'],
+  worker: ['activities', 'agent', 'client', 'connection', 'protocol', 'text'],
+  testing: ['activities', 'agent', 'protocol', 'text', 'workflows'],
+};
+
+const part = (...names) => `^src/(${names.join('|')})(/|\\.ts$)`;
+const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
+
+module.exports = {
+  forbidden: [
+    forbid('no-circles', {}, { circular: true }),
+    ...Object.entries(MAY_IMPORT).map(([name, allowed]) =>
+      forbid(`imports-of-${name}`, { path: part(name) }, { path: '^src/', pathNot: part(name, ...allowed) }),
+    ),
+    forbid(
+      'only-temporal-in-the-sandbox',
+      { path: part('workflows', 'protocol', 'text') },
+      { pathNot: ['^src/', '@temporalio/(workflow|common)/'] },
+    ),
+    forbid(
+      'no-worker-in-the-client',
+      { path: part('client', 'connection') },
+      { path: '@temporalio/(worker|workflow)/' },
+    ),
+    forbid('openai-only-in-models', { pathNot: part('models') }, { path: 'node_modules/openai/' }),
+    forbid(
+      'sdk-internals-in-one-place',
+      { pathNot: '/sdk-internals\\.ts$' },
+      { path: '@temporalio/[^/]+/(lib/)?internal' },
+    ),
+  ],
+  options: {
+    tsPreCompilationDeps: true,
+    doNotFollow: { path: 'node_modules' },
+    enhancedResolveOptions: { exportsFields: ['exports'], conditionNames: ['require', 'node', 'default'] },
+  },
+};
