@@ -20,6 +20,7 @@ export type {
   Json,
   JsonObject,
   Limits,
+  OnFailure,
   OnLimit,
   RunContext,
   ThreadLimits,

@@ -8,6 +8,8 @@ export interface Attempt {
   readonly execution: string;
   /** From 1. */
   readonly number: number;
+  /** Of a model call: how many earlier attempts failed by themselves. The others lost their worker. */
+  readonly failures: number;
   readonly taskQueue: string;
   /** Aborts when the run is cancelled, the worker has to stop, or Temporal has given the attempt up. */
   readonly unwanted: AbortSignal;
@@ -25,7 +27,12 @@ export interface Attempt {
 export const runInfo = ({ context = {} }: Caller, { runId }: Attempt): RunInfo => ({ runId, context });
 
 /** Ends an attempt. Temporal makes another after `delayMs`, if that is given. */
-export const attemptFailed = (kind: string, message: string, delayMs?: number, ...details: string[]): Error =>
+export const attemptFailed = (
+  kind: string,
+  message: string,
+  delayMs?: number,
+  ...details: (string | number)[]
+): Error =>
   // Benign, because the activity has written its own log line.
   ApplicationFailure.create({
     type: kind,

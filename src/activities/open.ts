@@ -45,7 +45,7 @@ export async function open(
   const problem = misnamedTools(agent, input);
   if (problem) return refusal('invalid_input', problem);
 
-  const { instructions, threadLimits, onLimit = 'answer', onApproval } = agent.definition;
+  const { instructions, threadLimits, onLimit = 'answer', onFailure, onApproval } = agent.definition;
   const perTool = { ...agent.limits.perTool, ...input.limits?.perTool };
   return {
     type: 'opened',
@@ -53,7 +53,9 @@ export async function open(
       limits: { ...DEFAULT_LIMITS, ...defined(agent.limits), ...defined(input.limits), perTool },
       threadLimits,
       onLimit: input.onLimit ?? onLimit,
+      onFailure,
       approvalTimeoutMs: agent.approvalTimeoutMs,
+      outageTimeoutMs: agent.outageTimeoutMs,
       models: agent.models.map((model) => policyOf(model, attempt.taskQueue)),
       promptBytes: jsonBytes([instructions, offeredTools(agent, input.allowTools)]) + PROMPT_ALLOWANCE,
       notifies: onApproval ? true : undefined,

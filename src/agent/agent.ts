@@ -1,6 +1,16 @@
 import { z } from 'zod';
 import { DEFAULT_MODEL } from '../models/default-model';
-import type { Approval, Duration, Failure, Limits, OnLimit, RunContext, RunOptions, ThreadLimits } from '../protocol';
+import type {
+  Approval,
+  Duration,
+  Failure,
+  Limits,
+  OnFailure,
+  OnLimit,
+  RunContext,
+  RunOptions,
+  ThreadLimits,
+} from '../protocol';
 import { atMostDays, callback, check, options, zodSchema } from './definition';
 import type { Middleware, RunInfo } from './middleware';
 import type { Model } from './model';
@@ -23,6 +33,13 @@ export interface AgentDefinition<Output = string> {
   threadLimits?: ThreadLimits;
   /** Default `answer`: ask the model, with no tools, for its best answer so far. */
   onLimit?: OnLimit;
+  /** Default `undo`: a run that fails reverses its side effects. `keep` leaves them standing, so that it can be retried. */
+  onFailure?: OnFailure;
+  /**
+   * How long to wait for models that are down. By default an hour, and not at all for a run's very first request.
+   * 0 gives up when the models' `retry` is spent.
+   */
+  outageTimeout?: Duration;
   /** Default 7 days, and at most 365. An approval that nobody answers is a rejection. */
   approvalTimeout?: Duration;
   /** Tells a chat or a queue that an approval waits. It is retried, so it can run more than once. */
@@ -43,6 +60,7 @@ export interface Agent<Output = unknown> {
   readonly answer?: AnswerFormat;
   readonly limits: Limits<number>;
   readonly approvalTimeoutMs: number;
+  readonly outageTimeoutMs?: number;
 }
 
 export interface AgentTool extends Tool {
@@ -65,6 +83,8 @@ const agentOptions = options({
   limits: limits.default({}),
   threadLimits: threadLimits.optional(),
   onLimit: onLimit.optional(),
+  onFailure: z.enum(['undo', 'keep']).optional(),
+  outageTimeout: z.literal(0).or(atMostDays(365)).optional(),
   approvalTimeout: atMostDays(365).prefault('7d'),
   onApproval: callback.optional(),
   middleware: z
@@ -118,7 +138,7 @@ export const missingPrices = (models: readonly Model[]): string[] =>
 
 export function defineAgent<Output = string>(definition: AgentDefinition<Output>): Agent<Output> {
   const what = `agent "${definition?.name}"`;
-  const { name, model, fallbacks, tools, output, limits, approvalTimeout } = check(what, agentOptions, definition);
+  const { name, model, fallbacks, tools, output, limits, ...times } = check(what, agentOptions, definition);
   return {
     name,
     definition,
@@ -126,6 +146,7 @@ export function defineAgent<Output = string>(definition: AgentDefinition<Output>
     tools: new Map(tools.map((tool) => [tool.name, tool])),
     answer: output && answerFormat(`output of ${what}`, output),
     limits,
-    approvalTimeoutMs: approvalTimeout,
+    approvalTimeoutMs: times.approvalTimeout,
+    outageTimeoutMs: times.outageTimeout,
   };
 }

@@ -107,6 +107,8 @@ type Noted<Type extends Note['type']> = EventBase & Extract<Note, { type: Type }
 export type ApprovalEvent = Noted<'approval'>;
 export type DecisionEvent = Noted<'decision'>;
 export type DecisionIgnoredEvent = Noted<'decision_ignored'>;
+export type WaitEvent = Noted<'wait'>;
+export type WaitEndedEvent = Noted<'wait_ended'>;
 export type CompactedEvent = Noted<'compacted'>;
 
 /** The last event of a run. The usage in a run's ending includes that of its sub-agents. */
@@ -127,5 +129,7 @@ export type RunEvent =
   | ApprovalEvent
   | DecisionEvent
   | DecisionIgnoredEvent
+  | WaitEvent
+  | WaitEndedEvent
   | CompactedEvent
   | EndEvent;

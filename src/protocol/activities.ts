@@ -14,7 +14,8 @@ export interface Caller {
   trace?: string;
 }
 
-export type Refusal = { type: 'refused'; code: RunErrorCode; message: string };
+/** `passing`: the same request may work later. */
+export type Refusal = { type: 'refused'; code: RunErrorCode; message: string; passing?: true };
 
 export interface ModelCall extends Caller {
   /** A position in the agent's model and fallbacks. */
@@ -63,12 +64,17 @@ export interface ModelOutcome {
 export type ModelErrorKind =
   'transient' | 'rate_limited' | 'timeout' | 'auth' | 'quota' | 'unknown_model' | 'bad_request' | 'context_overflow';
 
+/** The kinds that are retried, and then waited out. */
+export const PASSING_KINDS: readonly string[] = ['transient', 'rate_limited', 'timeout'] satisfies ModelErrorKind[];
+
 /** A model activity's heartbeat: the end of the text so far, which starts at `offset`. */
 export interface StreamProgress {
   step: number;
   attempt: number;
   offset: number;
   text: string;
+  /** How many attempts have failed so far, not counting those that lost their worker. */
+  failures?: number;
 }
 
 export interface ToolCall extends Caller {

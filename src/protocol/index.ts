@@ -1,5 +1,5 @@
 /** Every name and type that crosses Temporal. Histories hold these shapes: add optional fields, change none. */
-export type * from './activities';
+export * from './activities';
 export type * from './approvals';
 export * from './decisions';
 export type * from './json';
@@ -11,3 +11,4 @@ export type * from './run';
 export * from './sizes';
 export type * from './stored';
 export * from './usage';
+export type * from './waits';

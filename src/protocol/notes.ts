@@ -2,6 +2,7 @@
 import type { Approval, Decision, IgnoredBecause } from './approvals';
 import type { FailureKind } from './messages';
 import type { RunEnding } from './run';
+import type { Wait, WaitOutcome } from './waits';
 
 export interface ToolNote {
   type: 'tool';
@@ -29,5 +30,7 @@ export type Note =
       requestId?: string;
     }
   | { type: 'decision_ignored'; because: IgnoredBecause; message: string; approvalId?: string; requestId?: string }
+  | { type: 'wait'; wait: Wait }
+  | { type: 'wait_ended'; wait: Wait; outcome: WaitOutcome; waitedMs: number }
   | { type: 'compacted'; method: 'shrink' | 'summary'; fromBytes: number; toBytes: number }
   | { type: 'end'; ending: RunEnding };

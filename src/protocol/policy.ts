@@ -1,6 +1,6 @@
 /** An agent's settings, as a worker states them to the workflow. */
 import type { DecisionType } from './approvals';
-import type { Limits, OnLimit, ThreadLimits } from './run';
+import type { Limits, OnFailure, OnLimit, ThreadLimits } from './run';
 
 export type Effect = 'read' | 'idempotent' | 'write';
 
@@ -43,7 +43,10 @@ export interface RunPolicy {
   limits: Limits<number>;
   threadLimits?: ThreadLimits;
   onLimit: OnLimit;
+  onFailure?: OnFailure;
   approvalTimeoutMs: number;
+  /** Only if the agent sets it. */
+  outageTimeoutMs?: number;
   models: ModelPolicy[];
   /** The size of the instructions and tool definitions. */
   promptBytes: number;

@@ -1,6 +1,7 @@
 /** What a run takes and gives. These types are public. */
 import type { Approval } from './approvals';
 import type { Json } from './json';
+import type { Wait } from './waits';
 
 /** What the caller knows about a run, such as a tenant or a user. Add your own fields by declaration merging. */
 export interface RunContext {
@@ -20,7 +21,7 @@ export interface ThreadLimits {
 export interface Limits<Time = Duration> extends ThreadLimits {
   /** Calls of single tools, by name. */
   perTool?: Record<string, number>;
-  /** Working time. Waits for a person or for a thread do not count. */
+  /** Working time. Waits do not count. */
   duration?: Time;
   /** How often one call may give the same result while nothing changes. Default 2. */
   repeats?: number;
@@ -29,6 +30,7 @@ export interface Limits<Time = Duration> extends ThreadLimits {
 }
 
 export type OnLimit = 'answer' | 'stop' | 'fail';
+export type OnFailure = 'undo' | 'keep';
 
 export interface RunOptions {
   thread?: string;
@@ -147,6 +149,7 @@ export interface RunStatus extends Account {
   state: RunPhase;
   step: number;
   approvals: Approval[];
+  waits?: Wait[];
 }
 
 /** What Temporal can list about a run with no worker. */
@@ -158,6 +161,8 @@ export interface RunMemo {
   /** As many pending approvals as fit; `waiting` counts them all. */
   approvals?: Approval[];
   waiting?: number;
+  /** What else it waits for. */
+  waits?: Wait[];
   usage?: Usage;
   unknownOutcomes?: number;
 }

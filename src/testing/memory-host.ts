@@ -99,8 +99,9 @@ export class MemoryHost implements Host {
       for (const note of (input as { notes: Note[] }).notes)
         if (note.type === 'approval') this.world.approvals.push(copy(note.approval));
     }
-    for (let number = 1; ; number++) {
-      const { attempted, delayMs } = await this.attempt(name, input, number, retry.initialMs);
+    for (let number = 1, failures = 0; ; number++) {
+      const { attempted, delayMs } = await this.attempt(name, input, { number, failures }, retry.initialMs);
+      if (attempted.type === 'error') failures++;
       if (delayMs === undefined || number >= retry.attempts) return attempted;
       if (this.now() + delayMs > deadline) return { ...attempted, outOfTime: true } as typeof attempted;
       this.world.skippedMs += delayMs;
@@ -110,14 +111,14 @@ export class MemoryHost implements Host {
   private async attempt<Name extends ActivityName>(
     name: Name,
     input: InputOf<Name>,
-    number: number,
+    count: Pick<Attempt, 'number' | 'failures'>,
     usualDelayMs: number,
   ): Promise<{ attempted: Attempted<OutputOf<Name>>; delayMs?: number }> {
     const activity = this.world.activities[name as keyof AgentActivities] as (
       input: unknown,
       attempt: Attempt,
     ) => Promise<OutputOf<Name>>;
-    const work = async () => copy(await activity(copy(input), this.surroundings(number)));
+    const work = async () => copy(await activity(copy(input), this.surroundings(count)));
     const tool = name === 'holdfast.tool' && !(input as ToolCall).undo ? (input as ToolCall).tool : undefined;
     const lost = (tool || name === 'holdfast.model') && this.world.faults.take(tool, 'lost_worker');
     if (lost) {
@@ -131,20 +132,20 @@ export class MemoryHost implements Host {
       return { attempted: { type: 'ok', value: await work() } };
     } catch (error) {
       const failure = error instanceof ApplicationFailure ? error : undefined;
-      const attempted = { type: 'error', kind: failure?.type ?? 'transient', message: errorText(error) } as const;
+      const retryAfterMs = failure?.details?.find((each) => typeof each === 'number');
       return {
-        attempted,
+        attempted: { type: 'error', kind: failure?.type ?? 'transient', message: errorText(error), retryAfterMs },
         delayMs: failure?.nonRetryable ? undefined : Number(failure?.nextRetryDelay ?? usualDelayMs),
       };
     }
   }
 
-  private surroundings(number: number): Attempt {
+  private surroundings(count: Pick<Attempt, 'number' | 'failures'>): Attempt {
     const { signal } = new AbortController();
     return {
       runId: this.runId,
       execution: this.execution,
-      number,
+      ...count,
       taskQueue: DEFAULT_TASK_QUEUE,
       unwanted: signal,
       cancelled: signal,

@@ -3,7 +3,7 @@ import type { Client } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
 import { LRUCache } from 'lru-cache';
 import type { Attempt } from '../activities/attempt';
-import { type Message, QUERIES, SEARCH_ATTRIBUTES, type TranscriptPage } from '../protocol';
+import { type Message, QUERIES, SEARCH_ATTRIBUTES, type StreamProgress, type TranscriptPage } from '../protocol';
 import { operatorServiceOf } from './sdk-internals';
 
 const HEARTBEAT_EVERY_MS = 1_000;
@@ -13,6 +13,8 @@ const PROMPT_START_MS = 1_000;
 const ALIVE = 'alive';
 /** INDEXED_VALUE_TYPE_KEYWORD */
 const KEYWORD: unknown = 2;
+
+const noProgress = (failures: number): StreamProgress => ({ step: 0, attempt: 0, offset: 0, text: '', failures });
 
 /** Runs an activity as one attempt on a Temporal worker, with heartbeats. */
 export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value>): Promise<Value> {
@@ -24,19 +26,23 @@ export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value
     if (context.cancellationDetails?.cancelRequested) cancel.abort(cancellationSignal.reason);
   });
 
-  let details: unknown = info.activityType === 'holdfast.model' ? undefined : ALIVE;
+  const isModelCall = info.activityType === 'holdfast.model';
+  // Temporal hands each attempt the last heartbeat of the one before it, which is how the count travels.
+  const failures = (info.heartbeatDetails as StreamProgress | undefined)?.failures ?? 0;
+  let details: unknown = isModelCall ? noProgress(failures) : ALIVE;
   const heartbeats = info.isLocal ? undefined : setInterval(() => context.heartbeat(details), HEARTBEAT_EVERY_MS);
   try {
     return await work({
       runId: workflowId,
       execution: runId,
       number: info.attempt,
+      failures,
       taskQueue: info.taskQueue,
       unwanted: cancellationSignal,
       cancelled: cancel.signal,
       log: context.log,
       meter: context.metricMeter,
-      progress: (progress) => context.heartbeat((details = progress)),
+      progress: (progress) => context.heartbeat((details = { ...progress, failures })),
       claim: () => claim(context).catch(() => 0),
       readTranscript: (page) =>
         context.client.workflow
@@ -44,6 +50,9 @@ export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value
           .query<Message[], [TranscriptPage]>(QUERIES.transcript, page),
       hasSearchAttributes: async () => (await hasSearchAttributes.fetch(context.client)) === true,
     });
+  } catch (error) {
+    if (isModelCall && !cancellationSignal.aborted) context.heartbeat(noProgress(failures + 1));
+    throw error;
   } finally {
     clearInterval(heartbeats);
   }

@@ -10,7 +10,7 @@ export interface RuntimeOptions {
   handleSignals?: boolean;
 }
 
-/** Approvals take from seconds to days. */
+/** Waits take from seconds to days. */
 const WAIT_BUCKETS = [1e3, 1e4, 6e4, 6e5, 36e5, 216e5, 864e5, 6048e5];
 
 function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): void {
@@ -34,7 +34,7 @@ export function installRuntime({ metricsAddress, logLevel = 'INFO', handleSignal
           metrics: {
             prometheus: {
               bindAddress: metricsAddress,
-              histogramBucketOverrides: { holdfast_approval_wait: WAIT_BUCKETS },
+              histogramBucketOverrides: { holdfast_approval_wait: WAIT_BUCKETS, holdfast_wait_duration: WAIT_BUCKETS },
             },
           },
         }),

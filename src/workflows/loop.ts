@@ -2,7 +2,8 @@ import type { Failure, StopReason } from '../protocol';
 import { runCalls } from './calls/run-calls';
 import { askModel } from './model/ask-model';
 import { compact, shrinkResults } from './model/compact';
-import { STOP_NOTICES, wouldPass } from './policy/limits';
+import { STOP_NOTICES } from './policy/limits';
+import { cannotAfford } from './run/affordable';
 import { CANCELLED, type Conclusion, failure } from './run/conclusion';
 import type { Run } from './run/run';
 
@@ -38,11 +39,6 @@ export async function loop(run: Run): Promise<Conclusion | { status: 'continue_a
         break;
     }
   }
-}
-
-function cannotAfford({ budget, window, fallbacks }: Run, calls: number): StopReason | undefined {
-  const tokens = window.promptTokens;
-  return wouldPass(budget.left, { tokens, costUsd: tokens * (fallbacks.next?.usdPerInputToken ?? 0) }, calls);
 }
 
 function limitReached(run: Run): StopReason | undefined {

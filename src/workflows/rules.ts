@@ -8,6 +8,7 @@ import type { RunPolicy } from '../protocol';
 
 const VERSION_1 = {
   bytesPerToken: 4,
+  outageTimeoutMs: 3_600_000,
   maxBytes: {
     reply: 300_000,
     result: 64_000,

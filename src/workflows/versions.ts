@@ -11,7 +11,15 @@ export type Change =
   /** A thread continues as new when it is sent `renew`. */
   | 'renew-thread'
   /** A read runs again, and is no repeat, once compaction has removed its result. */
-  | 'reread';
+  | 'reread'
+  /** A passing failure of all models is waited out. */
+  | 'outage'
+  /** `onFailure: 'keep'` skips the undo. */
+  | 'keep'
+  /** A write that is still running after its timeout is waited for. */
+  | 'late-result'
+  /** Many changes in a row write the memo once. */
+  | 'pace-memo';
 
 /** The newest version of each state that one execution hands to another. */
 export const STATE_VERSIONS = { checkpoint: 1, inheritance: 1, handBack: 1, thread: 1, leave: 1 };

@@ -75,6 +75,7 @@ function callsOf(executions) {
 const attemptAt = (where, number) => ({
   ...where,
   number,
+  failures: number - 1,
   taskQueue: 'recorded',
   unwanted: new AbortController().signal,
   cancelled: new AbortController().signal,

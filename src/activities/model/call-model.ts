@@ -4,10 +4,10 @@ import { ModelError } from '../../agent/errors';
 import type { MiddlewareModelRequest } from '../../agent/middleware';
 import type { Model, ModelReply, ModelRequest } from '../../agent/model';
 import { nextDelay } from '../../agent/retry';
-import type { CallUsage, Message, ModelCall, ModelErrorKind, ModelOutcome } from '../../protocol';
+import { type CallUsage, type Message, type ModelCall, type ModelOutcome, PASSING_KINDS } from '../../protocol';
 import { BYTES_PER_TOKEN, jsonBytes } from '../../text';
 import { type Attempt, attemptFailed, runInfo } from '../attempt';
-import { errorText } from '../classify';
+import { errorText, isPassing } from '../classify';
 import { within } from '../deadline';
 import { type Judged, judgeReply } from './judge-reply';
 import { MiddlewareError, through } from '../middleware';
@@ -16,7 +16,8 @@ import { seemsCut } from './cut-prompt';
 import { requestFor } from './prompt';
 import type { Services } from '../services';
 
-const RETRIED: ModelErrorKind[] = ['transient', 'rate_limited', 'timeout'];
+/** Time for a worker that is stopping to stop taking tasks. */
+const HANDOVER_MS = 100;
 /** How much of a streamed text one heartbeat carries. */
 const STREAM_WINDOW = 16_000;
 
@@ -51,9 +52,12 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
     const { kind, message, retryAfterMs } = asModelError(error);
     span.end({ error: kind });
     if (attempt.cancelled.aborted) throw attempt.cancelled.reason;
+    if (attempt.unwanted.aborted) throw attemptFailed('transient', 'Its worker had to stop.', HANDOVER_MS, model.name);
     monitor.modelFailed(call, { model: model.name, kind, message, ms: Date.now() - started }, attempt);
-    const delayMs = RETRIED.includes(kind) ? nextDelay(model.retry, attempt.number, retryAfterMs) : undefined;
-    throw attemptFailed(kind, errorText(message), delayMs, model.name);
+    const delayMs = PASSING_KINDS.includes(kind)
+      ? nextDelay(model.retry, attempt.failures + 1, retryAfterMs)
+      : undefined;
+    throw attemptFailed(kind, errorText(message), delayMs, model.name, retryAfterMs ?? 0);
   }
 }
 
@@ -92,9 +96,12 @@ async function exchange(
     if (error instanceof ModelError || signal.aborted) throw error;
     const cause =
       error instanceof MiddlewareError ? error : `The code of agent "${agent.name}" failed: ${errorText(error)}`;
+    const passing = isPassing(error) || undefined;
+    // Once a request has been paid for, only a result can tell the run what it cost.
+    if (passing && spent.length === 0) throw new ModelError('transient', errorText(cause));
     return {
       message: { role: 'assistant', content: '' },
-      verdict: refusal('agent_code_failed', cause),
+      verdict: { ...refusal('agent_code_failed', cause), passing },
       usage: spent.length > 0 ? total(spent) : undefined,
     };
   }

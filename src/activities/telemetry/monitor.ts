@@ -74,6 +74,14 @@ export class Monitor {
         ...this.private({ decision }),
       });
       out.time('approval_wait', waitedMs, { tool, decision: decision.type });
+    } else if (note.type === 'wait') {
+      const { id, type, until } = note.wait;
+      out.log('wait began', { waitId: id, type, until, ...this.private({ wait: note.wait }) });
+      out.count('waits', { type });
+    } else if (note.type === 'wait_ended') {
+      const { wait, outcome, waitedMs } = note;
+      out.log('wait ended', { waitId: wait.id, type: wait.type, outcome, waitedMs });
+      out.time('wait_duration', waitedMs, { type: wait.type, outcome });
     } else if (note.type === 'end') {
       const { status, reason, usage, unknownOutcomes } = note.ending;
       const code = 'code' in note.ending ? note.ending.code : undefined;

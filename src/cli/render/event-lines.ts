@@ -53,6 +53,10 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return [decisionLine(event, show)];
     case 'decision_ignored':
       return [line(`  ! a decision was ignored (${event.because}): ${event.message}`, 'yellow')];
+    case 'wait':
+      return [line(`  … waits (${event.wait.type}) until ${event.wait.until}`, 'yellow')];
+    case 'wait_ended':
+      return [line(`  » waited ${elapsed(event.waitedMs)} (${event.outcome})`, 'yellow')];
     case 'compacted':
       return [line(`  context compacted (${event.method}): ${event.fromBytes} to ${event.toBytes} bytes`, 'dim')];
     case 'end':

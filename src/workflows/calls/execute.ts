@@ -34,6 +34,8 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
       ledger.recordReset(verdict.execution);
       return CHECK_AGAIN;
     case 'unknown':
+      if (verdict.stillRunning && host.has('late-result'))
+        return reconcile(run, call, { ...request, stillRunning: true }, verdict.cause);
       if (!policy.reconcile) return unknown(run, call, request, verdict.cause);
       // A worker that fell silent may still be at work, so "it has not happened" means nothing before the timeout.
       if (attempted.type === 'lost' && attempted.silent)
@@ -65,13 +67,14 @@ function trackAnswer({ ledger }: Run, call: Call, request: ToolCall, verdict: To
     ledger.recordUnanswered(call, request);
 }
 
-/** Asks the tool whether its write happened. */
+/** Finds out whether a write happened: from its late result, or from the tool's `reconcile`. */
 async function reconcile(run: Run, call: Call, request: ToolCall, cause: string): Promise<Result> {
   const { words } = run.rules;
   const schedule = { ...reconcileSchedule(call.policy), summary: summaryOf(call) };
   const asked = await run.host.call('holdfast.reconcile', request, schedule);
   if (asked.type !== 'ok') return unknown(run, call, request, `${cause} ${words.checkFailed} ${asked.message}`);
   if (asked.value.type === 'done') return { ...done(run, call, request, asked.value), via: 'reconcile' };
+  if (asked.value.type === 'unknown') return unknown(run, call, request, `${cause} ${asked.value.cause}`);
   const message = `${cause} A check showed that the action did not happen.`;
   return { ...failed({ kind: 'failed', message, hint: words.safeToRepeat }), via: 'reconcile' };
 }

@@ -1,12 +1,12 @@
 /** What people see of a run in listings and in the Temporal UI. */
-import { type Approval, type RunMemo, type RunStatus, SIGNALS } from '../../protocol';
+import { type Approval, type RunMemo, type RunStatus, SIGNALS, type Wait } from '../../protocol';
 import { asText, clip, codeSpan, jsonBytes } from '../../text';
 import type { Rules } from '../rules';
 
 const DETAILED_APPROVALS = 10;
 
 export function memoOf(
-  { agent, state, approvals, usage, unknownOutcomes }: RunStatus,
+  { agent, state, approvals, waits, usage, unknownOutcomes }: RunStatus,
   task: string,
   { maxBytes }: Rules,
 ): RunMemo {
@@ -21,13 +21,13 @@ export function memoOf(
     ...memo,
     usage,
     unknownOutcomes: unknownOutcomes.length,
-    ...(state === 'waiting' && { approvals: listed, waiting: approvals.length }),
+    ...(state === 'waiting' && { approvals: listed, waiting: approvals.length, waits }),
   };
 }
 
 /** The memo is written when these change. Its other fields and its wording may differ from one release to the next. */
-export function factsOf({ agent, task, state, usage, unknownOutcomes, waiting, approvals }: RunMemo): string {
-  const listed = approvals?.map(({ id, problem }) => [id, problem]);
+export function factsOf({ agent, task, state, usage, unknownOutcomes, waiting, approvals, waits }: RunMemo): string {
+  const listed = [approvals?.map(({ id, problem }) => [id, problem]), waits?.map(({ id }) => id)];
   return JSON.stringify([agent, task, state, usage?.modelCalls, usage?.toolCalls, unknownOutcomes, waiting, listed]);
 }
 
@@ -37,7 +37,8 @@ function forListing(approval: Approval, maxBytes: number): Approval {
 }
 
 /** Markdown for the UI's "current details". */
-export function detailsOf({ agent, state, step, usage, approvals, unknownOutcomes }: RunStatus, task: string): string {
+export function detailsOf(status: RunStatus, task: string): string {
+  const { agent, state, step, usage, approvals, waits = [], unknownOutcomes } = status;
   const cost = usage.unpriced ? 'not known' : `$${usage.costUsd.toFixed(4)}`;
   return [
     `${codeSpan(agent)} is **${state}** at step ${step} of ${codeSpan(task)}`,
@@ -45,6 +46,7 @@ export function detailsOf({ agent, state, step, usage, approvals, unknownOutcome
     ...unknownOutcomes.map(
       ({ tool, args }) => `**Outcome unknown:** ${codeSpan(`${tool} ${clip(asText(args), 200)}`)}`,
     ),
+    ...waits.map(waitDetails),
     ...approvals
       .slice(0, DETAILED_APPROVALS)
       .flatMap(({ id, tool, args, explanation, decisions, problem, expiresAt }) => [
@@ -53,4 +55,8 @@ export function detailsOf({ agent, state, step, usage, approvals, unknownOutcome
         `Send the signal \`${SIGNALS.decide}\` with \`${JSON.stringify({ approvalId: id, type: decisions[0] })}\`. Types: ${decisions.join(', ')}.`,
       ]),
   ].join('\n\n');
+}
+
+function waitDetails(wait: Wait): string {
+  return `**Waits out an outage** until ${wait.until}: ${codeSpan(wait.cause)}`;
 }

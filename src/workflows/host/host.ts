@@ -14,7 +14,7 @@ import type { Change } from '../versions';
 
 export type Unsuccessful =
   /** The last attempt threw. `outOfTime`: there was no time left for another. */
-  | { type: 'error'; kind: string; message: string; outOfTime?: boolean }
+  | { type: 'error'; kind: string; message: string; outOfTime?: boolean; retryAfterMs?: number }
   /** Temporal timed the last attempt out. `begun`: it had sent a heartbeat. `silent`: then it sent no more. */
   | { type: 'lost'; message: string; begun: boolean; silent?: boolean; outOfTime?: boolean }
   | { type: 'cancelled'; message: string };

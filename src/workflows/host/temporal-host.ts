@@ -4,13 +4,10 @@ import {
   type HandBack,
   type Inheritance,
   type InputOf,
-  MEMO_KEY,
   type OutputOf,
   type RunInput,
-  type RunMemo,
   type RunPolicy,
   type RunStatus,
-  SEARCH_ATTRIBUTES,
   SIGNALS,
   taskOf,
   type ThreadLeave,
@@ -22,8 +19,8 @@ import { codeSpan } from '../../text';
 import { type Schedule, THREAD_ACCESS } from '../policy/schedule';
 import { type Rules, rulesOf } from '../rules';
 import type { Change } from '../versions';
-import { detailsOf, factsOf, memoOf } from './display';
 import type { Attempted, Host, Unsuccessful } from './host';
+import { Publisher } from './publisher';
 import { onSignal } from './signals';
 
 const CANCELLED: Unsuccessful = { type: 'cancelled', message: 'The run was cancelled.' };
@@ -38,12 +35,13 @@ export class TemporalHost implements Host {
   private readonly scopes = new Set<temporal.CancellationScope>();
   private hasTurn = false;
   private handedBack?: HandBack;
-  private indexedState?: string;
+  private readonly publisher: Publisher;
 
   constructor(
-    private readonly task: string,
+    task: string,
     private readonly policy: () => RunPolicy,
   ) {
+    this.publisher = new Publisher(task, policy, (change) => this.has(change));
     temporal.CancellationScope.current().cancelRequested.catch(() => {
       this.cancelRequested = true;
       for (const scope of this.scopes) scope.cancel();
@@ -93,18 +91,7 @@ export class TemporalHost implements Host {
     );
   }
 
-  publish(status: RunStatus): void {
-    temporal.setCurrentDetails(detailsOf(status, this.task));
-    const memo = memoOf(status, this.task, rulesOf(this.policy()));
-    const stored = temporal.workflowInfo().memo?.[MEMO_KEY] as RunMemo | undefined;
-    if (!stored || factsOf(memo) !== factsOf(stored)) temporal.upsertMemo({ [MEMO_KEY]: memo });
-    if (!this.policy().searchAttributes || this.indexedState === status.state) return;
-    this.indexedState = status.state;
-    temporal.upsertSearchAttributes({
-      [SEARCH_ATTRIBUTES.agent]: [status.agent],
-      [SEARCH_ATTRIBUTES.state]: [status.state],
-    });
-  }
+  publish = (status: RunStatus) => this.publisher.publish(status);
 
   async delegate(workflowId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>> {
     this.handedBack = undefined;
@@ -165,8 +152,9 @@ function explain(failure: temporal.TemporalFailure, { words }: Rules): Unsuccess
   const cause = (wrapped && failure.cause) || failure;
   const outOfTime = wrapped && failure.retryState === 'TIMEOUT';
   if (!(cause instanceof temporal.TimeoutFailure)) {
-    const kind = (cause instanceof temporal.ApplicationFailure && cause.type) || 'transient';
-    return { type: 'error', kind, message: cause.message, outOfTime };
+    const { type, details } = cause instanceof temporal.ApplicationFailure ? cause : { type: '', details: [] };
+    const retryAfterMs = details?.find((each): each is number => typeof each === 'number');
+    return { type: 'error', kind: type || 'transient', message: cause.message, outOfTime, retryAfterMs };
   }
   const message =
     cause.timeoutType === 'SCHEDULE_TO_START'

@@ -23,14 +23,27 @@ const GRACE_MS = 2_000;
 /** A stalled event loop looks like a lost worker. For a write that means an unknown outcome, so it gets more slack. */
 export const HEARTBEAT_MS = { read: 10_000, idempotent: 10_000, write: 30_000 } satisfies Record<Effect, number>;
 
+/** The activity stops when the provider has failed `retry.attempts` times. These are for attempts that lose their worker. */
+const LOST_ATTEMPTS = 20;
+
 export const modelSchedule = (model: ModelPolicy, withinMs: number | undefined): Schedule => ({
   timeoutMs: model.timeoutMs + GRACE_MS,
-  retry: model.retry,
+  retry: { ...model.retry, attempts: model.retry.attempts + LOST_ATTEMPTS },
   onCancel: 'abort',
   heartbeatMs: HEARTBEAT_MS.read,
   withinMs,
   taskQueue: model.taskQueue,
 });
+
+/**
+ * The pause between two rounds of an outage: half as long as it has lasted, from 2 s to 2 minutes. A long timeout
+ * raises that cap, so that history gets some 200 rounds at most. Jitter keeps runs from coming back together.
+ */
+export function outageDelay(lastedMs: number, timeoutMs: number, retryAfterMs = 0): number {
+  const capMs = Math.max(120_000, timeoutMs / 200);
+  const backoffMs = Math.min(Math.max(2_000, lastedMs / 2), capMs) * (1 - Math.random() / 4);
+  return Math.ceil(Math.max(backoffMs, retryAfterMs));
+}
 
 export function toolSchedule(
   { effect, timeoutMs, retry = TOOL_BACKOFF, local, taskQueue }: ToolPolicy,
@@ -51,7 +64,8 @@ export function toolSchedule(
 }
 
 export const reconcileSchedule = (policy: ToolPolicy): Schedule => ({
-  ...toolSchedule({ ...policy, effect: 'read' }),
+  // It may first wait for the write's late result, for as long again.
+  ...toolSchedule({ ...policy, effect: 'read', timeoutMs: policy.timeoutMs * 2 }),
   retry: { attempts: 5, initialMs: 500, maxMs: 30_000 },
   onCancel: 'ignore',
 });

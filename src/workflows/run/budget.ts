@@ -110,8 +110,12 @@ export class Budget {
   async idle<Value>(wait: () => Promise<Value>): Promise<Value> {
     const since = this.run.host.now();
     const value = await wait();
-    this.state.waitedMs += this.run.host.now() - since;
+    this.countAsIdle(this.run.host.now() - since);
     return value;
+  }
+
+  countAsIdle(ms: number): void {
+    this.state.waitedMs += ms;
   }
 
   private countCalls(tool: string, calls: number): void {

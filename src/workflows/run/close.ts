@@ -20,8 +20,10 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   return ending;
 }
 
-const callsForUndo = (run: Run, { status }: Conclusion): boolean =>
-  status === 'failed' || (status === 'cancelled' && run.undoOnCancel === true);
+function callsForUndo({ host, policy, undoOnCancel }: Run, { status }: Conclusion): boolean {
+  if (status === 'cancelled') return undoOnCancel === true;
+  return status === 'failed' && !(policy.onFailure === 'keep' && host.has('keep'));
+}
 
 /** What a sub-agent gives back to the run that called it. */
 export function handBackOf(run: Run, ending: RunEnding): HandBack {

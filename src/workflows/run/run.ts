@@ -77,14 +77,15 @@ export class Run implements Setting {
   }
 
   get status(): RunStatus {
-    const { approvals } = this.waits;
+    const { approvals, others } = this.waits;
     return {
       runId: this.host.runId,
       agent: this.input.agent,
-      state: approvals.length > 0 ? 'waiting' : this.phase,
+      state: approvals.length + others.length > 0 ? 'waiting' : this.phase,
       step: this.progress.step,
       usage: this.budget.usage,
       approvals,
+      waits: others.length > 0 ? others : undefined,
       unknownOutcomes: this.ledger.unknownOutcomes,
     };
   }

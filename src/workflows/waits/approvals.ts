@@ -5,6 +5,7 @@ import type { Call } from '../calls/call';
 import { NOTIFY } from '../policy/schedule';
 import type { Run } from '../run/run';
 import { approvalReasons } from './approval-reasons';
+import { newId } from './wait';
 import type { ApprovalOutcome, ApprovalWait } from './waits';
 
 export type ClosedApproval = ApprovalWait & { outcome: ApprovalOutcome };
@@ -65,7 +66,7 @@ function openApproval(run: Run, call: Call): ApprovalWait | undefined {
   if (!reasons) return undefined;
   const { why, explanation, decisions } = reasons;
   const approval: Approval = {
-    id: host.uuid().replaceAll('-', '').slice(0, 12),
+    id: newId(host),
     runId: host.runId,
     agent: input.agent,
     callId: call.id,
@@ -78,7 +79,7 @@ function openApproval(run: Run, call: Call): ApprovalWait | undefined {
     requestedAt: new Date(host.now()).toISOString(),
     expiresAt: new Date(host.now() + policy.approvalTimeoutMs).toISOString(),
   };
-  const wait: ApprovalWait = { type: 'approval', call, reasons, approval };
+  const wait: ApprovalWait = { call, reasons, approval };
   run.waits.add(wait);
   return wait;
 }

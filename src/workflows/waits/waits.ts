@@ -1,4 +1,4 @@
-import type { Approval, Note } from '../../protocol';
+import type { Approval, Note, Wait } from '../../protocol';
 import type { Call } from '../calls/call';
 import type { ApprovalReasons } from './approval-reasons';
 
@@ -6,37 +6,41 @@ export type ApprovalOutcome = Extract<Note, { type: 'decision' }>['decision'];
 
 /** It stays in the table after its outcome, until its call takes that. */
 export interface ApprovalWait {
-  type: 'approval';
   call: Call;
   reasons: ApprovalReasons;
   approval: Approval;
   outcome?: ApprovalOutcome;
 }
 
-export type Wait = ApprovalWait;
-
 /** The one table of what a run waits for, oldest first. */
 export class Waits {
-  private readonly rows = new Set<Wait>();
+  private readonly rows = new Set<ApprovalWait | Wait>();
 
-  add(wait: Wait): void {
-    this.rows.add(wait);
+  add(row: ApprovalWait | Wait): void {
+    this.rows.add(row);
   }
 
-  remove(wait: Wait): void {
-    this.rows.delete(wait);
+  remove(row: ApprovalWait | Wait): void {
+    this.rows.delete(row);
   }
 
   /** The approvals that have no outcome yet. */
   get undecided(): ApprovalWait[] {
-    return [...this.rows].filter(({ outcome }) => !outcome);
+    return [...this.rows].filter(isApproval).filter(({ outcome }) => !outcome);
   }
 
   get approvals(): Approval[] {
     return this.undecided.map(({ approval }) => approval);
   }
 
+  /** All but the approvals. */
+  get others(): Wait[] {
+    return [...this.rows].filter((row): row is Wait => !isApproval(row));
+  }
+
   approvalOf(call: Call): ApprovalWait | undefined {
-    return [...this.rows].find((wait) => wait.call === call);
+    return [...this.rows].filter(isApproval).find((wait) => wait.call === call);
   }
 }
+
+const isApproval = (row: ApprovalWait | Wait): row is ApprovalWait => 'approval' in row;

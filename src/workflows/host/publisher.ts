@@ -1,0 +1,54 @@
+/** Keeps a run's memo, search attributes and details in the Temporal UI up to date. */
+import * as temporal from '@temporalio/workflow';
+import { MEMO_KEY, type RunMemo, type RunPolicy, type RunStatus, SEARCH_ATTRIBUTES } from '../../protocol';
+import { rulesOf } from '../rules';
+import type { Change } from '../versions';
+import { detailsOf, factsOf, memoOf } from './display';
+
+/** Temporal terminates a workflow that sends 4 MB in one task, as closing 500 approvals would with a memo for each. */
+const MEMOS_AT_ONCE = 50;
+
+export class Publisher {
+  private indexedState?: string;
+  /** Since the last timer, which is the only sure sign of a new workflow task. */
+  private memos = 0;
+  /** What to publish when the next workflow task begins. */
+  private postponed?: RunStatus;
+
+  constructor(
+    private readonly task: string,
+    private readonly policy: () => RunPolicy,
+    private readonly has: (change: Change) => boolean,
+  ) {}
+
+  publish(status: RunStatus): void {
+    temporal.setCurrentDetails(detailsOf(status, this.task));
+    this.writeMemo(status);
+    if (!this.policy().searchAttributes || this.indexedState === status.state) return;
+    this.indexedState = status.state;
+    temporal.upsertSearchAttributes({
+      [SEARCH_ATTRIBUTES.agent]: [status.agent],
+      [SEARCH_ATTRIBUTES.state]: [status.state],
+    });
+  }
+
+  private writeMemo(status: RunStatus): void {
+    if (this.postponed) this.postponed = status;
+    const memo = memoOf(status, this.task, rulesOf(this.policy()));
+    const stored = temporal.workflowInfo().memo?.[MEMO_KEY] as RunMemo | undefined;
+    if (stored && factsOf(memo) === factsOf(stored)) return;
+    // Only a list of approvals is large. Any other state is written at once, since the run may end before a timer.
+    const mustWait = status.approvals.length > 0 && ++this.memos > MEMOS_AT_ONCE && this.has('pace-memo');
+    if (!mustWait) temporal.upsertMemo({ [MEMO_KEY]: memo });
+    else if (!this.postponed) void this.postpone(status);
+  }
+
+  private async postpone(status: RunStatus): Promise<void> {
+    this.postponed = status;
+    await temporal.CancellationScope.nonCancellable(() => temporal.sleep(1, { summary: 'the next memo' }));
+    const latest = this.postponed;
+    this.postponed = undefined;
+    this.memos = 0;
+    this.writeMemo(latest);
+  }
+}
