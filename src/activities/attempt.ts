@@ -1,6 +1,6 @@
 import { ApplicationFailure, type Logger, type MetricMeter } from '@temporalio/common';
 import type { RunInfo } from '../agent/middleware';
-import type { Caller, Message, StreamProgress, TranscriptPage } from '../protocol';
+import type { Caller, FailureDetails, Message, StreamProgress, TranscriptPage } from '../protocol';
 
 /** What one attempt of an activity gets from the place where it runs: a Temporal worker, or `holdfast/testing`. */
 export interface Attempt {
@@ -31,7 +31,7 @@ export const attemptFailed = (
   kind: string,
   message: string,
   delayMs?: number,
-  ...details: (string | number)[]
+  ...details: [string?, FailureDetails?]
 ): Error =>
   // Benign, because the activity has written its own log line.
   ApplicationFailure.create({

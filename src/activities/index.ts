@@ -1,5 +1,5 @@
 import { isPastSafe, LARGE_INTEGER, numbersIn } from '../numbers';
-import { type Activities, MAX_BYTES } from '../protocol';
+import { type Activities, MAX_BYTES, type TemporalActivities } from '../protocol';
 import { isObject } from '../text';
 import type { Agents } from './agents';
 import { type Attempt, runInfo } from './attempt';
@@ -15,9 +15,9 @@ import type { Services } from './services';
 import { Traces } from './telemetry/traces';
 import { Transcripts } from './model/transcripts';
 
-/** The activities that run users' code. Those of threads only talk to Temporal, and are the worker's. */
+/** The activities that run users' code. Those that only talk to Temporal are the worker's. */
 export type AgentActivities = {
-  [Name in Exclude<keyof Activities, `${string}Thread`>]: (
+  [Name in Exclude<keyof Activities, keyof TemporalActivities>]: (
     input: Parameters<Activities[Name]>[0],
     attempt: Attempt,
   ) => ReturnType<Activities[Name]>;

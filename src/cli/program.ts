@@ -107,6 +107,12 @@ decision('approve', 'let a waiting call run')
     )
       .argParser(parse.text)
       .conflicts('args'),
+  )
+  .addOption(
+    new Option(
+      '--not-happened',
+      'the earlier call with an unknown outcome did not happen, and no longer can',
+    ).conflicts(['args', 'happened']),
   );
 
 decision('reject', 'refuse a waiting call; the model is told the reason');

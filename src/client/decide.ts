@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
-import { type Approval, type DecideSignal, type Decision, parseDecision, SIGNALS } from '../protocol';
+import { allowedDecisions, type Approval, type DecideSignal, type Decision, parseDecision, SIGNALS } from '../protocol';
 import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
 import type { Entry } from './history/entries';
@@ -21,8 +21,9 @@ export async function decide(server: Server, id: string, approvalId: string, dec
   if (typeof signal === 'string') throw new DecisionError('malformed', signal);
   const approval = (await approvalsOfRun(server, { id })).find((each) => each.id === approvalId);
   if (!approval) throw notPending(approvalId);
-  if (!approval.decisions.includes(signal.type)) {
-    throw new DecisionError('not_allowed', `This approval allows only: ${approval.decisions.join(', ')}.`);
+  const allowed = allowedDecisions(approval);
+  if (!allowed.includes(signal.type)) {
+    throw new DecisionError('not_allowed', `This approval allows only: ${allowed.join(', ')}.`);
   }
 
   const owner = await server.describe({ id: approval.runId });
@@ -70,5 +71,5 @@ function decisionOn(approval: Approval, entry: Entry): DecideSignal | undefined 
   if (entry.type !== 'signal' || entry.name !== SIGNALS.decide) return undefined;
   const sent = parseDecision(entry.value);
   if (typeof sent === 'string') return undefined;
-  return sent.approvalId === approval.id && approval.decisions.includes(sent.type) ? sent : undefined;
+  return sent.approvalId === approval.id && allowedDecisions(approval).includes(sent.type) ? sent : undefined;
 }

@@ -109,6 +109,7 @@ export type DecisionEvent = Noted<'decision'>;
 export type DecisionIgnoredEvent = Noted<'decision_ignored'>;
 export type WaitEvent = Noted<'wait'>;
 export type WaitEndedEvent = Noted<'wait_ended'>;
+export type RetriedEvent = Noted<'retried'>;
 export type CompactedEvent = Noted<'compacted'>;
 
 /** The last event of a run. The usage in a run's ending includes that of its sub-agents. */
@@ -131,5 +132,6 @@ export type RunEvent =
   | DecisionIgnoredEvent
   | WaitEvent
   | WaitEndedEvent
+  | RetriedEvent
   | CompactedEvent
   | EndEvent;

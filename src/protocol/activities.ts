@@ -26,6 +26,8 @@ export interface ModelCall extends Caller {
   /** What the text to summarise is cut to. */
   maxBytes?: number;
   allowTools?: string[];
+  /** As in a ToolCall. Only for a run with side effects that it could have undone. */
+  execution?: string;
   transcript: TranscriptDelta;
 }
 
@@ -66,6 +68,13 @@ export type ModelErrorKind =
 
 /** The kinds that are retried, and then waited out. */
 export const PASSING_KINDS: readonly string[] = ['transient', 'rate_limited', 'timeout'] satisfies ModelErrorKind[];
+
+/** The second detail of a model activity's failure. The first is the model's name. */
+export interface FailureDetails {
+  retryAfterMs?: number;
+  /** The run was reset, and this is its execution now. No request was made. */
+  resetTo?: string;
+}
 
 /** A model activity's heartbeat: the end of the text so far, which starts at `offset`. */
 export interface StreamProgress {
@@ -118,7 +127,19 @@ export type ToolVerdict =
 
 export type ToolOutcome = ToolVerdict & { callId: string; ms: number };
 
-export interface Activities {
+/** `unreadable`: it has not ended for good, Temporal no longer has it, or no worker can replay it. */
+export type EndedAnswer = { type: 'answer'; value: unknown } | { type: 'never_ran' } | { type: 'unreadable' };
+
+/** The activities that talk only to Temporal. */
+export interface TemporalActivities {
+  'holdfast.joinThread'(thread: string): Promise<void>;
+  'holdfast.readThread'(thread: string): Promise<ThreadMemory>;
+  'holdfast.queryEnded'(asked: { runId: string; executionId?: string; query: string }): Promise<EndedAnswer>;
+  /** When Temporal received a signal of this execution. `index` counts those of that name, from 0. */
+  'holdfast.signalTime'(signal: { name: string; index: number }): Promise<number>;
+}
+
+export interface Activities extends TemporalActivities {
   'holdfast.open'(input: unknown): Promise<{ type: 'opened'; policy: RunPolicy } | Refusal>;
   'holdfast.model'(call: ModelCall): Promise<ModelOutcome>;
   'holdfast.tool'(call: ToolCall): Promise<ToolOutcome>;
@@ -130,8 +151,6 @@ export interface Activities {
   'holdfast.notify'(notice: Caller & { approval: Approval }): Promise<void>;
   /** Returns its notes, which puts them into history. */
   'holdfast.note'(entry: Caller & { notes: Note[] }): Promise<Note[]>;
-  'holdfast.joinThread'(thread: string): Promise<void>;
-  'holdfast.readThread'(thread: string): Promise<ThreadMemory>;
 }
 
 export type ActivityName = keyof Activities;

@@ -1,13 +1,15 @@
 /** What a person is asked, and can answer. These types are public. */
 import type { Json } from './json';
 
-export type DecisionType = 'approve' | 'edit' | 'reject' | 'happened';
+export type DecisionType = 'approve' | 'edit' | 'reject' | 'happened' | 'not_happened';
 
 export type Decision = { by?: string; reason?: string } & (
   | { type: 'approve' | 'reject' }
   | { type: 'edit'; args: Json }
   /** The earlier call with the unknown outcome did happen, with this result. The waiting call does not run. */
   | { type: 'happened'; result: Json }
+  /** That earlier call did not happen and no longer can. It holds back no call from now on. */
+  | { type: 'not_happened' }
 );
 
 /** `requestId` lets a sender find what became of its own signal. */
@@ -27,6 +29,7 @@ export interface Approval {
   why: 'policy' | 'unknown_outcome' | 'reset';
   /** `why`, as a sentence for the person who decides. */
   explanation: string;
+  /** Where it lists `happened`, `not_happened` is allowed too. Older clients cannot read that, so it is not listed. */
   decisions: DecisionType[];
   /** Why the last edit was refused. */
   problem?: string;

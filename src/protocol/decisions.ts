@@ -1,5 +1,5 @@
 import { isObject, jsonBytes } from '../text';
-import type { DecideSignal } from './approvals';
+import type { Approval, DecideSignal, DecisionType } from './approvals';
 import { MAX_BYTES } from './sizes';
 
 const FIELDS = new Map([
@@ -7,6 +7,7 @@ const FIELDS = new Map([
   ['reject', []],
   ['edit', ['args']],
   ['happened', ['result']],
+  ['not_happened', []],
 ]);
 const TEXT_FIELDS = ['approvalId', 'type', 'by', 'reason', 'requestId'];
 const MAX_TEXT = 2_000;
@@ -17,6 +18,9 @@ const isDeeper = (value: unknown, levels: number): boolean =>
   typeof value === 'object' &&
   value !== null &&
   (levels === 0 || Object.values(value).some((each) => isDeeper(each, levels - 1)));
+
+export const allowedDecisions = ({ decisions }: Approval): DecisionType[] =>
+  decisions.includes('happened') ? [...decisions, 'not_happened'] : decisions;
 
 /** Anyone can send a signal, so nothing about it is trusted. Returns it, or what is wrong with it. */
 export function parseDecision(

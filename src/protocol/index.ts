@@ -9,6 +9,6 @@ export type * from './notes';
 export * from './policy';
 export type * from './run';
 export * from './sizes';
-export type * from './stored';
+export * from './stored';
 export * from './usage';
 export type * from './waits';

@@ -11,7 +11,15 @@ export const SIGNALS = {
   leave: 'leave',
   renew: 'renew',
 } as const;
-export const QUERIES = { status: 'status', transcript: 'transcript', thread: 'thread' } as const;
+export const QUERIES = {
+  status: 'status',
+  transcript: 'transcript',
+  thread: 'thread',
+  // A run answers these three after its end, however it ended.
+  retry: 'retry',
+  leave: 'leave',
+  handBack: 'handBack',
+} as const;
 export const SEARCH_ATTRIBUTES = { agent: 'HoldfastAgent', state: 'HoldfastState' } as const;
 export const MEMO_KEY = 'holdfast';
 export const threadWorkflowId = (thread: string): string => `holdfast-thread/${thread}`;

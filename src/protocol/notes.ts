@@ -33,4 +33,6 @@ export type Note =
   | { type: 'wait'; wait: Wait }
   | { type: 'wait_ended'; wait: Wait; outcome: WaitOutcome; waitedMs: number }
   | { type: 'compacted'; method: 'shrink' | 'summary'; fromBytes: number; toBytes: number }
+  /** A run that had ended goes on. */
+  | { type: 'retried'; after: RunEnding['status'] }
   | { type: 'end'; ending: RunEnding };

@@ -91,6 +91,7 @@ export type RunErrorCode =
   | 'context_overflow'
   | 'agent_code_failed'
   | 'thread_unavailable'
+  | 'thread_moved_on'
   | 'cancelled'
   | 'terminated';
 

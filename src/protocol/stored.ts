@@ -1,8 +1,9 @@
 /** What one workflow hands to another. */
+import { canonical, hash } from '../text';
 import type { Json, JsonObject } from './json';
 import type { Message } from './messages';
 import type { ToolPolicy } from './policy';
-import type { RunEnding, ThreadLimits, UndoEntry, Usage } from './run';
+import type { RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
 
 /** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
 export interface EffectRecord extends Omit<UndoEntry, 'cause'> {
@@ -52,6 +53,7 @@ export interface Inheritance {
   /** How many more calls each limited tool has. */
   toolsLeft: Counts;
   ledger: EffectRecord[];
+  undoneKeys?: Counts;
   wasReset: boolean;
 }
 
@@ -60,7 +62,29 @@ export interface HandBack {
   version?: number;
   ending: RunEnding;
   ledger: EffectRecord[];
+  undoneKeys?: Counts;
   perTool: Counts;
   waitedMs: number;
   wasReset: boolean;
 }
+
+/** What a new execution needs to know of the one that it retries. */
+export interface Retry {
+  /** That execution's id. */
+  of: string;
+  after: RunEnding['status'];
+  endedAt: number;
+}
+
+/** An ended run's answer to the query `retry`: why it cannot go on, or the arguments of the execution that does. */
+export type RetryAnswer =
+  | { type: 'refused'; because: 'open' | 'completed' | 'sub_agent' }
+  | {
+      type: 'ready';
+      input: RunInput;
+      carried: { checkpoint: unknown; retry: Retry };
+      /** Of the conversation that the run left to its thread. The thread has moved on if its own has another. */
+      threadDigest?: string;
+    };
+
+export const digestOfMessages = (messages: Message[]): string => hash(canonical(messages));

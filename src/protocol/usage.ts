@@ -24,6 +24,18 @@ export const addUsage = (a: Usage, b: Usage): Usage => ({
   unpriced: a.unpriced || b.unpriced,
 });
 
+/** What `total` has beyond `part`. */
+export const usageBeyond = (total: Usage, part: Usage = NO_USAGE): Usage => ({
+  ...total,
+  modelCalls: total.modelCalls - part.modelCalls,
+  toolCalls: total.toolCalls - part.toolCalls,
+  inputTokens: total.inputTokens - part.inputTokens,
+  cachedTokens: total.cachedTokens - part.cachedTokens,
+  outputTokens: total.outputTokens - part.outputTokens,
+  tokens: total.tokens - part.tokens,
+  costUsd: total.costUsd - part.costUsd,
+});
+
 export const usageOfCall = ({ promptCut, ...call }: CallUsage): Usage => ({
   ...NO_USAGE,
   ...call,

@@ -8,6 +8,7 @@ import {
   type Approval,
   type Decision,
   DEFAULT_TASK_QUEUE,
+  type FailureDetails,
   type HandBack,
   type Inheritance,
   type InputOf,
@@ -16,7 +17,7 @@ import {
   type RunInput,
   type ToolCall,
 } from '../protocol';
-import type { Attempted, Host } from '../workflows/host/host';
+import type { Attempted, Host, Unsuccessful } from '../workflows/host/host';
 import { loop } from '../workflows/loop';
 import type { Schedule } from '../workflows/policy/schedule';
 import { close, handBackOf } from '../workflows/run/close';
@@ -37,6 +38,8 @@ export interface World {
   skippedMs: number;
   cancelled?: boolean;
 }
+
+const NEEDS_TEMPORAL: Unsuccessful = { type: 'error', kind: 'failed', message: 'This needs Temporal.' };
 
 /** As if it had crossed Temporal. */
 const copy = <Value>(value: Value): Value =>
@@ -59,7 +62,7 @@ export class MemoryHost implements Host {
   async runToEnd(inheritance?: Inheritance): Promise<HandBack> {
     const { run } = this;
     // No history is long here, so the loop never asks to continue as new.
-    const conclusion = (await open(run, inheritance)) ?? ((await loop(run)) as Conclusion);
+    const conclusion = (await open(run, { inheritance })) ?? ((await loop(run)) as Conclusion);
     return copy(handBackOf(run, await close(run, conclusion)));
   }
 
@@ -72,7 +75,7 @@ export class MemoryHost implements Host {
   /** The clock jumps only within `wait`, so no decision can be late. */
   alarm = () => new Promise(() => {});
   leaveThread = () => Promise.resolve();
-  enterThread = () => Promise.resolve({ type: 'error', kind: 'failed', message: 'Threads need Temporal.' } as const);
+  enterThread: Host['enterThread'] = () => Promise.resolve(NEEDS_TEMPORAL);
 
   async delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>> {
     return { type: 'ok', value: await new MemoryHost(this.world, runId, input).runToEnd(copy(inheritance)) };
@@ -83,7 +86,7 @@ export class MemoryHost implements Host {
       const [pending] = this.run.waits.approvals;
       const decision = pending && this.world.decisions.shift();
       if (!decision) return void (this.world.skippedMs += Math.max(0, timeoutMs));
-      await receiveDecision(this.run, copy({ ...decision, approvalId: pending.id }));
+      await receiveDecision(this.run, copy({ ...decision, approvalId: pending.id }), 0);
     }
   }
 
@@ -95,6 +98,7 @@ export class MemoryHost implements Host {
     const { retry, withinMs = Infinity } = schedule;
     const deadline = this.now() + withinMs;
     if (this.cancelled() && schedule.onCancel !== 'ignore') return { type: 'cancelled', message: 'Cancelled.' };
+    if (!(name in this.world.activities)) return NEEDS_TEMPORAL;
     if (name === 'holdfast.note') {
       for (const note of (input as { notes: Note[] }).notes)
         if (note.type === 'approval') this.world.approvals.push(copy(note.approval));
@@ -132,9 +136,9 @@ export class MemoryHost implements Host {
       return { attempted: { type: 'ok', value: await work() } };
     } catch (error) {
       const failure = error instanceof ApplicationFailure ? error : undefined;
-      const retryAfterMs = failure?.details?.find((each) => typeof each === 'number');
+      const details = failure?.details?.[1] as FailureDetails | undefined;
       return {
-        attempted: { type: 'error', kind: failure?.type ?? 'transient', message: errorText(error), retryAfterMs },
+        attempted: { type: 'error', kind: failure?.type ?? 'transient', message: errorText(error), details },
         delayMs: failure?.nonRetryable ? undefined : Number(failure?.nextRetryDelay ?? usualDelayMs),
       };
     }

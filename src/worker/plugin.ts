@@ -1,13 +1,11 @@
-import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
 import { Agents, queueOf } from '../activities/agents';
 import { callUserCode, PATIENCE_MS } from '../activities/deadline';
 import type { Agent } from '../agent/agent';
 import { callback, check, options } from '../agent/definition';
 import { z } from 'zod';
-import { joinThread } from '../client/threads';
-import { type Activities, QUERIES, type ThreadMemory, threadWorkflowId } from '../protocol';
 import { workerActivities } from './activities';
+import { temporalActivities } from './temporal-activities';
 
 export interface PluginOptions {
   /** Asked for a name that is not among the agents. */
@@ -37,19 +35,6 @@ const DEFAULTS = {
 /** What the workers of rate-limited models take from the main one. */
 const INHERITED = ['connection', 'namespace', 'identity', 'dataConverter', 'shutdownGraceTime'];
 
-const threadActivities: Pick<Activities, 'holdfast.joinThread' | 'holdfast.readThread'> = {
-  async 'holdfast.joinThread'(thread) {
-    const { taskQueue, workflowExecution } = activityInfo();
-    await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);
-  },
-  // Race the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort.
-  'holdfast.readThread': (thread) =>
-    Promise.race([
-      getClient().workflow.getHandle(threadWorkflowId(thread)).query<ThreadMemory>(QUERIES.thread),
-      cancelled(),
-    ]),
-};
-
 /** Adds agents to a Temporal worker. Its workflows file needs `export * from 'holdfast/workflow'`. */
 export function holdfast(given: Agent | readonly Agent[], settings: PluginOptions = {}): WorkerPlugin {
   check('options of holdfast()', pluginOptions, settings);
@@ -71,7 +56,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
           maxTaskQueueActivitiesPerSecond: rate,
         })),
       );
-      return { ...DEFAULTS, ...own, activities: { ...own.activities, ...activities, ...threadActivities } };
+      return { ...DEFAULTS, ...own, activities: { ...own.activities, ...activities, ...temporalActivities } };
     },
     async runWorker(worker, next) {
       // The worker starts first, so that it can be shut down as soon as `run()` has been called.

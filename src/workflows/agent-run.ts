@@ -1,6 +1,6 @@
 import * as temporal from '@temporalio/workflow';
 import {
-  type Inheritance,
+  type HandBack,
   QUERIES,
   type RunEnding,
   type RunInput,
@@ -15,16 +15,12 @@ import { TemporalHost } from './host/temporal-host';
 import { loop } from './loop';
 import { close, handBackOf } from './run/close';
 import { CANCELLED } from './run/conclusion';
+import { asEnded, retryAnswerOf } from './run/ended';
 import { open } from './run/open';
 import { Run } from './run/run';
-import type { Checkpoint } from './run/state';
+import type { Carried } from './run/state';
+import { leaveOf } from './thread/leave';
 import { receiveDecision } from './waits/decisions';
-
-/** Only Holdfast passes this: to a sub-agent, or to the next execution of a long run. */
-interface Carried {
-  inheritance?: Inheritance;
-  checkpoint?: Checkpoint;
-}
 
 /** One run of an agent. A failed run throws an ApplicationFailure whose type is its code and whose detail is a RunFailure. */
 export async function agentRun(given: RunInput, carried?: Carried): Promise<RunResult> {
@@ -35,8 +31,10 @@ export async function agentRun(given: RunInput, carried?: Carried): Promise<RunR
   const run = new Run(host, input, carried?.checkpoint);
 
   return temporal.CancellationScope.nonCancellable(async () => {
+    answerQueries(run, host);
     listen(run);
-    const refusal = carried?.checkpoint ? undefined : await open(run, carried?.inheritance);
+    const isUnderWay = carried?.checkpoint && !carried.retry;
+    const refusal = isUnderWay ? undefined : await open(run, carried);
     const conclusion = refusal ?? (await loop(run));
     if (conclusion.status !== 'continue_as_new') return end(run, host, await close(run, conclusion));
 
@@ -49,28 +47,42 @@ export async function agentRun(given: RunInput, carried?: Carried): Promise<RunR
   });
 }
 
-function listen(run: Run): void {
+function answerQueries(run: Run, host: TemporalHost): void {
   temporal.setHandler(temporal.defineQuery(QUERIES.status), () => run.status, {
     description: 'State, spending, pending approvals and unknown outcomes',
   });
   temporal.setHandler(temporal.defineQuery<unknown, [TranscriptPage]>(QUERIES.transcript), (page) =>
     run.transcript.page(page),
   );
+  // A run that ended by itself has left its thread already. It is asked when its client's `join` comes after that.
+  temporal.setHandler(temporal.defineQuery(QUERIES.leave), () =>
+    run.ended ? { runId: host.runId } : leaveOf(...asEnded(run)),
+  );
+  temporal.setHandler(temporal.defineQuery(QUERIES.handBack), () => handBack(host, ...asEnded(run)));
+  temporal.setHandler(temporal.defineQuery(QUERIES.retry), () =>
+    retryAnswerOf(run, temporal.workflowInfo().runId, host.wasReset()),
+  );
+}
+
+function listen(run: Run): void {
+  let decisions = 0;
   onSignal(SIGNALS.undoOnCancel, () => void (run.undoOnCancel = true));
   onSignal(
     SIGNALS.decide,
-    (value) => receiveDecision(run, value),
-    'Answers an approval: { approvalId, type: "approve" | "edit" | "reject" | "happened", args?, result?, reason?, by? }',
+    (value) => receiveDecision(run, value, decisions++),
+    'Answers an approval: { approvalId, type: "approve" | "edit" | "reject" | "happened" | "not_happened", args?, result?, reason?, by? }',
   );
+}
+
+function handBack(host: TemporalHost, run: Run, ending: RunEnding): HandBack {
+  const back = handBackOf(run, ending);
+  return { ...back, wasReset: back.wasReset || host.wasReset() };
 }
 
 async function end(run: Run, host: TemporalHost, ending: RunEnding): Promise<RunResult> {
   const { parent } = temporal.workflowInfo();
   // A signal, because a workflow that ends as cancelled can return nothing.
-  if (parent && run.depth > 0) {
-    const back = handBackOf(run, ending);
-    await host.signal(parent.workflowId, SIGNALS.handBack, { ...back, wasReset: back.wasReset || host.wasReset() });
-  }
+  if (parent && run.depth > 0) await host.signal(parent.workflowId, SIGNALS.handBack, handBack(host, run, ending));
   await temporal.condition(temporal.allHandlersFinished);
   if (!('code' in ending)) return ending;
   if (ending.status === 'cancelled') throw new temporal.CancelledFailure(ending.message);

@@ -19,10 +19,20 @@ export type Change =
   /** A write that is still running after its timeout is waited for. */
   | 'late-result'
   /** Many changes in a row write the memo once. */
-  | 'pace-memo';
+  | 'pace-memo'
+  /** A person can say that an unknown outcome did not happen. */
+  | 'not-happened'
+  /** A decision that is read after its approval's expiry counts only if it was sent before. */
+  | 'late-decision'
+  /** An action that was undone has a new idempotency key when it is done again. */
+  | 'new-key-after-undo'
+  /** A run that was reset asks the execution before it what that has undone. */
+  | 'undo-before-reset'
+  /** A thread or a caller asks a terminated run what it did. */
+  | 'ask-terminated';
 
-/** The newest version of each state that one execution hands to another. */
-export const STATE_VERSIONS = { checkpoint: 1, inheritance: 1, handBack: 1, thread: 1, leave: 1 };
+/** The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry. */
+export const STATE_VERSIONS = { checkpoint: 2, inheritance: 1, handBack: 1, thread: 1, leave: 1 };
 
 /** A state that names no version has version 1. */
 export function checkVersion(kind: keyof typeof STATE_VERSIONS, { version = 1 }: { version?: number }): void {

@@ -29,6 +29,7 @@ const scene = fc.record({
       { type: 'approve' },
       { type: 'approve' },
       { type: 'reject' },
+      { type: 'not_happened' },
       { type: 'happened', result: 'It did.' },
       { type: 'edit', args: { order: 'b', large: true, ends: 'well' } },
     ),

@@ -31,6 +31,8 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
   if (!agent) throw attemptFailed('transient', agents.missing(call.agent, attempt.taskQueue), 1_000);
   const model = agent.models[call.model];
   if (!model) throw attemptFailed('unknown_model', 'The agent no longer has this fallback.');
+  if (call.execution !== undefined && call.execution !== attempt.execution)
+    throw attemptFailed('reset', 'The run was reset.', undefined, model.name, { resetTo: attempt.execution });
 
   const started = Date.now();
   const span = traces.model(call, model);
@@ -57,7 +59,7 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
     const delayMs = PASSING_KINDS.includes(kind)
       ? nextDelay(model.retry, attempt.failures + 1, retryAfterMs)
       : undefined;
-    throw attemptFailed(kind, errorText(message), delayMs, model.name, retryAfterMs ?? 0);
+    throw attemptFailed(kind, errorText(message), delayMs, model.name, { retryAfterMs });
   }
 }
 

@@ -8,6 +8,7 @@ import { osUser } from '../session/user';
 export interface DecisionFlags {
   args?: Json;
   happened?: string;
+  notHappened?: boolean;
   by?: string;
   reason?: string;
   json?: boolean;
@@ -27,7 +28,7 @@ export function approve(runId: string, approvalId: string, flags: DecisionFlags)
   const { args, happened } = flags;
   if (args !== undefined) return decide(runId, approvalId, { type: 'edit', args }, flags);
   if (happened !== undefined) return decide(runId, approvalId, { type: 'happened', result: happened }, flags);
-  return decide(runId, approvalId, { type: 'approve' }, flags);
+  return decide(runId, approvalId, { type: flags.notHappened ? 'not_happened' : 'approve' }, flags);
 }
 
 export const reject = (runId: string, approvalId: string, flags: DecisionFlags): Promise<void> =>
@@ -38,6 +39,7 @@ const DONE = {
   edit: 'Approved with your arguments.',
   reject: 'Rejected.',
   happened: 'Recorded.',
+  not_happened: 'Recorded.',
 };
 
 const decide = (

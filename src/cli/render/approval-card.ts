@@ -1,5 +1,5 @@
 /** What a person is shown before deciding. Nothing here is cut. */
-import type { Approval, DecisionType } from '../../protocol';
+import { allowedDecisions, type Approval, type DecisionType } from '../../protocol';
 import { block, command, line, time } from './format';
 import type { Line } from './terminal';
 
@@ -22,11 +22,12 @@ const COMMANDS: Record<DecisionType, [string, ...string[]]> = {
   approve: ['approve'],
   edit: ['approve', '--args', 'JSON'],
   happened: ['approve', '--happened', 'RESULT'],
+  not_happened: ['approve', '--not-happened'],
   reject: ['reject', '--reason', 'TEXT'],
 };
 
-export const howToAnswer = ({ runId, id, decisions }: Approval): Line[] =>
-  decisions.map((type) => {
+export const howToAnswer = (approval: Approval): Line[] =>
+  allowedDecisions(approval).map((type) => {
     const [name, ...flags] = COMMANDS[type];
-    return line(`  ${command(name, [runId, id], flags)}`);
+    return line(`  ${command(name, [approval.runId, approval.id], flags)}`);
   });

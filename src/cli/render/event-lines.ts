@@ -22,6 +22,7 @@ const DECIDED = {
   edit: 'approved with other arguments',
   reject: 'rejected',
   happened: 'not run: the earlier call happened',
+  not_happened: 'no longer held back: the earlier call did not happen',
   expired: 'rejected: nobody answered in time',
   withdrawn: 'no longer needs an answer',
 };
@@ -57,6 +58,8 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return [line(`  … waits (${event.wait.type}) until ${event.wait.until}`, 'yellow')];
     case 'wait_ended':
       return [line(`  » waited ${elapsed(event.waitedMs)} (${event.outcome})`, 'yellow')];
+    case 'retried':
+      return [line('↻ retried: the run goes on from here', 'bold')];
     case 'compacted':
       return [line(`  context compacted (${event.method}): ${event.fromBytes} to ${event.toBytes} bytes`, 'dim')];
     case 'end':

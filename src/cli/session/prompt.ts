@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Approval, Decision, DecisionType, Json } from '../../protocol';
+import { allowedDecisions, type Approval, type Decision, type DecisionType, type Json } from '../../protocol';
 import { explain } from '../exit';
 import { lineEnded, say, sayPart } from '../render/terminal';
 import { osUser } from './user';
@@ -8,13 +8,16 @@ import { osUser } from './user';
 /** Gives no decision when nobody can answer here, or once `signal` aborts. */
 export type Decider = (approval: Approval, signal: AbortSignal) => Promise<Decision | undefined>;
 
-const WORDS = { approve: 'yes', reject: 'no', edit: 'edit', happened: 'happened' } satisfies Record<
-  DecisionType,
-  string
->;
+const WORDS = {
+  approve: 'yes',
+  reject: 'no',
+  edit: 'edit',
+  happened: 'happened',
+  not_happened: 'did not happen',
+} satisfies Record<DecisionType, string>;
 const TYPED_AHEAD_MS = 100;
 
-export const askAtTerminal: Decider = async ({ tool, decisions }, signal) => {
+export const askAtTerminal: Decider = async (approval, signal) => {
   if (!process.stdin.isTTY || !process.stderr.isTTY || process.stdin.readableEnded) return undefined;
   // The terminal keeps its own line editing, so Ctrl-C stays a signal.
   const input = createInterface({ input: process.stdin, terminal: false, signal });
@@ -30,9 +33,10 @@ export const askAtTerminal: Decider = async ({ tool, decisions }, signal) => {
   try {
     // What was typed before the call was shown is no answer to it.
     await sleep(TYPED_AHEAD_MS);
+    const decisions = allowedDecisions(approval);
     const choices = decisions.map((type) => WORDS[type].replace(/./, '[$&]')).join(', ');
     for (;;) {
-      const word = (await ask(`Run ${tool}? ${choices}: `))?.toLowerCase();
+      const word = (await ask(`Run ${approval.tool}? ${choices}: `))?.toLowerCase();
       if (word === undefined) return undefined;
       const type = decisions.find((each) => WORDS[each] === word || WORDS[each][0] === word);
       const decision = type && (await complete(type, ask));
@@ -49,6 +53,7 @@ async function complete(
 ): Promise<Decision | undefined> {
   switch (type) {
     case 'approve':
+    case 'not_happened':
       return { type };
     case 'reject': {
       const reason = await ask('Reason, for the model (optional): ');

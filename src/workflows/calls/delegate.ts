@@ -1,24 +1,31 @@
-import type { HandBack, Inheritance } from '../../protocol';
-import { asText } from '../../text';
+import { type HandBack, type Inheritance, QUERIES } from '../../protocol';
+import { asText, clipBytes, jsonBytes } from '../../text';
+import { fromRecord, isMadeBy, isUnknown, listOf } from '../effects/side-effect';
 import { remaining, STOP_NOTICES } from '../policy/limits';
+import { QUERY_OF_ENDED } from '../policy/schedule';
 import type { Run } from '../run/run';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { type Call, failed, notRun, type Result } from './call';
 
 const MAX_DEPTH = 3;
+const CUT = '[Cut to fit.]';
 
 /** Runs a sub-agent on what this run has left. */
 export async function delegate(
   run: Run,
   call: Call,
   task: string,
+  maxBytes: number,
 ): Promise<Result | { type: 'unknown'; cause: string }> {
   const { host } = run;
   if (run.depth >= MAX_DEPTH) return notRun(`sub-agents may be nested only ${MAX_DEPTH} deep`);
 
   const { context, autoApprove } = run.input;
   const input = { agent: call.policy.agent!, input: task, context, autoApprove };
-  const attempted = await host.delegate(`${host.runId}/${call.id}`, input, inheritanceOf(run));
+  const runId = `${host.runId}/${call.id}`;
+  let attempted = await host.delegate(runId, input, inheritanceOf(run));
+  if (attempted.type === 'lost' && host.has('ask-terminated'))
+    attempted = (await askTerminated(run, runId)) ?? attempted;
   if (attempted.type === 'lost') return { type: 'unknown', cause: attempted.message };
   if (attempted.type !== 'ok') return failed({ kind: 'not_started', message: attempted.message });
 
@@ -26,11 +33,17 @@ export async function delegate(
   checkVersion('handBack', back);
   run.budget.spendOnSubAgent(back);
   const changedWorld = run.ledger.takeBack(back);
-  return { ...resultOf(back), via: 'agent', changedWorld };
+  return { ...resultOf(back, maxBytes), via: 'agent', changedWorld };
+}
+
+async function askTerminated({ host }: Run, runId: string): Promise<{ type: 'ok'; value: HandBack } | undefined> {
+  const asked = await host.call('holdfast.queryEnded', { runId, query: QUERIES.handBack }, QUERY_OF_ENDED);
+  if (asked.type !== 'ok' || asked.value.type !== 'answer') return undefined;
+  return { type: 'ok', value: asked.value.value as HandBack };
 }
 
 function inheritanceOf({ depth, budget, ledger, window }: Run): Inheritance {
-  const { origin, ledger: records, wasReset } = ledger.save();
+  const { origin, ledger: records, undoneKeys, wasReset } = ledger.save();
   return {
     version: STATE_VERSIONS.inheritance,
     depth: depth + 1,
@@ -39,17 +52,30 @@ function inheritanceOf({ depth, budget, ledger, window }: Run): Inheritance {
     budget: remaining(budget.left, { modelCalls: 1, tokens: window.promptTokens }),
     toolsLeft: budget.toolsLeft,
     ledger: records,
+    undoneKeys,
     wasReset,
   };
 }
 
-function resultOf({ ending }: HandBack): Result {
-  const unknown = ending.unknownOutcomes.map(({ tool }) => `\nThe outcome of its call of ${tool} is unknown.`).join('');
-  if ('code' in ending) {
-    const kept =
-      ending.undo?.notUndone.map(({ tool, brief }) => `\nIt did ${tool} ${brief}, which stands.`).join('') ?? '';
-    return failed({ kind: 'failed', message: `The agent failed (${ending.code}). ${ending.message}${unknown}${kept}` });
-  }
-  const warning = ending.reason ? `\n[The agent stopped early because ${STOP_NOTICES[ending.reason]}.]` : '';
-  return { status: 'done', content: `${asText(ending.output)}${warning}${unknown}` };
+function resultOf(back: HandBack, maxBytes: number): Result {
+  const { ending } = back;
+  const effects = effectsOf(back);
+  if ('code' in ending)
+    return failed({ kind: 'failed', message: `The agent failed (${ending.code}). ${ending.message}${effects}` });
+  const notes = (ending.reason ? `\n[The agent stopped early because ${STOP_NOTICES[ending.reason]}.]` : '') + effects;
+  // A long answer is cut, and never what follows it.
+  const answer = clipBytes(asText(ending.output), maxBytes - jsonBytes(notes) - CUT.length * 2, CUT);
+  return { status: 'done', content: answer + notes };
+}
+
+function effectsOf({ ending, ledger }: HandBack): string {
+  const own = ledger.filter((each) => isMadeBy(each, ending.runId)).map(fromRecord);
+  const lists = {
+    'Its side effects that stand': own.filter((effect) => !isUnknown(effect)),
+    'Its side effects whose outcome is unknown': own.filter(isUnknown),
+    'Its side effects that were undone': ('code' in ending && ending.undo?.undone) || [],
+  };
+  return Object.entries(lists)
+    .map(([title, calls]) => (calls.length > 0 ? `\n${title}:${listOf(calls)}` : ''))
+    .join('');
 }

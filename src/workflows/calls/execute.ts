@@ -1,6 +1,7 @@
 /** Runs one call, and turns whatever became of it into a result and an entry of the ledger. */
 import type { ToolCall, ToolDone, ToolVerdict } from '../../protocol';
 import { codeSpan } from '../../text';
+import { learnOfReset } from '../effects/reset';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from '../policy/schedule';
 import { verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
@@ -14,6 +15,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
   const { tool, policy } = call;
   const request = requestFor(run, call, maxBytes);
   budget.spendOnTool(tool);
+  if (policy.effect === 'write') ledger.recordBegun(call, request);
   const schedule = { ...toolSchedule(policy, budget.left.duration), summary: summaryOf(call) };
   const attempted = await host.call('holdfast.tool', request, schedule);
   const verdict = verdictOf(attempted, policy.effect);
@@ -26,12 +28,14 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
     case 'failed':
       return { ...failed(verdict.error), recorded };
     case 'delegate': {
-      const result = await delegate(run, call, verdict.task);
+      ledger.recordBegun(call, request);
+      const result = await delegate(run, call, verdict.task, maxBytes);
       return 'cause' in result ? unknown(run, call, request, result.cause) : result;
     }
     case 'reset':
       budget.refundTool(tool);
-      ledger.recordReset(verdict.execution);
+      ledger.recordNothingInFlight();
+      await learnOfReset(run, verdict.execution);
       return CHECK_AGAIN;
     case 'unknown':
       if (verdict.stillRunning && host.has('late-result'))

@@ -76,6 +76,9 @@ function afterApproval(run: Run, { outcome, reasons: { earlier } }: ClosedApprov
       const reason = outcome.reason ? ` Reason: ${outcome.reason}` : '';
       return failed({ kind: 'rejected', message: `A person rejected this call, so it did not run.${reason}` });
     }
+    case 'not_happened':
+      run.ledger.confirmNotHappened(earlier!);
+      return CHECK_AGAIN;
     case 'happened': {
       run.ledger.confirmHappened(earlier!, outcome.result);
       const content = `A person confirmed that the earlier call ${earlier!.tool} ${earlier!.brief} did happen, so this one did not run. Its result:\n${asText(outcome.result)}`;
@@ -96,6 +99,7 @@ async function record(run: Run, call: Call | InvalidCall, result: Result, maxByt
     run.progress.recordResult(fingerprintOf(call), { ...result, content });
     if (call.edited) content = `${run.rules.words.edited} ${clip(asText(call.args), maxBytes / 8)}.\n${content}`;
   }
+  run.ledger.recordNothingInFlight();
   if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint });
   else run.transcript.append({ role: 'tool', content }, content === result.content ? result.ref : undefined);
 }

@@ -1,5 +1,14 @@
-import type { EffectRecord, HandBack, Inheritance, Json, ToolCall, ToolDone, UnknownOutcome } from '../../protocol';
-import { asText, canonical, clip, jsonBytes } from '../../text';
+import type {
+  Counts,
+  EffectRecord,
+  HandBack,
+  Inheritance,
+  Json,
+  ToolCall,
+  ToolDone,
+  UnknownOutcome,
+} from '../../protocol';
+import { asText, canonical, clip, hash, jsonBytes } from '../../text';
 import { briefOf, type Call, digestOf, fingerprintOf } from '../calls/call';
 import type { Setting } from '../run/setting';
 import { fitted, hasRoom } from './room';
@@ -11,8 +20,8 @@ import {
   type Outcome,
   type SideEffect,
   toRecord,
-  UNDO_UNKNOWN,
   type UnknownEffect,
+  withUnknownUndo,
 } from './side-effect';
 
 export interface SavedLedger {
@@ -22,7 +31,16 @@ export interface SavedLedger {
   /** Idempotent calls that got no answer. Asking for one again is the same action. */
   unanswered: { call: string; action: string }[];
   wasReset: boolean;
+  /** How often the action of each key has been undone, by a hash of the tool and the key. */
+  undoneKeys?: Counts;
+  /** The unknown outcomes that the run's thread had when the run's turn came. */
+  heldByThread?: CallName[];
 }
+
+type CallName = Pick<EffectRecord, 'runId' | 'callId' | 'tool' | 'brief'>;
+
+const nameOf = ({ runId, callId, tool, brief }: CallName): CallName => ({ runId, callId, tool, brief });
+const keyName = (tool: string, key: string): string => hash(`${tool} ${key}`);
 
 const MAX_UNANSWERED = 100;
 
@@ -39,6 +57,10 @@ export class Ledger {
   private origin: string;
   private reset: boolean;
   private executionId: string;
+  private undoneKeys?: Counts;
+  private heldByThread: CallName[];
+  /** The entry that a write, an undo or a sub-agent in flight would leave if the run were terminated now. */
+  private inFlight?: SideEffect;
 
   constructor(
     private readonly run: Setting,
@@ -49,11 +71,15 @@ export class Ledger {
     this.origin = saved.origin;
     this.reset = saved.wasReset;
     this.executionId = run.host.execution;
+    this.undoneKeys = saved.undoneKeys;
+    // Release 0.1 stored no such list, and kept each of those entries.
+    this.heldByThread =
+      saved.heldByThread ?? saved.ledger.filter((each) => !isMadeBy(each, run.host.runId)).map(nameOf);
   }
 
   save(): SavedLedger {
-    const { origin, unanswered, wasReset } = this;
-    return { origin, ledger: this.entries.map(toRecord), unanswered, wasReset };
+    const { origin, unanswered, wasReset, undoneKeys, heldByThread } = this;
+    return { origin, ledger: this.entries.map(toRecord), unanswered, wasReset, undoneKeys, heldByThread };
   }
 
   /** Oldest first, with those of the run's caller and the unknown ones of its thread. */
@@ -64,6 +90,16 @@ export class Ledger {
   /** Those of the run and its sub-agents. */
   get own(): SideEffect[] {
     return this.entries.filter((effect) => isMadeBy(effect, this.run.host.runId));
+  }
+
+  /** The run's own effects that are done and could be undone. */
+  get undoable(): SideEffect[] {
+    return this.own.filter(({ undo, outcome }) => undo && outcome.type === 'done');
+  }
+
+  /** The entry of the same call as it is now. Undefined once that is undone. */
+  current(effect: SideEffect): SideEffect | undefined {
+    return this.entries.find((each) => isSameCall(each, effect));
   }
 
   get unknownOutcomes(): UnknownOutcome[] {
@@ -101,9 +137,33 @@ export class Ledger {
 
   /** Names the action that a call performs. The tool's `idempotencyKey` is made from it. */
   actionOf(call: Call): string {
-    if (call.key !== undefined) return `${this.origin} key ${call.key}`;
+    if (call.key !== undefined) {
+      // The service would answer the old name with the result that was undone.
+      const undone = this.undoneKeys?.[keyName(call.tool, call.key)];
+      const again = undone && this.run.host.has('new-key-after-undo') ? ` again ${undone}` : '';
+      return `${this.origin}${again} key ${call.key}`;
+    }
     const earlier = this.unanswered.find((each) => each.call === fingerprintOf(call));
     return earlier?.action ?? `${this.run.host.origin} ${call.id} ${digestOf(call.args)}`;
+  }
+
+  recordBegun(call: Call, request: ToolCall): void {
+    this.inFlight = this.unknownEffectOf(call, request, 'The run was terminated while the call was in flight.');
+  }
+
+  recordUndoBegun(effect: SideEffect): void {
+    this.inFlight = withUnknownUndo(effect, 'The run was terminated meanwhile.');
+  }
+
+  recordNothingInFlight(): void {
+    this.inFlight = undefined;
+  }
+
+  /** Makes this copy of `original` what a termination leaves of it. Returns whether a call was in flight. */
+  recordTermination({ inFlight }: Ledger): boolean {
+    if (inFlight?.outcome.type === 'undo_unknown') this.replace(inFlight);
+    else if (inFlight && !this.current(inFlight)) this.add(inFlight);
+    return inFlight !== undefined;
   }
 
   recordDone(call: Call, request: ToolCall, { content, value }: ToolDone): void {
@@ -112,8 +172,7 @@ export class Ledger {
   }
 
   recordUnknown(call: Call, request: ToolCall, cause: string): void {
-    const args = jsonBytes(call.args) <= this.run.rules.maxBytes.argsOfUnknownOutcome ? call.args : undefined;
-    this.add({ args, ...this.effectOf(call, request, { type: 'unknown', cause: clip(cause, 500) }) });
+    this.add(this.unknownEffectOf(call, request, cause));
   }
 
   recordUnanswered(call: Call, { action }: ToolCall): void {
@@ -131,8 +190,17 @@ export class Ledger {
     this.replace({ ...effect, undo, outcome: { type: 'done', result: asText(value) } });
   }
 
+  /** A person says that it did not. If it was its undo that was in doubt, that means that it is undone. */
+  confirmNotHappened(effect: SideEffect): void {
+    if (effect.outcome.type === 'undo_unknown') this.recordUndone(effect);
+    else this.remove(effect);
+  }
+
   recordUndone(effect: SideEffect): void {
-    this.entries = this.entries.filter((each) => !isSameCall(each, effect));
+    this.remove(effect);
+    if (effect.key === undefined) return;
+    const name = keyName(effect.tool, effect.key);
+    this.undoneKeys = { ...this.undoneKeys, [name]: (this.undoneKeys?.[name] ?? 0) + 1 };
   }
 
   /** Its caller may come to undo it too, and must not try again. */
@@ -141,11 +209,8 @@ export class Ledger {
     this.replace({ ...effect, outcome: { type: 'undo_failed', cause: clip(cause, 200), result } });
   }
 
-  /** Returns the cause as it is recorded. */
-  recordUndoUnknown(effect: SideEffect, why: string): string {
-    const cause = `${UNDO_UNKNOWN} ${clip(why, 500)}`;
-    this.replace({ ...effect, outcome: { type: 'undo_unknown', cause, result: toRecord(effect).result } });
-    return cause;
+  recordUndoUnknown(effect: SideEffect, why: string): void {
+    this.replace(withUnknownUndo(effect, why));
   }
 
   recordReset(execution: string): void {
@@ -154,27 +219,39 @@ export class Ledger {
   }
 
   /** A sub-agent starts with its caller's ledger. */
-  inherit({ origin, ledger, wasReset }: Inheritance): void {
+  inherit({ origin, ledger, undoneKeys, wasReset }: Inheritance): void {
+    this.undoneKeys = undoneKeys;
     this.origin = origin;
     this.entries = ledger.map(fromRecord);
     this.reset = wasReset;
   }
 
   /** Takes the ledger back from a sub-agent. Returns whether that changed it. */
-  takeBack({ ledger, wasReset }: HandBack): boolean {
+  takeBack({ ledger, undoneKeys, wasReset }: HandBack): boolean {
     const changed = canonical(ledger) !== canonical(this.save().ledger);
     this.entries = ledger.map(fromRecord);
+    this.undoneKeys = undoneKeys ?? this.undoneKeys;
     this.reset ||= wasReset;
     return changed;
   }
 
+  /** A run that is retried has these already. */
   takeOverFromThread(unknown: EffectRecord[]): void {
-    this.entries = unknown.map(fromRecord);
+    const added = unknown.map(fromRecord).filter((effect) => !this.current(effect));
+    this.entries = [...added, ...this.entries];
+    this.heldByThread = unknown.map(nameOf);
   }
 
-  /** Has the settled records of earlier runs too, so that the thread drops their unknown outcomes. */
+  /** Names those that have been settled too, so that the thread drops their unknown outcomes. */
   forThread(): EffectRecord[] {
-    return this.entries.filter((each) => isUnknown(each) || !isMadeBy(each, this.run.host.runId)).map(toRecord);
+    const unknown = this.entries.filter(isUnknown);
+    const settled = this.heldByThread.filter((held) => !unknown.some((each) => isSameCall(each, held)));
+    return [...settled, ...unknown.map(toRecord)];
+  }
+
+  private unknownEffectOf(call: Call, request: ToolCall, cause: string): SideEffect {
+    const args = jsonBytes(call.args) <= this.run.rules.maxBytes.argsOfUnknownOutcome ? call.args : undefined;
+    return { args, ...this.effectOf(call, request, { type: 'unknown', cause: clip(cause, 500) }) };
   }
 
   private effectOf({ id, tool, args, key, policy }: Call, { agent, action }: ToolCall, outcome: Outcome): SideEffect {
@@ -192,6 +269,10 @@ export class Ledger {
 
   private add(effect: SideEffect): void {
     this.entries = fitted([...this.entries, effect], this.run.rules.maxBytes.ledger);
+  }
+
+  private remove(effect: SideEffect): void {
+    this.entries = this.entries.filter((each) => !isSameCall(each, effect));
   }
 
   private replace(effect: SideEffect): void {

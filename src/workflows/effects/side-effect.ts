@@ -1,5 +1,6 @@
 /** One entry of the ledger, and how it is stored. */
 import type { EffectRecord } from '../../protocol';
+import { clip } from '../../text';
 
 /** `result` is kept only for a call with a key, which may be asked for again. */
 export type Outcome =
@@ -19,8 +20,10 @@ export type UnknownEffect = SideEffect & { outcome: { type: 'unknown' | 'undo_un
 
 type Named = Pick<EffectRecord, 'runId' | 'callId'>;
 
+const LISTED = 50;
+
 /** Part of the stored form: the cause of an unknown undo starts with it. */
-export const UNDO_UNKNOWN = 'Its undo may or may not have happened.';
+const UNDO_UNKNOWN = 'Its undo may or may not have happened.';
 
 export const isUnknown = (effect: SideEffect): effect is UnknownEffect =>
   effect.outcome.type === 'unknown' || effect.outcome.type === 'undo_unknown';
@@ -30,6 +33,17 @@ export const isSameCall = (a: Named, b: Named): boolean => a.runId === b.runId &
 /** Whether the run or one of its sub-agents made the call, and not its caller or an earlier run of its thread. */
 export const isMadeBy = (effect: Named, runId: string): boolean =>
   effect.runId === runId || effect.runId.startsWith(`${runId}/`);
+
+export const withUnknownUndo = (effect: SideEffect, why: string): SideEffect => ({
+  ...effect,
+  outcome: { type: 'undo_unknown', cause: `${UNDO_UNKNOWN} ${clip(why, 500)}`, result: toRecord(effect).result },
+});
+
+/** A list of calls for the model to read. */
+export function listOf(calls: { tool: string; brief: string }[]): string {
+  const lines = calls.slice(0, LISTED).map(({ tool, brief }) => `\n- ${tool} ${brief}`);
+  return lines.join('') + (calls.length > LISTED ? `\n- and ${calls.length - LISTED} more` : '');
+}
 
 export function toRecord({ outcome, ...call }: SideEffect): EffectRecord {
   switch (outcome.type) {

@@ -1,48 +1,49 @@
-import type { ToolVerdict, UndoEntry, UndoReport } from '../../protocol';
+import type { ToolVerdict, UndoReport } from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import { toolSchedule } from '../policy/schedule';
 import { verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
+import { learnOfReset } from './reset';
 import type { SideEffect } from './side-effect';
-
-type Undone = { list: keyof UndoReport; cause?: string };
+import { tellWhatWasUndone } from './undone-notice';
 
 const AFTER_RESET = 'The run was reset, so the undo may have run before.';
-const LISTED = 50;
 
 /** Undoes the run's finished effects, newest first. One that fails does not stop the others. */
 export async function undoEffects(run: Run): Promise<UndoReport> {
+  const { ledger } = run;
+  const [own, undoable] = [ledger.own.reverse(), ledger.undoable.reverse()];
+  for (const effect of undoable) await undoEffect(run, effect);
+  tellWhatWasUndone(run, undoable, 'That run ended early');
+
   const report: UndoReport = { undone: [], notUndone: [], unknown: [] };
-  for (const effect of run.ledger.own.reverse()) {
-    const { list, cause } = await undoEffect(run, effect);
+  for (const effect of own) {
     const { runId, callId, tool, brief } = effect;
+    const { list, cause } = entryOf(ledger.current(effect));
     report[list].push({ runId, callId, tool, brief, cause: cause && clip(cause, 200) });
   }
-  if (report.undone.length > 0) run.transcript.append({ role: 'user', content: undoneNotice(report.undone) });
   return report;
 }
 
-function undoneNotice(undone: UndoEntry[]): string {
-  const calls = undone.slice(0, LISTED).map(({ tool, brief }) => `\n- ${tool} ${brief}`);
-  return `That run ended early, and these actions were undone:${calls.join('')}`;
+function entryOf(effect: SideEffect | undefined): { list: keyof UndoReport; cause?: string } {
+  if (!effect) return { list: 'undone' };
+  const { outcome } = effect;
+  if (outcome.type === 'done') return { list: 'notUndone', cause: 'The tool has no undo.' };
+  return { list: outcome.type === 'undo_failed' ? 'notUndone' : 'unknown', cause: outcome.cause };
 }
 
-async function undoEffect(run: Run, effect: SideEffect): Promise<Undone> {
-  const { ledger } = run;
-  const { outcome } = effect;
-  if (outcome.type === 'unknown' || outcome.type === 'undo_unknown') return { list: 'unknown', cause: outcome.cause };
-  if (outcome.type === 'undo_failed') return { list: 'notUndone', cause: outcome.cause };
-  if (!effect.undo) return { list: 'notUndone', cause: 'The tool has no undo.' };
-
-  const verdict = ledger.wasReset ? undefined : await callUndo(run, effect, effect.undo);
-  if (verdict?.type === 'done') {
-    ledger.recordUndone(effect);
-    return { list: 'undone' };
+async function undoEffect(run: Run, effect: SideEffect): Promise<void> {
+  const { host, ledger } = run;
+  if (!ledger.wasReset) {
+    ledger.recordUndoBegun(effect);
+    const verdict = await callUndo(run, effect, effect.undo!);
+    ledger.recordNothingInFlight();
+    if (verdict.type === 'done') return ledger.recordUndone(effect);
+    if (verdict.type === 'unknown') return ledger.recordUndoUnknown(effect, verdict.cause);
+    if (verdict.type === 'failed') return ledger.recordUndoFailed(effect, verdict.error.message);
+    if (verdict.type === 'reset' && host.has('undo-before-reset')) await learnOfReset(run, verdict.execution);
   }
-  if (verdict?.type === 'unknown') return { list: 'unknown', cause: ledger.recordUndoUnknown(effect, verdict.cause) };
-  const cause = verdict?.type === 'failed' ? verdict.error.message : AFTER_RESET;
-  ledger.recordUndoFailed(effect, cause);
-  return { list: 'notUndone', cause };
+  if (ledger.current(effect)?.outcome.type === 'done') ledger.recordUndoFailed(effect, AFTER_RESET);
 }
 
 /** An undo has the effect of its tool: that of a write is attempted once. */

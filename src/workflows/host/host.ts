@@ -1,5 +1,6 @@
 import type {
   ActivityName,
+  FailureDetails,
   HandBack,
   Inheritance,
   InputOf,
@@ -14,7 +15,7 @@ import type { Change } from '../versions';
 
 export type Unsuccessful =
   /** The last attempt threw. `outOfTime`: there was no time left for another. */
-  | { type: 'error'; kind: string; message: string; outOfTime?: boolean; retryAfterMs?: number }
+  | { type: 'error'; kind: string; message: string; outOfTime?: boolean; details?: FailureDetails }
   /** Temporal timed the last attempt out. `begun`: it had sent a heartbeat. `silent`: then it sent no more. */
   | { type: 'lost'; message: string; begun: boolean; silent?: boolean; outOfTime?: boolean }
   | { type: 'cancelled'; message: string };

@@ -1,6 +1,7 @@
 import * as temporal from '@temporalio/workflow';
 import {
   type ActivityName,
+  type FailureDetails,
   type HandBack,
   type Inheritance,
   type InputOf,
@@ -16,7 +17,7 @@ import {
   WORKFLOWS,
 } from '../../protocol';
 import { codeSpan } from '../../text';
-import { type Schedule, THREAD_ACCESS } from '../policy/schedule';
+import { type Schedule, TEMPORAL_ACCESS } from '../policy/schedule';
 import { type Rules, rulesOf } from '../rules';
 import type { Change } from '../versions';
 import type { Attempted, Host, Unsuccessful } from './host';
@@ -115,11 +116,11 @@ export class TemporalHost implements Host {
   /** It joins again now and then, since deleting a thread deletes its queue. */
   async enterThread(thread: string): Promise<Attempted<ThreadMemory>> {
     for (let waitMs = 2_000; !this.hasTurn; waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
-      const joined = await this.call('holdfast.joinThread', thread, THREAD_ACCESS);
+      const joined = await this.call('holdfast.joinThread', thread, TEMPORAL_ACCESS);
       if (joined.type !== 'ok') return joined;
       await this.wait(() => this.hasTurn || this.cancelRequested, waitMs, 'its turn on the thread');
     }
-    return this.call('holdfast.readThread', thread, THREAD_ACCESS);
+    return this.call('holdfast.readThread', thread, TEMPORAL_ACCESS);
   }
 
   async leaveThread(thread: string, leave: ThreadLeave): Promise<void> {
@@ -152,9 +153,9 @@ function explain(failure: temporal.TemporalFailure, { words }: Rules): Unsuccess
   const cause = (wrapped && failure.cause) || failure;
   const outOfTime = wrapped && failure.retryState === 'TIMEOUT';
   if (!(cause instanceof temporal.TimeoutFailure)) {
-    const { type, details } = cause instanceof temporal.ApplicationFailure ? cause : { type: '', details: [] };
-    const retryAfterMs = details?.find((each): each is number => typeof each === 'number');
-    return { type: 'error', kind: type || 'transient', message: cause.message, outOfTime, retryAfterMs };
+    const thrown = cause instanceof temporal.ApplicationFailure ? cause : undefined;
+    const details = thrown?.details?.[1] as FailureDetails | undefined;
+    return { type: 'error', kind: thrown?.type || 'transient', message: cause.message, outOfTime, details };
   }
   const message =
     cause.timeoutType === 'SCHEDULE_TO_START'

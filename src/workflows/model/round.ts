@@ -2,6 +2,7 @@
 import { type Json, type ModelCall, type ModelOutcome, PASSING_KINDS, type Verdict } from '../../protocol';
 import { codeSpan } from '../../text';
 import { type Call, type InvalidCall, toCalls } from '../calls/call';
+import { learnOfReset } from '../effects/reset';
 import type { Unsuccessful } from '../host/host';
 import { modelSchedule } from '../policy/schedule';
 import type { Run } from '../run/run';
@@ -10,7 +11,7 @@ export type Reply =
   | Exclude<Verdict, { type: 'calls' | 'answer' }>
   | { type: 'calls'; calls: (Call | InvalidCall)[] }
   | { type: 'answer'; output: Json }
-  /** By a cancel, a limit or an overflow. The state says which, and the loop's checks act on it. */
+  /** By a cancel, a limit, a reset or an overflow. The state says which, and the loop's checks act on it. */
   | { type: 'interrupted' };
 
 export interface Question extends Pick<ModelCall, 'purpose' | 'maxBytes'> {
@@ -31,8 +32,9 @@ type ModelFailure = Exclude<Unsuccessful, { type: 'cancelled' }> & { model: stri
 export const INTERRUPTED: Reply = { type: 'interrupted' };
 
 export async function askEachModel(run: Run, { length, ...question }: Question): Promise<Round> {
-  const { host, budget } = run;
-  const call = { ...run.caller, ...question, step: run.progress.step + 1, allowTools: run.input.allowTools };
+  const { host, budget, ledger, input, progress } = run;
+  const execution = ledger.undoable.length > 0 ? ledger.execution : undefined;
+  const call = { ...run.caller, ...question, step: progress.step + 1, allowTools: input.allowTools, execution };
   const transcript = run.transcript.takeDelta(length);
   // A last answer may be due because the time is up, so the time limit does not bind it.
   const isLastAnswer = question.purpose === 'last_answer';
@@ -56,6 +58,10 @@ export async function askEachModel(run: Run, { length, ...question }: Question):
       return isPassing ? { reply, outage: { cause: reply.message, ms: host.now() - began } } : { reply };
     }
 
+    if (attempted.type === 'error' && attempted.details?.resetTo) {
+      await learnOfReset(run, attempted.details.resetTo);
+      return { reply: INTERRUPTED };
+    }
     if (isOverflow(attempted) && !isLastAnswer && run.window.recordOverflow(question.maxBytes))
       return { reply: INTERRUPTED };
     if (!question.purpose) run.fallbacks.recordFailure(index);
@@ -72,7 +78,7 @@ function failedRound(failures: ModelFailure[], ms: number, isOutOfTime: boolean)
   const cause = failures.map(({ model, message }) => `${model}: ${message}`).join(' | ');
   const code = failures.every(isOverflow) ? 'context_overflow' : 'model_failed';
   const delays = failures.flatMap((each) =>
-    each.type === 'error' && PASSING_KINDS.includes(each.kind) ? (each.retryAfterMs ?? 0) : [],
+    each.type === 'error' && PASSING_KINDS.includes(each.kind) ? (each.details?.retryAfterMs ?? 0) : [],
   );
   return {
     reply: { type: 'refused', code, message: `No model could answer. ${cause}` },

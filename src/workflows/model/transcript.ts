@@ -12,6 +12,8 @@ export class Transcript {
   bytes: number;
   private epoch = 0;
   private tail: TranscriptDelta['tail'];
+  /** Notices that wait for the last result of a reply. */
+  private readonly notices: string[] = [];
 
   constructor(
     public messages: Message[],
@@ -32,6 +34,20 @@ export class Transcript {
     this.messages.push(message);
     this.bytes += jsonBytes(message);
     this.tail.push(ref ?? message);
+    if (this.notices.length > 0 && !this.awaitsResults) this.tell(this.notices.splice(0).join('\n'));
+  }
+
+  /** Whether a call of the last reply has no result yet. */
+  get awaitsResults(): boolean {
+    const index = this.messages.findLastIndex(({ role }) => role !== 'tool');
+    const reply = this.messages[index];
+    return reply?.role === 'assistant' && (reply.calls?.length ?? 0) > this.messages.length - 1 - index;
+  }
+
+  /** Tells the model of something that is no call's result. Nothing comes between a call and its result. */
+  tell(content: string): void {
+    if (this.awaitsResults) this.notices.push(content);
+    else this.append({ role: 'user', content });
   }
 
   /** Tells the model of a failure. The worker words it. */

@@ -6,6 +6,7 @@ import type { Rules } from '../rules';
 
 const SHRUNK_BYTES = 200;
 const LISTED_EFFECTS = 30;
+const DROPPED = '[Earlier messages were dropped: the conversation was too large.]';
 
 /** Where the steps start that stay as they are: the last one, and those before it within a quarter of the capacity. */
 function recentStart(messages: Message[], capacity: number): number {
@@ -30,6 +31,17 @@ export function shrink(messages: Message[], capacity: number, { words }: Rules):
     if (message.role !== 'tool' || jsonBytes(message.content) <= maxBytes + 2 * words.shortened.length) return message;
     return { ...message, content: clipBytes(message.content, maxBytes, words.shortened) };
   });
+}
+
+/** What fits into one payload: it shortens old tool results, and if that is not enough drops the oldest steps. */
+export function newestWithin(messages: Message[], rules: Rules): Message[] {
+  const { thread: maxBytes, transcript: capacity } = rules.maxBytes;
+  if (jsonBytes(messages) <= maxBytes) return messages;
+  const shortened = shrink(messages, capacity, rules);
+  let bytes = jsonBytes(shortened);
+  let start = 0;
+  while (bytes > maxBytes || shortened[start]?.role === 'tool') bytes -= jsonBytes(shortened[start++]) + 1;
+  return start === 0 ? shortened : [{ role: 'user', content: DROPPED }, ...shortened.slice(start)];
 }
 
 /** How many of the oldest messages one summary covers; 0 when they are too few to be worth it. */

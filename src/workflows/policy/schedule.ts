@@ -85,8 +85,15 @@ export const BOOKKEEPING: Schedule = {
 };
 
 /** Calls to Temporal itself, which outlast its restarts. */
-export const THREAD_ACCESS: Schedule = {
+export const TEMPORAL_ACCESS: Schedule = {
   timeoutMs: 15_000,
   retry: { attempts: 100, initialMs: 200, maxMs: 30_000 },
   onCancel: 'abort',
+};
+
+/** It waits for a worker that can replay the run that is asked, for a few minutes. */
+export const QUERY_OF_ENDED: Schedule = {
+  timeoutMs: 30_000,
+  retry: { attempts: 10, initialMs: 500, maxMs: 30_000 },
+  onCancel: 'ignore',
 };

@@ -14,20 +14,25 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
 
   run.phase = conclusion.status;
   run.publish();
-  const { runId, usage, unknownOutcomes } = run.status;
-  const ending = { runId, ...conclusion, usage, unknownOutcomes, ...(undo && { undo }) };
+  const ending = { ...endingOf(run, conclusion), ...(undo && { undo }) };
+  run.ended = { ending, at: host.now() };
   await run.note({ type: 'end', ending });
   return ending;
 }
 
-function callsForUndo({ host, policy, undoOnCancel }: Run, { status }: Conclusion): boolean {
+export function endingOf({ status }: Run, conclusion: Conclusion): RunEnding {
+  const { runId, usage, unknownOutcomes } = status;
+  return { runId, ...conclusion, usage, unknownOutcomes };
+}
+
+function callsForUndo({ host, policy, undoOnCancel, isReopening }: Run, { status }: Conclusion): boolean {
   if (status === 'cancelled') return undoOnCancel === true;
-  return status === 'failed' && !(policy.onFailure === 'keep' && host.has('keep'));
+  return status === 'failed' && !isReopening && !(policy.onFailure === 'keep' && host.has('keep'));
 }
 
 /** What a sub-agent gives back to the run that called it. */
 export function handBackOf(run: Run, ending: RunEnding): HandBack {
-  const { ledger, wasReset } = run.ledger.save();
+  const { ledger, undoneKeys, wasReset } = run.ledger.save();
   const { perTool, waitedMs } = run.budget.save();
-  return { version: STATE_VERSIONS.handBack, ending, ledger, perTool, waitedMs, wasReset };
+  return { version: STATE_VERSIONS.handBack, ending, ledger, undoneKeys, perTool, waitedMs, wasReset };
 }

@@ -1,18 +1,23 @@
 /** What comes before the loop. */
-import type { Inheritance } from '../../protocol';
 import { BOOKKEEPING } from '../policy/schedule';
 import { takeTurn } from '../thread/turn';
 import { checkVersion } from '../versions';
 import { type Conclusion, failure } from './conclusion';
 import type { Run } from './run';
+import type { Carried } from './state';
 
 /** Records the agent's policy and takes over what the caller or the thread knows. Returns a conclusion if it cannot. */
-export async function open(run: Run, inheritance?: Inheritance): Promise<Conclusion | undefined> {
+export async function open(run: Run, { inheritance, retry }: Carried = {}): Promise<Conclusion | undefined> {
   const { host, input, budget } = run;
   if (inheritance) {
     checkVersion('inheritance', inheritance);
     run.depth = inheritance.depth;
     run.ledger.inherit(inheritance);
+  }
+  if (retry) {
+    run.isReopening = true;
+    budget.countAsIdle(host.now() - retry.endedAt);
+    await run.note({ type: 'retried', after: retry.after });
   }
 
   const opened = await host.call('holdfast.open', input, BOOKKEEPING);
@@ -23,8 +28,10 @@ export async function open(run: Run, inheritance?: Inheritance): Promise<Conclus
   budget.narrowTo(inheritance?.budget ?? {});
 
   const refusal = (input.thread === undefined ? undefined : await takeTurn(run, input.thread)) ?? missingPrice(run);
-  if (!refusal) run.transcript.append({ role: 'user', content: input.input, task: true });
-  return refusal;
+  if (refusal) return refusal;
+  if (!run.hasBegun) run.transcript.append({ role: 'user', content: input.input, task: true });
+  run.isReopening = false;
+  return undefined;
 }
 
 function missingPrice({ budget, policy }: Run): Conclusion | undefined {

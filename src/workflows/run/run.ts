@@ -1,4 +1,4 @@
-import type { Caller, Note, RunInput, RunPhase, RunPolicy, RunStatus } from '../../protocol';
+import type { Caller, Note, RunEnding, RunInput, RunPhase, RunPolicy, RunStatus } from '../../protocol';
 import { Ledger } from '../effects/ledger';
 import type { Host } from '../host/host';
 import { ContextWindow } from '../model/context-window';
@@ -12,7 +12,7 @@ import { Waits } from '../waits/waits';
 import { Budget } from './budget';
 import { Progress } from './progress';
 import type { Setting } from './setting';
-import { blankState, type Checkpoint } from './state';
+import { blankState, type Checkpoint, type RunState } from './state';
 
 /** One run: the owner of each part of its state, and the two ways in which it shows that state. */
 export class Run implements Setting {
@@ -32,6 +32,10 @@ export class Run implements Setting {
 
   phase: RunPhase = 'running';
   undoOnCancel?: boolean;
+  /** A retry that has not reached its loop yet. If it fails, the run stays as it was. */
+  isReopening = false;
+  ended?: { ending: RunEnding; at: number };
+  readonly leftOnThread: RunState['leftOnThread'];
 
   constructor(
     readonly host: Host,
@@ -44,20 +48,22 @@ export class Run implements Setting {
     this.depth = state.depth;
     this.hasTurn = state.thread !== undefined;
     this.undoOnCancel = state.undoOnCancel;
+    this.leftOnThread = state.leftOnThread;
     this.budget = new Budget(this, state);
     this.ledger = new Ledger(this, state);
     this.progress = new Progress(state);
     this.fallbacks = new Fallbacks(this, state.outages);
-    this.transcript = new Transcript(checkpoint?.messages ?? [], state.thread?.keep);
+    this.transcript = new Transcript([...(checkpoint?.messages ?? [])], state.thread?.keep);
     this.window = new ContextWindow(this, this.transcript, state.window);
   }
 
   save(): Checkpoint {
-    const { policy, depth, undoOnCancel, transcript } = this;
+    const { policy, depth, undoOnCancel, leftOnThread, transcript } = this;
     const state = {
       policy,
       depth,
       undoOnCancel,
+      leftOnThread,
       ...this.budget.save(),
       ...this.ledger.save(),
       ...this.progress.save(),
@@ -66,6 +72,11 @@ export class Run implements Setting {
       thread: this.hasTurn ? { keep: transcript.fromThread } : undefined,
     };
     return { version: STATE_VERSIONS.checkpoint, state, messages: transcript.messages };
+  }
+
+  /** Whether its task is in its conversation. Compaction keeps that message, and a thread stores it unmarked. */
+  get hasBegun(): boolean {
+    return this.progress.step > 0 || this.transcript.messages.some((each) => each.role === 'user' && each.task);
   }
 
   get rules(): Rules {

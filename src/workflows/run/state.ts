@@ -1,4 +1,4 @@
-import { type Message, NO_USAGE, type RunPolicy } from '../../protocol';
+import { type Inheritance, type Message, NO_USAGE, type Retry, type RunPolicy, type Usage } from '../../protocol';
 import type { SavedLedger } from '../effects/ledger';
 import type { Host } from '../host/host';
 import type { SavedWindow } from '../model/context-window';
@@ -16,6 +16,8 @@ export interface RunState extends SavedBudget, SavedLedger, SavedProgress {
   window: SavedWindow;
   /** Set once the run has its turn: how many of the thread's messages still open the transcript. */
   thread?: { keep: number };
+  /** Of a run that is retried: what its thread got when it ended before. */
+  leftOnThread?: { digest: string; usage: Usage };
 }
 
 /** What a run goes on from in a new execution. */
@@ -44,3 +46,10 @@ export const blankState = (host: Host): RunState => ({
   wasReset: false,
   window: {},
 });
+
+/** Only Holdfast passes this: to a sub-agent, to the next execution of a long run, or to a retry. */
+export interface Carried {
+  inheritance?: Inheritance;
+  checkpoint?: Checkpoint;
+  retry?: Retry;
+}

@@ -3,17 +3,22 @@ import { addUsage, NO_USAGE, QUERIES, SIGNALS, type ThreadLeave, type ThreadMemo
 import { isId } from '../../text';
 import { isSameCall } from '../effects/side-effect';
 import { type Change, checkVersion, STATE_VERSIONS } from '../versions';
+import { leaveOfTerminated } from './terminated';
 
 interface ThreadState {
   version: number;
   memory: ThreadMemory;
   /** The first of these runs has the turn. */
   queue: string[];
+  /** That run, once it has been told. */
+  turnGivenTo?: string;
 }
 
 const has = (change: Change) => temporal.patched(change);
 
 const FIRST_CHECK_MS = 2_000;
+/** With nobody waiting, a check only has to come before retention removes a terminated run. */
+const FIRST_CHECK_ALONE_MS = 60_000;
 /** Each check is a signal, and a run can take 10,000. At this rate they last for the longest approval. */
 const MAX_CHECK_MS = 3_600_000;
 
@@ -33,34 +38,42 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     changed = true;
   });
   temporal.setHandler(temporal.defineSignal<[ThreadLeave?]>(SIGNALS.leave), (leave) => {
-    if (!isId(leave?.runId)) return;
-    checkVersion('leave', leave);
-    if (leave.memory) state.memory = merged(state.memory, leave.memory, state.queue[0] === leave.runId);
-    drop(leave.runId);
+    if (isId(leave?.runId)) takeLeave(leave);
   });
   // A new execution has a history that only today's code has to replay.
   temporal.setHandler(temporal.defineSignal(SIGNALS.renew), () => {
     if (has('renew-thread')) changed = renew = true;
   });
 
-  function drop(runId: string): void {
-    state.queue = state.queue.filter((each) => each !== runId);
+  function takeLeave(leave: ThreadLeave): void {
+    checkVersion('leave', leave);
+    if (leave.memory) state.memory = merged(state.memory, leave.memory, state.queue[0] === leave.runId);
+    state.queue = state.queue.filter((each) => each !== leave.runId);
+    if (state.turnGivenTo === leave.runId) state.turnGivenTo = undefined;
     changed = true;
   }
 
+  /** The signal fails if the run has ended. If it is still in the queue, it was terminated before it could leave. */
+  async function giveTurn(runId: string): Promise<void> {
+    try {
+      await temporal.getExternalWorkflowHandle(runId).signal(SIGNALS.turn);
+      state.turnGivenTo = runId;
+    } catch {
+      const mustAsk = state.queue[0] === runId && has('ask-terminated');
+      takeLeave(mustAsk ? await leaveOfTerminated(runId, state.turnGivenTo === runId) : { runId });
+    }
+  }
+
   for (;;) {
-    // While others wait, check on the first run: the signal fails if it was terminated without leaving.
-    if (!changed && state.queue.length > 1) await temporal.condition(() => changed, checkMs);
+    // Giving the first run its turn again is how the thread checks on it.
+    const isAlone = !changed && state.queue.length === 1 && has('ask-terminated');
+    if (isAlone) checkMs = Math.max(checkMs, FIRST_CHECK_ALONE_MS);
+    if (isAlone || (!changed && state.queue.length > 1)) await temporal.condition(() => changed, checkMs);
     else await temporal.condition(() => changed);
     checkMs = changed ? FIRST_CHECK_MS : Math.min(checkMs * 2, MAX_CHECK_MS);
     changed = false;
     const [first] = state.queue;
-    if (first !== undefined) {
-      await temporal
-        .getExternalWorkflowHandle(first)
-        .signal(SIGNALS.turn)
-        .catch(() => drop(first));
-    }
+    if (first !== undefined) await giveTurn(first);
     if (renew || temporal.workflowInfo().continueAsNewSuggested)
       await temporal.continueAsNew<typeof agentThread>(state);
   }

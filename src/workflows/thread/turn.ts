@@ -1,4 +1,5 @@
 /** What a run takes over from its thread when its turn comes. */
+import { digestOfMessages, usageBeyond } from '../../protocol';
 import { remaining } from '../policy/limits';
 import { CANCELLED, type Conclusion, failure } from '../run/conclusion';
 import type { Run } from '../run/run';
@@ -13,9 +14,12 @@ export async function takeTurn(run: Run, thread: string): Promise<Conclusion | u
     return failure('thread_unavailable', `Could not read thread "${thread}". ${entered.message}`);
 
   const { messages, usage, doubts } = entered.value;
-  run.transcript.startWithThread(messages);
+  const { leftOnThread } = run;
+  if (!leftOnThread) run.transcript.startWithThread(messages);
+  else if (leftOnThread.digest !== digestOfMessages(messages))
+    return failure('thread_moved_on', `Thread "${thread}" has moved on since this run ended. Start a new run on it.`);
   run.ledger.takeOverFromThread(doubts);
-  run.budget.narrowTo(remaining(run.policy.threadLimits ?? {}, usage));
+  run.budget.narrowTo(remaining(run.policy.threadLimits ?? {}, usageBeyond(usage, leftOnThread?.usage)));
   run.hasTurn = true;
   run.phase = 'running';
   return undefined;

@@ -210,3 +210,54 @@ test('after `happened`, the model is told the tool of the earlier call', async (
   await host.runToEnd();
   expect(model.requests.at(-1).messages.at(-1).content).toContain('the earlier call clerk {"task":"Pay."} did happen');
 });
+
+test('`not_happened` lifts the hold for good, and the call still needs its own approval', async () => {
+  const pay = payTool({ needsApproval: ({ n }) => n === 2 });
+  const decisions = [{ type: 'not_happened' }, { type: 'approve' }];
+  const ending = await play({ tools: [pay] }, [call({ n: 1 }), call({ n: 2 }), call({ n: 3 }), 'done'], {
+    ...lost(),
+    decisions,
+  });
+  expect(ending).toMatchObject({ unknownOutcomes: [], approvals: [{ why: 'unknown_outcome' }, { why: 'policy' }] });
+  expect(pay.calls).toHaveLength(3);
+});
+
+test('a write with no `reconcile` that commits late is reported with its result', async () => {
+  const ending = await play({ tools: [payTool()] }, [call({}), 'done'], {
+    faults: [{ tool: 'pay', type: 'late_commit' }],
+  });
+  expect(ending).toMatchObject({ results: ['receipt 1'], unknownOutcomes: [] });
+});
+
+describe('a sub-agent', () => {
+  const withClerk = (pay, options) => ({
+    tools: [
+      agentTool(
+        defineAgent({ name: 'clerk', instructions: 'Pay.', model: scriptedModel([]), tools: [pay], ...options }),
+        { description: 'Pays.' },
+      ),
+    ],
+  });
+  const hire = call({ task: 'Pay.' }, 'clerk');
+  const unusable = ['', '', ''];
+
+  test.each([
+    ['completes', {}, ['x'.repeat(100_000)]],
+    ['stops at a limit', { limits: { modelCalls: 1 }, onLimit: 'stop' }, []],
+    ['fails', {}, unusable],
+  ])('that %s names the writes that stand', async (_, options, rest) => {
+    const { results } = await play(withClerk(payTool(), options), [hire, call({ id: 7 }), ...rest, 'done']);
+    expect(results[0]).toContain('stand:\n- pay {"id":7}');
+  });
+
+  test('that does again what another undid uses a new idempotency key', async () => {
+    const keys = [];
+    const pay = spyTool('pay', 'write', (_, { idempotencyKey }) => keys.push(idempotencyKey), {
+      key: () => 'k',
+      undo() {},
+    });
+    const { results } = await play(withClerk(pay), [hire, call({}), ...unusable, hire, call({}), 'paid', 'done']);
+    expect(results[0]).toContain('undone:\n- pay {}');
+    expect(new Set(keys).size).toBe(2);
+  });
+});

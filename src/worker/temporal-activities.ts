@@ -1,0 +1,47 @@
+/** What a workflow needs of Temporal and cannot ask for itself. */
+import { activityInfo, cancelled, getClient } from '@temporalio/activity';
+import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
+import { tsToMs } from '@temporalio/common';
+import { joinThread } from '../client/threads';
+import { QUERIES, type TemporalActivities, type ThreadMemory, threadWorkflowId } from '../protocol';
+
+/** Races the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort. */
+const ask = <Answer>(handle: WorkflowHandle, query: string) => Promise.race([handle.query<Answer>(query), cancelled()]);
+
+export const temporalActivities: TemporalActivities = {
+  async 'holdfast.joinThread'(thread) {
+    const { taskQueue, workflowExecution } = activityInfo();
+    await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);
+  },
+
+  'holdfast.readThread': (thread) =>
+    ask<ThreadMemory>(getClient().workflow.getHandle(threadWorkflowId(thread)), QUERIES.thread),
+
+  async 'holdfast.queryEnded'({ runId, executionId, query }) {
+    const { workflow } = getClient();
+    try {
+      const described = await workflow.getHandle(runId, executionId).describe();
+      if (['RUNNING', 'CONTINUED_AS_NEW'].includes(described.status.name)) return { type: 'unreadable' };
+      const handle = workflow.getHandle(runId, described.runId);
+      const { events } = await handle.fetchHistory();
+      if (!events?.some((event) => event.workflowTaskCompletedEventAttributes)) {
+        // An execution that continues another may hold side effects although it never ran itself.
+        const continuesAnother = events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
+        return { type: continuesAnother ? 'unreadable' : 'never_ran' };
+      }
+      return { type: 'answer', value: await ask(handle, query) };
+    } catch (error) {
+      // The SDK reports every query that a worker has failed as one that is not registered.
+      if (error instanceof WorkflowNotFoundError || error instanceof QueryNotRegisteredError)
+        return { type: 'unreadable' };
+      throw error;
+    }
+  },
+
+  async 'holdfast.signalTime'({ name, index }) {
+    const { workflowId, runId } = activityInfo().workflowExecution!;
+    const { events } = await getClient().workflow.getHandle(workflowId, runId).fetchHistory();
+    const signals = events?.filter((event) => event.workflowExecutionSignaledEventAttributes?.signalName === name);
+    return tsToMs(signals?.[index]?.eventTime);
+  },
+};

@@ -1,0 +1,19 @@
+import * as temporal from '@temporalio/workflow';
+import { NO_USAGE, QUERIES, type TemporalActivities, type ThreadLeave } from '../../protocol';
+import { QUERY_OF_ENDED } from '../policy/schedule';
+
+const UNREADABLE = 'An earlier run of this thread was terminated, and what it had done could not be read.';
+
+/** What a terminated run would have left to its thread. If it had its turn and cannot say, it may have done anything. */
+export async function leaveOfTerminated(runId: string, hadTurn: boolean): Promise<ThreadLeave> {
+  const { timeoutMs, retry } = QUERY_OF_ENDED;
+  const { 'holdfast.queryEnded': queryEnded } = temporal.proxyActivities<TemporalActivities>({
+    startToCloseTimeout: timeoutMs,
+    retry: { maximumAttempts: retry.attempts, initialInterval: retry.initialMs, maximumInterval: retry.maxMs },
+  });
+  const answer = await queryEnded({ runId, query: QUERIES.leave }).catch(() => undefined);
+  if (answer?.type === 'answer') return answer.value as ThreadLeave;
+  if (answer?.type === 'never_ran' || !hadTurn) return { runId };
+  const anything = { runId, callId: '0', tool: 'run', brief: runId, anyTool: true, doubt: UNREADABLE };
+  return { runId, memory: { keep: Number.MAX_SAFE_INTEGER, messages: [], usage: NO_USAGE, doubts: [anything] } };
+}
