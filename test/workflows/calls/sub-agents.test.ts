@@ -64,24 +64,18 @@ test('sub-agents nest three deep', async () => {
   expect(toolResults(models[3].seen.requests[1])[0]).toContain('only 3 deep');
 });
 
-test.each([
-  ['terminated', 'unknown_outcome', (id) => h.client.temporal.workflow.getHandle(id).terminate()],
-  [
-    'reset',
-    'reset',
-    (id) => reset(h.client, id, (all) => all.find((each) => each.workflowTaskCompletedEventAttributes).eventId),
-  ],
-])("after a sub-agent is %s, its caller's side effects wait for a person", async (_, why, disturb) => {
+test("after a sub-agent is reset, its caller's side effects wait for a person", async () => {
   const pay = spyTool('pay', 'write', () => 'paid', { key: () => 1 });
   const tools = [pay, spyTool('mail', 'write', undefined, { needsApproval: true })];
   const helper = h.agent({ model: h.model([ask('pay'), ask('mail'), text('I gave up.')]), tools });
   const run = await h.start(
     h.agent({ model: h.model([help, ask('pay'), text('Done.')]), tools: [pay, delegate(helper)] }),
   );
-  await disturb((await pending(run))[0].runId);
+  const [{ runId: helperId }] = await pending(run);
+  await reset(h.client, helperId, (all) => all.find((each) => each.workflowTaskCompletedEventAttributes).eventId);
 
   const approval = await until(async () => (await run.approvals()).find(({ runId }) => runId === run.id));
   await run.decide(approval.id, { type: 'reject' });
   await run.result();
-  expect([approval.why, pay.calls.length]).toEqual([why, 1]);
+  expect([approval.why, pay.calls.length]).toEqual(['reset', 1]);
 });

@@ -33,8 +33,11 @@ test('a thread stays valid after a failed, a cancelled and a terminated run', as
   await h.client.temporal.workflow.getHandle(terminated.id).terminate();
 
   expect((await last.result()).output).toBe('Still here.');
-  const notRun = expect.stringContaining('cancelled');
-  expect(said(model.seen.requests[3]).slice(-4)).toEqual([notRun, notRun, '(paused)', 'Four.']);
+  const [byCancel, byTermination] = ['cancelled', 'terminated'].map((word) => expect.stringContaining(word));
+  expect(said(model.seen.requests[3]).slice(-8)).toEqual([
+    ...[byCancel, byCancel, '(paused)'],
+    ...['Three.', 'assistant', byTermination, '(paused)', 'Four.'],
+  ]);
   expect(model.seen.faults).toEqual([]);
 });
 
