@@ -6,13 +6,29 @@ export type { Middleware, MiddlewareModelRequest, MiddlewareToolCall, RunInfo } 
 export type { BilledTokens, Model, ModelMessage, ModelReply, ModelRequest, ToolSpec } from './agent/model';
 export type { RetryOptions } from './agent/retry';
 export { agentTool, type AgentToolOptions } from './agent/sub-agent';
-export { defineTool, type Reconciled, type Tool, type ToolContext, type ToolDefinition } from './agent/tool';
+export {
+  type ApprovalTerms,
+  defineTool,
+  type Reconciled,
+  type Tool,
+  type ToolContext,
+  type ToolDefinition,
+} from './agent/tool';
+export {
+  askUser,
+  type AskUserOptions,
+  sleepTool,
+  type SleepToolOptions,
+  waitForEvent,
+  type WaitForEventOptions,
+} from './agent/wait-tools';
 export type { ModelOptions } from './models/adapter';
 export { aiSdk, type AiSdkModel } from './models/ai-sdk/ai-sdk';
 export { openai, type OpenAIOptions } from './models/openai/openai';
 export type { Price } from './models/prices';
 export type {
   Approval,
+  Decision,
   Duration,
   Effect,
   Failure,
@@ -23,6 +39,7 @@ export type {
   OnFailure,
   OnLimit,
   RunContext,
+  RunEnding,
   ThreadLimits,
   ToolErrorKind,
 } from './protocol';

@@ -5,7 +5,18 @@ import { Agents } from './activities/agents';
 import { type Agent, unknownTools } from './agent/agent';
 import { check, DefinitionError } from './agent/definition';
 import type { Model } from './agent/model';
-import type { Approval, Decision, RunFailure, RunOptions, RunResult } from './protocol';
+import {
+  type Approval,
+  type Decision,
+  parseEvent,
+  parseMessage,
+  type RunEnding,
+  type RunOptions,
+  type SentEvent,
+  type ThreadMessage,
+  type Wait,
+} from './protocol';
+import { threadMessages } from './agent/run-options';
 import { type Fault, fault, Faults } from './testing/faults';
 import { MemoryHost, type World } from './testing/memory-host';
 
@@ -16,22 +27,26 @@ export interface TestRunOptions extends Omit<RunOptions, 'thread'> {
   /** Replies in place of the agent's models, its fallbacks and those of its sub-agents. Their prices still apply. */
   model?: Model;
   faults?: Fault[];
-  /** They answer the approvals in order. An approval that finds none left expires. */
-  decisions?: Decision[];
+  /** They answer the approvals in order, and text is sent as a message instead. An approval that finds none expires. */
+  decisions?: (Decision | string)[];
+  /** They answer the questions in order. A question that finds none left times out. */
+  answers?: string[];
+  /** They have all come when the run starts. */
+  events?: Omit<SentEvent, 'requestId'>[];
+  /** The conversation before the run, as a thread would hold it. */
+  messages?: ThreadMessage[];
 }
 
-/** A failed run is a result here, not a rejection. `approvals` are all that were asked for. */
-export type TestResult<Output> = (RunResult<Output> | (RunFailure & { output?: undefined })) & {
-  approvals: Approval[];
-};
+/** A failed run is a result here, not a rejection. `approvals` and `waits` are all that there were. */
+export type TestResult<Output> = RunEnding<Output> & { approvals: Approval[]; waits: Wait[] };
 
-/** Runs the real loop with the agent's real tools, in memory. Backoff and waits for approval take no time. */
+/** Runs the real loop with the agent's real tools, in memory. Backoff and waits take no time. */
 export async function testRun<Output>(
   agent: Agent<Output>,
   input: string,
   options: TestRunOptions = {},
 ): Promise<TestResult<Output>> {
-  const { model, faults: given = [], decisions = [], ...runOptions } = options;
+  const { model, faults: given = [], decisions = [], answers = [], events = [], messages, ...runOptions } = options;
   const planned = check('faults', z.array(fault), given);
   const tools = new Agents(agent).all.flatMap((each) => [...each.tools.keys()]);
   const [unknown] = unknownTools(
@@ -40,10 +55,26 @@ export async function testRun<Output>(
     tools,
   );
   if (unknown) throw new DefinitionError(`Invalid ${unknown}.`);
+  const texts = [...answers, ...decisions.filter((each) => typeof each === 'string')];
+  for (const parsed of [...texts.map((text) => parseMessage(text)), ...events.map((event) => parseEvent(event))]) {
+    if ('because' in parsed) throw new DefinitionError(`Invalid options of testRun. ${parsed.message}`);
+  }
 
   const faults = new Faults(planned, model);
   const activities = faults.hurry(createActivities(new Agents(faults.inject(agent))));
-  const world: World = { activities, faults, decisions: [...decisions], approvals: [], skippedMs: 0 };
-  const { ending } = await new MemoryHost(world, 'test-run', { ...runOptions, agent: agent.name, input }).runToEnd();
-  return { ...ending, approvals: world.approvals } as TestResult<Output>;
+  const world: World = {
+    activities,
+    faults,
+    decisions: [...decisions],
+    answers: [...answers],
+    messages: check('messages', threadMessages, messages ?? []),
+    approvals: [],
+    waits: [],
+    skippedMs: 0,
+  };
+  const thread = messages && 'test-thread';
+  const host = new MemoryHost(world, 'test-run', { ...runOptions, agent: agent.name, input, thread });
+  for (const event of events) await host.signal('emit', event);
+  const { ending } = await host.runToEnd();
+  return { ...ending, approvals: world.approvals, waits: world.waits } as TestResult<Output>;
 }

@@ -43,6 +43,14 @@ export const canonical = (value: unknown): string =>
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
+export const MAX_DEPTH = 100;
+
+/** Check this before other work on a signal: running out of stack would fail the workflow task. */
+export const isDeeper = (value: unknown, levels = MAX_DEPTH): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  (levels === 0 || Object.values(value).some((each) => isDeeper(each, levels - 1)));
+
 /** Whether it can be part of a workflow id, which Temporal limits to 1,000 bytes. */
 export const isId = (value: unknown): value is string =>
   typeof value === 'string' && value !== '' && encoder.encode(value).length <= 900;
@@ -65,3 +73,10 @@ export const codeSpan = (text: string): string =>
   `\`${String(text)
     .replaceAll('`', "'")
     .replace(/[\p{Cc}\p{Cf}\u2028\u2029]+/gu, ' ')}\``;
+
+/** The same for text of several lines. No text can end a block that is made by indenting. */
+export const codeBlock = (text: string): string =>
+  text
+    .split(/\r\n?|\n/)
+    .map((line) => `    ${line.replace(/[^\P{Cc}\t]|[\p{Cf}\u2028\u2029]/gu, ' ')}`)
+    .join('\n');

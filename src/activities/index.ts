@@ -3,6 +3,8 @@ import { type Activities, MAX_BYTES, type TemporalActivities } from '../protocol
 import { isObject } from '../text';
 import type { Agents } from './agents';
 import { type Attempt, runInfo } from './attempt';
+import { refusalOf, whyUnauthorized } from './authorize';
+import { checkEvent } from './tool/check-event';
 import { callUserCode, PATIENCE_MS } from './deadline';
 import { callModel } from './model/call-model';
 import { callTool } from './tool/call-tool';
@@ -37,7 +39,11 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
     'holdfast.tool': (call, attempt) => callTool(services, call, attempt),
     'holdfast.reconcile': (call, attempt) => reconcile(services, call, attempt),
 
+    'holdfast.checkEvent': (event) => checkEvent(agents, event),
+
     async 'holdfast.checkEdit'(edit, attempt) {
+      const unauthorized = edit.authorize && (await whyUnauthorized(agents, edit.authorize, runInfo(edit, attempt)));
+      if (unauthorized) return { unauthorized };
       const tool = agents.find(edit.agent)?.tools.get(edit.tool);
       if (!tool) return { error: { kind: 'tool_changed', message: `The tool "${edit.tool}" no longer exists.` } };
       if (!isObject(edit.args))
@@ -53,10 +59,21 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
       await callUserCode('onApproval', PATIENCE_MS.hook, () => definition?.onApproval?.(notice.approval, run));
     },
 
-    'holdfast.note'({ notes, ...caller }, attempt) {
+    async 'holdfast.onEnd'({ agent: name, context = {}, ending }, attempt) {
+      const agent = agents.find(name);
+      // In a rolling deploy, another worker may have the agent.
+      if (!agent) throw new Error(agents.missing(name, attempt.taskQueue));
+      await callUserCode('onEnd', PATIENCE_MS.hook, () =>
+        agent.definition.onEnd?.(ending, { runId: ending.runId, context }),
+      );
+    },
+
+    async 'holdfast.note'({ notes: given, authorize, ...caller }, attempt) {
+      const message = authorize && (await whyUnauthorized(agents, authorize, runInfo(caller, attempt)));
+      const notes = message ? [refusalOf(authorize, message)] : given;
       for (const note of notes) services.monitor.note(caller, note, attempt);
       if (notes.some(({ type }) => type === 'end')) services.transcripts.forget(attempt.runId);
-      return Promise.resolve(notes);
+      return notes;
     },
   };
 }

@@ -43,7 +43,8 @@ export async function open(
   if (!agent) return refusal('unknown_agent', agents.missing(input.agent, attempt.taskQueue));
 
   const problem = misnamedTools(agent, input);
-  if (problem) return refusal('invalid_input', problem);
+  const hasOnEnd = agent.definition.onEnd ? true : undefined;
+  if (problem) return { ...refusal('invalid_input', problem), hasOnEnd };
 
   const { instructions, threadLimits, onLimit = 'answer', onFailure, onApproval } = agent.definition;
   const perTool = { ...agent.limits.perTool, ...input.limits?.perTool };
@@ -58,6 +59,8 @@ export async function open(
       outageTimeoutMs: agent.outageTimeoutMs,
       models: agent.models.map((model) => policyOf(model, attempt.taskQueue)),
       promptBytes: jsonBytes([instructions, offeredTools(agent, input.allowTools)]) + PROMPT_ALLOWANCE,
+      delayMs: input.delay,
+      hasOnEnd,
       notifies: onApproval ? true : undefined,
       searchAttributes: await attempt.hasSearchAttributes(),
       trace: traces.begin(agent.name, attempt.runId, input.thread),

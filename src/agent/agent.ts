@@ -2,12 +2,14 @@ import { z } from 'zod';
 import { DEFAULT_MODEL } from '../models/default-model';
 import type {
   Approval,
+  Decision,
   Duration,
   Failure,
   Limits,
   OnFailure,
   OnLimit,
   RunContext,
+  RunEnding,
   RunOptions,
   ThreadLimits,
 } from '../protocol';
@@ -44,6 +46,10 @@ export interface AgentDefinition<Output = string> {
   approvalTimeout?: Duration;
   /** Tells a chat or a queue that an approval waits. It is retried, so it can run more than once. */
   onApproval?: (approval: Approval, run: RunInfo) => unknown;
+  /** Asked about every decision, also in this agent's sub-agents. Anything but `true` refuses it. */
+  authorize?: (decision: Decision, approval: Approval, run: RunInfo) => Awaitable<boolean>;
+  /** Called when a run ends, unless it is terminated. It is retried, so it can run more than once. */
+  onEnd?(ending: RunEnding<Output>, run: RunInfo): unknown;
   middleware?: Middleware[];
   /** Words a failed call or an unusable reply for the model. Return undefined to keep Holdfast's wording. */
   wordFailure?: (failure: Required<Failure> & { tool?: string }) => string | undefined;
@@ -87,6 +93,8 @@ const agentOptions = options({
   outageTimeout: z.literal(0).or(atMostDays(365)).optional(),
   approvalTimeout: atMostDays(365).prefault('7d'),
   onApproval: callback.optional(),
+  authorize: callback.optional(),
+  onEnd: callback.optional(),
   middleware: z
     .array(options({ name: z.string().min(1), wrapModelCall: callback.optional(), wrapToolCall: callback.optional() }))
     .optional(),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { MAX_BYTES } from '../protocol';
 import { jsonBytes } from '../text';
-import { duration, options } from './definition';
+import { atMostDays, duration, options } from './definition';
 
 const count = z.int().nonnegative();
 
@@ -38,4 +38,9 @@ export const runInput = options({
   allowTools: z.array(z.string()).optional(),
   context: z.record(z.string(), z.json().optional()).check(within(MAX_BYTES.context)).optional(),
   autoApprove: z.boolean().optional(),
+  delay: atMostDays(365).optional(),
 });
+
+export const threadMessages = z.array(
+  options({ role: z.enum(['user', 'assistant']), content: z.string().regex(/\S/, 'expected some text') }),
+);

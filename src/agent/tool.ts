@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { type Backoff, type Duration, type Effect, TOOL_BACKOFF, type ToolPolicy } from '../protocol';
-import { callback, check, DefinitionError, options, timeout, toJsonSchema, zodSchema } from './definition';
+import { atMostDays, callback, check, DefinitionError, options, timeout, toJsonSchema, zodSchema } from './definition';
 import type { RunInfo } from './middleware';
 import type { ToolSpec } from './model';
 import { type RetryOptions, retryOptions, toBackoff } from './retry';
@@ -14,7 +14,22 @@ export interface ToolContext extends RunInfo {
   idempotencyKey: string;
   /** Aborts at the timeout. For a read or an `interruptible` tool, also when the run is cancelled. */
   signal: AbortSignal;
+  /** The `by` of each person who approved this call. Absent when it needed no approval. */
+  approvedBy?: string[];
 }
+
+/** Asks for an approval, on these terms. */
+export interface ApprovalTerms {
+  /** How many different people have to approve. Default 1, and at most 20. */
+  approvers?: number;
+  /** Default: the agent's `approvalTimeout`. */
+  timeout?: Duration;
+}
+
+export const approvalTerms = options({
+  approvers: z.int().min(1).max(20).optional(),
+  timeout: atMostDays(365).optional(),
+});
 
 export type Reconciled<Result> = { happened: true; result: Result } | { happened: false };
 
@@ -29,7 +44,8 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   /** For all failures that are retried, and by class. Default 3 attempts, from 500 ms to 30 s apart. */
   retry?: RetryOptions & Partial<Record<RetryClass, RetryOptions>>;
   /** A predicate that throws means yes. */
-  needsApproval?: boolean | ((args: z.output<Input>, run: RunInfo) => Awaitable<boolean>);
+  needsApproval?:
+    boolean | ApprovalTerms | ((args: z.output<Input>, run: RunInfo) => Awaitable<boolean | ApprovalTerms>);
   /** What a person may answer. Default: all three. */
   decisions?: ('approve' | 'edit' | 'reject')[];
   /** Text that shows a person what the call would do. */
@@ -73,7 +89,9 @@ const toolOptions = options({
     transient: retryOptions.optional(),
     timeout: retryOptions.optional(),
   }).optional(),
-  needsApproval: z.union([z.boolean(), callback], 'expected a boolean or a function').optional(),
+  needsApproval: z
+    .union([z.boolean(), callback, approvalTerms], 'expected a boolean, { approvers, timeout } or a function')
+    .optional(),
   decisions: z
     .array(z.enum(['approve', 'edit', 'reject']))
     .min(1)

@@ -107,6 +107,11 @@ type Noted<Type extends Note['type']> = EventBase & Extract<Note, { type: Type }
 export type ApprovalEvent = Noted<'approval'>;
 export type DecisionEvent = Noted<'decision'>;
 export type DecisionIgnoredEvent = Noted<'decision_ignored'>;
+export type ApprovedEvent = Noted<'approved'>;
+export type MessageEvent = Noted<'message'>;
+export type EmittedEvent = Noted<'emitted'>;
+export type SignalRefusedEvent = Noted<'signal_refused'>;
+export type EventIgnoredEvent = Noted<'event_ignored'>;
 export type WaitEvent = Noted<'wait'>;
 export type WaitEndedEvent = Noted<'wait_ended'>;
 export type RetriedEvent = Noted<'retried'>;
@@ -130,6 +135,11 @@ export type RunEvent =
   | ApprovalEvent
   | DecisionEvent
   | DecisionIgnoredEvent
+  | ApprovedEvent
+  | MessageEvent
+  | EmittedEvent
+  | SignalRefusedEvent
+  | EventIgnoredEvent
   | WaitEvent
   | WaitEndedEvent
   | RetriedEvent

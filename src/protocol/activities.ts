@@ -1,11 +1,12 @@
 /** What the workflow asks of a worker, and what it gets back. */
-import type { Approval } from './approvals';
+import type { Approval, Decision } from './approvals';
 import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
 import type { Note } from './notes';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
-import type { CallUsage, ReplyProblem, RunContext, RunErrorCode } from './run';
+import type { CallUsage, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
 import type { ThreadMemory } from './stored';
+import type { ToolWaitSubject } from './waits';
 
 /** Whose call this is. */
 export interface Caller {
@@ -38,6 +39,9 @@ export interface ReadyCall {
   key?: string;
   /** `autoApprove` does not lift `always`. */
   ask?: boolean | 'always';
+  /** Only if `needsApproval` states them. */
+  approvers?: number;
+  approvalTimeoutMs?: number;
   preview?: string;
   /** Names the state of the world that `preview` was made from. */
   basis?: string;
@@ -97,6 +101,7 @@ export interface ToolCall extends Caller {
   /** The execution that the workflow takes itself for. Another one means that it was reset. */
   execution?: string;
   approved?: boolean;
+  approvedBy?: string[];
   /** The `basis` of the preview that a person approved. */
   basis?: string;
   maxBytes?: number;
@@ -116,6 +121,11 @@ export type ToolDone = {
   bypassed?: boolean;
 };
 
+export interface ToolWait {
+  subject: ToolWaitSubject;
+  timeoutMs: number;
+}
+
 export type ToolVerdict =
   | ToolDone
   /** `thrownAt` is a file's name and a line, for the tool's author. The model is not told. */
@@ -123,9 +133,20 @@ export type ToolVerdict =
   /** `stillRunning`: the worker timed the write out, and the tool has not returned yet. */
   | { type: 'unknown'; cause: string; stillRunning?: true }
   | { type: 'reset'; execution: string }
-  | { type: 'delegate'; task: string };
+  | { type: 'delegate'; task: string }
+  | ({ type: 'wait' } & ToolWait);
 
 export type ToolOutcome = ToolVerdict & { callId: string; ms: number };
+
+/** Asks the `authorize` of each of these agents about a decision. */
+export interface Authorization {
+  agents: string[];
+  decision: Decision;
+  approval: Approval;
+  requestId?: string;
+}
+
+export type EndNotice = Caller & { ending: RunEnding };
 
 /** `unreadable`: it has not ended for good, Temporal no longer has it, or no worker can replay it. */
 export type EndedAnswer = { type: 'answer'; value: unknown } | { type: 'never_ran' } | { type: 'unreadable' };
@@ -137,20 +158,29 @@ export interface TemporalActivities {
   'holdfast.queryEnded'(asked: { runId: string; executionId?: string; query: string }): Promise<EndedAnswer>;
   /** When Temporal received a signal of this execution. `index` counts those of that name, from 0. */
   'holdfast.signalTime'(signal: { name: string; index: number }): Promise<number>;
+  /** Starts a workflow that goes on trying `holdfast.onEnd`. */
+  'holdfast.retryOnEnd'(notice: EndNotice): Promise<void>;
 }
 
 export interface Activities extends TemporalActivities {
-  'holdfast.open'(input: unknown): Promise<{ type: 'opened'; policy: RunPolicy } | Refusal>;
+  'holdfast.open'(input: unknown): Promise<{ type: 'opened'; policy: RunPolicy } | (Refusal & { hasOnEnd?: boolean })>;
   'holdfast.model'(call: ModelCall): Promise<ModelOutcome>;
   'holdfast.tool'(call: ToolCall): Promise<ToolOutcome>;
   /** Gives `unknown` only for a call with `stillRunning`: older workflows read all but `done` as not happened. */
   'holdfast.reconcile'(
     call: ToolCall,
   ): Promise<ToolDone | { type: 'not_happened' } | { type: 'unknown'; cause: string }>;
-  'holdfast.checkEdit'(edit: Caller & { tool: string; args: Json }): Promise<PreparedCall>;
+  'holdfast.checkEdit'(
+    edit: Caller & { tool: string; args: Json; authorize?: Authorization },
+  ): Promise<PreparedCall | { unauthorized: string }>;
+  /** `content` is for the model. It throws if the tool is gone. */
+  'holdfast.checkEvent'(
+    event: Caller & { tool: string; payload?: Json; maxBytes: number },
+  ): Promise<{ content: string } | { problem: string }>;
+  'holdfast.onEnd'(notice: EndNotice): Promise<void>;
   'holdfast.notify'(notice: Caller & { approval: Approval }): Promise<void>;
-  /** Returns its notes, which puts them into history. */
-  'holdfast.note'(entry: Caller & { notes: Note[] }): Promise<Note[]>;
+  /** Returns its notes, which puts them into history. If `authorize` refuses, it returns a note of that instead. */
+  'holdfast.note'(entry: Caller & { notes: Note[]; authorize?: Authorization }): Promise<Note[]>;
 }
 
 export type ActivityName = keyof Activities;

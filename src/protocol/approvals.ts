@@ -22,6 +22,14 @@ export interface Approval {
   callId: string;
   tool: string;
   args: Json;
+  /** The start of the run's input. */
+  task?: string;
+  /** The start of what the model said with the call. */
+  said?: string;
+  /** How many people have to approve, if more than one. */
+  approvers?: number;
+  /** Those of them who have. */
+  approvedBy?: string[];
   /** What the call would do, such as a diff. */
   preview?: string;
   /** In a listing, large `args` are cut to a string. `run.approvals()` gives them whole. */
@@ -37,4 +45,5 @@ export interface Approval {
   expiresAt: string;
 }
 
-export type IgnoredBecause = 'malformed' | 'not_pending' | 'not_allowed' | 'invalid_edit';
+export type IgnoredBecause =
+  'malformed' | 'not_pending' | 'not_allowed' | 'invalid_edit' | 'unauthorized' | 'already_approved';

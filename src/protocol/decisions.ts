@@ -1,4 +1,4 @@
-import { isObject, jsonBytes } from '../text';
+import { isDeeper, isObject, jsonBytes, MAX_DEPTH } from '../text';
 import type { Approval, DecideSignal, DecisionType } from './approvals';
 import { MAX_BYTES } from './sizes';
 
@@ -11,13 +11,6 @@ const FIELDS = new Map([
 ]);
 const TEXT_FIELDS = ['approvalId', 'type', 'by', 'reason', 'requestId'];
 const MAX_TEXT = 2_000;
-const MAX_DEPTH = 100;
-
-/** Running out of stack would fail the workflow task. */
-const isDeeper = (value: unknown, levels: number): boolean =>
-  typeof value === 'object' &&
-  value !== null &&
-  (levels === 0 || Object.values(value).some((each) => isDeeper(each, levels - 1)));
 
 export const allowedDecisions = ({ decisions }: Approval): DecisionType[] =>
   decisions.includes('happened') ? [...decisions, 'not_happened'] : decisions;
@@ -41,7 +34,7 @@ export function parseDecision(
     ([field, value]) => !own.includes(field) && (typeof value !== 'string' || value.length > MAX_TEXT),
   );
   if (notText) return `"${notText[0]}" must be text of at most ${MAX_TEXT} characters.`;
-  if (isDeeper(signal, MAX_DEPTH)) return `The decision is nested more than ${MAX_DEPTH} deep.`;
+  if (isDeeper(signal)) return `The decision is nested more than ${MAX_DEPTH} deep.`;
   const maxBytes = signal.type === 'edit' ? limits.reply : limits.result;
   if (jsonBytes(signal) > maxBytes) return `The decision is over the limit of ${maxBytes} bytes.`;
   return Object.fromEntries(given) as DecideSignal;

@@ -12,3 +12,4 @@ export * from './sizes';
 export * from './stored';
 export * from './usage';
 export type * from './waits';
+export * from './mail';

@@ -1,5 +1,7 @@
 /** What only the workflow knows, written into history for `events()`, `show` and the logs. */
 import type { Approval, Decision, IgnoredBecause } from './approvals';
+import type { Json } from './json';
+import type { MailRefusal } from './mail';
 import type { FailureKind } from './messages';
 import type { RunEnding } from './run';
 import type { Wait, WaitOutcome } from './waits';
@@ -29,7 +31,22 @@ export type Note =
       waitedMs: number;
       requestId?: string;
     }
-  | { type: 'decision_ignored'; because: IgnoredBecause; message: string; approvalId?: string; requestId?: string }
+  /** One of several people has approved, and the approval still waits. */
+  | { type: 'approved'; approval: Approval; decision: Decision; requestId?: string }
+  | {
+      type: 'decision_ignored';
+      because: IgnoredBecause;
+      message: string;
+      approvalId?: string;
+      by?: string;
+      requestId?: string;
+    }
+  /** The run has accepted a message or an event. */
+  | { type: 'message'; text: string; id?: string; requestId?: string }
+  | { type: 'emitted'; event: string; payload?: Json; id?: string; requestId?: string }
+  | ({ type: 'signal_refused'; signal: 'send' | 'emit'; id?: string; requestId?: string } & MailRefusal)
+  /** Its payload does not fit the schema of the tool that waits for it. */
+  | { type: 'event_ignored'; event: string; id: string; message: string }
   | { type: 'wait'; wait: Wait }
   | { type: 'wait_ended'; wait: Wait; outcome: WaitOutcome; waitedMs: number }
   | { type: 'compacted'; method: 'shrink' | 'summary'; fromBytes: number; toBytes: number }

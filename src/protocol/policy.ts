@@ -32,6 +32,8 @@ export interface ToolPolicy {
   decisions?: DecisionType[];
   /** The tool is this agent, run as a child workflow. */
   agent?: string;
+  /** The tool only says what to wait for, and the workflow waits. */
+  waits?: boolean;
 }
 
 export const TOOL_BACKOFF: Backoff = { attempts: 3, initialMs: 500, maxMs: 30_000 };
@@ -50,7 +52,9 @@ export interface RunPolicy {
   models: ModelPolicy[];
   /** The size of the instructions and tool definitions. */
   promptBytes: number;
+  delayMs?: number;
   notifies?: boolean;
+  hasOnEnd?: boolean;
   searchAttributes?: boolean;
   trace?: string;
 }

@@ -42,6 +42,8 @@ export interface RunOptions {
   context?: RunContext;
   /** Lifts `needsApproval`. A write after an unknown outcome or a reset still waits for a person. */
   autoApprove?: boolean;
+  /** The run begins this much later, or when it is sent a message. At most 365 days. */
+  delay?: Duration;
 }
 
 export interface RunInput extends RunOptions {
@@ -141,7 +143,7 @@ export interface RunFailure extends Account {
   undo?: UndoReport;
 }
 
-export type RunEnding = RunResult | RunFailure;
+export type RunEnding<Output = unknown> = RunResult<Output> | (RunFailure & { output?: undefined });
 export type RunPhase = 'queued' | 'running' | 'waiting' | RunEnding['status'];
 
 /** The answer to the `status` query. */

@@ -2,6 +2,8 @@
 export const MAX_BYTES = {
   input: 256_000,
   context: 16_000,
+  /** The text of a message, or the payload of an event. */
+  message: 64_000,
   reply: 300_000,
   result: 64_000,
   resultsOfReply: 400_000,

@@ -1,6 +1,7 @@
 /** What one workflow hands to another. */
 import { canonical, hash } from '../text';
 import type { Json, JsonObject } from './json';
+import type { ThreadMessage } from './mail';
 import type { Message } from './messages';
 import type { ToolPolicy } from './policy';
 import type { RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
@@ -36,6 +37,8 @@ export interface ThreadLeave {
    * `doubts` replace old ones of the same call.
    */
   memory?: ThreadMemory & { keep: number };
+  /** What was said to a run that was cancelled before its turn. */
+  said?: ThreadMessage[];
 }
 
 /** The limits that a thread or a calling run shares out. */
@@ -44,10 +47,20 @@ export type Allowance = ThreadLimits & { duration?: number };
 /** Calls, by the tool's name. */
 export type Counts = Record<string, number>;
 
+/** An event that no tool has taken yet. */
+export interface KeptEvent {
+  event: string;
+  id: string;
+  payload?: Json;
+}
+
 /** What a sub-agent gets from the run that calls it. */
 export interface Inheritance {
   version?: number;
   depth: number;
+  /** The agents of the runs above it. Each may refuse a decision. */
+  callers?: string[];
+  events?: KeptEvent[];
   origin: string;
   budget: Allowance;
   /** How many more calls each limited tool has. */
@@ -65,6 +78,8 @@ export interface HandBack {
   undoneKeys?: Counts;
   perTool: Counts;
   waitedMs: number;
+  /** Names the events that it has used up. */
+  takenEvents?: string[];
   wasReset: boolean;
 }
 

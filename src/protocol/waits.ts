@@ -1,8 +1,15 @@
 /** What a run waits for, other than an approval. These types are public. */
 
+/** What a tool waits for. */
+export type ToolWaitSubject =
+  { type: 'question'; question: string } | { type: 'event'; event: string } | { type: 'sleep' };
+
 export type WaitSubject =
+  | (ToolWaitSubject & { callId: string; tool: string })
+  /** The run was started with a `delay`. */
+  | { type: 'delay' }
   /** Its models have failed for a reason that passes. */
-  { type: 'outage'; cause: string };
+  | { type: 'outage'; cause: string };
 
 export type Wait = WaitSubject & {
   id: string;
@@ -10,9 +17,9 @@ export type Wait = WaitSubject & {
   agent: string;
   /** ISO 8601. */
   since: string;
-  /** When it times out. */
+  /** When it ends at the latest. */
   until: string;
 };
 
-/** `over`: what it waited for has come. `dropped`: the run was cancelled or reached a limit. */
-export type WaitOutcome = 'over' | 'timeout' | 'dropped';
+/** `over`: what it waited for has come. `woken`: a message came first. `dropped`: the run was cancelled or reached a limit. */
+export type WaitOutcome = 'over' | 'timeout' | 'woken' | 'dropped';

@@ -15,7 +15,10 @@ import {
   type Note,
   type OutputOf,
   type RunInput,
+  type ThreadMessage,
   type ToolCall,
+  type Wait,
+  NO_USAGE,
 } from '../protocol';
 import type { Attempted, Host, Unsuccessful } from '../workflows/host/host';
 import { loop } from '../workflows/loop';
@@ -25,15 +28,20 @@ import type { Conclusion } from '../workflows/run/conclusion';
 import { open } from '../workflows/run/open';
 import { Run } from '../workflows/run/run';
 import { receiveDecision } from '../workflows/waits/decisions';
+import { receiveEvent, receiveMessage } from '../workflows/waits/mail';
 import type { Faults } from './faults';
 
 /** What a run shares with its sub-agents. */
 export interface World {
   activities: AgentActivities;
   faults: Faults;
-  /** Those not yet used. */
-  decisions: Decision[];
+  /** Those not yet used. Text is a message that is sent in place of a decision. */
+  decisions: (Decision | string)[];
+  answers: string[];
+  /** What the thread holds before the run. */
+  messages: ThreadMessage[];
   approvals: Approval[];
+  waits: Wait[];
   /** Waits take no time: the clock jumps. */
   skippedMs: number;
   cancelled?: boolean;
@@ -50,11 +58,13 @@ export class MemoryHost implements Host {
   readonly origin = randomUUID();
   readonly execution = this.origin;
   private readonly run: Run;
+  private subAgent?: MemoryHost;
 
   constructor(
     private readonly world: World,
     readonly runId: string,
     input: RunInput,
+    private readonly caller?: MemoryHost,
   ) {
     this.run = new Run(this, copy(input));
   }
@@ -75,19 +85,35 @@ export class MemoryHost implements Host {
   /** The clock jumps only within `wait`, so no decision can be late. */
   alarm = () => new Promise(() => {});
   leaveThread = () => Promise.resolve();
-  enterThread: Host['enterThread'] = () => Promise.resolve(NEEDS_TEMPORAL);
+
+  enterThread: Host['enterThread'] = () =>
+    Promise.resolve({ type: 'ok', value: { messages: copy(this.world.messages), usage: NO_USAGE, doubts: [] } });
 
   async delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>> {
-    return { type: 'ok', value: await new MemoryHost(this.world, runId, input).runToEnd(copy(inheritance)) };
+    this.subAgent = new MemoryHost(this.world, runId, input, this);
+    return { type: 'ok', value: await this.subAgent.runToEnd(copy(inheritance)) };
+  }
+
+  passOn: Host['passOn'] = (_, name, payload) => this.subAgent!.signal(name, payload);
+
+  signal(name: 'send' | 'emit', payload: unknown): Promise<void> {
+    return (name === 'send' ? receiveMessage : receiveEvent)(this.run, copy(payload));
   }
 
   async wait(condition: () => boolean, timeoutMs: number): Promise<void> {
+    const { world } = this;
     while (!condition()) {
-      const [pending] = this.run.waits.approvals;
-      const decision = pending && this.world.decisions.shift();
-      if (!decision) return void (this.world.skippedMs += Math.max(0, timeoutMs));
-      await receiveDecision(this.run, copy({ ...decision, approvalId: pending.id }), 0);
+      const { approvals, others } = this.run.waits;
+      const isAsking = others.some(({ type }) => type === 'question');
+      const reply = isAsking ? world.answers.shift() : approvals[0] && world.decisions.shift();
+      if (reply === undefined) return void (world.skippedMs += Math.max(0, timeoutMs));
+      if (typeof reply === 'string') await this.topmost.signal('send', reply);
+      else await receiveDecision(this.run, copy({ ...reply, approvalId: approvals[0]!.id }), 0);
     }
+  }
+
+  private get topmost(): MemoryHost {
+    return this.caller?.topmost ?? this;
   }
 
   async call<Name extends ActivityName>(
@@ -100,8 +126,10 @@ export class MemoryHost implements Host {
     if (this.cancelled() && schedule.onCancel !== 'ignore') return { type: 'cancelled', message: 'Cancelled.' };
     if (!(name in this.world.activities)) return NEEDS_TEMPORAL;
     if (name === 'holdfast.note') {
-      for (const note of (input as { notes: Note[] }).notes)
+      for (const note of (input as { notes: Note[] }).notes) {
         if (note.type === 'approval') this.world.approvals.push(copy(note.approval));
+        if (note.type === 'wait') this.world.waits.push(copy(note.wait));
+      }
     }
     for (let number = 1, failures = 0; ; number++) {
       const { attempted, delayMs } = await this.attempt(name, input, { number, failures }, retry.initialMs);

@@ -14,6 +14,7 @@ export function workerActivities(agents: Agents, settings: Parameters<typeof cre
     ...plain,
     'holdfast.model': (call, attempt) => plain['holdfast.model'](call, attempt).finally(() => localReads.sawProgress()),
     'holdfast.tool': async (call, attempt) => (await localReads.giveUp(call)) ?? plain['holdfast.tool'](call, attempt),
+    'holdfast.onEnd': (notice, attempt) => leavingSlotIfSlow(plain['holdfast.onEnd'](notice, attempt)),
     'holdfast.notify': (notice, attempt) => leavingSlotIfSlow(plain['holdfast.notify'](notice, attempt)),
   };
   return Object.fromEntries(

@@ -3,7 +3,8 @@ import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
 import { joinThread } from '../client/threads';
-import { QUERIES, type TemporalActivities, type ThreadMemory, threadWorkflowId } from '../protocol';
+import { QUERIES, type TemporalActivities, type ThreadMemory, threadWorkflowId, WORKFLOWS } from '../protocol';
+import { codeSpan } from '../text';
 
 /** Races the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort. */
 const ask = <Answer>(handle: WorkflowHandle, query: string) => Promise.race([handle.query<Answer>(query), cancelled()]);
@@ -36,6 +37,17 @@ export const temporalActivities: TemporalActivities = {
         return { type: 'unreadable' };
       throw error;
     }
+  },
+
+  async 'holdfast.retryOnEnd'(notice) {
+    const { taskQueue, workflowExecution } = activityInfo();
+    await getClient().workflow.start(WORKFLOWS.end, {
+      workflowId: `holdfast-end/${workflowExecution!.runId}`,
+      workflowIdConflictPolicy: 'USE_EXISTING',
+      taskQueue,
+      args: [notice],
+      staticSummary: codeSpan(`onEnd of ${notice.ending.runId}`),
+    });
   },
 
   async 'holdfast.signalTime'({ name, index }) {

@@ -21,6 +21,7 @@ import { Run } from './run/run';
 import type { Carried } from './run/state';
 import { leaveOf } from './thread/leave';
 import { receiveDecision } from './waits/decisions';
+import { receiveEvent, receiveMessage } from './waits/mail';
 
 /** One run of an agent. A failed run throws an ApplicationFailure whose type is its code and whose detail is a RunFailure. */
 export async function agentRun(given: RunInput, carried?: Carried): Promise<RunResult> {
@@ -67,6 +68,8 @@ function answerQueries(run: Run, host: TemporalHost): void {
 function listen(run: Run): void {
   let decisions = 0;
   onSignal(SIGNALS.undoOnCancel, () => void (run.undoOnCancel = true));
+  onSignal(SIGNALS.send, (value) => receiveMessage(run, value), 'Says something to the run: text, or { text, id? }');
+  onSignal(SIGNALS.emit, (value) => receiveEvent(run, value), 'Delivers an event: { event, payload?, id? }');
   onSignal(
     SIGNALS.decide,
     (value) => receiveDecision(run, value, decisions++),

@@ -6,6 +6,7 @@ import { STOP_NOTICES } from './policy/limits';
 import { cannotAfford } from './run/affordable';
 import { CANCELLED, type Conclusion, failure } from './run/conclusion';
 import type { Run } from './run/run';
+import { hearMessages } from './waits/mail';
 
 const MAX_UNUSABLE_REPLIES = 3;
 
@@ -14,17 +15,19 @@ export async function loop(run: Run): Promise<Conclusion | { status: 'continue_a
   const firstStep = run.progress.step;
   for (;;) {
     if (run.host.cancelled()) return CANCELLED;
+    hearMessages(run);
     const limit = limitReached(run);
     if (limit) return stopAt(run, limit);
 
     const compaction = await compact(run);
-    if (compaction === 'again') continue;
-    if (compaction !== 'fits') return compaction;
+    if (typeof compaction === 'object') return compaction;
+    if (compaction === 'again' || run.mailbox.hasMessages) continue;
     if (run.host.historyIsLong() && run.progress.step > firstStep) return { status: 'continue_as_new' };
 
     const reply = await askModel(run);
     switch (reply.type) {
       case 'answer':
+        if (run.mailbox.hasMessages) break;
         return { status: 'completed', output: reply.output };
       case 'refused':
         return failure(reply.code, reply.message);

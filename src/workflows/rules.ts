@@ -9,7 +9,11 @@ import type { RunPolicy } from '../protocol';
 const VERSION_1 = {
   bytesPerToken: 4,
   outageTimeoutMs: 3_600_000,
+  /** Of messages that the model has not read, and again of events that no tool has taken. */
+  maxBacklog: 100,
   maxBytes: {
+    message: 64_000,
+    backlog: 130_000,
     reply: 300_000,
     result: 64_000,
     resultsOfReply: 400_000,

@@ -29,7 +29,15 @@ export type Change =
   /** A run that was reset asks the execution before it what that has undone. */
   | 'undo-before-reset'
   /** A thread or a caller asks a terminated run what it did. */
-  | 'ask-terminated';
+  | 'ask-terminated'
+  /** A run takes the signals `send` and `emit`, and a thread takes `append`. */
+  | 'mail'
+  /** An approval carries the task and the model's words, which changes how many fit into a memo. */
+  | 'approval-context'
+  /** A decision is noted before it takes effect, so that the worker can refuse it. */
+  | 'authorize'
+  /** The agent's `onEnd` is called. */
+  | 'on-end';
 
 /** The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry. */
 export const STATE_VERSIONS = { checkpoint: 2, inheritance: 1, handBack: 1, thread: 1, leave: 1 };

@@ -17,8 +17,9 @@ function worldOf(agent, { faults: planned = [], decisions = [], after = () => {}
       return output;
     },
   ]);
+  const blank = { answers: [], messages: [], approvals: [], waits: [], skippedMs: 0, notes: [] };
   const activities = Object.fromEntries(watched);
-  const world = { activities, faults, decisions: [...decisions], approvals: [], skippedMs: 0, notes: [], ...rest };
+  const world = { activities, faults, decisions: [...decisions], ...blank, ...rest };
   return { world, host: new MemoryHost(world, 'run', { agent: agent.name, input: 'Go.', ...input }) };
 }
 

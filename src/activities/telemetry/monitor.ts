@@ -74,6 +74,10 @@ export class Monitor {
         ...this.private({ decision }),
       });
       out.time('approval_wait', waitedMs, { tool, decision: decision.type });
+    } else if (note.type === 'approved') {
+      out.log('approved, and waits for more', { approvalId: note.approval.id, by: note.decision.by });
+    } else if (note.type === 'decision_ignored') {
+      out.log('decision ignored', { approvalId: note.approvalId, by: note.by, because: note.because });
     } else if (note.type === 'wait') {
       const { id, type, until } = note.wait;
       out.log('wait began', { waitId: id, type, until, ...this.private({ wait: note.wait }) });

@@ -7,6 +7,7 @@ import {
   type ToolDone,
   type ToolOutcome,
   type ToolVerdict,
+  type ToolWait,
 } from '../../protocol';
 import { jsonBytes } from '../../text';
 import { type Attempt, attemptFailed } from '../attempt';
@@ -85,6 +86,7 @@ function judge(tool: Tool, call: ToolCall, { outer, inner, late }: ToolRun, atte
   const ran = typeof inner === 'object' && 'value' in inner ? inner : undefined;
   if ('value' in outer) {
     if (ran && tool.policy.agent) return { type: 'delegate', task: String(ran.value) };
+    if (ran && tool.policy.waits) return { type: 'wait', ...(ran.value as ToolWait) };
     return { ...done(tool, call, outer.value, ran?.value), bypassed: ran ? undefined : true };
   }
   if (ran && call.effect !== 'read') {

@@ -37,6 +37,7 @@ export const contextFor = (call: ToolCall, attempt: Attempt, signal: AbortSignal
     {
       ...runInfo(call, attempt),
       signal,
+      approvedBy: call.approvedBy,
       idempotencyKey: sha256(`${call.tool} ${call.action}`).slice(0, 32),
     },
     call.basis,

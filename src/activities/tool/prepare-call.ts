@@ -1,10 +1,11 @@
 /** Tells the workflow all that it needs in order to gate a call, before anything is scheduled. */
 import { createHash } from 'node:crypto';
 import { makePreview } from '../../agent/basis';
+import { describeIssues } from '../../agent/definition';
 import type { RunInfo } from '../../agent/middleware';
-import type { Tool } from '../../agent/tool';
+import { approvalTerms, type Tool } from '../../agent/tool';
 import type { JsonObject, PreparedCall } from '../../protocol';
-import { canonical, clipBytes } from '../../text';
+import { canonical, clipBytes, isObject } from '../../text';
 import { validate } from './arguments';
 import { errorText } from '../classify';
 import { callUserCode, PATIENCE_MS } from '../deadline';
@@ -16,6 +17,9 @@ export const sha256 = (text: string): string => createHash('sha256').update(text
 /** Undefined when the user's code throws or hangs. */
 const ask = <Value>(code: () => Value | Promise<Value>): Promise<Value | undefined> =>
   callUserCode('A predicate', PATIENCE_MS.question, code).catch(() => undefined);
+
+/** Any other object, such as a row that a predicate has found, just means yes. */
+const namesTerms = (verdict: unknown): boolean => isObject(verdict) && ('approvers' in verdict || 'timeout' in verdict);
 
 /** `maxBytes` bounds the preview or the error, so that a reply with many calls fits into one payload. */
 export async function prepareCall(
@@ -34,8 +38,15 @@ export async function prepareCall(
   const key = typeof named === 'string' || typeof named === 'number' ? String(named) : undefined;
   const verdict =
     typeof needsApproval === 'function'
-      ? await ask(async () => Boolean(await needsApproval(input, run)))
+      ? await ask(async () => (await needsApproval(input, run)) || false)
       : needsApproval;
+  const terms = approvalTerms.safeParse(namesTerms(verdict) ? verdict : {});
+  // Asking one person might be fewer than was meant.
+  if (!terms.success) {
+    const message = `The call did not run: its tool's needsApproval is invalid: ${describeIssues(terms.error)}.`;
+    return { error: { kind: 'not_run', message: errorText(message, Math.min(maxBytes, 4_000)) } };
+  }
+  const { approvers = 1, timeout } = terms.data;
   // A predicate that fails means "ask", and so does a key that fails, since the call might be a repeat.
   const asks = keyOf && key === undefined ? 'always' : verdict !== false;
   // A tool on another task queue has its files on another machine.
@@ -45,6 +56,8 @@ export async function prepareCall(
     args: canonical(args) === canonical(given) ? undefined : args,
     key: key && key.length > MAX_KEY_LENGTH ? sha256(key) : key,
     ask: asks || undefined,
+    approvers: approvers > 1 ? approvers : undefined,
+    approvalTimeoutMs: timeout,
     preview: preview && clipBytes(preview.text, maxBytes, '[The preview was cut. The arguments are whole.]'),
     basis: preview?.basis,
   };

@@ -54,6 +54,18 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return [decisionLine(event, show)];
     case 'decision_ignored':
       return [line(`  ! a decision was ignored (${event.because}): ${event.message}`, 'yellow')];
+    case 'approved':
+      return [
+        line(`  » ${event.approval.tool} approved by ${event.decision.by}, and waits for more approvers`, 'yellow'),
+      ];
+    case 'message':
+      return [line(`» message: ${clipLine(event.text, 300)}`, 'bold')];
+    case 'emitted':
+      return [line(joined(`  » event ${event.event}`, event.payload !== undefined && show(event.payload)), 'yellow')];
+    case 'signal_refused':
+      return [line(`  ! a ${event.signal} signal was refused (${event.because}): ${event.message}`, 'yellow')];
+    case 'event_ignored':
+      return [line(`  ! event ${event.event} was ignored: ${clipLine(event.message, 300)}`, 'yellow')];
     case 'wait':
       return [line(`  … waits (${event.wait.type}) until ${event.wait.until}`, 'yellow')];
     case 'wait_ended':

@@ -11,7 +11,11 @@ export interface Call extends Named, ReadyCall {
   args: JsonObject;
   /** The approval reasons that a person has decided on. */
   cleared: string[];
+  /** The names of those who have approved its arguments as they are now. */
+  approvedBy?: string[];
   edited?: boolean;
+  /** What the model said with it. */
+  said?: string;
 }
 
 export interface InvalidCall extends Named {
@@ -42,19 +46,30 @@ export const failed = ({ kind, message, hint }: Failure): Result => ({
 
 export const notRun = (why: string): Result => failed({ kind: 'not_run', message: `The call did not run: ${why}.` });
 
+export const OVERTAKEN = failed({
+  kind: 'not_run',
+  message: 'The call did not run, because a person has said something since you made it.',
+  hint: 'Read what they said. Make the call again if it still makes sense.',
+});
+
 export const briefOf = (args: unknown): string => clip(asText(args), 120);
 
 export const digestOf = (args: JsonObject): string => hash(canonical(args));
 
 export const fingerprintOf = ({ tool, args }: Call): string => `${tool} ${digestOf(args)}`;
 
-export const toCalls = (
+/** Each approval carries the model's words, and those of one reply are noted together. */
+const SAID = { each: 1_000, all: 50_000 };
+
+export function toCalls(
   step: number,
-  { calls = [] }: AssistantMessage,
+  { content, calls = [] }: AssistantMessage,
   prepared: PreparedCall[],
-): (Call | InvalidCall)[] =>
-  calls.map(({ name, args }, index) => {
+): (Call | InvalidCall)[] {
+  const said = clip(content.trim(), Math.min(SAID.each, Math.floor(SAID.all / calls.length))) || undefined;
+  return calls.map(({ name, args }, index) => {
     const named = { id: `${step}.${index + 1}`, tool: name };
     const call = prepared[index]!;
-    return 'error' in call ? { ...named, ...call } : { ...named, ...call, args: call.args ?? args, cleared: [] };
+    return 'error' in call ? { ...named, ...call } : { ...named, ...call, args: call.args ?? args, cleared: [], said };
   });
+}

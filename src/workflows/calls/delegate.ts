@@ -5,9 +5,10 @@ import { remaining, STOP_NOTICES } from '../policy/limits';
 import { QUERY_OF_ENDED } from '../policy/schedule';
 import type { Run } from '../run/run';
 import { checkVersion, STATE_VERSIONS } from '../versions';
-import { type Call, failed, notRun, type Result } from './call';
+import { type Call, failed, notRun, OVERTAKEN, type Result } from './call';
 
 const MAX_DEPTH = 3;
+const PASSED_ON = '\nThe messages that follow came while it worked, and were passed on to it.';
 const CUT = '[Cut to fit.]';
 
 /** Runs a sub-agent on what this run has left. */
@@ -19,11 +20,14 @@ export async function delegate(
 ): Promise<Result | { type: 'unknown'; cause: string }> {
   const { host } = run;
   if (run.depth >= MAX_DEPTH) return notRun(`sub-agents may be nested only ${MAX_DEPTH} deep`);
+  if (run.mailbox.hasNews) return OVERTAKEN;
 
   const { context, autoApprove } = run.input;
   const input = { agent: call.policy.agent!, input: task, context, autoApprove };
   const runId = `${host.runId}/${call.id}`;
+  run.subAgent = runId;
   let attempted = await host.delegate(runId, input, inheritanceOf(run));
+  run.subAgent = undefined;
   if (attempted.type === 'lost' && host.has('ask-terminated'))
     attempted = (await askTerminated(run, runId)) ?? attempted;
   if (attempted.type === 'lost') return { type: 'unknown', cause: attempted.message };
@@ -32,8 +36,9 @@ export async function delegate(
   const back = attempted.value;
   checkVersion('handBack', back);
   run.budget.spendOnSubAgent(back);
+  run.mailbox.recordTaken(back.takenEvents);
   const changedWorld = run.ledger.takeBack(back);
-  return { ...resultOf(back, maxBytes), via: 'agent', changedWorld };
+  return { ...resultOf(back, run.mailbox.hasMessages, maxBytes), via: 'agent', changedWorld };
 }
 
 async function askTerminated({ host }: Run, runId: string): Promise<{ type: 'ok'; value: HandBack } | undefined> {
@@ -42,11 +47,13 @@ async function askTerminated({ host }: Run, runId: string): Promise<{ type: 'ok'
   return { type: 'ok', value: asked.value.value as HandBack };
 }
 
-function inheritanceOf({ depth, budget, ledger, window }: Run): Inheritance {
+function inheritanceOf({ depth, callers, input, budget, ledger, mailbox, window }: Run): Inheritance {
   const { origin, ledger: records, undoneKeys, wasReset } = ledger.save();
   return {
     version: STATE_VERSIONS.inheritance,
     depth: depth + 1,
+    callers: [...callers, input.agent],
+    events: mailbox.save().events,
     origin,
     // This run keeps enough for one more call of its own, to use the answer.
     budget: remaining(budget.left, { modelCalls: 1, tokens: window.promptTokens }),
@@ -57,9 +64,9 @@ function inheritanceOf({ depth, budget, ledger, window }: Run): Inheritance {
   };
 }
 
-function resultOf(back: HandBack, maxBytes: number): Result {
+function resultOf(back: HandBack, wasSpokenTo: boolean, maxBytes: number): Result {
   const { ending } = back;
-  const effects = effectsOf(back);
+  const effects = effectsOf(back) + (wasSpokenTo ? PASSED_ON : '');
   if ('code' in ending)
     return failed({ kind: 'failed', message: `The agent failed (${ending.code}). ${ending.message}${effects}` });
   const notes = (ending.reason ? `\n[The agent stopped early because ${STOP_NOTICES[ending.reason]}.]` : '') + effects;

@@ -5,6 +5,7 @@ import { learnOfReset } from '../effects/reset';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from '../policy/schedule';
 import { verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
+import { awaitTool } from '../waits/tool-waits';
 import { briefOf, type Call, CHECK_AGAIN, failed, type Result, type Turn } from './call';
 import { delegate } from './delegate';
 
@@ -32,6 +33,8 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
       const result = await delegate(run, call, verdict.task, maxBytes);
       return 'cause' in result ? unknown(run, call, request, result.cause) : result;
     }
+    case 'wait':
+      return awaitTool(run, call, verdict, maxBytes);
     case 'reset':
       budget.refundTool(tool);
       ledger.recordNothingInFlight();
@@ -60,6 +63,7 @@ function requestFor({ caller, ledger }: Run, call: Call, maxBytes: number): Tool
     action: ledger.actionOf(call),
     execution: policy.effect === 'read' ? undefined : ledger.execution,
     approved: approved || undefined,
+    approvedBy: approved ? call.approvedBy : undefined,
     basis: approved && !call.edited ? call.basis : undefined,
     maxBytes,
   };

@@ -2,12 +2,13 @@
 import type { StopReason } from '../../protocol';
 import { STOP_NOTICES } from '../policy/limits';
 import type { Run } from '../run/run';
-import { type Call, digestOf, failed, fingerprintOf, notRun, type Result } from './call';
+import { type Call, digestOf, failed, fingerprintOf, notRun, OVERTAKEN, type Result } from './call';
 
 /** The result of a call that is not to run, and the limit that then ends the run. It changes nothing. */
 export function withoutRunning(run: Run, call: Call): (Result & { stop?: StopReason }) | undefined {
   const { budget, ledger, progress } = run;
   if (run.host.cancelled()) return notRun('the run was cancelled');
+  if (run.mailbox.hasNews) return OVERTAKEN;
   const { stop, limits } = budget;
   if (stop) return { ...notRun(`the run is stopping because ${STOP_NOTICES[stop]}`), stop };
 

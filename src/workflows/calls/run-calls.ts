@@ -25,7 +25,11 @@ export async function runCalls(run: Run, calls: (Call | InvalidCall)[]): Promise
 }
 
 const isPlainRead = (run: Run, call: Call | InvalidCall): call is Call =>
-  !('error' in call) && call.policy.effect === 'read' && !call.policy.agent && !approvalReasons(run, call);
+  !('error' in call) &&
+  call.policy.effect === 'read' &&
+  !call.policy.agent &&
+  !call.policy.waits &&
+  !approvalReasons(run, call);
 
 /** Adjacent reads run together. Two equal ones do not, so that repeats are counted within one reply too. */
 function batches(run: Run, calls: (Call | InvalidCall)[]): (Call | InvalidCall)[][] {

@@ -1,6 +1,6 @@
 /** What people see of a run in listings and in the Temporal UI. */
-import { type Approval, type RunMemo, type RunStatus, SIGNALS, type Wait } from '../../protocol';
-import { asText, clip, codeSpan, jsonBytes } from '../../text';
+import { allowedDecisions, type Approval, type RunMemo, type RunStatus, SIGNALS, type Wait } from '../../protocol';
+import { asText, clip, codeBlock, codeSpan, jsonBytes } from '../../text';
 import type { Rules } from '../rules';
 
 const DETAILED_APPROVALS = 10;
@@ -27,7 +27,10 @@ export function memoOf(
 
 /** The memo is written when these change. Its other fields and its wording may differ from one release to the next. */
 export function factsOf({ agent, task, state, usage, unknownOutcomes, waiting, approvals, waits }: RunMemo): string {
-  const listed = [approvals?.map(({ id, problem }) => [id, problem]), waits?.map(({ id }) => id)];
+  const listed = [
+    approvals?.map(({ id, problem, approvedBy }) => [id, problem, approvedBy]),
+    waits?.map(({ id }) => id),
+  ];
   return JSON.stringify([agent, task, state, usage?.modelCalls, usage?.toolCalls, unknownOutcomes, waiting, listed]);
 }
 
@@ -47,16 +50,48 @@ export function detailsOf(status: RunStatus, task: string): string {
       ({ tool, args }) => `**Outcome unknown:** ${codeSpan(`${tool} ${clip(asText(args), 200)}`)}`,
     ),
     ...waits.map(waitDetails),
-    ...approvals
-      .slice(0, DETAILED_APPROVALS)
-      .flatMap(({ id, tool, args, explanation, decisions, problem, expiresAt }) => [
-        `**Waits for approval** until ${expiresAt}: ${codeSpan(`${tool} ${clip(asText(args), 1_000)}`)}`,
-        codeSpan([explanation, problem].filter(Boolean).join(' ')),
-        `Send the signal \`${SIGNALS.decide}\` with \`${JSON.stringify({ approvalId: id, type: decisions[0] })}\`. Types: ${decisions.join(', ')}.`,
-      ]),
+    ...approvals.slice(0, DETAILED_APPROVALS).flatMap(approvalDetails),
   ].join('\n\n');
 }
 
+const howToSend = (signal: string, value: unknown) =>
+  `Send the signal \`${signal}\` with ${codeSpan(JSON.stringify(value))}.`;
+
+function approvalDetails(approval: Approval): string[] {
+  const {
+    id,
+    tool,
+    args,
+    said,
+    preview,
+    approvers,
+    approvedBy = [],
+    explanation,
+    decisions,
+    problem,
+    expiresAt,
+  } = approval;
+  return [
+    `**Waits for approval** until ${expiresAt}: ${codeSpan(`${tool} ${clip(asText(args), 1_000)}`)}`,
+    codeSpan([explanation, problem].filter(Boolean).join(' ')),
+    said && `The model said: ${codeSpan(said)}`,
+    preview && `Preview:\n\n${codeBlock(clip(preview, 4_000))}`,
+    approvers && `It needs ${approvers} approvers. So far: ${approvedBy.map(codeSpan).join(', ') || 'none'}.`,
+    `${howToSend(SIGNALS.decide, { approvalId: id, type: decisions[0], by: 'YOUR NAME' })} Types: ${allowedDecisions(approval).join(', ')}.`,
+  ].filter((part) => typeof part === 'string' && part !== '') as string[];
+}
+
 function waitDetails(wait: Wait): string {
-  return `**Waits out an outage** until ${wait.until}: ${codeSpan(wait.cause)}`;
+  switch (wait.type) {
+    case 'question':
+      return `**Waits for an answer** until ${wait.until}: ${codeSpan(wait.question)}\n\n${howToSend(SIGNALS.send, 'YOUR ANSWER')}`;
+    case 'event':
+      return `**Waits for an event** until ${wait.until}. ${howToSend(SIGNALS.emit, { event: wait.event, payload: {} })}`;
+    case 'sleep':
+      return `**Sleeps** until ${wait.until}.`;
+    case 'delay':
+      return `**Begins** at ${wait.until}.`;
+    case 'outage':
+      return `**Waits out an outage** until ${wait.until}: ${codeSpan(wait.cause)}`;
+  }
 }

@@ -47,6 +47,8 @@ export interface Host {
   /** Shows the state of the run to those who list or inspect it. */
   publish(status: RunStatus): void;
   delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>>;
+  /** Signals a sub-agent, once that has started. One that has ended is no error. */
+  passOn(subAgent: string, name: 'send' | 'emit', payload: unknown): Promise<void>;
   /** Waits for the run's turn. */
   enterThread(thread: string): Promise<Attempted<ThreadMemory>>;
   leaveThread(thread: string, leave: ThreadLeave): Promise<void>;

@@ -1,3 +1,4 @@
+import { RawValue } from '@temporalio/common';
 import * as temporal from '@temporalio/workflow';
 import {
   type ActivityName,
@@ -20,6 +21,7 @@ import { codeSpan } from '../../text';
 import { type Schedule, TEMPORAL_ACCESS } from '../policy/schedule';
 import { type Rules, rulesOf } from '../rules';
 import type { Change } from '../versions';
+import { activityOptions } from './activity-options';
 import type { Attempted, Host, Unsuccessful } from './host';
 import { Publisher } from './publisher';
 import { onSignal } from './signals';
@@ -36,6 +38,7 @@ export class TemporalHost implements Host {
   private readonly scopes = new Set<temporal.CancellationScope>();
   private hasTurn = false;
   private handedBack?: HandBack;
+  private subAgentStart?: Promise<unknown>;
   private readonly publisher: Publisher;
 
   constructor(
@@ -76,14 +79,8 @@ export class TemporalHost implements Host {
     input: InputOf<Name>,
     schedule: Schedule,
   ): Promise<Attempted<OutputOf<Name>>> {
-    const { timeoutMs, retry, onCancel, withinMs, local, summary } = schedule;
-    const options: temporal.LocalActivityOptions = {
-      startToCloseTimeout: timeoutMs,
-      scheduleToCloseTimeout: withinMs === undefined ? undefined : Math.max(1, withinMs),
-      retry: { maximumAttempts: retry.attempts, initialInterval: retry.initialMs, maximumInterval: retry.maxMs },
-      cancellationType: onCancel === 'wait' ? 'WAIT_CANCELLATION_COMPLETED' : 'TRY_CANCEL',
-      summary,
-    };
+    const { onCancel, local } = schedule;
+    const options = activityOptions(schedule);
     const { heartbeatMs: heartbeatTimeout, startWithinMs: scheduleToStartTimeout, taskQueue } = schedule;
     return this.attempt(onCancel !== 'ignore', () =>
       local
@@ -98,19 +95,26 @@ export class TemporalHost implements Host {
     this.handedBack = undefined;
     let begun = false;
     const attempted = await this.attempt(true, async () => {
-      const child = await temporal.startChild(WORKFLOWS.run, {
+      const start = temporal.startChild(WORKFLOWS.run, {
         workflowId,
         args: [input, { inheritance: { ...inheritance, wasReset: inheritance.wasReset || this.wasReset() } }],
         cancellationType: 'WAIT_CANCELLATION_COMPLETED',
         parentClosePolicy: 'REQUEST_CANCEL',
         staticSummary: codeSpan(`${input.agent}: ${taskOf(input.input)}`),
       });
+      this.subAgentStart = start;
+      const child = await start;
       begun = true;
       await child.result();
     });
     if (this.handedBack) return { type: 'ok', value: this.handedBack };
     if (!begun && attempted.type !== 'ok') return attempted;
     return { type: 'lost', begun, message: rulesOf(this.policy()).words.subAgentLost };
+  }
+
+  async passOn(subAgent: string, name: string, payload: unknown): Promise<void> {
+    await this.subAgentStart?.catch(() => {});
+    await this.signal(subAgent, name, new RawValue(payload));
   }
 
   /** It joins again now and then, since deleting a thread deletes its queue. */

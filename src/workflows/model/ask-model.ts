@@ -6,8 +6,10 @@ import { askEachModel, INTERRUPTED, type Question, type Reply } from './round';
 export async function askModel(run: Run, question: Question = {}): Promise<Reply> {
   const timeoutMs = outageTimeoutOf(run);
   const ask = () => askEachModel(run, question);
+  const isWoken = () => !question.purpose && run.mailbox.hasMessages;
   let round = await ask();
-  if (round.outage && timeoutMs > 0 && run.host.has('outage')) round = await waitOut(run, round, timeoutMs, ask);
+  if (round.outage && timeoutMs > 0 && run.host.has('outage'))
+    round = await waitOut(run, round, timeoutMs, ask, isWoken);
   if (!round.outOfTime) return round.reply;
   run.budget.stopFor('duration');
   return INTERRUPTED;

@@ -13,12 +13,13 @@ export function outageTimeoutOf({ policy, rules, progress, depth }: Run): number
   return policy.outageTimeoutMs ?? (hasWorkToLose ? rules.outageTimeoutMs : 0);
 }
 
-/** Returns the round that ends the outage. */
+/** Returns the round that ends the outage. `isWoken` ends it with none, so that the loop makes a new request. */
 export async function waitOut(
   run: Run,
   first: Round,
   timeoutMs: number,
   askAgain: () => Promise<Round>,
+  isWoken: () => boolean,
 ): Promise<Round> {
   const wait = await beginWait(run, { type: 'outage', cause: clip(first.outage!.cause, 500) }, timeoutMs);
   const end = (outcome: WaitOutcome, last: Round = { reply: INTERRUPTED }) =>
@@ -32,7 +33,8 @@ export async function waitOut(
     if (leftMs <= 0) return end('timeout', { reply });
     // Middleware that fails after the model has replied makes each round cost something.
     if (cannotAfford(run, 1)) return end('dropped');
-    await pause(run, wait, () => false, outageDelay(timeoutMs - leftMs, timeoutMs, outage.retryAfterMs));
+    await pause(run, wait, isWoken, outageDelay(timeoutMs - leftMs, timeoutMs, outage.retryAfterMs));
     if (run.host.cancelled()) return end('dropped');
+    if (isWoken()) return end('woken');
   }
 }

@@ -76,6 +76,9 @@ export const NOTIFY: Schedule = {
   onCancel: 'ignore',
 };
 
+/** Its attempts last for about a week. */
+export const ON_END: Schedule = { ...NOTIFY, retry: { attempts: 180, initialMs: 1_000, maxMs: 3_600_000 } };
+
 /** Holdfast's own quick work. */
 export const BOOKKEEPING: Schedule = {
   timeoutMs: 30_000,

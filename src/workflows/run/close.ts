@@ -2,6 +2,7 @@
 import type { HandBack, RunEnding } from '../../protocol';
 import { isId } from '../../text';
 import { undoEffects } from '../effects/undo';
+import { ON_END, TEMPORAL_ACCESS } from '../policy/schedule';
 import { leaveOf } from '../thread/leave';
 import { STATE_VERSIONS } from '../versions';
 import type { Conclusion } from './conclusion';
@@ -10,6 +11,7 @@ import type { Run } from './run';
 export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding> {
   const { host, input } = run;
   const undo = callsForUndo(run, conclusion) ? await undoEffects(run) : undefined;
+  run.mailbox.close();
   if (isId(input.thread)) await host.leaveThread(input.thread, leaveOf(run, conclusion));
 
   run.phase = conclusion.status;
@@ -17,7 +19,15 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   const ending = { ...endingOf(run, conclusion), ...(undo && { undo }) };
   run.ended = { ending, at: host.now() };
   await run.note({ type: 'end', ending });
+  if (run.policy.hasOnEnd && host.has('on-end')) await callOnEnd(run, ending);
   return ending;
+}
+
+/** The run makes one attempt. A workflow of its own makes the others, so that a failing hook holds up no result. */
+async function callOnEnd({ host, caller }: Run, ending: RunEnding): Promise<void> {
+  const notice = { ...caller, ending };
+  const first = await host.call('holdfast.onEnd', notice, { ...ON_END, retry: { ...ON_END.retry, attempts: 1 } });
+  if (first.type !== 'ok') await host.call('holdfast.retryOnEnd', notice, { ...TEMPORAL_ACCESS, onCancel: 'ignore' });
 }
 
 export function endingOf({ status }: Run, conclusion: Conclusion): RunEnding {
@@ -34,5 +44,6 @@ function callsForUndo({ host, policy, undoOnCancel, isReopening }: Run, { status
 export function handBackOf(run: Run, ending: RunEnding): HandBack {
   const { ledger, undoneKeys, wasReset } = run.ledger.save();
   const { perTool, waitedMs } = run.budget.save();
-  return { version: STATE_VERSIONS.handBack, ending, ledger, undoneKeys, perTool, waitedMs, wasReset };
+  const takenEvents = run.mailbox.save().taken;
+  return { version: STATE_VERSIONS.handBack, ending, ledger, undoneKeys, perTool, waitedMs, takenEvents, wasReset };
 }

@@ -1,8 +1,10 @@
 /** What comes before the loop. */
+import type { WaitOutcome } from '../../protocol';
 import { BOOKKEEPING } from '../policy/schedule';
 import { takeTurn } from '../thread/turn';
 import { checkVersion } from '../versions';
-import { type Conclusion, failure } from './conclusion';
+import { beginWait, endWait, pause } from '../waits/wait';
+import { CANCELLED, type Conclusion, failure } from './conclusion';
 import type { Run } from './run';
 import type { Carried } from './state';
 
@@ -12,7 +14,9 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
   if (inheritance) {
     checkVersion('inheritance', inheritance);
     run.depth = inheritance.depth;
+    run.callers = inheritance.callers ?? [];
     run.ledger.inherit(inheritance);
+    run.mailbox.inherit(inheritance);
   }
   if (retry) {
     run.isReopening = true;
@@ -22,16 +26,28 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
 
   const opened = await host.call('holdfast.open', input, BOOKKEEPING);
   if (opened.type !== 'ok') return failure('agent_code_failed', opened.message);
-  if (opened.value.type === 'refused') return failure(opened.value.code, opened.value.message);
+  if (opened.value.type === 'refused') {
+    run.policy = { ...run.policy, hasOnEnd: opened.value.hasOnEnd };
+    return failure(opened.value.code, opened.value.message);
+  }
   run.policy = opened.value.policy;
   budget.setLimits(run.policy.limits, inheritance?.toolsLeft);
   budget.narrowTo(inheritance?.budget ?? {});
+  if (run.policy.delayMs && !retry && (await delay(run, run.policy.delayMs)) === 'dropped') return CANCELLED;
 
   const refusal = (input.thread === undefined ? undefined : await takeTurn(run, input.thread)) ?? missingPrice(run);
   if (refusal) return refusal;
   if (!run.hasBegun) run.transcript.append({ role: 'user', content: input.input, task: true });
   run.isReopening = false;
   return undefined;
+}
+
+async function delay(run: Run, delayMs: number): Promise<WaitOutcome> {
+  const wait = await beginWait(run, { type: 'delay' }, delayMs);
+  await pause(run, wait, () => run.mailbox.hasMessages);
+  const outcome = run.host.cancelled() ? 'dropped' : run.mailbox.hasMessages ? 'woken' : 'over';
+  await endWait(run, wait, outcome);
+  return outcome;
 }
 
 function missingPrice({ budget, policy }: Run): Conclusion | undefined {

@@ -51,6 +51,11 @@ export class Progress {
     this.state.step++;
   }
 
+  /** After a person has spoken, what went wrong before says nothing of what comes. */
+  recordNews(): void {
+    Object.assign(this.state, { failedSteps: 0, unusableReplies: 0, repeats: [] });
+  }
+
   recordUnusableReply(): void {
     this.state.unusableReplies++;
   }

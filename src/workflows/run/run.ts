@@ -8,6 +8,7 @@ import { BOOKKEEPING } from '../policy/schedule';
 import { type Rules, rulesOf } from '../rules';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { Inbox } from '../waits/inbox';
+import { Mailbox } from '../waits/mailbox';
 import { Waits } from '../waits/waits';
 import { Budget } from './budget';
 import { Progress } from './progress';
@@ -22,16 +23,20 @@ export class Run implements Setting {
   readonly fallbacks: Fallbacks;
   readonly transcript: Transcript;
   readonly window: ContextWindow;
+  readonly mailbox: Mailbox;
   readonly waits = new Waits();
   readonly inbox = new Inbox();
 
-  // `open` sets these three.
+  // `open` sets these four.
   policy: RunPolicy;
   depth: number;
+  callers: string[];
   hasTurn: boolean;
 
   phase: RunPhase = 'running';
   undoOnCancel?: boolean;
+  /** The id of the sub-agent that is at work. */
+  subAgent?: string;
   /** A retry that has not reached its loop yet. If it fails, the run stays as it was. */
   isReopening = false;
   ended?: { ending: RunEnding; at: number };
@@ -46,11 +51,13 @@ export class Run implements Setting {
     const state = checkpoint?.state ?? blankState(host);
     this.policy = state.policy;
     this.depth = state.depth;
+    this.callers = state.callers ?? [];
     this.hasTurn = state.thread !== undefined;
     this.undoOnCancel = state.undoOnCancel;
     this.leftOnThread = state.leftOnThread;
     this.budget = new Budget(this, state);
     this.ledger = new Ledger(this, state);
+    this.mailbox = new Mailbox(this, state.mail);
     this.progress = new Progress(state);
     this.fallbacks = new Fallbacks(this, state.outages);
     this.transcript = new Transcript([...(checkpoint?.messages ?? [])], state.thread?.keep);
@@ -58,15 +65,17 @@ export class Run implements Setting {
   }
 
   save(): Checkpoint {
-    const { policy, depth, undoOnCancel, leftOnThread, transcript } = this;
+    const { policy, depth, callers, undoOnCancel, leftOnThread, transcript } = this;
     const state = {
       policy,
       depth,
+      callers,
       undoOnCancel,
       leftOnThread,
       ...this.budget.save(),
       ...this.ledger.save(),
       ...this.progress.save(),
+      mail: this.mailbox.save(),
       outages: this.fallbacks.save(),
       window: this.window.save(),
       thread: this.hasTurn ? { keep: transcript.fromThread } : undefined,

@@ -3,6 +3,7 @@ import type { SavedLedger } from '../effects/ledger';
 import type { Host } from '../host/host';
 import type { SavedWindow } from '../model/context-window';
 import type { LastFailures } from '../model/fallbacks';
+import type { SavedMail } from '../waits/mailbox';
 import type { SavedBudget } from './budget';
 import type { SavedProgress } from './progress';
 
@@ -11,6 +12,9 @@ export interface RunState extends SavedBudget, SavedLedger, SavedProgress {
   policy: RunPolicy;
   /** How many runs are above this one. */
   depth: number;
+  /** Their agents. */
+  callers?: string[];
+  mail?: SavedMail;
   outages: LastFailures;
   undoOnCancel?: boolean;
   window: SavedWindow;

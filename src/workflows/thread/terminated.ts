@@ -1,16 +1,15 @@
 import * as temporal from '@temporalio/workflow';
 import { NO_USAGE, QUERIES, type TemporalActivities, type ThreadLeave } from '../../protocol';
+import { activityOptions } from '../host/activity-options';
 import { QUERY_OF_ENDED } from '../policy/schedule';
 
 const UNREADABLE = 'An earlier run of this thread was terminated, and what it had done could not be read.';
 
 /** What a terminated run would have left to its thread. If it had its turn and cannot say, it may have done anything. */
 export async function leaveOfTerminated(runId: string, hadTurn: boolean): Promise<ThreadLeave> {
-  const { timeoutMs, retry } = QUERY_OF_ENDED;
-  const { 'holdfast.queryEnded': queryEnded } = temporal.proxyActivities<TemporalActivities>({
-    startToCloseTimeout: timeoutMs,
-    retry: { maximumAttempts: retry.attempts, initialInterval: retry.initialMs, maximumInterval: retry.maxMs },
-  });
+  const { 'holdfast.queryEnded': queryEnded } = temporal.proxyActivities<TemporalActivities>(
+    activityOptions(QUERY_OF_ENDED),
+  );
   const answer = await queryEnded({ runId, query: QUERIES.leave }).catch(() => undefined);
   if (answer?.type === 'answer') return answer.value as ThreadLeave;
   if (answer?.type === 'never_ran' || !hadTurn) return { runId };

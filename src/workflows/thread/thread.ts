@@ -1,7 +1,19 @@
 import * as temporal from '@temporalio/workflow';
-import { addUsage, NO_USAGE, QUERIES, SIGNALS, type ThreadLeave, type ThreadMemory } from '../../protocol';
+import {
+  addUsage,
+  type Message,
+  NO_USAGE,
+  parseAppended,
+  QUERIES,
+  SIGNALS,
+  type ThreadLeave,
+  type ThreadMemory,
+} from '../../protocol';
 import { isId } from '../../text';
 import { isSameCall } from '../effects/side-effect';
+import { onSignal } from '../host/signals';
+import { newestWithin } from '../policy/compaction';
+import { rulesOf } from '../rules';
 import { type Change, checkVersion, STATE_VERSIONS } from '../versions';
 import { leaveOfTerminated } from './terminated';
 
@@ -27,11 +39,21 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   if (carried) checkVersion('thread', carried);
   const memory = { messages: [], usage: NO_USAGE, doubts: [] };
   const state: ThreadState = { memory, queue: [], ...carried, version: STATE_VERSIONS.thread };
+  /** What is appended while a run has the turn. It joins the conversation after what that run leaves. */
+  let held: Message[] = [];
   let changed = true;
   let renew = false;
   let checkMs = FIRST_CHECK_MS;
 
   temporal.setHandler(temporal.defineQuery(QUERIES.thread), () => state.memory);
+  temporal.setHandler(temporal.defineQuery(QUERIES.conversation), () => conversation());
+  onSignal(SIGNALS.append, (signal) => {
+    const messages = parseAppended(signal);
+    if (!messages || !has('mail')) return;
+    held = [...held, ...messages];
+    if (state.queue.length === 0) addHeld();
+    changed = true;
+  });
   temporal.setHandler(temporal.defineSignal<[unknown]>(SIGNALS.join), (runId) => {
     if (!isId(runId) || state.queue.indexOf(runId) > 0) return;
     if (state.queue[0] !== runId) state.queue.push(runId);
@@ -45,10 +67,22 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     if (has('renew-thread')) changed = renew = true;
   });
 
+  function conversation(): Message[] {
+    return held.length > 0 ? newestWithin([...state.memory.messages, ...held], rulesOf({})) : state.memory.messages;
+  }
+
+  function addHeld(): void {
+    state.memory = { ...state.memory, messages: conversation() };
+    held = [];
+  }
+
   function takeLeave(leave: ThreadLeave): void {
     checkVersion('leave', leave);
-    if (leave.memory) state.memory = merged(state.memory, leave.memory, state.queue[0] === leave.runId);
+    const hasTurn = state.queue[0] === leave.runId;
+    if (leave.memory) state.memory = merged(state.memory, leave.memory, hasTurn);
     state.queue = state.queue.filter((each) => each !== leave.runId);
+    held = [...held, ...(leave.said ?? [])];
+    if (hasTurn || state.queue.length === 0) addHeld();
     if (state.turnGivenTo === leave.runId) state.turnGivenTo = undefined;
     changed = true;
   }
@@ -74,7 +108,8 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     changed = false;
     const [first] = state.queue;
     if (first !== undefined) await giveTurn(first);
-    if (renew || temporal.workflowInfo().continueAsNewSuggested)
+    // The conversation and what is held may not fit into one payload together.
+    if (held.length === 0 && (renew || temporal.workflowInfo().continueAsNewSuggested))
       await temporal.continueAsNew<typeof agentThread>(state);
   }
 }

@@ -1,5 +1,5 @@
 /** Asks a person about a call, and waits until that has an outcome. */
-import type { Approval } from '../../protocol';
+import { type Approval, type Note, taskOf } from '../../protocol';
 import { codeSpan } from '../../text';
 import type { Call } from '../calls/call';
 import { NOTIFY } from '../policy/schedule';
@@ -18,7 +18,9 @@ export async function askForApprovals(run: Run, calls: Call[]): Promise<void> {
   const waits = calls.flatMap((call) => openApproval(run, call) ?? []);
   if (waits.length === 0) return;
   // `awaitApproval` keeps the time of one approval. The others expire also while the run is busy with another call.
-  if (calls.length > 1) void expire(run, waits);
+  if (calls.length > 1) {
+    for (const timeoutMs of new Set(waits.map(({ call }) => timeoutOf(run, call)))) void expire(run, waits, timeoutMs);
+  }
   run.publish();
   const notes = await run.note(...waits.map(({ approval }) => ({ type: 'approval' as const, approval })));
   const approvals = waits.map((wait, index) => (wait.approval = notes[index]!.approval));
@@ -54,14 +56,20 @@ export async function closeApproval(
 ): Promise<void> {
   if (wait.outcome) return;
   wait.outcome = outcome;
-  const { id, callId, tool, requestedAt } = wait.approval;
-  const waitedMs = run.host.now() - Date.parse(requestedAt);
   run.publish();
-  await run.note({ type: 'decision', approvalId: id, callId, tool, decision: outcome, waitedMs, requestId });
+  await run.note(decisionNote(run, wait, outcome, requestId));
 }
 
+export function decisionNote({ host }: Run, wait: ApprovalWait, decision: ApprovalOutcome, requestId?: string): Note {
+  const { id, callId, tool, requestedAt } = wait.approval;
+  const waitedMs = host.now() - Date.parse(requestedAt);
+  return { type: 'decision', approvalId: id, callId, tool, decision, waitedMs, requestId };
+}
+
+const timeoutOf = ({ policy }: Run, call: Call): number => call.approvalTimeoutMs ?? policy.approvalTimeoutMs;
+
 function openApproval(run: Run, call: Call): ApprovalWait | undefined {
-  const { host, input, policy } = run;
+  const { host, input } = run;
   const reasons = approvalReasons(run, call);
   if (!reasons) return undefined;
   const { why, explanation, decisions } = reasons;
@@ -72,20 +80,27 @@ function openApproval(run: Run, call: Call): ApprovalWait | undefined {
     callId: call.id,
     tool: call.tool,
     args: call.args,
+    ...(host.has('approval-context') && { task: taskOf(input.input), said: call.said }),
+    // The person who edited the call has approved it. Those who cleared an earlier reason have not seen this one.
+    ...(call.approvers && {
+      approvers: call.approvers,
+      approvedBy: (call.cleared.length === 0 && call.approvedBy) || [],
+    }),
     preview: call.preview,
     why,
     explanation,
     decisions,
     requestedAt: new Date(host.now()).toISOString(),
-    expiresAt: new Date(host.now() + policy.approvalTimeoutMs).toISOString(),
+    expiresAt: new Date(host.now() + timeoutOf(run, call)).toISOString(),
   };
   const wait: ApprovalWait = { call, reasons, approval };
   run.waits.add(wait);
   return wait;
 }
 
-async function expire(run: Run, waits: ApprovalWait[]): Promise<void> {
-  await run.host.alarm(run.policy.approvalTimeoutMs, () => waits.every(({ outcome }) => outcome));
+async function expire(run: Run, all: ApprovalWait[], timeoutMs: number): Promise<void> {
+  const waits = all.filter(({ call }) => timeoutOf(run, call) === timeoutMs);
+  await run.host.alarm(timeoutMs, () => waits.every(({ outcome }) => outcome));
   for (const wait of waits) await run.inbox.inTurn(() => closeApproval(run, wait, { type: 'expired' }));
 }
 

@@ -1,8 +1,11 @@
-import type { Approval, Note, Wait } from '../../protocol';
+import type { Approval, IgnoredBecause, Note, Wait } from '../../protocol';
 import type { Call } from '../calls/call';
 import type { ApprovalReasons } from './approval-reasons';
 
 export type ApprovalOutcome = Extract<Note, { type: 'decision' }>['decision'];
+
+/** Why a decision changes nothing. */
+export type Refusal = { because: IgnoredBecause; message: string };
 
 /** It stays in the table after its outcome, until its call takes that. */
 export interface ApprovalWait {

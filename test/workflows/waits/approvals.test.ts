@@ -132,7 +132,7 @@ test('the Temporal UI is told the task, each call and the signal to send, all as
   expect(await description.staticSummary()).toBe(`\`${agent.name}: **Pay** <b>now</b>\``);
   expect(description.searchAttributes).toMatchObject({ HoldfastAgent: [agent.name], HoldfastState: ['waiting'] });
   const { currentDetails } = await handle.query('__temporal_workflow_metadata');
-  expect(currentDetails).toContain(`\`{"approvalId":"${id}","type":"approve"}\``);
+  expect(currentDetails).toContain(`\`{"approvalId":"${id}","type":"approve","by":"YOUR NAME"}\``);
   expect(currentDetails).toContain('Model calls: 1.');
   expect(currentDetails.replace(/`[^`\n]*`/g, '')).not.toMatch(/Big|127|<b>/);
 

@@ -1,0 +1,65 @@
+/** What anyone may send to a run or a thread, other than a decision. Nothing about a signal is trusted. */
+import { isDeeper, isObject, jsonBytes } from '../text';
+import type { Json } from './json';
+import { MAX_BYTES } from './sizes';
+
+interface Sent {
+  /** Two with one id count once. */
+  id?: string;
+  /** Lets a sender find what became of its own signal. */
+  requestId?: string;
+}
+
+export type SentMessage = Sent & { text: string };
+export type SentEvent = Sent & { event: string; payload?: Json };
+
+/** A message that is added to a thread from outside. */
+export interface ThreadMessage {
+  role: 'user' | 'assistant';
+  content: string;
+}
+
+export interface MailRefusal {
+  /** `duplicate`: one with this id was accepted before. `ended`: the run takes no more. */
+  because: 'malformed' | 'too_large' | 'backlog' | 'duplicate' | 'ended';
+  message: string;
+}
+
+export const MAX_NAME_LENGTH = 200;
+
+const malformed = (message: string): MailRefusal => ({ because: 'malformed', message });
+const isText = (value: unknown): value is string => typeof value === 'string' && value.trim() !== '';
+const isName = (value: unknown): boolean => isText(value) && value.length <= MAX_NAME_LENGTH;
+
+function problemOf(what: string, sent: Record<string, unknown>, fields: string[], maxBytes: number) {
+  // A misspelt `id` would let a duplicate through, and a misspelt `payload` would lose it.
+  const stray = Object.keys(sent).find((field) => ![...fields, 'id', 'requestId'].includes(field));
+  if (stray !== undefined) return malformed(`${what} has no field "${stray.slice(0, 50)}".`);
+  const wrong = ['id', 'requestId'].find((field) => sent[field] != null && !isName(sent[field]));
+  if (wrong) return malformed(`"${wrong}" must be text of 1 to ${MAX_NAME_LENGTH} characters.`);
+  if (isDeeper(sent)) return malformed(`${what} is nested too deep.`);
+  const bytes = jsonBytes(sent[fields.at(-1)!]);
+  if (bytes <= maxBytes) return undefined;
+  return { because: 'too_large', message: `${what} of ${bytes} bytes is over the limit of ${maxBytes}.` } as const;
+}
+
+export function parseMessage(signal: unknown, maxBytes: number = MAX_BYTES.message): SentMessage | MailRefusal {
+  const sent = isObject(signal) ? signal : { text: signal };
+  if (!isText(sent.text)) return malformed('A message is some text, or an object with `text`.');
+  return problemOf('A message', sent, ['text'], maxBytes) ?? (sent as unknown as SentMessage);
+}
+
+export function parseEvent(signal: unknown, maxBytes: number = MAX_BYTES.message): SentEvent | MailRefusal {
+  const sent = isObject(signal) ? signal : { event: signal };
+  if (!isName(sent.event))
+    return malformed(`An event is an object with \`event\`, its name of 1 to ${MAX_NAME_LENGTH} characters.`);
+  return problemOf('An event', sent, ['event', 'payload'], maxBytes) ?? (sent as unknown as SentEvent);
+}
+
+/** The messages of a thread's `append` signal, or undefined if it is anything else. */
+export function parseAppended(signal: unknown): ThreadMessage[] | undefined {
+  const isMessage = (each: unknown): each is ThreadMessage =>
+    isObject(each) && (each.role === 'user' || each.role === 'assistant') && isText(each.content);
+  if (!Array.isArray(signal) || !signal.every(isMessage)) return undefined;
+  return signal.map(({ role, content }) => ({ role, content }));
+}

@@ -1,0 +1,115 @@
+import type { Inheritance, KeptEvent, MailRefusal, SentMessage } from '../../protocol';
+import { hash, jsonBytes } from '../../text';
+import type { Setting } from '../run/setting';
+
+export interface SavedMail {
+  /** Those that the model has not read, oldest first. */
+  messages: string[];
+  events: KeptEvent[];
+  /** Hashes of the latest ids. */
+  seen: string[];
+  /** The latest events that were used up, for the run's caller to drop too. */
+  taken: string[];
+}
+
+const REMEMBERED_IDS = 2_000;
+
+const nameOf = ({ event, id }: KeptEvent): string => hash(JSON.stringify([event, id]));
+
+/** The messages and events that a run has accepted and not used yet. */
+export class Mailbox {
+  private readonly state: SavedMail;
+  private isOpen = true;
+  private wasAnswered = false;
+
+  constructor(
+    private readonly run: Setting,
+    saved?: SavedMail,
+  ) {
+    this.state = { messages: [], events: [], seen: [], taken: [], ...saved };
+  }
+
+  save(): SavedMail {
+    return { ...this.state };
+  }
+
+  get messages(): readonly string[] {
+    return this.state.messages;
+  }
+
+  get hasMessages(): boolean {
+    return this.state.messages.length > 0;
+  }
+
+  /** Whether a person has said something that the model did not know when it gave its last reply. */
+  get hasNews(): boolean {
+    return this.hasMessages || this.wasAnswered;
+  }
+
+  addMessage({ text, id }: SentMessage): MailRefusal | undefined {
+    const messages = [...this.state.messages, text];
+    const refusal = this.admit(id ? hash(id) : undefined, messages, 'messages that it has not read');
+    if (!refusal) this.state.messages = messages;
+    return refusal;
+  }
+
+  addEvent(event: KeptEvent): MailRefusal | undefined {
+    const events = [...this.state.events, event];
+    const refusal = this.admit(nameOf(event), events, 'events that no tool has taken');
+    if (!refusal) this.state.events = events;
+    return refusal;
+  }
+
+  /** A sub-agent starts with its caller's events. */
+  inherit({ events = [] }: Inheritance): void {
+    this.state.events = [...events, ...this.state.events];
+  }
+
+  takeMessages(): string[] {
+    const { messages } = this.state;
+    this.state.messages = [];
+    this.wasAnswered = false;
+    return messages;
+  }
+
+  takeAnswer(): string {
+    const [answer, ...later] = this.state.messages;
+    this.state.messages = later;
+    this.wasAnswered = true;
+    return answer!;
+  }
+
+  eventNamed(name: string): KeptEvent | undefined {
+    return this.state.events.find(({ event }) => event === name);
+  }
+
+  takeEvent(event: KeptEvent): void {
+    this.recordTaken([nameOf(event)]);
+  }
+
+  /** Takes the names that a sub-agent's mailbox has saved as `taken`. */
+  recordTaken(names: string[] = []): void {
+    const { state } = this;
+    state.events = state.events.filter((event) => !names.includes(nameOf(event)));
+    state.taken = [...state.taken, ...names].slice(-2 * this.run.rules.maxBacklog);
+  }
+
+  /** From now on a sender is told that the run has ended. */
+  close(): void {
+    this.isOpen = false;
+  }
+
+  private admit(name: string | undefined, backlog: unknown[], what: string): MailRefusal | undefined {
+    const { maxBacklog, maxBytes } = this.run.rules;
+    if (name && this.state.seen.includes(name))
+      return { because: 'duplicate', message: 'The run has accepted one with this id before.' };
+    if (!this.isOpen) return { because: 'ended', message: 'The run has ended.' };
+    if (backlog.length > maxBacklog || jsonBytes(backlog) > maxBytes.backlog)
+      return {
+        because: 'backlog',
+        message: `A run holds at most ${maxBacklog} ${what}, of ${maxBytes.backlog} bytes in all.`,
+      };
+    if (name) this.state.seen = [...this.state.seen, name].slice(-REMEMBERED_IDS);
+    return undefined;
+  }
+}
