@@ -2,7 +2,14 @@
 export { DefinitionError } from './agent/definition';
 export { AgentClient, type AgentOutput, type StartOptions } from './client/agent-client';
 export { AgentRun } from './client/agent-run';
-export { AgentRunError, DecisionError, RunExistsError, RunNotFoundError } from './client/errors';
+export {
+  AgentRunError,
+  DecisionError,
+  RetryError,
+  type RetryErrorCode,
+  RunExistsError,
+  RunNotFoundError,
+} from './client/errors';
 export type * from './client/event-types';
 export type { EventOptions } from './client/history/events';
 export type { RunSummary } from './client/listing';
@@ -25,4 +32,6 @@ export type {
   UndoReport,
   UnknownOutcome,
   Usage,
+  Wait,
+  WaitOutcome,
 } from './protocol';

@@ -1,7 +1,8 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { z } from 'zod';
 import { check, options } from '../agent/definition';
-import { type Approval, type Decision, type RunResult, SIGNALS } from '../protocol';
+import { limits } from '../agent/run-options';
+import { type Approval, type Decision, type Limits, type RunResult, SIGNALS, type Wait } from '../protocol';
 import { approvalsOfRun } from './approvals';
 import { decide } from './decide';
 import { AgentRunError } from './errors';
@@ -9,10 +10,13 @@ import type { RunEvent } from './event-types';
 import { type EventOptions, eventsOf } from './history/events';
 import { endingOf } from './history/executions';
 import { describeRun, isOpen, type RunSummary } from './listing';
+import { retry } from './retry';
 import type { Server } from './transport/server';
+import { waitsOfRun } from './waits';
 
 export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
 const cancelOptions = options({ undo: z.boolean().optional() });
+const retryOptions = options({ limits: limits.optional() });
 const eventOptions = options({
   after: z.string().optional(),
   follow: z.boolean().optional(),
@@ -47,6 +51,11 @@ export class AgentRun<Output = unknown> {
     return approvalsOfRun(this.#server, { id: this.id });
   }
 
+  /** What else this run and its sub-agents wait for, oldest first. */
+  waits(): Promise<Wait[]> {
+    return waitsOfRun(this.#server, this.id);
+  }
+
   /** `queued`: no worker took it within 3 s, and Temporal keeps it until one does. A refusal throws DecisionError. */
   decide(approvalId: string, decision: Decision): Promise<'applied' | 'queued'> {
     return decide(this.#server, this.id, approvalId, decision);
@@ -63,6 +72,14 @@ export class AgentRun<Output = unknown> {
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
     }
+  }
+
+  /**
+   * Continues a failed, stopped or cancelled run from its last step. `result()` then waits for the new ending.
+   * Each limit named here replaces the run's, and counts what was spent before. A refusal throws RetryError.
+   */
+  async retry(options: { limits?: Limits } = {}): Promise<void> {
+    await retry(this.#server, this.id, check('options of retry', retryOptions, options).limits);
   }
 
   /** What happened in the run and its sub-agents, and then what happens, up to its `end`. */

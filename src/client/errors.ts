@@ -60,3 +60,33 @@ export class RunExistsError extends Error {
     super(`The id ${JSON.stringify(runId)} is in use, so nothing was started. Pick that run up, or choose another id.`);
   }
 }
+
+export type RetryErrorCode =
+  'open' | 'completed' | 'terminated' | 'sub_agent' | 'thread_moved_on' | 'unreadable' | 'no_worker';
+
+const WHY_NOT_RETRIED: Record<RetryErrorCode, string> = {
+  open: 'it has not ended.',
+  completed: 'it completed. Start a new run.',
+  terminated: 'it was terminated, so it recorded no step to go on from. Start a new run.',
+  sub_agent: 'it is a sub-agent. Retry the run that called it.',
+  thread_moved_on: 'its thread has moved on or was deleted. Start a new run on the thread.',
+  unreadable: 'its history cannot be replayed, or holds too little.',
+  no_worker: 'no worker answered, and one has to read its history. Start a worker.',
+};
+
+/** A retry was refused, and changed nothing. */
+export class RetryError extends Error {
+  override name = 'RetryError';
+
+  constructor(
+    readonly runId: string,
+    readonly code: RetryErrorCode,
+    detail?: string,
+    options?: ErrorOptions,
+  ) {
+    super(
+      `Run ${JSON.stringify(runId)} cannot be retried: ${WHY_NOT_RETRIED[code]}${detail ? ` ${detail}` : ''}`,
+      options,
+    );
+  }
+}

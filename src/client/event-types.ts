@@ -117,7 +117,7 @@ export type WaitEndedEvent = Noted<'wait_ended'>;
 export type RetriedEvent = Noted<'retried'>;
 export type CompactedEvent = Noted<'compacted'>;
 
-/** The last event of a run. The usage in a run's ending includes that of its sub-agents. */
+/** A run's last event, unless `retried` follows. The usage in its ending includes that of its sub-agents. */
 export interface EndEvent extends EventBase {
   type: 'end';
   ending: RunEnding;

@@ -13,11 +13,16 @@ export interface RunSummary extends RunMemo {
   endedAt?: Date;
 }
 
-const STATUS = { completed: 2, cancelled: 4, continued: 6 };
+const STATUS = { completed: 2, cancelled: 4, terminated: 5, continued: 6, timedOut: 7 };
+/** In the memo of a run that was retried: when it first started. */
+export const FIRST_START_KEY = 'holdfastFirstStart';
 /** An upper bound on the time between the end of an execution and the start of the one that continues it. */
 const HANDOVER_MS = 60_000;
 
 export const isOpen = (info: Info): boolean => !info.closeTime || Number(info.status) === STATUS.continued;
+
+export const wasTerminated = (info: Info): boolean =>
+  [STATUS.terminated, STATUS.timedOut].includes(Number(info.status));
 
 export const memoOf = (server: Server, info: Info): Promise<RunMemo | undefined> =>
   server.decode<RunMemo>(info.memo?.fields?.[MEMO_KEY], info.execution!.workflowId!);
@@ -25,10 +30,15 @@ export const memoOf = (server: Server, info: Info): Promise<RunMemo | undefined>
 export async function summaryOf(server: Server, info: Info): Promise<RunSummary> {
   const id = info.execution!.workflowId!;
   const memo = (await memoOf(server, info)) ?? (await memoOfStart(server, info));
-  const summary = { id, ...memo, taskQueue: info.taskQueue!, startedAt: tsToDate(info.startTime!) };
+  const summary = { id, ...memo, taskQueue: info.taskQueue!, startedAt: await startOf(server, info) };
   if (isOpen(info)) return summary;
-  const { approvals, waiting, ...rest } = summary;
+  const { approvals, waiting, waits, ...rest } = summary;
   return { ...rest, state: endState(Number(info.status), memo.state), endedAt: tsToDate(info.closeTime!) };
+}
+
+async function startOf(server: Server, info: Info): Promise<Date> {
+  const first = await server.decode<string>(info.memo?.fields?.[FIRST_START_KEY], info.execution!.workflowId!);
+  return first ? new Date(first) : tsToDate(info.startTime!);
 }
 
 /** Goes by Temporal's status, because a terminated run had no chance to update its memo. */
@@ -91,7 +101,7 @@ export async function* listRuns(server: Server, taskQueue: string, since?: Date)
     const id = info.execution!.workflowId!;
     // A run that continued as new started when its earliest execution did.
     const later = held.get(id);
-    if (later && Number(info.status) === STATUS.continued) later.startedAt = tsToDate(info.startTime!);
+    if (later && Number(info.status) === STATUS.continued) later.startedAt = await startOf(server, info);
     if (seen.has(id)) continue;
     seen.add(id);
     const summary = await summaryOf(server, info).catch(skipForeign(info, taskQueue));
@@ -106,5 +116,5 @@ export async function describeRun(server: Server, id: string): Promise<RunSummar
     info.firstRunId && info.firstRunId !== executionId
       ? await server.describe({ id, executionId: info.firstRunId }).catch(ignoreNotFound)
       : undefined;
-  return { ...(await summaryOf(server, info)), startedAt: tsToDate((first?.info ?? info).startTime!), executionId };
+  return { ...(await summaryOf(server, info)), startedAt: await startOf(server, first?.info ?? info), executionId };
 }

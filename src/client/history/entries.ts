@@ -11,7 +11,15 @@ export interface ActivityFailure extends AttemptFailure {
 export type ActivityOutcome = { result: unknown } | { failure: ActivityFailure };
 
 export type EntryBody =
-  | { type: 'started'; input: RunInput; checkpoint?: StoredCheckpoint; previous?: string; wasReset: boolean }
+  /** `previous` is the execution that this one continues or retries. `retryOf` is set too if it retries it. */
+  | {
+      type: 'started';
+      input: RunInput;
+      checkpoint?: StoredCheckpoint;
+      previous?: string;
+      retryOf?: string;
+      wasReset: boolean;
+    }
   | { type: 'scheduled'; name: ActivityName; activityId: string; input: unknown }
   /** `of` is the `eventId` of the activity's `scheduled` entry. */
   | { type: 'attempted'; of: number; attempt: number; lastFailure?: AttemptFailure }

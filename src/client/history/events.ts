@@ -2,7 +2,7 @@
 import { fromCursor, type Position, toCursor } from './cursor';
 import type { Entry, EventBody } from './entries';
 import type { RunEvent } from '../event-types';
-import { oldestExecution, successor } from './executions';
+import { chainOf, successor } from './executions';
 import { readHistory } from './read';
 import { ReplyPoller } from './reply-poller';
 import { type Execution, ignoreNotFound, type Server } from '../transport/server';
@@ -20,6 +20,8 @@ export interface EventOptions {
 interface Reading {
   server: Server;
   options: { wait: boolean; signal: AbortSignal };
+  /** As they were when the reading began, so that a follower stops at the end that it has waited for. */
+  retries: Map<string, string>;
 }
 
 interface PositionedEvent {
@@ -38,8 +40,8 @@ export async function* eventsOf(server: Server, id: string, given: EventOptions)
     if (after && !(await server.describe({ id, executionId: after.executionId }, options).catch(ignoreNotFound))) {
       throw new Error(`This cursor is not of run ${JSON.stringify(id)}, or Temporal no longer keeps that part of it.`);
     }
-    const executionId = after?.executionId ?? (await oldestExecution(server, latest, options));
-    for await (const { event, position } of ofRun({ server, options }, { id, executionId }, after)) {
+    const { oldest, retries } = await chainOf(server, latest, options);
+    for await (const { event, position } of ofRun({ server, options, retries }, { id, executionId: oldest }, after)) {
       signal.throwIfAborted();
       // The round trip drops undefined fields, so that an event equals its JSON.
       yield JSON.parse(JSON.stringify({ ...event, cursor: toCursor(position) })) as RunEvent;
@@ -109,6 +111,8 @@ async function* ofExecution(
       yield positioned(event, entry.at);
     }
 
+    const retriedAs = entry.type === 'closed' && reading.retries.get(executionId);
+    if (retriedAs) return { executionId: retriedAs, from: 'continuation' };
     if (entry.type !== 'child') continue;
     const childWasGiven = eventId < (position.child?.eventId ?? position.eventId);
     if (childWasGiven) continue;

@@ -1,21 +1,27 @@
-/** A run is a chain of executions: continue-as-new adds one, and a reset replaces the last. */
+/** A run is a chain of executions: continue-as-new and a retry add one, and a reset replaces the last. */
 import type { RunEnding } from '../../protocol';
 import type { Entry } from './entries';
 import { readHistory, readStart } from './read';
 import { type CallOptions, type Execution, ignoreNotFound, type Server } from '../transport/server';
 import { EventReader } from './event-reader';
 
-/** The first execution, or the oldest that the namespace's retention has left. */
-export async function oldestExecution(server: Server, latest: Required<Execution>, options: CallOptions) {
+/**
+ * Walks back from the latest execution. `oldest` is the first, or the oldest that the namespace's retention has left.
+ * `retries` maps each execution that was retried to the one that went on from it.
+ */
+export async function chainOf(server: Server, latest: Required<Execution>, options: CallOptions) {
   const { id } = latest;
-  let { executionId } = latest;
-  let { previous } = await readStart(server, latest, options);
-  while (previous) {
-    const start = await readStart(server, { id, executionId: previous }, options).catch(ignoreNotFound);
-    if (start) executionId = previous;
-    previous = start?.previous;
+  const retries = new Map<string, string>();
+  let oldest = latest.executionId;
+  let start = await readStart(server, latest, options);
+  while (start.previous) {
+    const { previous, retryOf } = start;
+    if (retryOf) retries.set(retryOf, oldest);
+    const earlier = await readStart(server, { id, executionId: previous }, options).catch(ignoreNotFound);
+    if (!earlier) break;
+    [oldest, start] = [previous, earlier];
   }
-  return executionId;
+  return { oldest, retries };
 }
 
 /** The execution in which the run goes on after `entry`, if that closed this one. */
@@ -23,9 +29,16 @@ export async function successor(server: Server, execution: Execution, entry: Ent
   if (entry.type === 'continued') return entry.executionId;
   if (entry.type !== 'closed' || !entry.terminated) return undefined;
   const own = await server.describe(execution, options);
-  const latest = await server.describe({ id: execution.id }, options);
-  const wasReset = latest.executionId !== own.executionId && latest.info.firstRunId === own.info.firstRunId;
-  return wasReset ? latest.executionId : undefined;
+  const { id } = execution;
+  let later = await server.describe({ id }, options);
+  // The execution that replaced this one may have been retried since.
+  while (later.info.firstRunId !== own.info.firstRunId) {
+    const first = { id, executionId: later.info.firstRunId! };
+    const retryOf = (await readStart(server, first, options).catch(ignoreNotFound))?.retryOf;
+    if (!retryOf) return undefined;
+    later = await server.describe({ id, executionId: retryOf }, options);
+  }
+  return later.executionId === own.executionId ? undefined : later.executionId;
 }
 
 /** Waits for the run's last execution to close, and returns it with its last entry. */

@@ -1,6 +1,6 @@
 /** Fetches an execution's history, and turns Temporal's events into entries. */
 import { type Payload, type ProtoFailure, tsToDate } from '@temporalio/common';
-import { type ActivityName, type RunEnding, type RunFailure, type RunInput, SIGNALS } from '../../protocol';
+import { type ActivityName, type Retry, type RunEnding, type RunFailure, type RunInput, SIGNALS } from '../../protocol';
 import { isObject } from '../../text';
 import type { StoredCheckpoint } from './released';
 import type { ActivityFailure, Entry, EntryBody } from './entries';
@@ -8,6 +8,7 @@ import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
 import type { CallOptions, Execution, Server } from '../transport/server';
 
 type Activity = Parameters<Server['decode']>[2];
+type Carried = { checkpoint?: StoredCheckpoint; retry?: Retry };
 
 const CLOSE_EVENT_ONLY = 2;
 const TIMEOUTS: Record<number, string> = {
@@ -135,13 +136,14 @@ class Decoder {
       const fields = isObject(given) ? given : {};
       const text = (name: string) => (typeof fields[name] === 'string' ? fields[name] : undefined);
       const input: RunInput = { agent: text('agent') ?? '', input: text('input') ?? '', thread: text('thread') };
-      const checkpoint = (await this.value<{ checkpoint?: StoredCheckpoint }>(started.input, undefined, 1))?.checkpoint;
-      const previous = (checkpoint && started.continuedExecutionRunId) || undefined;
+      const { checkpoint, retry } = (await this.value<Carried>(started.input, undefined, 1)) ?? {};
+      const previous = (checkpoint && started.continuedExecutionRunId) || retry?.of;
       return {
         type: 'started',
         input,
         checkpoint,
         previous,
+        retryOf: retry?.of,
         wasReset: started.originalExecutionRunId !== this.executionId,
       };
     }

@@ -3,6 +3,7 @@
  * first: `test/client/sdk-internals.test.ts` holds each of them.
  */
 import type { WorkflowHandle } from '@temporalio/client';
+import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
 import type { LoadedDataConverter, Payload, SerializationContext } from '@temporalio/common';
 import {
   decodeOptionalSingle,
@@ -42,3 +43,9 @@ export function localActivityOf({ markerRecordedEventAttributes: marker }: Histo
   const { activity_type: name, activity_id: activityId, attempt } = data;
   return { name, activityId, attempt, failure: marker.failure, result: marker.details!.result };
 }
+
+/** Temporal takes two starts with the same request id as one. */
+export const withRequestId = <Options extends object>(options: Options, requestId: string): Options => ({
+  ...options,
+  [InternalWorkflowStartOptionsSymbol]: { requestId },
+});
