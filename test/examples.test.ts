@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { createParser } from 'eventsource-parser';
 import { AgentClient } from '../src/client';
-import { until } from './support/harness';
+import { pending, until } from './support/harness';
 import { ask, failure, startModelServer, text, toolResults } from './support/model-server';
 
 const root = join(__dirname, '..');
@@ -59,9 +59,16 @@ describe('the support agent', () => {
     return JSON.parse(told()[0]).refundedCents;
   }
 
-  test('a refund is undone when the run fails', async () => {
-    await expect(run(ask('refund', { orderId: '41', cents: 500 }), failure(401))).rejects.toMatchObject({
-      code: 'model_failed',
+  test('a refund stands when the run fails, and is undone when its retry is cancelled with undo', async () => {
+    const refund = (orderId, cents) => ask('refund', { orderId, cents });
+    script(refund('41', 500), failure(401), refund('42', 7_900));
+    const failing = await client.start('support', 'Help.');
+    await expect(failing.result()).rejects.toMatchObject({ code: 'model_failed', undo: undefined });
+
+    await failing.retry();
+    await pending(failing);
+    await failing.cancel({ undo: true });
+    await expect(failing.result()).rejects.toMatchObject({
       undo: { undone: [{ tool: 'refund' }], notUndone: [], unknown: [] },
     });
     expect(await refunded('41')).toBe(0);

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { DEFAULT_MODEL } from '../models/default-model';
 import { loadEnv } from './session/env';
+import { withLimitFlags } from './limit-flags';
 import * as parse from './parsers';
 import { inert } from './render/terminal';
 
@@ -33,7 +34,7 @@ const SINCE = ['--since <when>', 'only runs started since then, such as 24h or 2
 
 program.commandsGroup('Run:');
 
-command('run <task>', 'run an agent, starting a server and a worker as needed')
+const runCommand = command('run <task>', 'run an agent, starting a server and a worker as needed')
   .showHelpAfterError('Usage: holdfast run "the task, in quotes" [options]')
   .optionsGroup('Agent:')
   .option(...AGENTS)
@@ -57,16 +58,9 @@ command('run <task>', 'run an agent, starting a server and a worker as needed')
   .option('--detach', 'print the id and leave; the run needs a worker, or `resume`')
   .option('-y, --yes', 'approve every call; commands are not sandboxed')
   .option('--allow-tools <names>', 'offer only these tools, separated by commas', parse.names)
-  .option('--context <json>', 'an object for instructions, tools and middleware', parse.jsonObject)
-  .optionsGroup("Limits, each in place of the agent's:")
-  .option('--max-model-calls <n>', 'model calls', parse.whole)
-  .option('--max-tool-calls <n>', 'tool calls', parse.whole)
-  .option('--max-per-tool <tool=n>', 'calls of one tool; can be repeated', parse.quota)
-  .option('--max-tokens <n>', 'tokens, in and out', parse.whole)
-  .option('--max-cost-usd <dollars>', 'cost', parse.amount)
-  .option('--max-duration <time>', 'working time, such as 10m')
-  .option('--max-repeats <n>', 'identical calls with identical results', parse.whole)
-  .option('--max-failures <n>', 'steps in a row in which every call failed', parse.whole)
+  .option('--context <json>', 'an object for instructions, tools and middleware', parse.jsonObject);
+
+withLimitFlags(runCommand, "Limits, each in place of the agent's:")
   .addOption(new Option('--on-limit <action>', 'what a limit does').choices(['answer', 'stop', 'fail']))
   .action(async (task: string, flags: object) => (await import('./commands/run.js')).run(task, flags));
 
@@ -74,6 +68,18 @@ command('resume <run>', 'pick an interrupted run up')
   .option(...AGENTS)
   .option('--no-worker', 'only follow it; its workers are elsewhere')
   .action(async (id: string, flags: object) => (await import('./commands/resume.js')).resume(id, flags));
+
+const retryCommand = command('retry [run]', 'continue a failed, stopped or cancelled run from its last step')
+  .option(...AGENTS)
+  .option('--no-worker', 'leave it to workers elsewhere')
+  .optionsGroup('Many runs:')
+  .option('--failed', 'all that have failed; it lists them and asks first')
+  .option('--since <when>', 'since when they failed, such as 1h or 2025-01-31', parse.since)
+  .option('-y, --yes', 'do not ask; calls still wait for their approvals');
+
+withLimitFlags(retryCommand, "Limits, each in place of the run's; what it has spent counts:").action(
+  async (id: string | undefined, flags: object) => (await import('./commands/retry.js')).retry(id, flags),
+);
 
 command('cancel <run>', 'end a run, once a write in flight has finished')
   .option('--undo', 'also undo its finished side effects, newest first')

@@ -24,6 +24,9 @@ export const isOpen = (info: Info): boolean => !info.closeTime || Number(info.st
 export const wasTerminated = (info: Info): boolean =>
   [STATUS.terminated, STATUS.timedOut].includes(Number(info.status));
 
+export const isSubAgent = ({ execution, parentExecution: parent }: Info): boolean =>
+  Boolean(parent) && execution!.workflowId!.startsWith(`${parent!.workflowId}/`);
+
 export const memoOf = (server: Server, info: Info): Promise<RunMemo | undefined> =>
   server.decode<RunMemo>(info.memo?.fields?.[MEMO_KEY], info.execution!.workflowId!);
 

@@ -17,7 +17,7 @@ import {
 import { codeSpan } from '../text';
 import { RetryError } from './errors';
 import { readStart } from './history/read';
-import { describeRun, FIRST_START_KEY, isOpen, wasTerminated } from './listing';
+import { describeRun, FIRST_START_KEY, isOpen, isSubAgent, wasTerminated } from './listing';
 import { joinThread } from './threads';
 import { withRequestId } from './transport/sdk-internals';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
@@ -33,8 +33,7 @@ const START_TRIES = 5;
 export async function retry(server: Server, id: string, limits: Limits = {}): Promise<void> {
   const { executionId, state, agent, task, taskQueue, startedAt } = await describeRun(server, id);
   const ended = await server.describe({ id, executionId });
-  if (ended.info.parentExecution && id.startsWith(`${ended.info.parentExecution.workflowId}/`))
-    throw new RetryError(id, 'sub_agent');
+  if (isSubAgent(ended.info)) throw new RetryError(id, 'sub_agent');
   const isFreshRetry = (await readStart(server, ended)).retryOf !== undefined && ageOf(ended) < START_MS;
   if (isOpen(ended.info)) {
     if (isFreshRetry) return;

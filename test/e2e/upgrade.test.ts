@@ -40,7 +40,7 @@ const replies = {
   parent: [ask('helper', { task: 'child' }), ...steps('child', 'book'), done],
   child: [...steps('child', 'book', 'pay'), text('Helped.')],
   long: [...steps('long', 'book', 'pay', 'pay', 'book'), done],
-  failed: [...steps('failed', 'book'), failure(401)],
+  failed: [...steps('failed', 'book', 'book'), done],
   stopped: [...steps('stopped', 'look'), text('So far.')],
   'quiet-1': [text('Hello.')],
   'quiet-2': [done],
@@ -51,6 +51,7 @@ const taskOf = ({ messages }) => messages.findLast(({ role, content }) => role =
 function reply(request) {
   const task = taskOf(request);
   const step = request.messages.slice(request.messages.indexOf(task)).filter(({ tool_calls }) => tool_calls).length;
+  if (task.content === 'failed' && step === 1 && !upgraded) return failure(401);
   return task.content === 'thinking' && step === 1 && !upgraded ? never : replies[task.content][step];
 }
 
@@ -231,5 +232,16 @@ describe("with today's worker", () => {
   test('runs that had ended keep their endings, and do nothing again', async () => {
     for (const id of ['failed', 'stopped']) expect(await endOf(id)).toMatchObject(before.events[id].at(-1).ending);
     expect(effectsOf('failed')).toEqual(['book', 'unbook']);
+  });
+
+  test('a run that had failed is retried, and its model is told what was undone', async () => {
+    expect(await home.json('retry', 'failed', '--no-worker')).toMatchObject({ status: 'completed' });
+    expect(JSON.stringify(requestsOf('failed')[2].messages)).toMatch(/were undone.*book/);
+    expect(effectsOf('failed')).toEqual(['book', 'unbook', 'book']);
+  });
+
+  test('a run that had stopped goes on with a higher limit', async () => {
+    const ending = await home.json('retry', 'stopped', '--no-worker', '--max-model-calls', '5');
+    expect(ending).toMatchObject({ status: 'completed', usage: { modelCalls: 3, toolCalls: 1 } });
   });
 });

@@ -44,6 +44,18 @@ test.concurrent('a read whose worker is killed runs again elsewhere, and the mod
   ]);
 });
 
+test.concurrent("a worker that is killed during a model call uses up none of the provider's attempts", async () => {
+  const never = () => {};
+  const f = await fleet('export default agent([], { model: { retry: { attempts: 1 } } });', [never, text('Done.')]);
+  const [first, run] = await Promise.all([f.worker(), f.start()]);
+  await until(() => f.model.requests.length === 1);
+  await first.kill('SIGKILL');
+  await f.worker();
+
+  expect(await run.result()).toMatchObject({ output: 'Done.' });
+  expect(await eventsOf(run, 'model', 'wait')).toMatchObject([{ attempts: 2, lastFailure: { kind: 'lost' } }]);
+});
+
 test.concurrent('a worker that wakes after the deadline does not begin the write that it had taken', async () => {
   // The worker freezes itself between taking the call and beginning the tool.
   const middleware = `[{ name: 'freeze', wrapToolCall: (_, next) => (log('frozen'), process.kill(process.pid, 'SIGSTOP'), next()) }]`;

@@ -51,6 +51,8 @@ export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void>
   });
 
 async function endingOf(run: AgentRun): Promise<RunEnding | undefined> {
-  for await (const event of run.events()) if (event.type === 'end' && event.runId === run.id) return event.ending;
-  return undefined;
+  let ending: RunEnding | undefined;
+  // A run that was retried has earlier endings.
+  for await (const event of run.events()) if (event.type === 'end' && event.runId === run.id) ending = event.ending;
+  return ending;
 }

@@ -2,6 +2,7 @@ import type { RunSummary } from '../../client';
 import { clipLine, cost, table, time } from '../render/format';
 import { hasRuns, withRuns } from '../session/temporal';
 import { print, printJson, say } from '../render/terminal';
+import { briefWaits } from '../render/wait-lines';
 
 interface Flags {
   since?: Date;
@@ -23,8 +24,14 @@ export async function list({ since, limit, json }: Flags): Promise<void> {
   const shown = runs.slice(0, limit);
   if (json) printJson(shown);
   else if (runs.length === 0) say('No runs.');
-  else print(table(['RUN', 'AGENT', 'STATE', 'STARTED', 'COST', 'TASK'], shown.map(row)));
+  else print(tableOf(shown));
   if (runs.length > limit) say(`These are the newest ${limit}. Raise --limit for more.`, 'dim');
+}
+
+function tableOf(runs: RunSummary[]): string {
+  const head = ['RUN', 'AGENT', 'STATE', 'STARTED', 'COST', 'TASK', ...(runs.some(briefWaits) ? ['WAITS FOR'] : [])];
+  const rows = runs.map((run) => [...row(run), briefWaits(run)].slice(0, head.length));
+  return table(head, rows);
 }
 
 const row = ({ id, agent, state, startedAt, usage, unknownOutcomes, task }: RunSummary) => [

@@ -2,11 +2,12 @@ import { misnamedTools } from '../../agent/agent';
 import { check } from '../../agent/definition';
 import { runInput } from '../../agent/run-options';
 import type { AgentClient } from '../../client';
-import type { Limits, OnLimit, RunContext, RunOptions } from '../../protocol';
+import type { OnLimit, RunContext, RunOptions } from '../../protocol';
 import { DEFAULT_FILE } from '../session/agents-file';
 import { runInForeground, resumeCommand } from '../session/foreground';
 import { setting } from '../session/env';
 import { UsageError } from '../exit';
+import { type LimitFlags, limitsOf } from '../limit-flags';
 import { openRuns, privateQueue } from '../session/queues';
 import { builtInAgents, agentsFromFile, pickAgent, serves, type LocalAgents } from '../session/local-worker';
 import { type Temporal, withClient } from '../session/temporal';
@@ -14,7 +15,7 @@ import { print, printJson, say } from '../render/terminal';
 import { hasWorker, noWorker, requireWorker } from '../session/watchdog';
 import { requireEndpoint, workspaceAgentName } from '../session/workspace-agent';
 
-export interface RunFlags {
+export interface RunFlags extends LimitFlags {
   /** False for `--no-agents`. */
   agents?: string | false;
   agent?: string;
@@ -30,14 +31,6 @@ export interface RunFlags {
   allowTools?: string[];
   context?: RunContext;
   onLimit?: OnLimit;
-  maxModelCalls?: number;
-  maxToolCalls?: number;
-  maxPerTool?: Record<string, number>;
-  maxTokens?: number;
-  maxCostUsd?: number;
-  maxDuration?: string;
-  maxRepeats?: number;
-  maxFailures?: number;
 }
 
 export async function run(input: string, flags: RunFlags): Promise<void> {
@@ -110,15 +103,5 @@ async function queueOf(client: AgentClient, temporal: Temporal, localAgents: Loc
 
 function optionsOf(flags: RunFlags): RunOptions {
   const { thread, onLimit, allowTools, context, yes } = flags;
-  const limits = Object.entries({
-    modelCalls: flags.maxModelCalls,
-    toolCalls: flags.maxToolCalls,
-    perTool: flags.maxPerTool,
-    tokens: flags.maxTokens,
-    costUsd: flags.maxCostUsd,
-    duration: flags.maxDuration,
-    repeats: flags.maxRepeats,
-    failures: flags.maxFailures,
-  } satisfies Limits).filter(([, value]) => value !== undefined);
-  return { thread, onLimit, allowTools, context, autoApprove: yes, limits: Object.fromEntries(limits) };
+  return { thread, onLimit, allowTools, context, autoApprove: yes, limits: limitsOf(flags) };
 }

@@ -4,6 +4,8 @@ import { block, elapsed, joined, line, time } from '../render/format';
 import { eventLines } from '../render/event-lines';
 import { withRuns } from '../session/temporal';
 import { type Line, printJson, printLines } from '../render/terminal';
+import { howToGoOn } from '../render/how-to-go-on';
+import { waitLines } from '../render/wait-lines';
 
 export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
   withRuns(async (client) => {
@@ -11,8 +13,8 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
     const summary = await run.describe();
     const events: RunEvent[] = [];
     for await (const event of run.events({ follow: false })) events.push(event);
-    const approvals = await run.approvals();
-    if (json) return printJson({ ...summary, approvals, events });
+    const [approvals, waits] = await Promise.all([run.approvals(), run.waits()]);
+    if (json) return printJson({ ...summary, approvals, waits, events });
 
     const { agent, state, startedAt, endedAt } = summary;
     const took = endedAt && `took ${elapsed(+new Date(endedAt) - +new Date(startedAt))}`;
@@ -23,6 +25,9 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
       printLines(lines.map(({ text, style }, row) => ({ text: `${(row ? '' : stamp).padEnd(9)}${text}`, style })));
     }
     for (const approval of approvals) printLines([...card(approval), ...howToAnswer(approval)]);
+    for (const wait of waits) printLines(waitLines(wait, `Run ${wait.runId}`));
+    const last = events.at(-1);
+    if (endedAt && last?.type === 'end') printLines(howToGoOn(last.ending));
   });
 
 /** The task, the model's text and a structured answer, which a live run prints apart from its event lines. */

@@ -3,6 +3,7 @@ import type { AttemptFailure, DecisionEvent, ModelEvent, RunEvent, ToolEvent } f
 import type { Json, RunEnding, UndoEntry } from '../../protocol';
 import { clipLine, cost, count, elapsed, joined, line, spending, tokens } from './format';
 import type { Line } from './terminal';
+import { waitEndedLine, waitLines } from './wait-lines';
 
 export interface LineOptions {
   /** Events of any other run are a sub-agent's. */
@@ -67,9 +68,9 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
     case 'event_ignored':
       return [line(`  ! event ${event.event} was ignored: ${clipLine(event.message, 300)}`, 'yellow')];
     case 'wait':
-      return [line(`  … waits (${event.wait.type}) until ${event.wait.until}`, 'yellow')];
+      return waitLines(event.wait);
     case 'wait_ended':
-      return [line(`  » waited ${elapsed(event.waitedMs)} (${event.outcome})`, 'yellow')];
+      return [waitEndedLine(event)];
     case 'retried':
       return [line('↻ retried: the run goes on from here', 'bold')];
     case 'compacted':

@@ -1,5 +1,5 @@
 /** Sums over the events of many runs. */
-import type { RunEvent, RunSummary } from '../../client';
+import type { RunEnding, RunEvent, RunSummary } from '../../client';
 
 /** Rows that are told apart by their labels, and whose other fields add up. */
 class Sums<Labels extends object, Totals extends Record<string, number>> {
@@ -31,7 +31,7 @@ export class Tally {
   private readonly byModel = new Sums<{ model: string }, Spent>();
 
   async add({ id, agent, state }: RunSummary, events: AsyncIterable<RunEvent>): Promise<void> {
-    let code: string | undefined;
+    let last: RunEnding | undefined;
     for await (const event of events) {
       // Skip a sub-agent's events: its run is in the list too, and they are counted with it.
       if (event.runId !== id) continue;
@@ -43,12 +43,12 @@ export class Tally {
         const spent = { calls: 1, tokens, costUsd: costUsd ?? 0, unpricedCalls: Number(costUsd === undefined) };
         this.byAgent.add({ agent }, spent);
         this.byModel.add({ model: event.model }, spent);
-      } else if (event.type === 'end') {
-        const { ending } = event;
-        if (ending.status === 'failed') code = ending.code;
-        if (ending.reason) this.limits.add({ agent, limit: ending.reason }, { runs: 1 });
-      }
+      } else if (event.type === 'end') last = event.ending;
+      // A run counts once, by how it stands now.
+      else if (event.type === 'retried') last = undefined;
     }
+    if (last?.reason) this.limits.add({ agent, limit: last.reason }, { runs: 1 });
+    const code = last?.status === 'failed' ? last.code : undefined;
     this.endings.add({ agent, state, code }, { runs: 1 });
   }
 

@@ -36,6 +36,10 @@ export async function follow(
       const own = event.runId === run.id;
       text.take(event);
       if (own && event.type === 'start') void reportStalls(client, run, event.thread, signal);
+      if (own && event.type === 'retried' && ending) {
+        sayLines(endingLines(ending));
+        ending = undefined;
+      }
       if (own && event.type === 'end') ending = event.ending;
       else if (event.type === 'approval') await askForDecision(client, run, event, { ...options, signal });
       else sayLines(eventLines(event, { runId: run.id }));

@@ -3,11 +3,12 @@ import { DEFAULT_FILE } from './agents-file';
 import { EXIT } from '../exit';
 import { follow, printEnding } from './follow';
 import { clipLine, command, flat } from '../render/format';
+import { howToGoOn } from '../render/how-to-go-on';
 import { askAtTerminal } from './prompt';
 import { openRuns } from './queues';
 import { type LocalAgents, withWorker } from './local-worker';
 import { runUrl, type Temporal } from './temporal';
-import { printJson, say } from '../render/terminal';
+import { printJson, say, sayLines } from '../render/terminal';
 import { catchInterrupts } from './interrupt';
 
 interface ForegroundOptions {
@@ -22,12 +23,11 @@ interface ForegroundOptions {
 
 const EXIT_OF = { ...EXIT, cancelled: EXIT.failed };
 
+const fileFlags = (localAgents?: LocalAgents): string[] =>
+  localAgents?.file && localAgents.file !== DEFAULT_FILE ? ['--agents', localAgents.file] : [];
+
 export const resumeCommand = (runId: string, localAgents?: LocalAgents): string =>
-  command(
-    'resume',
-    [runId],
-    localAgents?.file && localAgents.file !== DEFAULT_FILE ? ['--agents', localAgents.file] : [],
-  );
+  command('resume', [runId], fileFlags(localAgents));
 
 /** Shows the run that `begin` gives, with a local worker if it has one, until it ends or the user interrupts. */
 export async function runInForeground(options: ForegroundOptions, begin: () => Promise<AgentRun>): Promise<void> {
@@ -49,7 +49,7 @@ export async function runInForeground(options: ForegroundOptions, begin: () => P
 
   const { runId, ending } = await (localAgents ? withWorker(temporal, localAgents, taskQueue, work) : work());
   process.exitCode = EXIT_OF[ending?.status ?? 'interrupted'];
-  if (ending) return;
+  if (ending) return sayLines(howToGoOn(ending, fileFlags(localAgents)));
   if (json) printJson({ runId, status: 'interrupted' });
   const resume = localAgents ? resumeCommand(runId, localAgents) : command('resume', [runId], ['--no-worker']);
   say(`The run is kept. Pick it up with: ${resume}`);

@@ -17,8 +17,24 @@ const WORDS = {
 } satisfies Record<DecisionType, string>;
 const TYPED_AHEAD_MS = 100;
 
+export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY && !process.stdin.readableEnded;
+
+export async function confirm(question: string): Promise<boolean> {
+  const input = createInterface({ input: process.stdin, terminal: false });
+  // What was typed before the question is no answer to it.
+  await sleep(TYPED_AHEAD_MS);
+  if (!canAsk()) return false;
+  sayPart(`${question} [y]es, [n]o: `);
+  for await (const answer of input) {
+    lineEnded();
+    input.close();
+    return /^y(es)?$/i.test(answer.trim());
+  }
+  return false;
+}
+
 export const askAtTerminal: Decider = async (approval, signal) => {
-  if (!process.stdin.isTTY || !process.stderr.isTTY || process.stdin.readableEnded) return undefined;
+  if (!canAsk()) return undefined;
   // The terminal keeps its own line editing, so Ctrl-C stays a signal.
   const input = createInterface({ input: process.stdin, terminal: false, signal });
   const closed = new Promise<undefined>((resolve) => input.once('close', () => resolve(undefined)));

@@ -1,0 +1,19 @@
+import { tsToDate } from '@temporalio/common';
+import { executions, isSubAgent, type RunSummary, skipForeign, summaryOf, wasTerminated } from './listing';
+import type { Server } from './transport/server';
+
+/** The runs whose latest ending is a failure at or after `since`, oldest first. No sub-agent, and none that was terminated. */
+export async function failedSince(server: Server, taskQueue: string, since: Date): Promise<RunSummary[]> {
+  const seen = new Set<string>();
+  const failed: RunSummary[] = [];
+  for await (const info of executions(server, 'all')) {
+    if (info.closeTime && tsToDate(info.closeTime) < since) break;
+    const id = info.execution!.workflowId!;
+    if (seen.has(id)) continue;
+    seen.add(id);
+    if (!info.closeTime || isSubAgent(info) || wasTerminated(info)) continue;
+    const summary = await summaryOf(server, info).catch(skipForeign(info, taskQueue));
+    if (summary?.state === 'failed') failed.unshift(summary);
+  }
+  return failed;
+}
