@@ -3,7 +3,7 @@ import { describeIssues } from '../agent/definition';
 import type { Model } from '../agent/model';
 import { runInput } from '../agent/run-options';
 import type { Activities, Limits, ModelPolicy, Refusal, RunErrorCode } from '../protocol';
-import { jsonBytes } from '../text';
+import { isObject, jsonBytes } from '../text';
 import { queueOf } from './agents';
 import type { Attempt } from './attempt';
 import { errorText } from './classify';
@@ -36,14 +36,15 @@ export async function open(
   given: unknown,
   attempt: Attempt,
 ): ReturnType<Activities['holdfast.open']> {
+  const agent = isObject(given) && typeof given.agent === 'string' ? agents.find(given.agent) : undefined;
+  const hasOnEnd = agent?.definition.onEnd ? true : undefined;
   const parsed = runInput.safeParse(given);
-  if (!parsed.success) return refusal('invalid_input', `Invalid run: ${describeIssues(parsed.error)}.`);
+  if (!parsed.success)
+    return { ...refusal('invalid_input', `Invalid run: ${describeIssues(parsed.error)}.`), hasOnEnd };
   const input = parsed.data;
-  const agent = agents.find(input.agent);
   if (!agent) return refusal('unknown_agent', agents.missing(input.agent, attempt.taskQueue));
 
   const problem = misnamedTools(agent, input);
-  const hasOnEnd = agent.definition.onEnd ? true : undefined;
   if (problem) return { ...refusal('invalid_input', problem), hasOnEnd };
 
   const { instructions, threadLimits, onLimit = 'answer', onFailure, onApproval } = agent.definition;

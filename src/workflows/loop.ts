@@ -53,6 +53,7 @@ function limitReached(run: Run): StopReason | undefined {
 }
 
 async function stopAt(run: Run, reason: StopReason): Promise<Conclusion> {
+  run.mailbox.close();
   const { onLimit } = run.policy;
   const notice = `The run stopped because ${STOP_NOTICES[reason]}.`;
   if (onLimit === 'fail') return { status: 'failed', code: 'limit_exceeded', message: notice, reason };

@@ -10,8 +10,8 @@ import type { Run } from './run';
 
 export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding> {
   const { host, input } = run;
-  const undo = callsForUndo(run, conclusion) ? await undoEffects(run) : undefined;
   run.mailbox.close();
+  const undo = callsForUndo(run, conclusion) ? await undoEffects(run) : undefined;
   if (isId(input.thread)) await host.leaveThread(input.thread, leaveOf(run, conclusion));
 
   run.phase = conclusion.status;
