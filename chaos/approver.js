@@ -1,9 +1,11 @@
 // A person who takes a plain request for a first one, and looks into the ledger only when Holdfast warns them.
 const { setTimeout: sleep } = require('node:timers/promises');
 const { DecisionError } = require('holdfast/client');
-const { termsOf } = require('./invoices');
+const { accountOf, receiptOf, termsOf } = require('./invoices');
+const { chance } = require('./random');
 
 const POLL_MS = 500;
+const SETTLES = 0.5;
 
 function startApprover({ client, ledger, seed, validMs }) {
   const decisions = [];
@@ -14,15 +16,19 @@ function startApprover({ client, ledger, seed, validMs }) {
     if (why === 'unknown_outcome') {
       // Only once the earlier request has expired does "not in the ledger" mean that it never will be.
       await sleep(validMs);
-      const payment = await ledger.call('paymentOf', args.invoice);
+      const standing = await ledger.call('statementOf', accountOf(args.reference));
       // `happened` speaks of the call that the explanation names, which need not be the one that paid this invoice.
-      if (payment && explanation.includes(JSON.stringify(payment.reference)))
-        return { type: 'happened', result: { receipt: payment.receipt } };
-      if (payment) return { type: 'reject', reason: 'It is paid already.' };
+      const named = standing.find(({ reference }) => explanation.includes(JSON.stringify(reference)));
+      if (named?.invoice === args.invoice) return { type: 'happened', result: receiptOf(named) };
+      if (standing.some(({ invoice }) => invoice === args.invoice))
+        return { type: 'reject', reason: 'It is paid already.' };
+      // An approval would leave a doubtful undo in doubt, and so keep the key of the payment that it reversed.
+      const settles = /Its undo/.test(explanation) || chance(seed, args.reference, 'settles') < SETTLES;
+      if (!named && settles) return { type: 'not_happened' };
     }
     const { allowed } = termsOf(seed, args.invoice);
     if (allowed === 0) return { type: 'reject', reason: 'We dispute this invoice.' };
-    await ledger.call('noteApproval', { ...args, cents: allowed });
+    await ledger.call('note', { type: 'approval', ...args, cents: allowed });
     return allowed === args.cents ? { type: 'approve' } : { type: 'edit', args: { ...args, cents: allowed } };
   }
 

@@ -1,32 +1,67 @@
 const { setTimeout: sleep } = require('node:timers/promises');
 const { between, chance } = require('./random');
 
-const AIM_MS = 30_000;
+const AIM_MS = 60_000;
+/** Temporal gives up on an attempt this long after the tool's timeout. */
+const GRACE_MS = 2_000;
 
 function end(worker, signal, expectedEnding) {
   worker.expectedEnding = expectedEnding;
   worker.kill(signal);
 }
 
-async function freeze(worker, { fleet }, ms) {
+async function freeze({ worker, fleet }, ms) {
   worker.kill('SIGSTOP');
   await sleep(ms);
   worker.kill('SIGCONT');
   fleet.healthy.add(worker);
 }
 
-/** `share` is a seeded number from 0 to 1, which sets how long the fault lasts. */
+const spare = ({ worker, fleet }, ms) => sleep(ms).then(() => fleet.healthy.add(worker));
+/** Up to past the 10 s of silence after which Temporal gives up the model calls of the same worker. */
+const blockMs = ({ share }) => Math.ceil(1_000 + 12_000 * share);
+
+/**
+ * `on` is what a fault falls on. `strike` inflicts it and resolves when it is over, and `twist` goes into the ledger's
+ * answer to the payment that it has caught at `stage`. `share` is a seeded number from 0 to 1, which sets its length
+ * or its form.
+ */
 const FAULTS = {
-  SIGKILL: (worker) => end(worker, 'SIGKILL', 'SIGKILL'),
-  SIGTERM: (worker) => end(worker, 'SIGTERM', 0),
-  'SIGSTOP, short': (worker, world, share) => freeze(worker, world, world.timeoutMs * share),
-  // Temporal gives up on an attempt 2 s after the tool's timeout. These wake on both sides of that moment.
-  'SIGSTOP, past the timeout': (worker, world, share) => freeze(worker, world, world.timeoutMs + 6_000 * share),
-  'Server restart': (_, { rig }, share) => rig.restartServer(2_000 * share),
+  SIGKILL: { on: 'worker', strike: ({ worker }) => end(worker, 'SIGKILL', 'SIGKILL') },
+  SIGTERM: { on: 'worker', strike: ({ worker }) => end(worker, 'SIGTERM', 0) },
+  'SIGSTOP, short': { on: 'worker', strike: (at) => freeze(at, at.timeoutMs * at.share) },
+  'SIGSTOP, past the timeout': { on: 'worker', strike: (at) => freeze(at, at.timeoutMs + 3 * GRACE_MS * at.share) },
+  'Server restart': { on: 'server', alone: true, strike: ({ rig, share }) => rig.restartServer(2_000 * share) },
+  'Provider outage': { on: 'provider', strike: ({ model, share }) => model.goDown(3_000 + 9_000 * share) },
+  '5xx after a commit': {
+    on: 'payment',
+    twist: ({ share }) => ({ status: [500, 502, 503, 504][Math.floor(4 * share)] }),
+  },
+  'Late commit': {
+    on: 'worker',
+    stage: 'arrived',
+    // The guarantee is for a tool that is known to be running, so its worker gets to tell Temporal of the timeout.
+    alone: true,
+    strike: (at) => spare(at, at.timeoutMs + GRACE_MS),
+    // Holdfast waits for a second timeout. These commit on both sides of its end.
+    twist: ({ timeoutMs, share }) => ({ putOffMs: Math.ceil(timeoutMs * (1.1 + 1.9 * share)) }),
+  },
+  'Tool blocks its worker': {
+    on: 'worker',
+    strike: (at) => spare(at, blockMs(at) + 1_000),
+    twist: (at) => ({ blockMs: blockMs(at) }),
+  },
+  'Tool crashes its worker': {
+    on: 'worker',
+    strike: ({ worker }) => void (worker.expectedEnding = 1),
+    twist: () => ({ crash: true }),
+  },
+  Cancel: { on: 'account', strike: ({ operator, account, share }) => operator.cancel(account, share < 0.5) },
+  'Revoked API key': { on: 'account', strike: ({ operator, account }) => operator.revokeKey(account) },
 };
 const KINDS = Object.keys(FAULTS);
 
-/** Each five faults in a row, from the first on, hold all kinds. Every other such round is aimed. */
+/** Faults come in rounds that hold each kind once. Every other round is aimed, from the first on. */
 function planOf(seed, count, gapMs) {
   return Array.from({ length: count }, (_, index) => {
     const round = Math.floor(index / KINDS.length);
@@ -42,37 +77,55 @@ function planOf(seed, count, gapMs) {
 }
 
 /** An aimed fault waits for the worst moment: a payment is booked, and its worker does not know yet. */
-async function victimOf({ aimed, pick }, { fleet, ledger }) {
-  for (;;) {
-    while (fleet.healthy.size === 0) await sleep(100);
+async function targetOf({ kind, aimed, pick }, { fleet, ledger, operator }) {
+  const { on, twist, stage = 'booked' } = FAULTS[kind];
+  if (on === 'provider') return {};
+  const picked = (list) => list[Math.floor(pick * list.length)];
+  for (const deadline = Date.now() + 5 * AIM_MS; Date.now() < deadline; await sleep(100)) {
     const workers = [...fleet.healthy];
-    const names = workers.map(({ name }) => name);
-    const booked = aimed && (await ledger.call('nextBooking', { workers: names, withinMs: AIM_MS }));
-    const victim = workers[booked ? names.indexOf(booked) : Math.floor(pick * workers.length)];
-    if (fleet.healthy.has(victim)) return victim;
+    const accounts = on === 'account' ? operator.untroubled() : undefined;
+    if (workers.length === 0 || accounts?.length === 0) continue;
+    if (!aimed && !twist) return { worker: picked(workers), account: accounts && picked(accounts) };
+
+    // A commit that is late matters most to a tool whose `reconcile` cannot see it yet.
+    const tools = aimed && stage === 'arrived' ? ['pay_reconciled'] : undefined;
+    const wanted = { stage, workers: workers.map(({ name }) => name), accounts, tools, withinMs: AIM_MS };
+    const caught = await ledger.call('nextPayment', wanted);
+    const worker = workers.find(({ name }) => name === caught?.worker);
+    if (fleet.healthy.has(worker)) return { worker, account: caught.account };
+    await ledger.call('struck');
   }
+  throw new Error(`For five minutes there was nothing for the fault "${kind}" to fall on.`);
 }
 
-/** Returns each fault with the number of payments that it hit in flight. */
+function paymentsHit(on, inFlight, { worker, account }) {
+  if (on === 'worker') return inFlight.filter((payment) => payment.worker === worker.name).length;
+  if (on === 'account') return inFlight.filter((payment) => payment.account === account).length;
+  return { server: inFlight.length, payment: 1, provider: 0 }[on];
+}
+
+/** Returns each fault with the number of payments that it hit in flight. Those marked `alone` do not overlap. */
 async function inflict(plan, world) {
   const { fleet, ledger } = world;
   const struck = [];
   const lasting = [];
-  let serverIsBack;
+  let lastAlone;
   for (const fault of plan) {
     const { kind, afterMs, share } = fault;
-    const ofServer = kind === 'Server restart';
+    const { on, alone, strike, twist } = FAULTS[kind];
     await sleep(afterMs);
-    if (ofServer) await serverIsBack;
-    const victim = await victimOf(fault, world);
-    const hit = (await ledger.call('inFlight')).filter((name) => ofServer || name === victim.name).length;
-    if (!ofServer) fleet.healthy.delete(victim);
-    lasting.push(FAULTS[kind](victim, world, share));
-    if (ofServer) serverIsBack = lasting.at(-1);
-    await ledger.call('struck');
+    if (alone) await lastAlone;
+    const target = await targetOf(fault, world);
+    const inFlight = await ledger.call('inFlight');
+    const hit = kind === 'Late commit' ? 1 : paymentsHit(on, inFlight, target);
+    const at = { ...world, ...target, share };
+    if (on === 'worker') fleet.healthy.delete(target.worker);
+    lasting.push(strike?.(at));
+    if (alone) lastAlone = lasting.at(-1);
+    await ledger.call('struck', twist?.(at));
 
     struck.push({ kind, hit });
-    const where = ofServer ? kind : `${kind}: ${victim.name}`;
+    const where = [kind, on === 'worker' && target.worker.name, target.account].filter(Boolean).join(', ');
     console.error(`${new Date().toISOString()} ${struck.length}/${plan.length} ${where}, payments in flight: ${hit}`);
   }
   await Promise.all(lasting);

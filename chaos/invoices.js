@@ -10,4 +10,10 @@ function termsOf(seed, invoice) {
   return { cents, allowed: mood < 0.15 ? 0 : mood < 0.3 ? cents - 100 : cents };
 }
 
-module.exports = { TOOLS, NEEDS_APPROVAL_ABOVE, termsOf };
+/** A call's reference is its account and its number, such as `account-7#3`. */
+const accountOf = (reference) => reference.split('#')[0];
+
+/** What the model reads of a payment. */
+const receiptOf = ({ receipt, invoice }) => ({ receipt, invoice });
+
+module.exports = { TOOLS, NEEDS_APPROVAL_ABOVE, accountOf, receiptOf, termsOf };

@@ -1,41 +1,80 @@
 // A model that asks again, in other words, whenever it has no receipt. It takes up new invoices until it is told to stop.
-const { ask, startModelServer, text, toolResults } = require('../test/support/model-server');
+const { ask, failure, startModelServer, text } = require('../test/support/model-server');
 const { termsOf } = require('./invoices');
 const { chance } = require('./random');
 
-const RECEIPT = /R-\d+/;
+const RECEIPT = /"receipt":"(R-\d+)"/;
 const GIVES_UP = 0.2;
+const OUTAGES = [failure(503), failure(429), failure(500), (response) => response.destroy()];
 
 const taskOf = (account, tool) => `Pay the invoices of ${account} with ${tool}.`;
 
-async function startModel(seed) {
+/** What a conversation says: each call's result, the receipts that stand, and the invoices that are still owed. */
+function read(messages, { seed, deaf }) {
+  const results = new Map();
+  const receipts = new Map();
+  const owed = new Set();
+  let call;
+  for (const { role, content, tool_calls: calls } of messages) {
+    if (calls) call = JSON.parse(calls[0].function.arguments);
+    if (role === 'tool') {
+      const { reference, invoice } = call;
+      const [, receipt] = RECEIPT.exec(content) ?? [];
+      // Some unknown outcomes are left as they are, so that the run has to report them.
+      const givesUp = /outcome is unknown/.test(content) && chance(seed, reference, 'gives up') < GIVES_UP;
+      results.set(reference, content);
+      if (receipt) receipts.set(invoice, receipt);
+      if (receipt || givesUp || /person rejected/.test(content)) owed.delete(invoice);
+      else owed.add(invoice);
+    }
+    if (role !== 'user' || deaf) continue;
+    // Holdfast lists the calls that were undone, or may have been.
+    for (const [, invoice] of content.matchAll(/^- pay.*"invoice":"([^"]+)"/gm)) {
+      receipts.delete(invoice);
+      owed.add(invoice);
+    }
+  }
+  return { results, receipts: [...receipts.values()], owed: [...owed] };
+}
+
+async function startModel(options) {
+  const { seed } = options;
   const server = await startModelServer();
   let closing = false;
+  let downUntil = 0;
+  let outages = 0;
   /** What the runs told the model, by the reference of the call. */
   const told = new Map();
+  /** The accounts whose API key is refused. */
+  const revoked = new Set();
 
   const model = server.add((request) => {
     model.requests.pop();
     const task = request.messages.find(({ role }) => role === 'user').content;
     const [, account, tool] = /of (\S+) with (\w+)/.exec(task);
-    const calls = request.messages.flatMap(({ tool_calls = [] }) => tool_calls);
-    const results = toolResults(request);
-    const pay = (invoice) =>
-      ask(tool, { reference: `${account}#${calls.length + 1}`, invoice, cents: termsOf(seed, invoice).cents });
+    if (revoked.has(account)) return failure(401, { message: 'This key is revoked.' });
+    if (Date.now() < downUntil) return OUTAGES[outages % OUTAGES.length];
 
-    if (calls.length > 0) {
-      const { reference, invoice } = JSON.parse(calls.at(-1).function.arguments);
-      const result = results.at(-1);
-      told.set(reference, result);
-      // Some unknown outcomes are left as they are, so that the run has to report them.
-      const givesUp = /outcome is unknown/.test(result) && chance(seed, reference, 'gives up') < GIVES_UP;
-      if (!RECEIPT.test(result) && !/person rejected/.test(result) && !givesUp) return pay(invoice);
-      if (closing) return text(JSON.stringify(results.flatMap((each) => each.match(RECEIPT) ?? [])));
-    }
-    return pay(`${account}/invoice-${calls.length + 1}`);
+    const { results, receipts, owed } = read(request.messages, options);
+    for (const [reference, result] of results) told.set(reference, result);
+    const mayCall = request.tools && request.tool_choice !== 'none';
+    if (!mayCall || (closing && owed.length === 0)) return text(JSON.stringify(receipts));
+    const number = results.size + 1;
+    const invoice = owed[0] ?? `${account}/invoice-${number}`;
+    return ask(tool, { reference: `${account}#${number}`, invoice, cents: termsOf(seed, invoice).cents });
   }, 'payer');
 
-  return { url: server.url, told, malformed: model.faults, takeNoMoreInvoices: () => (closing = true) };
+  return {
+    url: server.url,
+    told,
+    revoked,
+    malformed: model.faults,
+    goDown(ms) {
+      outages++;
+      downUntil = Math.max(downUntil, Date.now() + ms);
+    },
+    takeNoMoreInvoices: () => (closing = true),
+  };
 }
 
 module.exports = { startModel, taskOf };

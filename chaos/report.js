@@ -2,9 +2,15 @@ const { table } = require('../test/support/rig');
 const { KINDS } = require('./faults');
 
 const BREACHES = {
-  duplicate: 'Invoices paid again',
+  duplicate: 'Payments or reversals made again',
   unapproved: 'Payments without their approval',
-  lost: 'Runs that did not complete',
+  miscalled: 'Payments that the model was told had failed',
+  failed: 'Runs that ended for a passing cause',
+  undone: 'Payments reversed with no lasting cause',
+  lost: 'Runs that did not complete, even with retries',
+  forgotten: 'Runs that count fewer calls than they made payments',
+  stale: 'Reversed payments reported as done',
+  reusedKey: 'Payments with the key of a reversed one',
   unreported: 'Payments reported neither as done nor as unknown',
   invented: 'Receipts reported that the ledger does not have',
   crashed: 'Workers that ended on their own, or badly after SIGTERM',
@@ -14,9 +20,12 @@ const EXAMPLES = 5;
 
 const count = (items, test) => items.filter(test).length;
 
-function printReport({ options, seconds, struck, entries, endings, decisions, told, breaches }) {
-  const { seed, runs, workers, mislabel } = options;
-  const label = mislabel ? ', tools mislabelled `idempotent`' : '';
+function printReport(findings) {
+  const { options, controls, seconds, struck, entries, endings, decisions, told, interruptions, breaches } = findings;
+  const { seed, runs, workers } = options;
+  const label = controls.length > 0 ? `, with ${controls.join(' ')}` : '';
+  const ofKind = (kind) => breaches.filter((breach) => breach.kind === kind);
+  const retried = (cause) => count(interruptions, (each) => each.cause === cause);
   const faultRow = (name, faults) => [
     name,
     faults.length,
@@ -47,6 +56,12 @@ function printReport({ options, seconds, struck, entries, endings, decisions, to
       ['What happened', 'Times'],
       [
         ['Payments booked', payments.length],
+        ['Of those, after their timeout', count(payments, ({ late }) => late)],
+        ['Payments reversed', count(entries, ({ type }) => type === 'reversal')],
+        ['Waits for the provider', findings.outageWaits],
+        ['Retries after a limit', retried('limit')],
+        ['Retries after a cancel', retried('cancel')],
+        ['Retries after a revoked key', retried('revoked')],
         ['First requests approved', decided('policy', 'approve')],
         ['First requests edited', decided('policy', 'edit')],
         ['First requests rejected', decided('policy', 'reject')],
@@ -57,6 +72,7 @@ function printReport({ options, seconds, struck, entries, endings, decisions, to
           'After that, a person found the invoice paid',
           decided('unknown_outcome', 'happened') + wasTold(/paid already/),
         ],
+        ['After that, a person said that it did not happen', decided('unknown_outcome', 'not_happened')],
         ['After that, a person allowed a call', decided('unknown_outcome', 'approve', 'edit')],
         ['Unknown outcomes in the results', unknown.length],
         ['Of those, booked', count(unknown, ({ args }) => references.has(args.reference))],
@@ -64,12 +80,12 @@ function printReport({ options, seconds, struck, entries, endings, decisions, to
     ),
     table(
       ['Breach', 'Times'],
-      Object.entries(BREACHES).map(([kind, title]) => [title, breaches[kind].length]),
+      Object.entries(BREACHES).map(([kind, title]) => [title, ofKind(kind).length]),
     ),
   ];
   console.log(sections.join('\n\n'));
-  for (const [kind, found] of Object.entries(breaches)) {
-    for (const breach of found.slice(0, EXAMPLES)) console.error(`Breach (${kind}): ${breach}`);
+  for (const kind of Object.keys(BREACHES)) {
+    for (const { detail } of ofKind(kind).slice(0, EXAMPLES)) console.error(`Breach (${kind}): ${detail}`);
   }
 }
 

@@ -1,0 +1,70 @@
+// Three ways to pay. A tool is late, blocks or crashes when a fault has put that into the ledger's answer.
+const { setTimeout: sleep } = require('node:timers/promises');
+const { defineTool, ToolError } = require('holdfast');
+const { z } = require('zod');
+const { NEEDS_APPROVAL_ABOVE, receiptOf } = require('./invoices');
+
+const blockEventLoop = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+const crashWorker = () =>
+  new Promise(() =>
+    setImmediate(() => {
+      throw new Error('A bug in the tool ends its worker.');
+    }),
+  );
+
+function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, mislabel, hideDoubt, ownKey }) {
+  async function post(route, body, signal) {
+    // It counts from the tool's own start, so a tool that Holdfast begins too late still pays, and is caught.
+    const request = { validUntil: Date.now() + validMs, worker, ...body };
+    const response = await fetch(ledgerUrl + route, { method: 'POST', body: JSON.stringify(request), signal });
+    if (response.ok) return response.json();
+    if (hideDoubt) throw new ToolError('failed', 'The ledger failed.');
+    throw Object.assign(new Error(`The ledger answered ${response.status}.`), { status: response.status });
+  }
+
+  async function pay(payment, signal) {
+    let answer = await post('/pay', payment, signal);
+    if (answer.putOff) {
+      // From here on it ignores its signal.
+      await sleep(answer.putOff.ms);
+      answer = await post('/pay', { ...payment, validUntil: answer.putOff.validUntil, late: true });
+    }
+    if (answer.blockMs) blockEventLoop(answer.blockMs);
+    if (answer.crash) await crashWorker();
+    if (!answer.booked) throw new ToolError('failed', 'The request expired, and nothing was paid.');
+    return receiptOf(answer.booked);
+  }
+
+  async function undo({ reference }, { signal }) {
+    const { booked } = await post('/reverse', { reference }, signal);
+    if (!booked) throw new ToolError('failed', 'The request expired, and nothing was reversed.');
+  }
+
+  async function reconcile(_, { idempotencyKey: key, signal }) {
+    await sleep(validMs);
+    const { booked } = await post('/find', { key }, signal);
+    return booked ? { happened: true, result: receiptOf(booked) } : { happened: false };
+  }
+
+  const define = (tool, more) =>
+    defineTool({
+      name: tool,
+      description: 'Pay an invoice.',
+      input: z.object({ reference: z.string(), invoice: z.string(), cents: z.number() }),
+      effect: mislabel ? 'idempotent' : 'write',
+      timeout: timeoutMs,
+      needsApproval: ({ cents }) => cents > NEEDS_APPROVAL_ABOVE,
+      run: (args, { idempotencyKey, signal }) =>
+        pay({ ...args, tool, key: ownKey ? args.invoice : idempotencyKey }, signal),
+      undo,
+      ...more,
+    });
+  return [
+    define('pay'),
+    define('pay_keyed', { key: ({ invoice }) => invoice }),
+    define('pay_reconciled', { reconcile: mislabel ? undefined : reconcile }),
+  ];
+}
+
+module.exports = { paymentTools };
