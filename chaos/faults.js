@@ -18,6 +18,14 @@ async function freeze({ worker, fleet }, ms) {
 }
 
 const spare = ({ worker, fleet }, ms) => sleep(ms).then(() => fleet.healthy.add(worker));
+
+async function expectCrash({ worker, fleet }) {
+  worker.expectedEnding = 1;
+  // A tool that has timed out never reads the answer that would make it crash.
+  const hasEnded = await Promise.race([worker.exited.then(() => true), sleep(10_000, false)]);
+  if (!hasEnded) fleet.healthy.add(worker);
+}
+
 /** Up to past the 10 s of silence after which Temporal gives up the model calls of the same worker. */
 const blockMs = ({ share }) => Math.ceil(1_000 + 12_000 * share);
 
@@ -53,7 +61,7 @@ const FAULTS = {
   },
   'Tool crashes its worker': {
     on: 'worker',
-    strike: ({ worker }) => void (worker.expectedEnding = 1),
+    strike: expectCrash,
     twist: () => ({ crash: true }),
   },
   Cancel: { on: 'account', strike: ({ operator, account, share }) => operator.cancel(account, share < 0.5) },

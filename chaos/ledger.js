@@ -46,7 +46,8 @@ serve(async ({ seed, validMs }) => {
     const booked = record({ type: 'payment', ...payment, receipt: `R-${entries.length + 1}` });
     standing.add(booked);
     const twist = await meetAmbush('booked', payment);
-    await sleep(between(0, 600, seed, reference, 'after'));
+    if (twist) booked.twist = isOpen() && twist;
+    else await sleep(between(0, 600, seed, reference, 'after'));
     return { booked, ...twist };
   }
 

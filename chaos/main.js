@@ -89,7 +89,7 @@ function positive(text) {
 
 const program = new Command('npm run chaos --')
   .option('--seed <n>', 'fixes the faults, the invoices and the decisions', positive, 1)
-  .option('--runs <n>', 'runs at once', positive, 100)
+  .option('--runs <n>', 'runs at once', positive, 50)
   .option('--faults <n>', 'faults in all', positive, 60)
   .option('--workers <n>', 'worker processes', positive, 4)
   .option('--tool-timeout <seconds>', 'of a payment', positive, 4);

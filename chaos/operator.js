@@ -33,7 +33,7 @@ async function startOperator({ client, ledger, model, runs, startOver }) {
         // After a restart of the server, a run that is open means that the first try had arrived.
         if (error.code === 'open' && !isFirst) return;
         if (error instanceof RetryError && error.code !== 'no_worker') throw error;
-        console.error(`The retry of ${account.name} is tried again: ${error.message}`);
+        console.error(`The retry of ${account.name} is tried again: ${error.message}`, error.cause?.message ?? '');
         await sleep(500);
       }
     }

@@ -57,6 +57,9 @@ function printReport(findings) {
       [
         ['Payments booked', payments.length],
         ['Of those, after their timeout', count(payments, ({ late }) => late)],
+        ['Of those, answered with a 5xx', count(payments, ({ twist }) => twist?.status)],
+        ['Of those, whose tool then blocked', count(payments, ({ twist }) => twist?.blockMs)],
+        ['Of those, whose tool then crashed', count(payments, ({ twist }) => twist?.crash)],
         ['Payments reversed', count(entries, ({ type }) => type === 'reversal')],
         ['Waits for the provider', findings.outageWaits],
         ['Retries after a limit', retried('limit')],
