@@ -4,7 +4,18 @@ import { audit } from '../../chaos/audit';
 import { KINDS, planOf } from '../../chaos/faults';
 import { termsOf } from '../../chaos/invoices';
 
-const SMALL = ['--seed', '1', '--runs', '12', '--faults', '5', '--workers', '2', '--tool-timeout', '3'];
+const SMALL = [
+  '--seed',
+  '1',
+  '--runs',
+  '12',
+  '--faults',
+  String(KINDS.length),
+  '--workers',
+  '3',
+  '--tool-timeout',
+  '3',
+];
 const PATIENCE_MS = 280_000;
 
 function chaos(...flags: string[]) {
@@ -18,23 +29,26 @@ function chaos(...flags: string[]) {
   });
 }
 
-test.concurrent(
-  'no invoice is paid twice while workers are killed, frozen and drained and the server restarts',
+test(
+  'one fault of each kind gives no breach, and the runs that end early go on',
   async () => {
     const { code, output, row } = await chaos();
     expect({ code, output }).toEqual({ code: 0, output: expect.not.stringContaining('Breach (') });
     for (const kind of KINDS) expect(row(kind)[0]).toBe(1);
     expect(row('All')[1]).toBeGreaterThan(0);
-    expect(row('Invoices paid again')).toEqual([0]);
+    expect(row('Retries after a cancel')).toEqual([1]);
+    expect(row('Retries after a revoked key')).toEqual([1]);
+    expect(row('Payments or reversals made again')).toEqual([0]);
   },
   PATIENCE_MS,
 );
 
-test.concurrent(
-  'a payment that is mislabelled idempotent is paid twice, and chaos says so',
+test(
+  'chaos finds payments that are mislabelled idempotent, and runs that give up in an outage',
   async () => {
-    const { code, output } = await chaos('--mislabel');
+    const { code, output } = await chaos('--mislabel', '--impatient');
     expect({ code, output }).toEqual({ code: 1, output: expect.stringContaining('Breach (duplicate)') });
+    expect(output).toContain('Breach (failed)');
   },
   PATIENCE_MS,
 );
@@ -47,27 +61,59 @@ test('a seed fixes the faults', () => {
 describe('the audit', () => {
   const invoice = Array.from({ length: 50 }, (_, n) => `invoice-${n}`).find((name) => termsOf(1, name).cents > 5_000);
   const call = { reference: 'a#1', invoice, cents: 6_000 };
-  const approval = { ...call, approval: true };
-  const payment = { ...call, runId: 'a', receipt: 'R-2' };
-  const again = { ...payment, reference: 'a#2', receipt: 'R-4' };
-  const reported = (receipts, unknownOutcomes = []) => ({ output: JSON.stringify(receipts), unknownOutcomes });
+  const approval = { ...call, type: 'approval' };
+  const payment = { ...call, type: 'payment', key: 'k', receipt: 'R-2' };
+  const paid = [approval, payment];
+  const again = (key) => [
+    { ...approval, reference: 'a#2' },
+    { ...payment, reference: 'a#2', key, receipt: 'R-4' },
+  ];
+  const mayUndo = { type: 'may_undo', account: 'a' };
+  const reversal = { type: 'reversal', reference: 'a#1' };
+  const undone = [...paid, mayUndo, reversal];
+  const unknownOutcomes = [{ args: call }];
+
+  function breachesOf(given) {
+    const { entries = paid, receipts = ['R-2'], told = '', interruptions = [], ...more } = given;
+    const ending = { output: JSON.stringify(receipts), unknownOutcomes: [], usage: { toolCalls: 2 }, ...more };
+    const findings = { entries, interruptions, endings: new Map([['a', ending]]), told: new Map([['a#1', told]]) };
+    return audit({ seed: 1, ...findings }).map(({ kind }) => kind);
+  }
 
   test.each([
-    ['passes a payment that is approved and done', [approval, payment], reported(['R-2']), []],
-    ['passes a payment that is reported as unknown', [approval, payment], reported([], [{ args: call }]), []],
+    ['a payment that is approved and done', {}],
+    ['a payment that is reported as unknown', { receipts: [], unknownOutcomes, told: 'Error (unknown_outcome): 502' }],
+    ['a payment that is undone for a cause, and made anew', { entries: [...undone, ...again('l')], receipts: ['R-4'] }],
+    ['an end that has a cause', { interruptions: [{ account: 'a', cause: 'cancel' }] }],
+  ])('passes %s', (_, findings) => expect(breachesOf(findings)).toEqual([]));
+
+  test.each([
     [
-      'finds a second payment, even an approved one',
-      [approval, payment, { ...approval, reference: 'a#2' }, again],
-      reported(['R-2', 'R-4']),
-      ['duplicate'],
+      'a second payment, even if approved',
+      { entries: [...paid, ...again('l')], receipts: ['R-2', 'R-4'] },
+      'duplicate',
     ],
-    ['finds a payment that came before its approval', [payment, approval], reported(['R-2']), ['unapproved']],
-    ['finds a payment of another amount', [{ ...approval, cents: 5_900 }, payment], reported(['R-2']), ['unapproved']],
-    ['finds a payment that the run does not report', [approval, payment], reported([]), ['unreported']],
-    ['finds a receipt with no payment', [], reported(['R-2']), ['invented']],
-    ['finds a lost run', [approval, payment], { lost: 'it failed' }, ['lost']],
-  ])('%s', (_, entries, ending, expected) => {
-    const breaches = audit({ seed: 1, entries, endings: new Map([['a', ending]]) });
-    expect(Object.keys(breaches).filter((kind) => breaches[kind].length > 0)).toEqual(expected);
-  });
+    [
+      'a call that runs again after its undo',
+      { entries: [...undone, approval, { ...payment, key: 'l', receipt: 'R-4' }], receipts: ['R-4'] },
+      'duplicate',
+    ],
+    ['a second reversal', { entries: [...undone, reversal], receipts: [] }, 'duplicate'],
+    ['a payment that came before its approval', { entries: [payment, approval] }, 'unapproved'],
+    ['a payment of another amount', { entries: [{ ...approval, cents: 5_900 }, payment] }, 'unapproved'],
+    ['a payment that is called a failure', { told: 'Error (transient): 502' }, 'miscalled'],
+    ['an end with no cause', { interruptions: [{ account: 'a', ending: '503' }] }, 'failed'],
+    ['a reversal with no cause', { entries: [...paid, reversal], receipts: [] }, 'undone'],
+    [
+      'a reversal after its cause is over',
+      { entries: [...paid, mayUndo, { type: 'retry', account: 'a' }, reversal], receipts: [] },
+      'undone',
+    ],
+    ['spending that is forgotten', { usage: { toolCalls: 0 } }, 'forgotten'],
+    ['a reversed payment that is reported as done', { entries: undone }, 'stale'],
+    ['the key of a reversed payment', { entries: [...undone, ...again('k')], receipts: ['R-4'] }, 'reusedKey'],
+    ['a payment that the run does not report', { receipts: [] }, 'unreported'],
+    ['a receipt with no payment', { entries: [] }, 'invented'],
+    ['a lost run', { lost: 'it failed' }, 'lost'],
+  ])('finds %s', (_, findings, kind) => expect(breachesOf(findings)).toEqual([kind]));
 });
