@@ -9,10 +9,15 @@ export {
   type RetryErrorCode,
   RunExistsError,
   RunNotFoundError,
+  SendError,
+  ThreadBusyError,
 } from './client/errors';
 export type * from './client/event-types';
 export type { EventOptions } from './client/history/events';
 export type { RunSummary } from './client/listing';
+export type { Delivery } from './client/send';
+export { AgentThread, type ConversationMessage } from './client/threads/agent-thread';
+export type { DeleteThreadOptions } from './client/threads/delete';
 export type { ConnectOptions } from './connection';
 export { encryption, EncryptionError } from './encryption/codec';
 export type {
@@ -29,6 +34,7 @@ export type {
   RunPhase,
   RunResult,
   StopReason,
+  ThreadMessage,
   UndoReport,
   UnknownOutcome,
   Usage,

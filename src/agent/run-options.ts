@@ -44,3 +44,5 @@ export const runInput = options({
 export const threadMessages = z.array(
   options({ role: z.enum(['user', 'assistant']), content: z.string().regex(/\S/, 'expected some text') }),
 );
+
+export const appendedMessages = threadMessages.check(within(MAX_BYTES.transcript));

@@ -86,9 +86,11 @@ command('cancel <run>', 'end a run, once a write in flight has finished')
   .option(...AGENTS)
   .action(async (id: string, flags: object) => (await import('./commands/cancel.js')).cancel(id, flags));
 
-command('delete-thread <thread>', 'forget a conversation').action(async (thread: string, flags: object) =>
-  (await import('./commands/delete-thread.js')).deleteThread(thread, flags),
-);
+command('delete-thread <thread>', 'forget a conversation that has no open run')
+  .option('--runs', 'also delete the histories of its runs')
+  .action(async (thread: string, flags: object) =>
+    (await import('./commands/delete-thread.js')).deleteThread(thread, flags),
+  );
 
 program.commandsGroup('Decide:');
 

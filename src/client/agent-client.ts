@@ -5,7 +5,7 @@ import type { Agent } from '../agent/agent';
 import { check, options } from '../agent/definition';
 import { runInput } from '../agent/run-options';
 import { type ConnectOptions, resolveConnection, taskQueueOf } from '../connection';
-import { type Approval, MEMO_KEY, type RunMemo, type RunOptions, taskOf, WORKFLOWS } from '../protocol';
+import { type Approval, MEMO_KEY, type RunInput, type RunMemo, type RunOptions, taskOf, WORKFLOWS } from '../protocol';
 import { codeSpan } from '../text';
 import { abortSignal, AgentRun } from './agent-run';
 import { approvalsOfAll } from './approvals';
@@ -13,8 +13,12 @@ import { connect } from './transport/connect';
 import { RunExistsError } from './errors';
 import { untilClosed } from './history/executions';
 import { listRuns, type RunSummary } from './listing';
-import { Server } from './transport/server';
-import { deleteThread, joinThread } from './threads';
+import { ignoreNotFound, Server } from './transport/server';
+import { AgentThread } from './threads/agent-thread';
+import { deleteThread, type DeleteThreadOptions } from './threads/delete';
+import { joinThread } from './threads/join';
+import { THREAD_KEY } from './threads/runs';
+import { interrupt, steer } from './threads/when-busy';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
 
@@ -23,12 +27,27 @@ export interface StartOptions extends RunOptions {
   id?: string;
   /** Aborting it cancels the run. */
   signal?: AbortSignal;
+  /**
+   * For a thread that has an open run. `queue`, the default, waits behind it. `steer` sends it the input as a message,
+   * and returns that run. `interrupt` cancels it, with no undo.
+   */
+  whenBusy?: 'queue' | 'steer' | 'interrupt';
 }
 
 const { agent, input, ...runOptions } = runInput.shape;
 const runId = z.string().regex(/^[^\p{C}]{1,200}$/u, 'expected 1 to 200 printable characters');
 const request = z.object({ agent, input });
-const startOptions = options({ ...runOptions, id: runId.optional(), signal: abortSignal.optional() });
+const startOptions = options({
+  ...runOptions,
+  id: runId.optional(),
+  signal: abortSignal.optional(),
+  whenBusy: z.enum(['queue', 'steer', 'interrupt']).default('queue'),
+}).refine(({ whenBusy, thread, delay }) => whenBusy === 'queue' || (thread !== undefined && delay === undefined), {
+  path: ['whenBusy'],
+  error: '"steer" and "interrupt" need a thread, and cannot have a delay',
+});
+const threadName = runOptions.thread.unwrap();
+const deleteOptions = options({ cancel: z.boolean().optional(), runs: z.boolean().optional() });
 const listOptions = options({ since: z.date().optional() });
 const connectOptions = options({
   address: z.string().optional(),
@@ -69,26 +88,14 @@ export class AgentClient {
     options: StartOptions = {},
   ): Promise<AgentRun<AgentOutput<A>>> {
     check('run', request, { agent, input });
-    const { id = `run-${randomBytes(8).toString('hex')}`, signal, ...rest } = check('run', startOptions, options);
+    const { id, signal, whenBusy, ...rest } = check('run', startOptions, options);
     signal?.throwIfAborted();
-    const memo: RunMemo = { agent, task: taskOf(input), state: rest.thread === undefined ? 'running' : 'queued' };
-    try {
-      await this.temporal.workflow.start(WORKFLOWS.run, {
-        workflowId: id,
-        taskQueue: this.taskQueue,
-        args: [{ agent, input, ...rest }],
-        // By default Temporal lets a closed id start again, which would repeat that run's side effects.
-        workflowIdReusePolicy: 'REJECT_DUPLICATE',
-        memo: { [MEMO_KEY]: memo },
-        staticSummary: codeSpan(`${agent}: ${memo.task}`),
-      });
-    } catch (error) {
-      throw error instanceof WorkflowExecutionAlreadyStartedError ? new RunExistsError(id) : error;
-    }
-
-    const run = this.get<A>(id);
-    // Joining here queues runs in the order of their starts. If it fails, the run joins its thread by itself.
-    if (rest.thread !== undefined) await joinThread(this.temporal, rest.thread, id, this.taskQueue).catch(() => {});
+    // A request that arrives twice must not steer or cancel the run that it started the first time.
+    if (whenBusy !== 'queue' && id !== undefined && (await this.#server.describe({ id }).catch(ignoreNotFound)))
+      throw new RunExistsError(id);
+    if (whenBusy === 'interrupt') await interrupt(this.#server, rest.thread!, id);
+    const steered = whenBusy === 'steer' ? await steer(this.#server, rest.thread!, input, id) : undefined;
+    const run = this.get<A>(steered ?? (await this.#begin({ agent, input, ...rest }, id)));
     if (signal) this.#cancelOnAbort(run, signal);
     return run;
   }
@@ -107,15 +114,43 @@ export class AgentClient {
     return approvalsOfAll(this.#server, this.taskQueue);
   }
 
-  /** Forgets a thread's conversation, spending and unknown outcomes. Its runs keep their own histories. False if there is none. */
-  async deleteThread(thread: string): Promise<boolean> {
-    return deleteThread(this.#server, check('thread', runOptions.thread.unwrap(), thread));
+  /** A handle on a thread's conversation. The thread does not have to exist. */
+  thread(id: string): AgentThread {
+    return new AgentThread(check('thread', threadName, id), this.#server, this.taskQueue);
+  }
+
+  /** Forgets a thread's conversation, spending and unknown outcomes. False if there was nothing to delete. */
+  async deleteThread(thread: string, options: DeleteThreadOptions = {}): Promise<boolean> {
+    check('thread', threadName, thread);
+    return deleteThread(this.#server, thread, check('options of deleteThread', deleteOptions, options));
   }
 
   /** Ends this client's waits; the runs go on. A wrapped client's connection stays open. */
   async close(): Promise<void> {
     this.#server.close();
     await this.#disconnect?.();
+  }
+
+  async #begin(run: RunInput, id = `run-${randomBytes(8).toString('hex')}`): Promise<string> {
+    const { agent, input, thread, delay } = run;
+    const state = delay ? 'waiting' : thread === undefined ? 'running' : 'queued';
+    const memo: RunMemo = { agent, task: taskOf(input), state };
+    try {
+      await this.temporal.workflow.start(WORKFLOWS.run, {
+        workflowId: id,
+        taskQueue: this.taskQueue,
+        args: [run],
+        // By default Temporal lets a closed id start again, which would repeat that run's side effects.
+        workflowIdReusePolicy: 'REJECT_DUPLICATE',
+        memo: { [MEMO_KEY]: memo, ...(thread !== undefined && { [THREAD_KEY]: thread }) },
+        staticSummary: codeSpan(`${agent}: ${memo.task}`),
+      });
+    } catch (error) {
+      throw error instanceof WorkflowExecutionAlreadyStartedError ? new RunExistsError(id) : error;
+    }
+    // Joining here queues runs in the order of their starts. If it fails, the run joins its thread by itself.
+    if (state === 'queued') await joinThread(this.temporal, thread!, id, this.taskQueue).catch(() => {});
+    return id;
   }
 
   #cancelOnAbort(run: AgentRun, given: AbortSignal): void {

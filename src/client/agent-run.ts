@@ -2,7 +2,16 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { z } from 'zod';
 import { check, options } from '../agent/definition';
 import { limits } from '../agent/run-options';
-import { type Approval, type Decision, type Limits, type RunResult, SIGNALS, type Wait } from '../protocol';
+import {
+  type Approval,
+  type Decision,
+  type Limits,
+  parseEvent,
+  parseMessage,
+  type RunResult,
+  SIGNALS,
+  type Wait,
+} from '../protocol';
 import { approvalsOfRun } from './approvals';
 import { decide } from './decide';
 import { AgentRunError } from './errors';
@@ -11,12 +20,14 @@ import { type EventOptions, eventsOf } from './history/events';
 import { endingOf } from './history/executions';
 import { describeRun, isOpen, type RunSummary } from './listing';
 import { retry } from './retry';
+import { asJson, type Delivery, send, unlessRefused } from './send';
 import type { Server } from './transport/server';
 import { waitsOfRun } from './waits';
 
 export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
 const cancelOptions = options({ undo: z.boolean().optional() });
 const retryOptions = options({ limits: limits.optional() });
+const sendOptions = options({ id: z.string().optional() });
 const eventOptions = options({
   after: z.string().optional(),
   follow: z.boolean().optional(),
@@ -59,6 +70,18 @@ export class AgentRun<Output = unknown> {
   /** `queued`: no worker took it within 3 s, and Temporal keeps it until one does. A refusal throws DecisionError. */
   decide(approvalId: string, decision: Decision): Promise<'applied' | 'queued'> {
     return decide(this.#server, this.id, approvalId, decision);
+  }
+
+  /** The model reads it before its next call. Two with one `id` count once. A refusal throws SendError. */
+  async send(text: string, options: { id?: string } = {}): Promise<Delivery> {
+    const { id } = check('options of send', sendOptions, options);
+    return send(this.#server, this.id, unlessRefused(parseMessage({ text, id })));
+  }
+
+  /** Delivers an event to a `waitForEvent` tool, now or when one waits for it. Otherwise as `send`. */
+  async emit(event: string, payload?: unknown, options: { id?: string } = {}): Promise<Delivery> {
+    const { id } = check('options of emit', sendOptions, options);
+    return send(this.#server, this.id, unlessRefused(parseEvent({ event, payload: asJson(payload), id })));
   }
 
   /** Asks the run to stop; a write in flight finishes first. A run that has ended stays as it is. */

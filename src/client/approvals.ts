@@ -49,7 +49,7 @@ async function fromHistory(server: Server, execution: Execution): Promise<Approv
   const pending = new Map<string | undefined, Approval>();
   for await (const entry of readHistory(server, execution, {})) {
     for (const event of reader.read(entry)) {
-      if (event.type === 'approval') pending.set(event.approval.id, event.approval);
+      if (event.type === 'approval' || event.type === 'approved') pending.set(event.approval.id, event.approval);
       if (event.type === 'decision') pending.delete(event.approvalId);
       if (event.type === 'end') pending.clear();
       if (event.type === 'decision_ignored' && event.because === 'invalid_edit') {

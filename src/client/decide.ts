@@ -2,7 +2,15 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
-import { allowedDecisions, type Approval, type DecideSignal, type Decision, parseDecision, SIGNALS } from '../protocol';
+import {
+  allowedDecisions,
+  type Approval,
+  type DecideSignal,
+  type Decision,
+  parseDecision,
+  personOf,
+  SIGNALS,
+} from '../protocol';
 import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
 import type { Entry } from './history/entries';
@@ -44,26 +52,42 @@ async function verdictOn(
 ): Promise<'applied' | 'queued'> {
   const signal = AbortSignal.timeout(VERDICT_MS);
   const reader = new EventReader(owner.id);
-  // If no worker answers in time, the first decision in history is the one that will win.
-  let firstRequestId: string | undefined;
+  // The decisions before this one that have no verdict yet. A worker takes them first, in this order.
+  const ahead: DecideSignal[] = [];
+  let isStored = false;
+  let { approvedBy = [] } = approval;
   try {
     for await (const entry of readHistory(server, owner, { wait: true, signal })) {
       const sent = decisionOn(approval, entry);
-      // Someone else's edit may turn out to be invalid, which only a worker can tell. So it does not count as first.
-      const isOthersEdit = sent?.type === 'edit' && sent.requestId !== requestId;
-      if (sent && !isOthersEdit) firstRequestId ??= sent.requestId ?? '';
+      isStored ||= sent?.requestId === requestId;
+      if (sent && !isStored) ahead.push(sent);
       for (const event of reader.read(entry)) {
-        if (event.type === 'decision' && event.requestId === requestId) return 'applied';
-        if (event.type === 'decision_ignored' && event.requestId === requestId)
-          throw new DecisionError(event.because, event.message);
+        if (event.type !== 'decision' && event.type !== 'approved' && event.type !== 'decision_ignored') continue;
+        if (event.requestId === requestId) {
+          if (event.type === 'decision_ignored') throw new DecisionError(event.because, event.message);
+          return 'applied';
+        }
+        if ((event.type === 'approved' ? event.approval.id : event.approvalId) !== approval.id) continue;
+        if (event.type === 'approved') approvedBy = event.approval.approvedBy ?? [];
+        const index = ahead.findIndex((each) => each.requestId === event.requestId);
+        if (index >= 0 && event.type !== 'decision') ahead.splice(index, 1);
       }
     }
   } catch (error) {
     if (error !== signal.reason) throw error;
-    if (firstRequestId === undefined || firstRequestId === requestId) return 'queued';
+    if (!wouldClose({ ...approval, approvedBy }, ahead)) return 'queued';
     throw notPending(approval.id, 'an earlier decision is queued for it');
   }
   throw notPending(approval.id);
+}
+
+/** An edit may turn out to be invalid, which only a worker can tell. So it does not count. */
+function wouldClose({ approvers, approvedBy = [] }: Approval, decisions: DecideSignal[]): boolean {
+  const approvals = decisions.filter(({ type }) => type === 'approve');
+  if (decisions.some(({ type }) => type !== 'approve' && type !== 'edit')) return true;
+  if (!approvers) return approvals.length > 0;
+  const people = [...approvedBy, ...approvals.map(({ by = '' }) => by)].map(personOf).filter(Boolean);
+  return new Set(people).size >= approvers;
 }
 
 /** The decision in `entry`, if it is one that `approval` allows. */

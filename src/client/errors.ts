@@ -42,6 +42,33 @@ export class DecisionError extends Error {
   }
 }
 
+/** A message or an event was refused, and the run will not see it. */
+export class SendError extends Error {
+  override name = 'SendError';
+
+  constructor(
+    readonly code: 'malformed' | 'too_large' | 'backlog' | 'ended',
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** A thread has open runs, so nothing was deleted. */
+export class ThreadBusyError extends Error {
+  override name = 'ThreadBusyError';
+
+  constructor(
+    readonly thread: string,
+    readonly runIds: string[],
+  ) {
+    const runs = runIds.map((id) => JSON.stringify(id)).join(', ');
+    super(
+      `Thread ${JSON.stringify(thread)} has open runs, so nothing was deleted. Let them end, or cancel them: ${runs}.`,
+    );
+  }
+}
+
 export class RunNotFoundError extends Error {
   override name = 'RunNotFoundError';
 

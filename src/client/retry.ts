@@ -18,7 +18,7 @@ import { codeSpan } from '../text';
 import { RetryError } from './errors';
 import { readStart } from './history/read';
 import { describeRun, FIRST_START_KEY, isOpen, isSubAgent, wasTerminated } from './listing';
-import { joinThread } from './threads';
+import { joinThread } from './threads/join';
 import { withRequestId } from './transport/sdk-internals';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
 

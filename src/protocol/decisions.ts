@@ -39,3 +39,6 @@ export function parseDecision(
   if (jsonBytes(signal) > maxBytes) return `The decision is over the limit of ${maxBytes} bytes.`;
   return Object.fromEntries(given) as DecideSignal;
 }
+
+/** Two approvers are the same person if this is the same for both. */
+export const personOf = (by: string): string => by.normalize('NFKC').trim().toLowerCase();

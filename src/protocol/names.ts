@@ -28,3 +28,4 @@ export const QUERIES = {
 export const SEARCH_ATTRIBUTES = { agent: 'HoldfastAgent', state: 'HoldfastState' } as const;
 export const MEMO_KEY = 'holdfast';
 export const threadWorkflowId = (thread: string): string => `holdfast-thread/${thread}`;
+export const endWorkflowId = (executionId: string): string => `holdfast-end/${executionId}`;

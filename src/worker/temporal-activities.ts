@@ -2,8 +2,15 @@
 import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
-import { joinThread } from '../client/threads';
-import { QUERIES, type TemporalActivities, type ThreadMemory, threadWorkflowId, WORKFLOWS } from '../protocol';
+import { joinThread } from '../client/threads/join';
+import {
+  endWorkflowId,
+  QUERIES,
+  type TemporalActivities,
+  type ThreadMemory,
+  threadWorkflowId,
+  WORKFLOWS,
+} from '../protocol';
 import { codeSpan } from '../text';
 
 /** Races the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort. */
@@ -42,7 +49,7 @@ export const temporalActivities: TemporalActivities = {
   async 'holdfast.retryOnEnd'(notice) {
     const { taskQueue, workflowExecution } = activityInfo();
     await getClient().workflow.start(WORKFLOWS.end, {
-      workflowId: `holdfast-end/${workflowExecution!.runId}`,
+      workflowId: endWorkflowId(workflowExecution!.runId),
       workflowIdConflictPolicy: 'USE_EXISTING',
       taskQueue,
       args: [notice],

@@ -28,6 +28,8 @@ export type EntryBody =
   | ({ type: 'local'; name: ActivityName; attempt: number } & ActivityOutcome)
   | { type: 'child'; id: string; executionId: string }
   | { type: 'signal'; name: string; value: unknown }
+  /** The run leaves its thread. It accepts no message that comes after this. */
+  | { type: 'ending' }
   /** What comes before this was copied from the execution that was reset. */
   | { type: 'reset'; executionId: string }
   | { type: 'continued'; executionId: string }

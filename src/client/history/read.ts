@@ -11,6 +11,7 @@ type Activity = Parameters<Server['decode']>[2];
 type Carried = { checkpoint?: StoredCheckpoint; retry?: Retry };
 
 const CLOSE_EVENT_ONLY = 2;
+const READ_SIGNALS: string[] = [SIGNALS.decide, SIGNALS.send, SIGNALS.emit, SIGNALS.handBack];
 const TIMEOUTS: Record<number, string> = {
   2: 'No worker took the call in time.',
   3: 'The run had no more time for the call.',
@@ -148,10 +149,12 @@ class Decoder {
       };
     }
     const signal = event.workflowExecutionSignaledEventAttributes;
-    if (signal?.signalName === SIGNALS.decide || signal?.signalName === SIGNALS.handBack) {
+    if (signal?.signalName && READ_SIGNALS.includes(signal.signalName)) {
       // Anyone can send a signal, and one that cannot be read must not hide the rest of the history.
       return { type: 'signal', name: signal.signalName, value: await this.value(signal.input).catch(() => undefined) };
     }
+    if (event.signalExternalWorkflowExecutionInitiatedEventAttributes?.signalName === SIGNALS.leave)
+      return { type: 'ending' };
     const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
     if (child) return { type: 'child', id: child.workflowId!, executionId: child.runId! };
     const reset = event.workflowTaskFailedEventAttributes?.newRunId;

@@ -81,7 +81,15 @@ export class Server {
     const info = reply.workflowExecutionInfo!;
     if (info.type?.name !== WORKFLOWS.run) throw new RunNotFoundError(execution.id, this.namespace);
     const { pendingActivities, pendingChildren } = reply;
-    return { id: execution.id, executionId: info.execution!.runId!, info, pendingActivities, pendingChildren };
+    const isCancelled = Boolean(reply.workflowExtendedInfo?.cancelRequested);
+    return {
+      id: execution.id,
+      executionId: info.execution!.runId!,
+      info,
+      pendingActivities,
+      pendingChildren,
+      isCancelled,
+    };
   }
 
   /** `activity` names the activity whose payload it is, for a codec that binds payloads to their context. */

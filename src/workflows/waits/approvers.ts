@@ -1,8 +1,6 @@
 /** Counts who has approved a call. They have to be different people, who approve the same arguments. */
-import type { Approval, Decision } from '../../protocol';
+import { type Approval, type Decision, personOf } from '../../protocol';
 import type { ApprovalWait, Refusal } from './waits';
-
-const personOf = (by: string): string => by.normalize('NFKC').trim().toLowerCase();
 
 export function whyNotAnApprover(
   { approvers, approvedBy = [] }: Approval,

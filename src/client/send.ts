@@ -1,0 +1,105 @@
+/** Sends a message or an event. A signal has no reply, so the verdict is read from history. */
+import { randomUUID } from 'node:crypto';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { RawValue } from '@temporalio/common';
+import { type MailRefusal, type SentEvent, type SentMessage, SIGNALS } from '../protocol';
+import { isObject } from '../text';
+import { SendError } from './errors';
+import type { Entry } from './history/entries';
+import { EventReader } from './history/event-reader';
+import { eventsOf } from './history/events';
+import { successor } from './history/executions';
+import { readHistory } from './history/read';
+import type { Execution, Server } from './transport/server';
+
+/** `queued`: no worker took it within 3 s, and Temporal keeps it until one does. */
+export type Delivery = 'accepted' | 'queued';
+
+type Sent = SentMessage | SentEvent;
+
+const VERDICT_MS = 3_000;
+
+/** Takes what `parseMessage` or `parseEvent` gives. */
+export function unlessRefused<Parsed extends Sent>(parsed: Parsed | MailRefusal): Parsed {
+  if ('because' in parsed) throw new SendError(parsed.because as SendError['code'], parsed.message);
+  return parsed;
+}
+
+/** A payload as the run will get it. */
+export function asJson(payload: unknown): unknown {
+  try {
+    return payload === undefined ? undefined : JSON.parse(JSON.stringify(payload));
+  } catch (error) {
+    throw new SendError('malformed', `The payload of an event has to be JSON. ${(error as Error).message}`);
+  }
+}
+
+export async function send(server: Server, id: string, sent: Sent): Promise<Delivery> {
+  const requestId = randomUUID();
+  const execution = await signalLatest(server, id, { ...sent, requestId });
+  const verdict = execution ? await verdictOn(server, execution, requestId) : 'ended';
+  if (verdict !== 'ended') return verdict;
+  if (await hasAccepted(server, id, sent)) return 'accepted';
+  throw new SendError('ended', `Run ${JSON.stringify(id)} has ended, and takes no more messages or events.`);
+}
+
+/** Whether the run has accepted one with the same id. */
+export async function hasAccepted(server: Server, id: string, sent: Sent): Promise<boolean> {
+  if (sent.id === undefined) return false;
+  for await (const event of eventsOf(server, id, { follow: false })) {
+    const isSameKind =
+      'event' in sent ? event.type === 'emitted' && event.event === sent.event : event.type === 'message';
+    if (isSameKind && event.runId === id && 'id' in event && event.id === sent.id) return true;
+  }
+  return false;
+}
+
+/** A signal to an execution that has closed is not stored, so it can go to the next one without being heard twice. */
+async function signalLatest(server: Server, id: string, sent: Sent): Promise<Execution | undefined> {
+  const name = 'event' in sent ? SIGNALS.emit : SIGNALS.send;
+  for (let tried: string | undefined; ;) {
+    const { executionId } = await server.describe({ id });
+    if (executionId === tried) return undefined;
+    try {
+      // Plain JSON whatever the payload converter is, as from the `temporal` CLI.
+      await server.temporal.workflow.getHandle(id, executionId).signal(name, new RawValue(sent));
+      return { id, executionId };
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+      tried = executionId;
+    }
+  }
+}
+
+/**
+ * A run takes signals in the order of its history. So the wait is given up only once the signal is there, when it is
+ * known even with no worker whether the run had ended before it.
+ */
+async function verdictOn(server: Server, execution: Execution, requestId: string): Promise<Delivery | 'ended'> {
+  const patience = new AbortController();
+  const reader = new EventReader(execution.id);
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    for await (const entry of readHistory(server, execution, { wait: true, signal: patience.signal })) {
+      if (entry.type === 'ending' && !timer) return 'ended';
+      if (isSignalOf(entry, requestId)) timer ??= setTimeout(() => patience.abort(), VERDICT_MS);
+      for (const event of reader.read(entry)) {
+        if (!('requestId' in event) || event.requestId !== requestId) continue;
+        if (event.type !== 'signal_refused' || event.because === 'duplicate') return 'accepted';
+        if (event.because === 'ended') return 'ended';
+        throw new SendError(event.because, event.message);
+      }
+      // A reset applies the signal again in the execution that replaces this one.
+      if (await successor(server, execution, entry, {})) return 'queued';
+    }
+    return 'ended';
+  } catch (error) {
+    if (patience.signal.aborted && error === patience.signal.reason) return 'queued';
+    throw error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+const isSignalOf = (entry: Entry, requestId: string): boolean =>
+  entry.type === 'signal' && isObject(entry.value) && entry.value.requestId === requestId;

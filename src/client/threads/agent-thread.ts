@@ -1,0 +1,80 @@
+import { isGrpcDeadlineError } from '@temporalio/client';
+import { RawValue } from '@temporalio/common';
+import { check } from '../../agent/definition';
+import { appendedMessages } from '../../agent/run-options';
+import {
+  type JsonObject,
+  type Message,
+  QUERIES,
+  SIGNALS,
+  type ThreadMessage,
+  threadWorkflowId,
+  WORKFLOWS,
+} from '../../protocol';
+import { isOpen } from '../listing';
+import { ignoreNotFound, type Server } from '../transport/server';
+
+export interface ConversationMessage {
+  role: 'user' | 'assistant' | 'tool';
+  content: string;
+  /** The calls of an assistant's message. Their results are the next messages, in this order. */
+  calls?: { name: string; args: JsonObject }[];
+  /** The content is what the model was told of a failed call or an unusable reply. */
+  failed?: true;
+}
+
+const QUERY_MS = 20_000;
+
+/** A handle on one thread's conversation. */
+export class AgentThread {
+  readonly #server: Server;
+  readonly #taskQueue: string;
+
+  constructor(
+    readonly id: string,
+    server: Server,
+    taskQueue: string,
+  ) {
+    this.#server = server;
+    this.#taskQueue = taskQueue;
+  }
+
+  /** Oldest first. An open run adds its messages when it ends. A worker has to answer. */
+  async messages(): Promise<ConversationMessage[]> {
+    const server = this.#server;
+    const id = threadWorkflowId(this.id);
+    const found = await server
+      .callOn({ id }, (service, target) => service.describeWorkflowExecution(target))
+      .catch(ignoreNotFound);
+    const info = found?.workflowExecutionInfo;
+    if (!info || !isOpen(info)) return [];
+    const signal = AbortSignal.timeout(QUERY_MS);
+    try {
+      const ask = () => server.temporal.workflow.getHandle(id).query<Message[]>(QUERIES.conversation);
+      return (await server.call(ask, { signal })).map(shown);
+    } catch (cause) {
+      if (cause !== signal.reason && !isGrpcDeadlineError(cause)) throw cause;
+      const message = `No worker answered for thread ${JSON.stringify(this.id)}. Start one on task queue "${info.taskQueue}".`;
+      throw new Error(message, { cause });
+    }
+  }
+
+  /** Starts no run. While a run has the turn they wait, and follow its messages: to reach that run, use `send`. */
+  async append(messages: ThreadMessage[]): Promise<void> {
+    const checked = check('messages', appendedMessages, messages);
+    if (checked.length === 0) return;
+    await this.#server.temporal.workflow.signalWithStart(WORKFLOWS.thread, {
+      workflowId: threadWorkflowId(this.id),
+      taskQueue: this.#taskQueue,
+      signal: SIGNALS.append,
+      // Plain JSON whatever the payload converter is, as from the `temporal` CLI.
+      signalArgs: [new RawValue(checked)],
+    });
+  }
+}
+
+function shown(message: Message): ConversationMessage {
+  const { role, content } = message;
+  if (message.role === 'assistant') return { role, content, ...(message.calls && { calls: message.calls }) };
+  return { role, content, ...(message.error && { failed: true }) };
+}

@@ -1,0 +1,103 @@
+import { endWorkflowId, threadWorkflowId } from '../../protocol';
+import { ThreadBusyError } from '../errors';
+import type { Entry } from '../history/entries';
+import { untilClosed } from '../history/executions';
+import { readHistory } from '../history/read';
+import { executions, isOpen } from '../listing';
+import { type Execution, ignoreNotFound, type Server } from '../transport/server';
+import { listedOn, runsAmong, type Visitors, visitorsOf } from './runs';
+import { cancelInTurn } from './when-busy';
+
+export interface DeleteThreadOptions {
+  /** Cancels the thread's open runs, with no undo, and waits for them to end. Without it they throw ThreadBusyError. */
+  cancel?: boolean;
+  /** Also deletes the histories of its runs and their sub-agents. */
+  runs?: boolean;
+}
+
+/** What points to other histories is deleted after them, so a call that was cut short can be made again. */
+export async function deleteThread(server: Server, thread: string, options: DeleteThreadOptions): Promise<boolean> {
+  await endOpenRuns(server, thread, options);
+  const chain: Visitors[] = [];
+  for (let each = await visitorsOf(server, thread); each;) {
+    chain.unshift(each);
+    each = each.previous ? await visitorsOf(server, thread, each.previous) : undefined;
+  }
+
+  const ids = options.runs
+    ? [...chain.flatMap(({ left, queue }) => [...left, ...queue]), ...(await listedOn(server, thread, 'all'))]
+    : [];
+  const runs = await runsAmong(server, thread, ids, 'all');
+  // One may have started during the search.
+  const open = runs.filter(({ info }) => isOpen(info)).map(({ id }) => id);
+  if (open.length > 0) throw new ThreadBusyError(thread, open);
+  await deleteRuns(server, runs);
+
+  const id = threadWorkflowId(thread);
+  // Deleting takes effect a moment later. Terminating first makes the next run start afresh.
+  await server
+    .callOn({ id }, (service, { namespace, execution }) =>
+      service.terminateWorkflowExecution({
+        namespace,
+        workflowExecution: execution,
+        reason: 'The thread was deleted.',
+      }),
+    )
+    .catch(ignoreNotFound);
+  for (const { executionId } of chain) await deleteExecution(server, { id, executionId });
+  return chain.length + runs.length > 0;
+}
+
+async function endOpenRuns(server: Server, thread: string, { cancel }: DeleteThreadOptions): Promise<void> {
+  for (;;) {
+    const listed = await listedOn(server, thread, 'open');
+    const queue = (await visitorsOf(server, thread))?.queue ?? [];
+    const open = await runsAmong(server, thread, [...queue, ...listed], 'open');
+    const ids = open.map(({ id }) => id);
+    if (ids.length === 0) return;
+    if (!cancel) throw new ThreadBusyError(thread, ids);
+    await cancelInTurn(server, open);
+    for (const id of ids) await untilClosed(server, id);
+  }
+}
+
+/** Histories name the executions that they continue and their sub-agents. Only the listing has those that were reset. */
+async function deleteRuns(server: Server, runs: Required<Execution>[]): Promise<void> {
+  if (runs.length === 0) return;
+  const found = new Map<string, Required<Execution>>();
+  async function visit({ id, executionId }: Required<Execution>): Promise<void> {
+    if (found.has(executionId)) return;
+    found.set(executionId, { id, executionId });
+    for await (const entry of readHistory(server, { id, executionId }, {})) {
+      const named = namedBy(id, entry);
+      if (named) await visit(named).catch(ignoreNotFound);
+    }
+  }
+  for (const run of runs) await visit(run).catch(ignoreNotFound);
+
+  const ids = new Set([...found.values()].map(({ id }) => id));
+  for await (const { execution } of executions(server, 'all')) {
+    const id = execution!.workflowId!;
+    if (ids.has(id)) await visit({ id, executionId: execution!.runId! }).catch(ignoreNotFound);
+  }
+  const latest = new Set(runs.map(({ executionId }) => executionId));
+  const others = [...found.values()].filter(({ executionId }) => !latest.has(executionId));
+  for (const execution of [...others.reverse(), ...runs]) {
+    await deleteExecution(server, { id: endWorkflowId(execution.executionId) });
+    await deleteExecution(server, execution);
+  }
+}
+
+function namedBy(id: string, entry: Entry): Required<Execution> | undefined {
+  if (entry.type === 'child') return entry;
+  const executionId = entry.type === 'started' ? entry.previous : entry.type === 'continued' && entry.executionId;
+  return executionId ? { id, executionId } : undefined;
+}
+
+async function deleteExecution(server: Server, target: Execution): Promise<void> {
+  await server
+    .callOn(target, (service, { namespace, execution }) =>
+      service.deleteWorkflowExecution({ namespace, workflowExecution: execution }),
+    )
+    .catch(ignoreNotFound);
+}
