@@ -14,6 +14,8 @@ export {
 } from './client/errors';
 export type * from './client/event-types';
 export type { EventOptions } from './client/history/events';
+export type { StepRequest } from './client/history/request-reader';
+export { RequestNotFoundError } from './client/request';
 export type { RunSummary } from './client/listing';
 export type { Delivery } from './client/send';
 export { AgentThread, type ConversationMessage } from './client/threads/agent-thread';

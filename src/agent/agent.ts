@@ -96,7 +96,14 @@ const agentOptions = options({
   authorize: callback.optional(),
   onEnd: callback.optional(),
   middleware: z
-    .array(options({ name: z.string().min(1), wrapModelCall: callback.optional(), wrapToolCall: callback.optional() }))
+    .array(
+      options({
+        name: z.string().min(1),
+        wrapModelCall: callback.optional(),
+        filterLiveText: callback.optional(),
+        wrapToolCall: callback.optional(),
+      }),
+    )
     .optional(),
   wordFailure: callback.optional(),
   recoveryGuide: z.boolean().optional(),

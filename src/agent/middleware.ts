@@ -8,6 +8,8 @@ export interface RunInfo {
 
 export interface MiddlewareModelRequest extends ModelRequest, RunInfo {
   readonly model: string;
+  /** Absent for an ordinary step. */
+  readonly purpose?: 'last_answer' | 'summary';
 }
 
 export interface MiddlewareToolCall extends RunInfo {
@@ -25,6 +27,11 @@ export interface Middleware {
     request: MiddlewareModelRequest,
     next: (request?: MiddlewareModelRequest) => Promise<ModelReply>,
   ) => ModelReply | Promise<ModelReply>;
+  /**
+   * Gets all of a streamed reply so far, and returns what may be shown of it. Leave off an end that may yet turn out
+   * to be secret: what was shown cannot be taken back. The reply itself is `wrapModelCall`'s to change.
+   */
+  filterLiveText?: (text: string, request: MiddlewareModelRequest) => string;
   /** Returns the result. Throw a ToolError to refuse. A write runs once, however often `next` is called. */
   wrapToolCall?: (call: MiddlewareToolCall, next: (call?: MiddlewareToolCall) => Promise<unknown>) => unknown;
 }

@@ -1,14 +1,6 @@
-import type { AssistantMessage, Backoff, TokenCounts } from '../protocol';
+import type { AssistantMessage, Backoff, ModelMessage, TokenCounts, ToolSpec } from '../protocol';
 
-/** The results of an assistant message's calls follow it, in the order of the calls. */
-export type ModelMessage = AssistantMessage | { role: 'user' | 'tool'; content: string };
-
-export interface ToolSpec {
-  name: string;
-  description: string;
-  /** A JSON Schema whose root is an object. */
-  parameters: Record<string, unknown>;
-}
+export type { ModelMessage, ToolSpec };
 
 export interface ModelRequest {
   instructions: string;

@@ -132,9 +132,13 @@ command('list', 'list runs, newest first')
   .option('--limit <n>', 'at most this many', parse.whole, 50)
   .action(async (flags: { limit: number }) => (await import('./commands/list.js')).list(flags));
 
-command('show <run>', "tell a run's whole story from its history").action(async (id: string, flags: object) =>
-  (await import('./commands/show.js')).show(id, flags),
-);
+command('show <run>', "tell a run's whole story from its history")
+  .option('--request <step>', "print that step's instructions, tools and messages instead", parse.whole)
+  .action(async (id: string, flags: { request?: number; json?: boolean }) =>
+    flags.request === undefined
+      ? (await import('./commands/show.js')).show(id, flags)
+      : (await import('./commands/show-request.js')).showRequest(id, flags.request, flags),
+  );
 
 command('report', 'sum up endings, tool failures, limits and cost')
   .option(...SINCE)

@@ -21,6 +21,8 @@ import { endingOf } from './history/executions';
 import { describeRun, isOpen, type RunSummary } from './listing';
 import { retry } from './retry';
 import { asJson, type Delivery, send, unlessRefused } from './send';
+import type { StepRequest } from './history/request-reader';
+import { requestOf } from './request';
 import type { Server } from './transport/server';
 import { waitsOfRun } from './waits';
 
@@ -103,6 +105,11 @@ export class AgentRun<Output = unknown> {
    */
   async retry(options: { limits?: Limits } = {}): Promise<void> {
     await retry(this.#server, this.id, check('options of retry', retryOptions, options).limits);
+  }
+
+  /** What a step asked of its model, before middleware. It needs no worker. Throws RequestNotFoundError. */
+  request(step: number): Promise<StepRequest> {
+    return requestOf(this.#server, this.id, step);
   }
 
   /** What happened in the run and its sub-agents, and then what happens, up to its `end`. */

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { ModelMessage } from '../agent/model';
 import type { Json } from '../protocol';
+import { PAUSED } from '../protocol';
 
 export const authorOf = (api: string, baseURL: string, name: string): string =>
   createHash('sha256')
@@ -24,8 +25,6 @@ export function readableBy(author: string, messages: readonly ModelMessage[]): M
   return messages.map((message, index) => (index < start ? withoutNative(message) : message));
 }
 
-/** Stands in for the reply that a message never got. */
-export const PAUSED: ModelMessage = { role: 'assistant', content: '(paused)' };
 const GO_ON: ModelMessage = { role: 'user', content: '(go on)' };
 
 /**

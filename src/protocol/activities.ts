@@ -4,6 +4,7 @@ import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
 import type { Note } from './notes';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
+import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
 import type { CallUsage, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
 import type { ThreadMemory } from './stored';
 import type { ToolWaitSubject } from './waits';
@@ -30,6 +31,10 @@ export interface ModelCall extends Caller {
   /** As in a ToolCall. Only for a run with side effects that it could have undone. */
   execution?: string;
   transcript: TranscriptDelta;
+  /** For readers of history: the whole transcript, when `transcript.tail` is not all that changed since the last call. */
+  pieces?: TranscriptPiece[] | 'too_large';
+  /** What this execution's history holds already. Without it, the reply stores no prompt. */
+  stored?: Partial<PromptDigests>;
 }
 
 export interface ReadyCall {
@@ -64,6 +69,7 @@ export interface ModelOutcome {
   verdict: Verdict;
   /** Absent when no request was made. */
   usage?: CallUsage;
+  prompt?: StoredPrompt | 'too_large';
   ms: number;
 }
 

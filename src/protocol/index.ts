@@ -7,6 +7,7 @@ export type * from './messages';
 export * from './names';
 export type * from './notes';
 export * from './policy';
+export * from './requests';
 export type * from './run';
 export * from './sizes';
 export * from './stored';

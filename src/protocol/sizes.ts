@@ -10,6 +10,8 @@ export const MAX_BYTES = {
   error: 4_000,
   transcript: 1_000_000,
   ledger: 400_000,
+  /** A model call or its reply, with what it stores of the request. Past this it stores none of it. */
+  withRequest: 1_000_000,
 } as const;
 
 /** The start of a run's input, as listings show it. */

@@ -22,3 +22,16 @@ describe.each(names)('the history %s', (name) => {
     }
   });
 });
+
+test('a run of release 0.1 says that it stored too little to show a request', async () => {
+  const run = new AgentClient(serve(executionsOf('continue-as-new'))).get('continue-as-new');
+  await expect(run.request(1)).rejects.toMatchObject({ code: 'not_stored', message: expect.stringContaining('0.1') });
+  await expect(run.request(1_000)).rejects.toMatchObject({ code: 'no_such_step' });
+});
+
+test('a step in an execution that retention has removed says so', async () => {
+  const isContinued = ({ history }) =>
+    history.events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+  const run = new AgentClient(serve(executionsOf('continue-as-new').filter(isContinued))).get('continue-as-new');
+  await expect(run.request(1)).rejects.toMatchObject({ code: 'expired' });
+});

@@ -4,7 +4,15 @@ import { ModelError } from '../../agent/errors';
 import type { MiddlewareModelRequest } from '../../agent/middleware';
 import type { Model, ModelReply, ModelRequest } from '../../agent/model';
 import { nextDelay } from '../../agent/retry';
-import { type CallUsage, type Message, type ModelCall, type ModelOutcome, PASSING_KINDS } from '../../protocol';
+import {
+  type CallUsage,
+  type Message,
+  messagesOf,
+  type ModelCall,
+  type ModelOutcome,
+  PASSING_KINDS,
+  type Prompt,
+} from '../../protocol';
 import { BYTES_PER_TOKEN, jsonBytes } from '../../text';
 import { type Attempt, attemptFailed, runInfo } from '../attempt';
 import { errorText, isPassing } from '../classify';
@@ -13,13 +21,13 @@ import { type Judged, judgeReply } from './judge-reply';
 import { MiddlewareError, through } from '../middleware';
 import { refusal } from '../open';
 import { seemsCut } from './cut-prompt';
-import { requestFor } from './prompt';
+import { LiveText } from './live-text';
+import { promptFor } from './prompt';
+import { promptToStore } from './stored-prompt';
 import type { Services } from '../services';
 
 /** Time for a worker that is stopping to stop taking tasks. */
 const HANDOVER_MS = 100;
-/** How much of a streamed text one heartbeat carries. */
-const STREAM_WINDOW = 16_000;
 
 const replyShape = z.object({ text: z.string(), calls: z.array(z.object({ name: z.string() })) });
 
@@ -37,7 +45,7 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
   const started = Date.now();
   const span = traces.model(call, model);
   try {
-    const { message, verdict, usage } = await within(
+    const { message, verdict, usage, prompt } = await within(
       model.timeoutMs,
       { abandonOn: attempt.unwanted },
       async ({ signal }) => {
@@ -49,7 +57,7 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
     const outcome = { model: model.name, message, ref, verdict, usage, ms: Date.now() - started };
     span.end({ usage });
     monitor.model(call, outcome, attempt);
-    return outcome;
+    return prompt && call.stored ? { ...outcome, prompt: promptToStore(prompt, call.stored, outcome) } : outcome;
   } catch (error) {
     const { kind, message, retryAfterMs } = asModelError(error);
     span.end({ error: kind });
@@ -75,25 +83,37 @@ async function exchange(
   transcript: Message[],
   attempt: Attempt,
   signal: AbortSignal,
-): Promise<Judged & { usage?: CallUsage }> {
+): Promise<Judged & { usage?: CallUsage; prompt?: Prompt }> {
   const run = runInfo(call, attempt);
-  const layers = (agent.definition.middleware ?? []).flatMap(({ name, wrapModelCall }) =>
+  const { middleware = [] } = agent.definition;
+  const { purpose } = call;
+  const live = new LiveText(middleware, call.step, attempt);
+  const layers = middleware.flatMap(({ name, wrapModelCall }) =>
     wrapModelCall ? [{ name, wrap: checked(wrapModelCall) }] : [],
   );
   // Whatever middleware makes of a reply, each request is paid for.
   const spent: CallUsage[] = [];
   const complete = async (request: MiddlewareModelRequest) => {
-    const reply = await model.complete(request, { signal, onText: streamTo(attempt, call) });
+    const onText = purpose === 'summary' ? () => {} : live.listener(request);
+    const reply = await model.complete(request, { signal, onText });
     spent.push(usageOf(model, request, reply));
     return reply;
   };
+  let prompt: Prompt | undefined;
   try {
+    prompt = await promptFor(agent, model, call, transcript);
+    const { instructions, tools, toolChoice } = prompt;
+    const made = {
+      instructions,
+      tools,
+      messages: messagesOf(transcript, prompt, call),
+      ...(toolChoice && { toolChoice }),
+    };
     // Middleware may change its request in place, and the transcript is this worker's cached copy.
-    const request = await requestFor(agent, model, call, transcript).then((made) =>
-      layers.length > 0 ? structuredClone(made) : made,
-    );
-    const reply = await through(layers, { ...request, ...run, model: model.name }, complete);
-    return { ...(await judgeReply(agent, call, reply, run)), usage: total(spent) };
+    const request = layers.length > 0 ? structuredClone(made) : made;
+    const reply = await through(layers, { ...request, ...run, model: model.name, purpose }, complete);
+    if (live.failure) throw live.failure;
+    return { ...(await judgeReply(agent, call, reply, run)), usage: total(spent), prompt };
   } catch (error) {
     if (error instanceof ModelError || signal.aborted) throw error;
     const cause =
@@ -105,6 +125,7 @@ async function exchange(
       message: { role: 'assistant', content: '' },
       verdict: { ...refusal('agent_code_failed', cause), passing },
       usage: spent.length > 0 ? total(spent) : undefined,
+      prompt,
     };
   }
 }
@@ -118,16 +139,6 @@ const checked =
       throw new TypeError('wrapModelCall must return a reply, with `text` and `calls`.');
     return reply;
   };
-
-function streamTo(attempt: Attempt, { step, purpose }: ModelCall): (delta: string) => void {
-  let text = '';
-  return (delta) => {
-    if (purpose === 'summary') return;
-    text += delta;
-    const offset = Math.max(0, text.length - STREAM_WINDOW);
-    attempt.progress({ step, attempt: attempt.number, offset, text: text.slice(offset) });
-  };
-}
 
 function usageOf(model: Model, request: ModelRequest, reply: ModelReply): CallUsage {
   const { instructions, messages, tools } = request;

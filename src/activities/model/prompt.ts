@@ -1,10 +1,8 @@
-/** Turns a transcript into a request. */
+/** What a request holds besides the transcript. */
 import type { Agent } from '../../agent/agent';
-import type { Model, ModelMessage, ModelRequest, ToolSpec } from '../../agent/model';
+import type { Model } from '../../agent/model';
 import { ANSWER_TOOL } from '../../agent/output';
-import { PAUSED } from '../../models/transcript';
-import type { Message, ModelCall } from '../../protocol';
-import { clipBytes, jsonBytes } from '../../text';
+import type { Message, ModelCall, Prompt, ToolSpec } from '../../protocol';
 import { observation, RECOVERY_GUIDE } from './observation';
 
 const LAST_ANSWER = `The run has reached a limit, and no more tools can be called. \
@@ -19,16 +17,9 @@ export const offeredTools = ({ tools, answer }: Agent, allowTools?: string[]): T
     ({ name, description, parameters }) => ({ name, description, parameters }),
   );
 
-export async function requestFor(
-  agent: Agent,
-  model: Model,
-  call: ModelCall,
-  transcript: Message[],
-): Promise<ModelRequest> {
-  if (call.purpose === 'summary') {
-    const content = asRecord(worded(agent, transcript), call.maxBytes ?? Infinity);
-    return { instructions: SUMMARY, messages: [{ role: 'user', content }], tools: [] };
-  }
+export async function promptFor(agent: Agent, model: Model, call: ModelCall, transcript: Message[]): Promise<Prompt> {
+  const failures = wordFailures(agent, transcript);
+  if (call.purpose === 'summary') return { instructions: SUMMARY, tools: [], failures };
   const { answer, definition } = agent;
   const { instructions, recoveryGuide = true } = definition;
   const own = typeof instructions === 'string' ? instructions : await instructions(call.context ?? {});
@@ -41,42 +32,24 @@ export async function requestFor(
   ];
   const tools = offeredTools(agent, call.allowTools);
   const prefix = { instructions: parts.filter(Boolean).join('\n\n'), tools };
-  if (call.purpose !== 'last_answer') return { ...prefix, messages: worded(agent, transcript) };
+  if (call.purpose !== 'last_answer') return { ...prefix, failures };
 
   const format = answer ? ` Reply with JSON alone, in this schema: ${JSON.stringify(answer.parameters)}` : '';
-  const messages = worded(agent, [...transcript, { role: 'user', content: LAST_ANSWER + format }]);
+  const closing = LAST_ANSWER + format;
   // The same prefix keeps the prompt cache, and some servers refuse tool results without tools.
   return model.supportsToolChoice
-    ? { ...prefix, messages, toolChoice: 'none' }
-    : { instructions: own, messages, tools: [] };
+    ? { ...prefix, failures, closing, toolChoice: 'none' }
+    : { instructions: own, tools: [], failures, closing };
 }
 
-function worded(agent: Agent, transcript: Message[]): ModelMessage[] {
+function wordFailures(agent: Agent, transcript: Message[]): string[] {
   let unanswered: string[] = [];
-  return transcript.flatMap((message, index): ModelMessage[] => {
+  return transcript.flatMap((message) => {
     if (message.role === 'assistant') {
       unanswered = message.calls?.map(({ name }) => name) ?? [];
-      return [message];
+      return [];
     }
-    const { role, content, error } = message;
     const tool = unanswered.shift();
-    const text = { role, content: error ? observation(agent, { ...error, message: content }, tool) : content };
-    // A model of the user's own may rely on this; Holdfast's adapters see to all turns themselves.
-    const afterTool = role === 'user' && transcript[index - 1]?.role === 'tool';
-    return afterTool ? [PAUSED, text] : [text];
+    return message.error ? [observation(agent, { ...message.error, message: message.content }, tool)] : [];
   });
-}
-
-/** The messages as one text. If it is too long, the longest of them are cut. */
-function asRecord(messages: ModelMessage[], maxBytes: number): string {
-  const entries = messages.map((message) => {
-    const calls = message.role === 'assistant' ? (message.calls ?? []) : [];
-    const lines = calls.map(({ name, args }) => `\n[calls ${name}] ${JSON.stringify(args)}`);
-    return `[${message.role}] ${message.content}${lines.join('')}`;
-  });
-  let record = entries.join('\n');
-  for (let share = maxBytes / 2; jsonBytes(record) > maxBytes && share > 50; share /= 2) {
-    record = entries.map((entry) => clipBytes(entry, share, '[cut]')).join('\n');
-  }
-  return clipBytes(record, maxBytes, '[cut]');
 }

@@ -3,7 +3,16 @@
  * `protocol/` and `workflows/` on purpose, so that a change there cannot change how a stored run reads.
  * Each shape lists only the fields that the client uses.
  */
-import type { CallUsage, FailureKind, Json, ReplyProblem, RunErrorCode, UnknownOutcome, Usage } from '../../protocol';
+import type {
+  Message,
+  CallUsage,
+  FailureKind,
+  Json,
+  ReplyProblem,
+  RunErrorCode,
+  UnknownOutcome,
+  Usage,
+} from '../../protocol';
 import type { ToolEvent } from '../event-types';
 
 export type StoredEffect = 'read' | 'idempotent' | 'write';
@@ -59,7 +68,8 @@ interface StoredEffectRecord extends Pick<UnknownOutcome, 'runId' | 'callId' | '
 }
 
 export interface StoredCheckpoint {
-  state: { policy: StoredPolicy; usage: Usage; ledger: StoredEffectRecord[] };
+  state: { policy: StoredPolicy; step: number; usage: Usage; ledger: StoredEffectRecord[] };
+  messages: Message[];
 }
 
 /** Anyone can send a signal, so any part may be missing. */

@@ -35,7 +35,8 @@ export async function askEachModel(run: Run, { length, ...question }: Question):
   const { host, budget, ledger, input, progress } = run;
   const execution = ledger.undoable.length > 0 ? ledger.execution : undefined;
   const call = { ...run.caller, ...question, step: progress.step + 1, allowTools: input.allowTools, execution };
-  const transcript = run.transcript.takeDelta(length);
+  const { transcript, pieces } = run.transcript.takeDelta(length);
+  const stored = run.transcript.storedPrompt;
   // A last answer may be due because the time is up, so the time limit does not bind it.
   const isLastAnswer = question.purpose === 'last_answer';
   const failures: ModelFailure[] = [];
@@ -48,7 +49,7 @@ export async function askEachModel(run: Run, { length, ...question }: Question):
     const summary = codeSpan([model.name, question.purpose].filter(Boolean).join(': '));
     const attempted = await host.call(
       'holdfast.model',
-      { ...call, model: index, transcript },
+      { ...call, model: index, transcript, stored, pieces: failures.length === 0 ? pieces : undefined },
       { ...modelSchedule(model, withinMs), summary },
     );
     if (attempted.type === 'cancelled') return { reply: INTERRUPTED };
@@ -87,9 +88,11 @@ function failedRound(failures: ModelFailure[], ms: number, isOutOfTime: boolean)
   };
 }
 
-function record(run: Run, { message, ref, verdict, usage }: ModelOutcome, { purpose }: Question): Reply {
+function record(run: Run, { message, ref, verdict, usage, prompt }: ModelOutcome, { purpose }: Question): Reply {
   run.progress.recordReply();
   run.budget.spendOnModel(usage);
+  // The step after a summary has the instructions and tools of the step before it.
+  if (typeof prompt === 'object' && !purpose) run.transcript.storedPrompt = prompt.digests;
   const joins = joinsConversation(verdict, purpose);
   if (joins) run.transcript.append(message, ref);
   run.window.recordReply(joins ? usage : undefined);

@@ -1,7 +1,8 @@
-import type { Failure, Message, TranscriptDelta, TranscriptPage } from '../../protocol';
+import type { Failure, Message, ModelCall, PromptDigests, TranscriptDelta, TranscriptPage } from '../../protocol';
 import { jsonBytes } from '../../text';
+import { Pieces } from './pieces';
 
-/** A larger tail is left out of history: the worker reads it with a query. */
+/** The worker reads a larger tail with a query. */
 const MAX_TAIL_BYTES = 32_000;
 const PAGE_BYTES = 500_000;
 
@@ -10,7 +11,10 @@ export const sizeOf = (messages: Message[]): number => messages.reduce((sum, eac
 /** The conversation, and how much of it the workers have been sent. */
 export class Transcript {
   bytes: number;
+  /** Names the last prompt that this execution's history holds. */
+  storedPrompt: Partial<PromptDigests> = {};
   private epoch = 0;
+  private readonly pieces = new Pieces();
   private tail: TranscriptDelta['tail'];
   /** Notices that wait for the last result of a reply. */
   private readonly notices: string[] = [];
@@ -22,11 +26,13 @@ export class Transcript {
   ) {
     this.bytes = sizeOf(messages);
     this.tail = [...messages];
+    this.pieces.startFrom(messages);
   }
 
   startWithThread(messages: Message[]): void {
     for (const message of messages) this.append(message);
     this.fromThread = messages.length;
+    this.pieces.startFrom(this.messages);
   }
 
   /** `ref` is the name under which a worker has kept this very message. */
@@ -34,6 +40,7 @@ export class Transcript {
     this.messages.push(message);
     this.bytes += jsonBytes(message);
     this.tail.push(ref ?? message);
+    if (ref) this.pieces.name(message, ref);
     if (this.notices.length > 0 && !this.awaitsResults) this.tell(this.notices.splice(0).join('\n'));
   }
 
@@ -64,11 +71,13 @@ export class Transcript {
   }
 
   /** What a model call needs in order to see the first `length` messages. */
-  takeDelta(length = this.messages.length): TranscriptDelta {
+  takeDelta(length = this.messages.length): Pick<ModelCall, 'transcript' | 'pieces'> {
     const tail = this.tail;
     this.tail = [];
     const fits = length === this.messages.length && jsonBytes(tail) <= MAX_TAIL_BYTES;
-    return { epoch: this.epoch, length, tail: fits ? tail : [] };
+    const pieces = fits && this.pieces.hasOnlyGrown(this.messages) ? undefined : this.pieces.of(this.messages);
+    this.pieces.startFrom(this.messages);
+    return { transcript: { epoch: this.epoch, length, tail: fits ? tail : [] }, pieces };
   }
 
   /** Empty when the epoch is over. */
