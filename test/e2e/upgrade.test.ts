@@ -84,7 +84,7 @@ async function leaveRuns(client) {
   const start = (id, options) => client.start('clerk', id, { id, ...options });
   const finish = async (id, options) => (await start(id, options)).result().catch(() => {});
   await finish('failed');
-  await finish('stopped', { limits: { modelCalls: 2 } });
+  await finish('stopped', { limits: { modelCalls: 2 }, thread: 'stopped' });
   await finish('quiet-1', { thread: 'quiet' });
   await finish('talk-1', { thread: 'talk' });
   await pending(await start('talk-2', { thread: 'talk' }));
@@ -168,8 +168,8 @@ describe('with no worker', () => {
     expect(await home.json('show', id)).toMatchObject({ state: STATES[id], events: before.events[id] });
   });
 
-  test('the eight open runs and the two threads replay', async () => {
-    expect(await home.json('replay')).toMatchObject({ replayed: 10, failures: [] });
+  test('the eight open runs and the three threads replay', async () => {
+    expect(await home.json('replay')).toMatchObject({ replayed: 11, failures: [] });
   });
 });
 
@@ -208,7 +208,10 @@ describe("with today's worker", () => {
   test('a sub-agent hands back what it spent and what it did', async () => {
     await approve('parent/1.1');
     expect(await endOf('parent')).toMatchObject({ status: 'completed', usage: { modelCalls: 6 } });
-    expect(toolResults(requestsOf('parent').at(-1))).toEqual(['Helped.', expect.stringContaining('child: book')]);
+    expect(toolResults(requestsOf('parent').at(-1))).toEqual([
+      expect.stringMatching(/^Helped\.\nIts side effects that stand/),
+      expect.stringContaining('child: book'),
+    ]);
     expect(effectsOf('child')).toEqual(['book', 'pay']);
   });
 
