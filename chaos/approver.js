@@ -4,7 +4,7 @@ const { DecisionError } = require('holdfast/client');
 const { accountOf, receiptOf, termsOf } = require('./invoices');
 const { chance } = require('./random');
 
-const POLL_MS = 500;
+const POLL_MS = 1_000;
 const SETTLES = 0.5;
 
 function startApprover({ client, ledger, seed, validMs }) {

@@ -32,7 +32,7 @@ const blockMs = ({ share }) => Math.ceil(1_000 + 12_000 * share);
 /**
  * `on` is what a fault falls on. `strike` inflicts it and resolves when it is over, and `twist` goes into the ledger's
  * answer to the payment that it has caught at `stage`. `share` is a seeded number from 0 to 1, which sets its length
- * or its form.
+ * or its form. It comes `times` in a round, by default once.
  */
 const FAULTS = {
   SIGKILL: { on: 'worker', strike: ({ worker }) => end(worker, 'SIGKILL', 'SIGKILL') },
@@ -43,10 +43,12 @@ const FAULTS = {
   'Provider outage': { on: 'provider', strike: ({ model, share }) => model.goDown(3_000 + 9_000 * share) },
   '5xx after a commit': {
     on: 'payment',
+    times: 3,
     twist: ({ share }) => ({ status: [500, 502, 503, 504][Math.floor(4 * share)] }),
   },
   'Late commit': {
     on: 'worker',
+    times: 2,
     stage: 'arrived',
     // The guarantee is for a tool that is known to be running, so its worker gets to tell Temporal of the timeout.
     alone: true,
@@ -56,6 +58,7 @@ const FAULTS = {
   },
   'Tool blocks its worker': {
     on: 'worker',
+    times: 2,
     strike: (at) => spare(at, blockMs(at) + 1_000),
     twist: (at) => ({ blockMs: blockMs(at) }),
   },
@@ -64,18 +67,19 @@ const FAULTS = {
     strike: expectCrash,
     twist: () => ({ crash: true }),
   },
-  Cancel: { on: 'account', strike: ({ operator, account, share }) => operator.cancel(account, share < 0.5) },
-  'Revoked API key': { on: 'account', strike: ({ operator, account }) => operator.revokeKey(account) },
+  Cancel: { on: 'account', times: 3, strike: ({ operator, account, share }) => operator.cancel(account, share < 0.5) },
+  'Revoked API key': { on: 'account', times: 3, strike: ({ operator, account }) => operator.revokeKey(account) },
 };
 const KINDS = Object.keys(FAULTS);
+const ROUND = KINDS.flatMap((kind) => Array(FAULTS[kind].times ?? 1).fill(kind));
 
-/** Faults come in rounds that hold each kind once. Every other round is aimed, from the first on. */
+/** Faults come in shuffled rounds. Every other round is aimed, from the first on. */
 function planOf(seed, count, gapMs) {
   return Array.from({ length: count }, (_, index) => {
-    const round = Math.floor(index / KINDS.length);
-    const order = KINDS.toSorted((a, b) => chance(seed, round, a) - chance(seed, round, b));
+    const round = Math.floor(index / ROUND.length);
+    const order = [...ROUND.keys()].sort((a, b) => chance(seed, round, a) - chance(seed, round, b));
     return {
-      kind: order[index % KINDS.length],
+      kind: ROUND[order[index % ROUND.length]],
       aimed: round % 2 === 0,
       afterMs: between(0, 2 * gapMs, seed, index, 'gap'),
       pick: chance(seed, index, 'worker'),
@@ -140,4 +144,4 @@ async function inflict(plan, world) {
   return struck;
 }
 
-module.exports = { KINDS, planOf, inflict };
+module.exports = { KINDS, ROUND, planOf, inflict };

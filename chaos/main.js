@@ -10,7 +10,7 @@ const { startFleet } = require('./fleet');
 const { startModel } = require('./model');
 const { printReport } = require('./report');
 
-const GAP_MS = 500;
+const GAP_MS = 400;
 /** After the last fault, for each run to pay what it owes. */
 const FINISH_MS = 300_000;
 
@@ -89,7 +89,7 @@ function positive(text) {
 
 const program = new Command('npm run chaos --')
   .option('--seed <n>', 'fixes the faults, the invoices and the decisions', positive, 1)
-  .option('--runs <n>', 'runs at once', positive, 50)
+  .option('--runs <n>', 'runs at once', positive, 24)
   .option('--faults <n>', 'faults in all', positive, 60)
   .option('--workers <n>', 'worker processes', positive, 4)
   .option('--tool-timeout <seconds>', 'of a payment', positive, 4);

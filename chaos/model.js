@@ -43,6 +43,8 @@ async function startModel(options) {
   let closing = false;
   let downUntil = 0;
   let outages = 0;
+  /** An outage begins with the next request, so that none passes unseen. */
+  let nextOutageMs = 0;
   /** What the runs told the model, by the reference of the call. */
   const told = new Map();
   /** The accounts whose API key is refused. */
@@ -53,6 +55,8 @@ async function startModel(options) {
     const task = request.messages.find(({ role }) => role === 'user').content;
     const [, account, tool] = /of (\S+) with (\w+)/.exec(task);
     if (revoked.has(account)) return failure(401, { message: 'This key is revoked.' });
+    if (nextOutageMs > 0) downUntil = Math.max(downUntil, Date.now()) + nextOutageMs;
+    nextOutageMs = 0;
     if (Date.now() < downUntil) return OUTAGES[outages % OUTAGES.length];
 
     const { results, receipts, owed } = read(request.messages, options);
@@ -71,7 +75,7 @@ async function startModel(options) {
     malformed: model.faults,
     goDown(ms) {
       outages++;
-      downUntil = Math.max(downUntil, Date.now() + ms);
+      nextOutageMs += ms;
     },
     takeNoMoreInvoices: () => (closing = true),
   };

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import path from 'node:path';
 import { audit } from '../../chaos/audit';
-import { KINDS, planOf } from '../../chaos/faults';
+import { KINDS, planOf, ROUND } from '../../chaos/faults';
 import { termsOf } from '../../chaos/invoices';
 
 const SMALL = [
@@ -10,7 +10,7 @@ const SMALL = [
   '--runs',
   '12',
   '--faults',
-  String(KINDS.length),
+  String(ROUND.length),
   '--workers',
   '3',
   '--tool-timeout',
@@ -30,14 +30,14 @@ function chaos(...flags: string[]) {
 }
 
 test(
-  'one fault of each kind gives no breach, and the runs that end early go on',
+  'a round of faults gives no breach, and the runs that end early go on',
   async () => {
     const { code, output, row } = await chaos();
     expect({ code, output }).toEqual({ code: 0, output: expect.not.stringContaining('Breach (') });
-    for (const kind of KINDS) expect(row(kind)[0]).toBe(1);
+    for (const kind of KINDS) expect(row(kind)[0]).toBeGreaterThan(0);
     expect(row('All')[1]).toBeGreaterThan(0);
-    expect(row('Retries after a cancel')).toEqual([1]);
-    expect(row('Retries after a revoked key')).toEqual([1]);
+    expect(row('Retries after a cancel')).toEqual([row('Cancel')[0]]);
+    expect(row('Retries after a revoked key')).toEqual([row('Revoked API key')[0]]);
     expect(row('Payments or reversals made again')).toEqual([0]);
   },
   PATIENCE_MS,
