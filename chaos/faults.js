@@ -1,7 +1,9 @@
 const { setTimeout: sleep } = require('node:timers/promises');
 const { between, chance } = require('./random');
 
-const AIM_MS = 60_000;
+/** Then it aims anew, since other workers may have come up. */
+const AIM_MS = 2_000;
+const FIND_TARGET_MS = 300_000;
 /** Temporal gives up on an attempt this long after the tool's timeout. */
 const GRACE_MS = 2_000;
 
@@ -93,7 +95,7 @@ async function targetOf({ kind, aimed, pick }, { fleet, ledger, operator }) {
   const { on, twist, stage = 'booked' } = FAULTS[kind];
   if (on === 'provider') return {};
   const picked = (list) => list[Math.floor(pick * list.length)];
-  for (const deadline = Date.now() + 5 * AIM_MS; Date.now() < deadline; await sleep(100)) {
+  for (const deadline = Date.now() + FIND_TARGET_MS; Date.now() < deadline; await sleep(100)) {
     const workers = [...fleet.healthy];
     const accounts = on === 'account' ? operator.untroubled() : undefined;
     if (workers.length === 0 || accounts?.length === 0) continue;
