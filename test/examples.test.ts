@@ -137,6 +137,54 @@ describe('the support agent', () => {
   });
 });
 
+test('the billing agent asks a question, waits for a webhook and follows up later', async () => {
+  const model = models.add([
+    ask('ask_user', { question: 'Which invoice?' }),
+    ask('send_email', { invoiceId: '7', text: 'Please pay.' }),
+    ask('await_payment', { invoiceId: '7' }),
+    ask('sleep', { duration: '1s' }),
+    ask('send_email', { invoiceId: '7', text: 'Is all well?' }),
+    text('Paid, and followed up.'),
+  ]);
+  const env = settingsFor(model);
+  const id = `billing-${randomUUID()}`;
+  const options = { cwd: root, env };
+  const ended = node(
+    [cli, 'run', '--agents', 'examples/billing/agents.ts', '--id', id, '--json', 'I owe you.'],
+    options,
+  );
+  const webhook = spawn(process.execPath, ['node_modules/.bin/jiti', 'examples/billing/webhook.ts'], options);
+  const listening = once(webhook.stdout, 'data');
+  const client = await AgentClient.connect({ address });
+  const waitsFor = (type) =>
+    until(async () =>
+      (
+        await client
+          .get(id)
+          .waits()
+          .catch(() => [])
+      ).some((wait) => wait.type === type),
+    );
+  try {
+    await waitsFor('question');
+    await node([cli, 'send', id, 'Invoice 7.'], options);
+    await waitsFor('event');
+    const url = String(await listening).trim();
+    const post = async (body) => (await fetch(url, { method: 'POST', body: JSON.stringify(body) })).status;
+    const paid = { id: 'evt-1', reference: id, invoiceId: '7', cents: 12_000 };
+    expect(await post(paid)).toBe(204);
+
+    expect(JSON.parse((await ended).stdout)).toMatchObject({ status: 'completed', output: 'Paid, and followed up.' });
+    expect(toolResults(model.requests.at(-1))).toEqual(
+      [/^Invoice 7\.$/, /^Sent/, /"cents":12000/, /^Slept/, /^Sent/].map((each) => expect.stringMatching(each)),
+    );
+    expect([await post(paid), await post({ ...paid, id: 'evt-2' }), await post({})]).toEqual([204, 410, 400]);
+  } finally {
+    for (const child of [webhook, ended.child]) child.kill('SIGKILL');
+    await client.close();
+  }
+});
+
 test('the coding agent makes a failing test pass', async () => {
   const cwd = fs.mkdtempSync(join(tmpdir(), 'holdfast-coding-'));
   fs.cpSync(join(root, 'examples/coding/project'), cwd, { recursive: true });

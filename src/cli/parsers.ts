@@ -3,7 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import ms from 'ms';
 import { numeralsIn } from '../activities/tool/json';
 import { LARGE_INTEGER, losesDigits } from '../numbers';
-import type { JsonObject } from '../protocol';
+import type { Json, JsonObject } from '../protocol';
 
 function expected(what: string): never {
   throw new InvalidArgumentError(`Expected ${what}.`);
@@ -26,17 +26,21 @@ export function quota(value: string, earlier: Record<string, number> = {}): Reco
   return { ...earlier, [tool!]: Number(calls) };
 }
 
-export function jsonObject(value: string): JsonObject {
-  let parsed: unknown;
+function parseJson(value: string, what: string): Json {
+  let parsed: Json;
   try {
-    parsed = JSON.parse(value);
+    parsed = JSON.parse(value) as Json;
   } catch (error) {
-    expected(`a JSON object (${(error as Error).message})`);
+    expected(`${what} (${(error as Error).message})`);
   }
-  if (numeralsIn(value).some(losesDigits)) expected(`a JSON object (${LARGE_INTEGER})`);
-  return typeof parsed === 'object' && parsed && !Array.isArray(parsed)
-    ? (parsed as JsonObject)
-    : expected('a JSON object');
+  return numeralsIn(value).some(losesDigits) ? expected(`${what} (${LARGE_INTEGER})`) : parsed;
+}
+
+export const json = (value: string): Json => parseJson(value, 'JSON');
+
+export function jsonObject(value: string): JsonObject {
+  const parsed = parseJson(value, 'a JSON object');
+  return typeof parsed === 'object' && parsed && !Array.isArray(parsed) ? parsed : expected('a JSON object');
 }
 
 /** A time ago, such as `24h`, or an ISO date. */

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { DEFAULT_MODEL } from '../models/default-model';
+import type { Json } from '../protocol';
 import { loadEnv } from './session/env';
 import { withLimitFlags } from './limit-flags';
 import * as parse from './parsers';
@@ -92,7 +93,22 @@ command('delete-thread <thread>', 'forget a conversation that has no open run')
     (await import('./commands/delete-thread.js')).deleteThread(thread, flags),
   );
 
-program.commandsGroup('Decide:');
+program.commandsGroup('Answer:');
+
+const ONCE = ['--id <id>', 'two with the same id count once', parse.text] as const;
+
+command('send <run> <text>', 'say something to a run, or answer its question')
+  .option(...ONCE)
+  .action(async (id: string, text: string, flags: object) =>
+    (await import('./commands/send.js')).send(id, text, flags),
+  );
+
+command('emit <run> <event>', 'deliver an event that a run waits for, or will')
+  .argument('[payload]', 'JSON', parse.json)
+  .option(...ONCE)
+  .action(async (id: string, event: string, payload: Json | undefined, flags: object) =>
+    (await import('./commands/send.js')).emit(id, event, payload, flags),
+  );
 
 const decision = (name: 'approve' | 'reject', description: string) =>
   command(`${name} <run> <approval>`, description)

@@ -1,6 +1,6 @@
-import type { Decision, Json } from '../../protocol';
-import { card, howToAnswer } from '../render/approval-card';
-import { command } from '../render/format';
+import type { Approval, Decision, Json } from '../../protocol';
+import { card, howToAnswer, tallyOf } from '../render/approval-card';
+import { command, line } from '../render/format';
 import { hasRuns, withRuns } from '../session/temporal';
 import { print, printJson, printLines, say } from '../render/terminal';
 import { osUser } from '../session/user';
@@ -49,8 +49,16 @@ const decide = (
   { by = osUser(), reason, json }: DecisionFlags,
 ) =>
   withRuns(async (client) => {
-    const outcome = await client.get(runId).decide(approvalId, { ...decision, by, reason });
-    if (json) printJson({ runId, approvalId, type: decision.type, outcome });
+    const run = client.get(runId);
+    const asked = (await run.approvals()).find(({ id }) => id === approvalId);
+    const outcome = await run.decide(approvalId, { ...decision, by, reason });
+    const isOfSameCall = (each: Approval) => each.runId === asked?.runId && each.callId === asked.callId;
+    const waiting =
+      outcome === 'applied' ? (await run.approvals()).find((each) => each.approvers && isOfSameCall(each)) : undefined;
+    if (json) printJson({ runId, approvalId, type: decision.type, outcome, waiting });
+    else if (waiting) printLines([line(`The call still waits. ${tallyOf(waiting)}.`), ...howToAnswer(waiting)]);
+    else if (outcome === 'applied' && decision.type === 'edit' && asked?.approvers)
+      print(`The call still waits. The others approve your arguments under a new id: ${command('approvals', [runId])}`);
     else if (outcome === 'applied') print(DONE[decision.type]);
     else
       print(`No worker has taken the decision yet. It is kept for the next one, or for: ${command('resume', [runId])}`);

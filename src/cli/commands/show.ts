@@ -5,7 +5,7 @@ import { eventLines } from '../render/event-lines';
 import { withRuns } from '../session/temporal';
 import { type Line, printJson, printLines } from '../render/terminal';
 import { howToGoOn } from '../render/how-to-go-on';
-import { waitLines } from '../render/wait-lines';
+import { howToEnd, waitLines } from '../render/wait-lines';
 
 export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
   withRuns(async (client) => {
@@ -25,7 +25,7 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
       printLines(lines.map(({ text, style }, row) => ({ text: `${(row ? '' : stamp).padEnd(9)}${text}`, style })));
     }
     for (const approval of approvals) printLines([...card(approval), ...howToAnswer(approval)]);
-    for (const wait of waits) printLines(waitLines(wait, `Run ${wait.runId}`));
+    for (const wait of waits) printLines([...waitLines(wait, `Run ${wait.runId}`), ...howToEnd(wait)]);
     const last = events.at(-1);
     if (endedAt && last?.type === 'end') printLines(howToGoOn(last.ending));
   });

@@ -7,15 +7,26 @@ const diffStyle = (row: string) => (row.startsWith('+') ? 'green' : row.startsWi
 
 export function card(approval: Approval): Line[] {
   const { id, runId, agent, tool, args, preview, why, explanation, problem, expiresAt, truncated } = approval;
+  const { task, said, approvers } = approval;
   return [
     line(`Approval ${id}: ${agent} wants to call ${tool}`, 'bold'),
     line(`  Run ${runId}, until ${time(expiresAt)}`, 'dim'),
     ...(why === 'policy' ? [] : [line(`  ${explanation}`, 'alarm')]),
+    ...(task ? [line('  Task:', 'dim'), ...block(task, () => 'dim')] : []),
+    ...(said ? [line('  The model said:', 'dim'), ...block(said, () => 'dim')] : []),
+    ...(task || said ? [line('  Arguments:')] : []),
     ...block(JSON.stringify(args, null, 2)),
     ...(truncated ? [line(`  The arguments are cut. See all: ${command('approvals', [runId])}`, 'yellow')] : []),
     ...(preview ? [line('  Preview:'), ...block(preview, diffStyle)] : []),
+    ...(approvers ? [line(`  ${tallyOf(approval)}.`, 'yellow')] : []),
     ...(problem ? [line(`  The last edit was refused: ${problem}`, 'red')] : []),
   ];
+}
+
+/** For an approval that needs several people. */
+export function tallyOf({ approvers, approvedBy = [] }: Approval): string {
+  const names = approvedBy.map((name) => JSON.stringify(name)).join(', ');
+  return `${approvedBy.length} of ${approvers} people ${approvedBy.length === 1 ? 'has' : 'have'} approved${names && `: ${names}`}`;
 }
 
 const COMMANDS: Record<DecisionType, [string, ...string[]]> = {

@@ -1,6 +1,7 @@
 /** A run's events as lines of text, for a live run and for `show`. */
 import type { AttemptFailure, DecisionEvent, ModelEvent, RunEvent, ToolEvent } from '../../client';
 import type { Json, RunEnding, UndoEntry } from '../../protocol';
+import { tallyOf } from './approval-card';
 import { clipLine, cost, count, elapsed, joined, line, spending, tokens } from './format';
 import type { Line } from './terminal';
 import { waitEndedLine, waitLines } from './wait-lines';
@@ -56,9 +57,7 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
     case 'decision_ignored':
       return [line(`  ! a decision was ignored (${event.because}): ${event.message}`, 'yellow')];
     case 'approved':
-      return [
-        line(`  » ${event.approval.tool} approved by ${event.decision.by}, and waits for more approvers`, 'yellow'),
-      ];
+      return [line(`  » ${event.approval.tool} still waits · ${tallyOf(event.approval)}`, 'yellow')];
     case 'message':
       return [line(`» message: ${clipLine(event.text, 300)}`, 'bold')];
     case 'emitted':

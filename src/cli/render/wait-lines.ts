@@ -1,6 +1,6 @@
 /** What a run waits for, other than an approval, as text. */
 import type { RunSummary, Wait, WaitEndedEvent } from '../../client';
-import { block, clipLine, count, elapsed, joined, line, time } from './format';
+import { block, clipLine, command, count, elapsed, joined, line, time } from './format';
 import type { Line } from './terminal';
 
 /** Follows "waits for". */
@@ -31,6 +31,12 @@ export function waitLines(wait: Wait, lead = '  …'): Line[] {
   const isTimer = wait.type === 'sleep' || wait.type === 'delay';
   const until = `until ${time(wait.until)}${isTimer ? '' : ' at the latest'}`;
   return [line(`${lead} waits for ${subjectOf(wait)}, ${until}`, 'yellow'), ...(detail ? block(detail) : [])];
+}
+
+/** The command that gives a wait what it waits for, if there is one. */
+export function howToEnd(wait: Wait): Line[] {
+  if (wait.type === 'question') return [line(`  ${command('send', [wait.runId, 'ANSWER'])}`)];
+  return wait.type === 'event' ? [line(`  ${command('emit', [wait.runId, wait.event, 'JSON'])}`)] : [];
 }
 
 const OUTCOMES = { over: 'done', timeout: 'timed out', woken: 'woken by a message', dropped: 'given up' };

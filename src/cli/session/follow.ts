@@ -6,6 +6,7 @@ import { LiveText } from '../render/live-text';
 import type { Decider } from './prompt';
 import { endingLines, eventLines } from '../render/event-lines';
 import { print, printJson, say, sayLines } from '../render/terminal';
+import { attendWait } from './question';
 import { reportStalls } from './watchdog';
 
 export interface FollowOptions {
@@ -19,7 +20,7 @@ export interface Followed {
   shown?: string;
 }
 
-/** Shows a run from its start to its end, and has its approvals decided. Undefined if `signal` aborts first. */
+/** Shows a run from its start to its end, and has its approvals and questions answered. Undefined if `signal` aborts first. */
 export async function follow(
   client: AgentClient,
   run: AgentRun,
@@ -43,6 +44,7 @@ export async function follow(
       if (own && event.type === 'end') ending = event.ending;
       else if (event.type === 'approval') await askForDecision(client, run, event, { ...options, signal });
       else sayLines(eventLines(event, { runId: run.id }));
+      if (event.type === 'wait') await attendWait(client, run, event, signal);
       if (event.type === 'model' && event.usage?.promptCut && !warnedOfCut) {
         warnedOfCut = true;
         say(cutPromptWarning(event.model, event.usage), 'yellow');
@@ -65,7 +67,8 @@ async function askForDecision(
   const run = client.get(event.runId);
   const approval = (await run.approvals()).find(({ id }) => id === event.approval.id);
   if (!approval) return;
-  sayLines(card(approval));
+  // The run's own task and words are on the screen already.
+  sayLines(card(run.id === root.id ? { ...approval, task: undefined, said: undefined } : approval));
 
   const decided = new AbortController();
   const signal = AbortSignal.any([options.signal, decided.signal]);
@@ -76,11 +79,15 @@ async function askForDecision(
       const decision = await options.decider(approval, signal);
       if (!decision) break;
       try {
-        return void (await run.decide(approval.id, decision));
+        await run.decide(approval.id, decision);
+        const needsMore = approval.approvers && (await run.approvals()).some(({ id }) => id === approval.id);
+        if (needsMore) break;
+        return;
       } catch (error) {
         if (!(error instanceof DecisionError)) throw error;
         say(error.message, 'red');
         if (error.code === 'not_pending') return;
+        if (error.code === 'unauthorized' || error.code === 'already_approved') break;
       }
     }
     if (!signal.aborted) sayLines([{ text: 'The run waits. Answer from another terminal:' }, ...howToAnswer(approval)]);

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allowedDecisions, type Approval, type Decision, type DecisionType, type Json } from '../../protocol';
+import { allowedDecisions, type Approval, type Decision, type DecisionType, type Json, personOf } from '../../protocol';
 import { explain } from '../exit';
 import { lineEnded, say, sayPart } from '../render/terminal';
 import { osUser } from './user';
@@ -33,22 +33,41 @@ export async function confirm(question: string): Promise<boolean> {
   return false;
 }
 
-export const askAtTerminal: Decider = async (approval, signal) => {
-  if (!canAsk()) return undefined;
+/** Gives undefined once the terminal has closed. */
+type Ask = (question: string) => Promise<string | undefined>;
+
+/** Undefined when nobody can answer here, or once `signal` aborts. */
+async function atTerminal<Answer>(signal: AbortSignal, converse: (ask: Ask) => Promise<Answer | undefined>) {
+  if (!canAsk() || signal.aborted) return undefined;
   // The terminal keeps its own line editing, so Ctrl-C stays a signal.
   const input = createInterface({ input: process.stdin, terminal: false, signal });
   const closed = new Promise<undefined>((resolve) => input.once('close', () => resolve(undefined)));
-  const ask = (question: string) => {
-    sayPart(question);
-    return Promise.race([closed, new Promise<string>((typed) => input.once('line', typed))]).then((text) => {
+  try {
+    // What was typed before the question was shown is no answer to it.
+    await sleep(TYPED_AHEAD_MS);
+    return await converse(async (question) => {
+      sayPart(question);
+      const text = await Promise.race([closed, new Promise<string>((typed) => input.once('line', typed))]);
       if (text !== undefined) lineEnded();
       return text?.trim();
     });
-  };
+  } finally {
+    input.close();
+  }
+}
 
-  try {
-    // What was typed before the call was shown is no answer to it.
-    await sleep(TYPED_AHEAD_MS);
+export const answerAtTerminal = (signal: AbortSignal): Promise<string | undefined> =>
+  atTerminal(signal, async (ask) => {
+    for (;;) {
+      const answer = await ask('Your answer: ');
+      if (answer !== '') return answer;
+    }
+  });
+
+export const askAtTerminal: Decider = (approval, signal) =>
+  atTerminal(signal, async (ask) => {
+    const by = osUser();
+    if (by && approval.approvedBy?.some((each) => personOf(each) === personOf(by))) return undefined;
     const decisions = allowedDecisions(approval);
     const choices = decisions.map((type) => WORDS[type].replace(/./, '[$&]')).join(', ');
     for (;;) {
@@ -56,17 +75,11 @@ export const askAtTerminal: Decider = async (approval, signal) => {
       if (word === undefined) return undefined;
       const type = decisions.find((each) => WORDS[each] === word || WORDS[each][0] === word);
       const decision = type && (await complete(type, ask));
-      if (decision) return { ...decision, by: osUser() };
+      if (decision) return { ...decision, by };
     }
-  } finally {
-    input.close();
-  }
-};
+  });
 
-async function complete(
-  type: DecisionType,
-  ask: (question: string) => Promise<string | undefined>,
-): Promise<Decision | undefined> {
+async function complete(type: DecisionType, ask: Ask): Promise<Decision | undefined> {
   switch (type) {
     case 'approve':
     case 'not_happened':
