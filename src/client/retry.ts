@@ -1,6 +1,11 @@
 /** Starts a new execution of an ended run, from the checkpoint that the run itself gives. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isGrpcDeadlineError, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import {
+  isGrpcCancelledError,
+  isGrpcDeadlineError,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
 import { tsToDate } from '@temporalio/common';
 import {
   digestOfMessages,
@@ -74,6 +79,9 @@ function merged(old: Limits = {}, given: Limits): Limits {
   return { ...old, ...named, perTool: given.perTool ? { ...old.perTool, ...given.perTool } : old.perTool };
 }
 
+const unconfirmed = (id: string): string =>
+  `Temporal was too slow to confirm the retry of run ${JSON.stringify(id)}, so it may have begun. Look at the run, and retry it if it has not.`;
+
 /** Calls `start` only while `ended` is the run's latest execution. If it is not, the run has gone on already. */
 async function startOnce(server: Server, ended: Description, start: () => Promise<void>): Promise<void> {
   for (let tries = 1; ; tries++) {
@@ -83,7 +91,9 @@ async function startOnce(server: Server, ended: Description, start: () => Promis
       return await server.temporal.withDeadline(deadline, start);
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return;
-      if (!isGrpcDeadlineError(error) || tries === START_TRIES) throw error;
+      // A busy server can answer a deadline by cancelling the call.
+      if (!isGrpcDeadlineError(error) && !isGrpcCancelledError(error)) throw error;
+      if (tries === START_TRIES) throw new Error(unconfirmed(ended.id), { cause: error });
     }
   }
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { WorkflowClient } from '@temporalio/client';
 import { agentTool } from '../../src';
 import { eventsOf, pending, spyTool, until, useHarness } from '../support/harness';
 import { ask, failure, text, toolResults } from '../support/model-server';
@@ -105,6 +106,23 @@ test('retries at once go on once, and one after the other go on twice', async ()
   expect(await run.result()).toMatchObject({ output: 'Paid.', usage: { toolCalls: 1 } });
   expect(keys).toHaveLength(1);
   expect(await typesOf(run, 'start', 'retried', 'end')).toEqual(['start', 'end', 'retried', 'end', 'retried', 'end']);
+});
+
+test('a start that a busy server cuts off is sent again, and is then reported as unconfirmed', async () => {
+  const { run } = await failedAfterPaying([text('Paid.')]);
+  const cutOff = new Error('Failed to start Workflow', {
+    cause: Object.assign(new Error('1 CANCELLED'), { code: 1, details: 'Call cancelled', metadata: {} }),
+  });
+  const start = jest.spyOn(WorkflowClient.prototype, 'start').mockRejectedValue(cutOff);
+  try {
+    await expect(run.retry()).rejects.toThrow('too slow to confirm the retry');
+    start.mockRestore();
+    jest.spyOn(WorkflowClient.prototype, 'start').mockRejectedValueOnce(cutOff);
+    await run.retry();
+  } finally {
+    jest.restoreAllMocks();
+  }
+  expect(await run.result()).toMatchObject({ output: 'Paid.' });
 });
 
 test('a follower stops at the end that it has waited for', async () => {
