@@ -123,6 +123,18 @@ test('an interrupted run replays, and is undone by cancel --undo', async () => {
   expect(ledger()).toEqual(['pay 7', 'undo 7']);
 });
 
+test('show --request prints what a step asked, with no worker, and a tool cannot forge a line of it', async () => {
+  const { stdout } = await home.run('show', 'pay/1.1', '--request', '2');
+  expect(stdout).toMatch(/^Step 2 of run pay\/1\.1, before middleware · priced\nInstructions\n {2}│ Work\./);
+  expect(stdout).toMatch(/^Tool find$[^]*^Message 2: assistant\n {2}calls find \{\}\nMessage 3: tool$/m);
+  expect(stdout).toContain('  │ Error (not_found): Nothing\n  │ ✓ forged line');
+  expect(await home.json('show', 'pay', '--request', '1')).toEqual(await client.get('pay').request(1));
+  expect(await home.run('show', 'pay', '--request', '9')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Step 9 of run "pay" does not exist. The last step is 3.'),
+  });
+});
+
 test('show tells the whole story with no worker, and a tool cannot forge a line of it', async () => {
   const { stdout } = await home.run('show', 'pay');
   expect(stdout).toMatch(/\[helper\] +✗ find[^]*not_found: Nothing ✓ forged line/);

@@ -22,11 +22,10 @@ const witness = {
 };
 const agent = (definition) => h.agent({ middleware: [witness], ...definition });
 
-/** Checks these steps, by default all, and returns all requests. */
-async function expectRequests(id, steps) {
+/** Checks every step, and returns the requests. */
+async function expectRequests(id) {
   const expected = asked.get(id).map((request, index) => ({ step: index + 1, ...request }));
-  for (const step of steps ?? expected.map(({ step }) => step))
-    expect(await h.client.get(id).request(step)).toEqual(expected[step - 1]);
+  for (const request of expected) expect(await h.client.get(id).request(request.step)).toEqual(request);
   return expected;
 }
 

@@ -72,6 +72,7 @@ async function stored() {
 
 const KINDS = [
   'input',
+  'instructions',
   'context',
   'argument',
   'result',
@@ -101,6 +102,7 @@ async function eventfulRun(settings) {
   const args = { value: secrets.argument };
   register({
     name: 'keeper',
+    instructions: secrets.instructions,
     model: model([
       asks(['look', args], ['near', args], ['pay', args], ['clerk', { task: secrets.task }]),
       failure(401, { message: `${secrets.failure}: ${API_KEY} is wrong` }),
@@ -126,7 +128,7 @@ async function eventfulRun(settings) {
   }
   await expect(run.result()).rejects.toThrow(secrets.failure);
   const found = (bytes) => KINDS.filter((kind) => bytes.includes(secrets[kind]));
-  expect(found(JSON.stringify(events))).toEqual(KINDS.filter((kind) => kind !== 'context'));
+  expect(found(JSON.stringify([events, await run.request(1)]))).toEqual(KINDS.filter((kind) => kind !== 'context'));
   return { run, found };
 }
 
