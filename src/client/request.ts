@@ -40,9 +40,11 @@ export async function requestOf(server: Server, id: string, step: number): Promi
 async function executionWith(server: Server, id: string, step: number): Promise<string | undefined> {
   let executionId: string | undefined = (await server.describe({ id })).executionId;
   while (executionId) {
-    const start = await readStart(server, { id, executionId }).catch(ignoreNotFound);
+    const start: Awaited<ReturnType<typeof readStart>> | undefined = await readStart(server, { id, executionId }).catch(
+      ignoreNotFound,
+    );
     if (start && (start.checkpoint?.state.step ?? 0) < step) break;
-    executionId = start?.previous as string | undefined;
+    executionId = start?.previous;
   }
   return executionId;
 }
