@@ -159,6 +159,31 @@ test.each([
   expect(await failureOf(run)).toMatchObject({ code: 'model_failed' });
 });
 
+test('a retry that queues behind another run of its thread fails when its turn comes', async () => {
+  const thread = randomUUID();
+  const { run } = await failedAfterPaying([], {}, { thread });
+  const mail = spyTool('mail', 'write', undefined, { needsApproval: true });
+  const other = await h.start(h.agent({ model: h.model([ask('mail'), text('Sent.')]), tools: [mail] }), 'Mail.', {
+    thread,
+  });
+  const [{ id }] = await pending(other);
+  await run.retry();
+  await other.decide(id, { type: 'approve' });
+  expect(await failureOf(run)).toMatchObject({ code: 'thread_moved_on', usage: { modelCalls: 1 } });
+});
+
+test('a retried run takes messages again', async () => {
+  const mail = spyTool('mail', 'write', undefined, { needsApproval: true });
+  const model = h.model([REFUSED, ask('mail'), text('Sent.')]);
+  const run = await h.start(h.agent({ model, tools: [mail] }));
+  await failureOf(run);
+  await run.retry();
+  await pending(run);
+  await h.client.temporal.workflow.getHandle(run.id).signal('send', 'Be polite.');
+  await run.result();
+  expect(saidIn(model.seen.requests.at(-1))).toContain('Be polite.');
+});
+
 test('an unknown outcome still holds its action back', async () => {
   const pay = spyTool('pay', 'write', () => {
     throw Object.assign(new Error('Bad gateway'), { status: 502 });

@@ -1,9 +1,10 @@
-// What the client uses of the SDK's internals: the decoding of payloads, and the markers of local activities.
+// What the client uses of the SDK's internals: the decoding of payloads, the markers of local activities, and request ids.
 // With `externalStorage`, history holds only references to payloads.
 import { randomBytes, randomUUID } from 'node:crypto';
 import { ExternalStorage, StorageDriverClaim } from '@temporalio/common';
 import { defineAgent } from '../../src';
 import { AgentClient } from '../../src/client';
+import { withRequestId } from '../../src/client/transport/sdk-internals';
 import { scriptedModel } from '../../src/testing';
 import { createWorker } from '../../src/worker';
 import { eventsOf, pending, spyTool } from '../support/harness';
@@ -48,4 +49,18 @@ test.each([
       await expect(withoutStorage.get(run.id).result()).rejects.toThrow(/external storage/i);
     })
     .finally(() => Promise.all([client.close(), withoutStorage.close()]));
+});
+
+test('two starts with one request id are one, also when the first has ended', async () => {
+  const client = await AgentClient.connect({ address: process.env.TEST_TEMPORAL_ADDRESS });
+  const options = { workflowId: randomUUID(), taskQueue: randomUUID() };
+  const start = async (requestId) => {
+    const handle = await client.temporal.workflow.start('anything', withRequestId(options, requestId));
+    await handle.terminate().catch(() => {});
+    return handle.firstExecutionRunId;
+  };
+  const [first, again, other] = [await start('a'), await start('a'), await start('b')];
+  await client.close();
+  expect(again).toBe(first);
+  expect(other).not.toBe(first);
 });
