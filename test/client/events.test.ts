@@ -192,7 +192,11 @@ test("a sub-agent's events come inside its call, and a cursor loses none of them
   expect(events.filter(({ type }) => !type.endsWith('_start')).map(line)).toEqual(
     ['start', 'model', 'approval', inner, 'decision', 'tool', 'tool', 'model', 'end'].flat(),
   );
-  expect(ofType(events, 'tool')[1]).toMatchObject({ tool: 'clerk', via: 'agent', content: 'Paid.' });
+  expect(ofType(events, 'tool')[1]).toMatchObject({
+    tool: 'clerk',
+    via: 'agent',
+    content: expect.stringMatching(/^Paid\.\nIts side effects/),
+  });
   await expectResumable(run, events);
   const rest = await story(run, { after: early.at(-1).cursor });
   expect([...early, ...rest].map(line).sort()).toEqual(events.map(line).sort());
