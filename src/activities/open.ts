@@ -62,6 +62,7 @@ export async function open(
       promptBytes: jsonBytes([instructions, offeredTools(agent, input.allowTools)]) + PROMPT_ALLOWANCE,
       delayMs: input.delay,
       hasOnEnd,
+      authorizes: agent.definition.authorize ? true : undefined,
       notifies: onApproval ? true : undefined,
       searchAttributes: await attempt.hasSearchAttributes(),
       trace: traces.begin(agent.name, attempt.runId, input.thread),

@@ -15,7 +15,8 @@ import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
 import type { Entry } from './history/entries';
 import { readHistory } from './history/read';
-import type { Execution, Server } from './transport/server';
+import { isSubAgent } from './listing';
+import type { Description, Server } from './transport/server';
 import { EventReader } from './history/event-reader';
 
 const VERDICT_MS = 3_000;
@@ -46,7 +47,7 @@ export async function decide(server: Server, id: string, approvalId: string, dec
 
 async function verdictOn(
   server: Server,
-  owner: Execution,
+  owner: Description,
   approval: Approval,
   requestId: string,
 ): Promise<'applied' | 'queued'> {
@@ -75,7 +76,9 @@ async function verdictOn(
     }
   } catch (error) {
     if (error !== signal.reason) throw error;
-    if (!wouldClose({ ...approval, approvedBy }, ahead)) return 'queued';
+    // `authorize` may refuse those ahead, and then this one counts. A sub-agent's callers can have one too.
+    const mayBeRefused = reader.policy?.authorizes || isSubAgent(owner.info);
+    if (mayBeRefused || !wouldClose({ ...approval, approvedBy }, ahead)) return 'queued';
     throw notPending(approval.id, 'an earlier decision is queued for it');
   }
   throw notPending(approval.id);

@@ -55,6 +55,8 @@ export interface RunPolicy {
   delayMs?: number;
   notifies?: boolean;
   hasOnEnd?: boolean;
+  /** For the client: a decision that is queued may yet be refused. */
+  authorizes?: boolean;
   searchAttributes?: boolean;
   trace?: string;
 }

@@ -85,6 +85,19 @@ describe('send and emit', () => {
     expect({ output, payments: pay.calls.length }).toEqual({ output: 'a b', payments: 1 });
   });
 
+  test('a decision that is queued behind one which `authorize` may refuse is not reported as lost', async () => {
+    const pay = gated();
+    const authorize = ({ by }) => by === 'lead';
+    const agent = h.agent({ model: h.model([ask('pay'), text('Done.')]), tools: [pay], authorize });
+    const { client, work } = alone(agent);
+    const run = await client.start(agent.name, 'Go.');
+    const [{ id }] = await work(() => pending(run));
+    await client.temporal.workflow.getHandle(run.id).signal('decide', { approvalId: id, type: 'reject', by: 'intern' });
+    expect(await run.decide(id, { type: 'approve', by: 'lead' })).toBe('queued');
+    await work(() => run.result());
+    expect(pay.calls).toHaveLength(1);
+  });
+
   test("a message to a run answers its sub-agent's question", async () => {
     const inner = h.model([ask('ask_user', { question: 'Which order?' }), text('Found.')]);
     const helper = h.agent({ model: inner, tools: [askUser()] });

@@ -62,7 +62,7 @@ interface OpenToolCall extends Attempts, Pick<ToolEvent, 'callId' | 'tool' | 'ar
 export class EventReader {
   agent = '';
   modelCall?: OpenModelCall;
-  private policy?: StoredPolicy;
+  policy?: StoredPolicy;
   private readonly calls = new Map<string, OpenToolCall>();
   /** Tool activities, by the event that scheduled them. */
   private readonly activities = new Map<number, OpenToolCall>();

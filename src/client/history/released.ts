@@ -19,6 +19,7 @@ export type StoredEffect = 'read' | 'idempotent' | 'write';
 
 export interface StoredPolicy {
   models: { name: string }[];
+  authorizes?: boolean;
 }
 
 export type StoredOpening = { type: 'opened'; policy: StoredPolicy } | { type: 'refused' };
