@@ -1,5 +1,5 @@
 /** `holdfast`: what an agents file is written with. */
-export { type Agent, type AgentDefinition, defineAgent } from './agent/agent';
+export { type Agent, type AgentDefinition, defineAgent, type ModelBudget } from './agent/agent';
 export { DefinitionError } from './agent/definition';
 export { ModelError, ToolError, type ToolErrorOptions } from './agent/errors';
 export type { Middleware, MiddlewareModelRequest, MiddlewareToolCall, RunInfo } from './agent/middleware';
@@ -9,6 +9,7 @@ export { agentTool, type AgentToolOptions } from './agent/sub-agent';
 export {
   type ApprovalTerms,
   defineTool,
+  type Quota,
   type Reconciled,
   type Tool,
   type ToolContext,
@@ -35,6 +36,7 @@ export type {
   FailureKind,
   Json,
   JsonObject,
+  KeyScope,
   Limits,
   OnFailure,
   OnLimit,

@@ -19,11 +19,12 @@ import {
 import { threadMessages } from './agent/run-options';
 import { type Fault, fault, Faults } from './testing/faults';
 import { MemoryHost, type World } from './testing/memory-host';
+import { MemoryShared, type SharedState, sharedState } from './testing/shared-state';
 
-export type { Fault };
+export { type Fault, type SharedState, sharedState };
 export { type ScriptedCall, scriptedModel, type ScriptedModel, type ScriptedReply } from './testing/scripted-model';
 
-export interface TestRunOptions extends Omit<RunOptions, 'thread'> {
+export interface TestRunOptions extends RunOptions {
   /** Replies in place of the agent's models, its fallbacks and those of its sub-agents. Their prices still apply. */
   model?: Model;
   faults?: Fault[];
@@ -35,6 +36,8 @@ export interface TestRunOptions extends Omit<RunOptions, 'thread'> {
   events?: Omit<SentEvent, 'requestId'>[];
   /** The conversation before the run, as a thread would hold it. */
   messages?: ThreadMessage[];
+  /** From `sharedState()`. Without it, the run has its keys, quotas and budgets to itself. */
+  shared?: SharedState;
 }
 
 /** A failed run is a result here, not a rejection. `approvals` and `waits` are all that there were. */
@@ -46,7 +49,9 @@ export async function testRun<Output>(
   input: string,
   options: TestRunOptions = {},
 ): Promise<TestResult<Output>> {
-  const { model, faults: given = [], decisions = [], answers = [], events = [], messages, ...runOptions } = options;
+  const { model, faults: given = [], decisions = [], answers = [], events = [], messages, ...rest } = options;
+  const { shared = sharedState(), ...runOptions } = rest;
+  if (!(shared instanceof MemoryShared)) throw new DefinitionError('Invalid shared: expected what sharedState() gave.');
   const planned = check('faults', z.array(fault), given);
   const tools = new Agents(agent).all.flatMap((each) => [...each.tools.keys()]);
   const [unknown] = unknownTools(
@@ -64,17 +69,18 @@ export async function testRun<Output>(
   const activities = faults.hurry(createActivities(new Agents(faults.inject(agent))));
   const world: World = {
     activities,
+    shared,
     faults,
     decisions: [...decisions],
     answers: [...answers],
     messages: check('messages', threadMessages, messages ?? []),
     approvals: [],
     waits: [],
-    skippedMs: 0,
+    skippedMs: shared.advancedMs,
   };
-  const thread = messages && 'test-thread';
-  const host = new MemoryHost(world, 'test-run', { ...runOptions, agent: agent.name, input, thread });
-  for (const event of events) await host.signal('emit', event);
+  const thread = options.thread ?? (messages && 'test-thread');
+  const host = new MemoryHost(world, shared.nextRunId(), { ...runOptions, agent: agent.name, input, thread });
+  for (const event of events) await host.receive('emit', event);
   const { ending } = await host.runToEnd();
   return { ...ending, approvals: world.approvals, waits: world.waits } as TestResult<Output>;
 }

@@ -37,9 +37,13 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
     'holdfast.open': (input, attempt) => open(services, input, attempt),
     'holdfast.model': (call, attempt) => callModel(services, call, attempt),
     'holdfast.tool': (call, attempt) => callTool(services, call, attempt),
-    'holdfast.reconcile': (call, attempt) => reconcile(services, call, attempt),
+    'holdfast.reconcile': (call, attempt) =>
+      reconcile(services, call, { ...attempt, runId: call.runId ?? attempt.runId }),
 
     'holdfast.checkEvent': (event) => checkEvent(agents, event),
+
+    'holdfast.authorize': ({ context = {}, ...asked }) =>
+      whyUnauthorized(agents, asked, { runId: asked.approval.runId, context }),
 
     async 'holdfast.checkEdit'(edit, attempt) {
       const unauthorized = edit.authorize && (await whyUnauthorized(agents, edit.authorize, runInfo(edit, attempt)));

@@ -2,6 +2,7 @@ import { misnamedTools } from '../agent/agent';
 import { describeIssues } from '../agent/definition';
 import type { Model } from '../agent/model';
 import { runInput } from '../agent/run-options';
+import { hashOf } from '../agent/shared-ids';
 import type { Activities, Limits, ModelPolicy, Refusal, RunErrorCode } from '../protocol';
 import { isObject, jsonBytes } from '../text';
 import { queueOf } from './agents';
@@ -9,6 +10,7 @@ import type { Attempt } from './attempt';
 import { errorText } from './classify';
 import { offeredTools } from './model/prompt';
 import type { Services } from './services';
+import { budgetsOf } from './shared';
 
 const DEFAULT_LIMITS: Limits<number> = { modelCalls: 25, repeats: 2, failures: 5 };
 /** For the recovery guide, and for instructions that are made later. */
@@ -46,6 +48,12 @@ export async function open(
 
   const problem = misnamedTools(agent, input);
   if (problem) return { ...refusal('invalid_input', problem), hasOnEnd };
+  let budgets;
+  try {
+    budgets = await budgetsOf(agent, input.context ?? {});
+  } catch (error) {
+    return { ...refusal('agent_code_failed', `The run's budget is not known. ${errorText(error)}`), hasOnEnd };
+  }
 
   const { instructions, threadLimits, onLimit = 'answer', onFailure, onApproval } = agent.definition;
   const perTool = { ...agent.limits.perTool, ...input.limits?.perTool };
@@ -54,6 +62,8 @@ export async function open(
     policy: {
       limits: { ...DEFAULT_LIMITS, ...defined(agent.limits), ...defined(input.limits), perTool },
       threadLimits,
+      budgets,
+      thread: input.thread === undefined ? undefined : { name: input.thread, hash: hashOf(input.thread) },
       onLimit: input.onLimit ?? onLimit,
       onFailure,
       approvalTimeoutMs: agent.approvalTimeoutMs,

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { DEFAULT_MODEL } from '../models/default-model';
 import type {
   Approval,
+  BudgetPeriod,
   Decision,
   Duration,
   Failure,
@@ -20,6 +21,14 @@ import { ANSWER_TOOL, type AnswerFormat, answerFormat } from './output';
 import { limits, onLimit, threadLimits } from './run-options';
 import type { Awaitable, Tool } from './tool';
 
+/** Bounds what models may use for each `by` in a UTC day or month, over all runs and sub-agents. */
+export interface ModelBudget {
+  by: (context: RunContext) => unknown;
+  tokens?: number;
+  costUsd?: number;
+  per: BudgetPeriod;
+}
+
 export interface AgentDefinition<Output = string> {
   name: string;
   instructions: string | ((context: RunContext) => Awaitable<string>);
@@ -33,6 +42,7 @@ export interface AgentDefinition<Output = string> {
   limits?: Limits;
   /** Over all runs of one thread. */
   threadLimits?: ThreadLimits;
+  budget?: ModelBudget | ModelBudget[];
   /** Default `answer`: ask the model, with no tools, for its best answer so far. */
   onLimit?: OnLimit;
   /** Default `undo`: a run that fails reverses its side effects. `keep` leaves them standing, so that it can be retried. */
@@ -77,6 +87,13 @@ const having = <Value>(field: string, message: string) =>
   z.custom<Value>((value) => typeof value === 'object' && value !== null && field in value, message);
 const model = having<Model>('complete', `expected a model, such as openai("${DEFAULT_MODEL}")`);
 
+const budget = options({
+  by: callback,
+  tokens: threadLimits.shape.tokens,
+  costUsd: threadLimits.shape.costUsd,
+  per: z.enum(['day', 'month']),
+}).refine(({ tokens, costUsd }) => (tokens ?? costUsd) !== undefined, 'expected tokens or costUsd');
+
 const agentOptions = options({
   name: z.string().regex(/^[^\s\p{C}]{1,200}$/u, 'expected 1 to 200 characters and no spaces'),
   instructions: z.union([z.string(), callback], 'expected text or a function'),
@@ -88,6 +105,7 @@ const agentOptions = options({
   output: zodSchema.optional(),
   limits: limits.default({}),
   threadLimits: threadLimits.optional(),
+  budget: z.preprocess((given) => [given ?? []].flat(), z.array(budget)).optional(),
   onLimit: onLimit.optional(),
   onFailure: z.enum(['undo', 'keep']).optional(),
   outageTimeout: z.literal(0).or(atMostDays(365)).optional(),
@@ -107,14 +125,15 @@ const agentOptions = options({
     .optional(),
   wordFailure: callback.optional(),
   recoveryGuide: z.boolean().optional(),
-}).superRefine(({ tools, output, limits, threadLimits, model, fallbacks }, issues) => {
+}).superRefine(({ tools, output, limits, threadLimits, budget = [], model, fallbacks }, issues) => {
+  const boundsCost = [limits, threadLimits, ...budget].some((each) => each?.costUsd !== undefined);
   const names = tools.map(({ name }) => name);
   const problems = [
     ...twice(names).map((name) => `two tools are named "${name}"`),
     ...keyClashes(tools),
     ...(output && names.includes(ANSWER_TOOL) ? [`the tool name "${ANSWER_TOOL}" is taken by \`output\``] : []),
     ...unknownTools('limits.perTool', Object.keys(limits.perTool ?? {}), names),
-    ...((limits.costUsd ?? threadLimits?.costUsd) === undefined ? [] : missingPrices([model, ...fallbacks])),
+    ...(boundsCost ? missingPrices([model, ...fallbacks]) : []),
   ];
   for (const problem of problems) issues.addIssue(problem);
 });

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { type Backoff, type Duration, type Effect, TOOL_BACKOFF, type ToolPolicy } from '../protocol';
+import { type Backoff, type Duration, type Effect, type KeyScope, TOOL_BACKOFF, type ToolPolicy } from '../protocol';
 import { atMostDays, callback, check, DefinitionError, options, timeout, toJsonSchema, zodSchema } from './definition';
 import type { RunInfo } from './middleware';
 import type { ToolSpec } from './model';
@@ -31,6 +31,16 @@ export const approvalTerms = options({
   timeout: atMostDays(365).optional(),
 });
 
+/** Bounds the sum of `amount` for each `by`, over all runs. A call that would pass it waits for a person. */
+export interface Quota<Args> {
+  by: (args: Args, run: RunInfo) => Awaitable<string | number>;
+  /** Default: 1 for each call. */
+  amount?: (args: Args, run: RunInfo) => Awaitable<number>;
+  max: number;
+  /** The length of the sliding window. At most 366 days. */
+  per: Duration;
+}
+
 export type Reconciled<Result> = { happened: true; result: Result } | { happened: false };
 
 export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = unknown> {
@@ -50,8 +60,13 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   decisions?: ('approve' | 'edit' | 'reject')[];
   /** Text that shows a person what the call would do. */
   preview?: (args: z.output<Input>, run: RunInfo) => Awaitable<string>;
-  /** Calls with one key in one run are one action. */
+  /** Calls with one key are one action. */
   key?: (args: z.output<Input>, run: RunInfo) => Awaitable<string | number>;
+  /** Whose calls those are. Default `run`. For a run with no thread, `thread` means the same. */
+  keyScope?: KeyScope;
+  /** How long a `thread` or `global` key remembers its action. Default 30 days, and at most 3,650. */
+  keyTtl?: Duration;
+  quota?: Quota<z.output<Input>>;
   run: (args: z.output<Input>, call: ToolContext) => Awaitable<Result>;
   /** Asked when a write's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
   reconcile?: (args: z.output<Input>, call: ToolContext) => Awaitable<Reconciled<unknown>>;
@@ -71,11 +86,13 @@ export interface Tool extends ToolSpec {
   readonly definition: ToolDefinition;
   readonly policy: ToolPolicy;
   readonly backoff: Record<RetryClass, Backoff>;
+  readonly quotaPerMs?: number;
   /** Releases what the tool holds open. A worker calls it when it stops. */
   close?(): Promise<void>;
 }
 
 export const TOOL_NAME = /^[\w-]{1,64}$/;
+const KEY_TTL_MS = 30 * 86_400_000;
 
 const toolOptions = options({
   name: z.string().regex(TOOL_NAME, 'expected 1 to 64 letters, digits, "_" or "-"'),
@@ -98,6 +115,14 @@ const toolOptions = options({
     .optional(),
   preview: callback.optional(),
   key: callback.optional(),
+  keyScope: z.enum(['run', 'thread', 'global']).default('run'),
+  keyTtl: atMostDays(3_650).optional(),
+  quota: options({
+    by: callback,
+    amount: callback.optional(),
+    max: z.number().nonnegative(),
+    per: atMostDays(366),
+  }).optional(),
   run: callback,
   reconcile: callback.optional(),
   undo: callback.optional(),
@@ -105,7 +130,7 @@ const toolOptions = options({
   taskQueue: z.string().min(1).optional(),
   repeatable: z.boolean().optional(),
   interruptible: z.boolean().optional(),
-}).superRefine(({ effect, retry, local, taskQueue, reconcile, undo, key }, issues) => {
+}).superRefine(({ effect, retry, local, taskQueue, reconcile, undo, key, keyScope, keyTtl, quota }, issues) => {
   const contradictions = {
     'retry: a write is attempted once; use effect "idempotent" if it is safe to repeat': retry && effect === 'write',
     'local: a local activity can run twice, so it needs effect "read"': local && effect !== 'read',
@@ -113,6 +138,9 @@ const toolOptions = options({
     'reconcile: only a write can have an unknown outcome': reconcile && effect !== 'write',
     'undo: a read has nothing to undo': undo && effect === 'read',
     'key: a read is no action': key && effect === 'read',
+    'keyScope: it needs a key': keyScope !== 'run' && !key,
+    'keyTtl: it needs keyScope "thread" or "global"': keyTtl && keyScope === 'run',
+    'quota: a read has no side effect to count': quota && effect === 'read',
   };
   for (const [message, found] of Object.entries(contradictions)) if (found) issues.addIssue(message);
 });
@@ -142,6 +170,15 @@ export function defineTool<Input extends z.ZodType, Result>(definition: ToolDefi
     reconcile: rest.reconcile ? true : undefined,
     undo: rest.undo ? true : undefined,
     decisions: rest.decisions,
+    sharedKey: rest.keyScope === 'run' ? undefined : { scope: rest.keyScope, ttlMs: rest.keyTtl ?? KEY_TTL_MS },
   };
-  return { name, description, parameters, policy, backoff, definition: definition as unknown as ToolDefinition };
+  return {
+    name,
+    description,
+    parameters,
+    policy,
+    backoff,
+    quotaPerMs: rest.quota?.per,
+    definition: definition as unknown as ToolDefinition,
+  };
 }

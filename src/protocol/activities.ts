@@ -6,6 +6,15 @@ import type { Note } from './notes';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
 import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
 import type { CallUsage, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
+import type {
+  CallQuota,
+  CounterAnswer,
+  CounterQuestion,
+  KeyAnswer,
+  KeyQuestion,
+  OutcomeReport,
+  Settled,
+} from './shared';
 import type { ThreadMemory } from './stored';
 import type { ToolWaitSubject } from './waits';
 
@@ -42,6 +51,9 @@ export interface ReadyCall {
   /** Present when validation changed the arguments, as a default does. */
   args?: JsonObject;
   key?: string;
+  /** The start of the workflow id of a shared key. */
+  keyId?: string;
+  quota?: CallQuota;
   /** `autoApprove` does not lift `always`. */
   ask?: boolean | 'always';
   /** Only if `needsApproval` states them. */
@@ -113,6 +125,8 @@ export interface ToolCall extends Caller {
   maxBytes?: number;
   /** Undo the call, which returned `value`. */
   undo?: { value?: Json };
+  /** For `holdfast.reconcile`, when another workflow asks: the run that made the call. */
+  runId?: string;
   /** For `holdfast.reconcile`: the call's verdict said that it was still running. */
   stillRunning?: true;
 }
@@ -157,8 +171,19 @@ export type EndNotice = Caller & { ending: RunEnding };
 /** `unreadable`: it has not ended for good, Temporal no longer has it, or no worker can replay it. */
 export type EndedAnswer = { type: 'answer'; value: unknown } | { type: 'never_ran' } | { type: 'unreadable' };
 
+/** The activities that reach the workflows which runs share. */
+export interface SharedActivities {
+  /** A run that has been reset takes no key in the name of its old execution. */
+  'holdfast.askKey'(question: KeyQuestion & { id: string }): Promise<KeyAnswer | { type: 'reset'; execution: string }>;
+  'holdfast.askCounter'(question: CounterQuestion & { id: string }): Promise<CounterAnswer>;
+  /** A second report of one outcome changes nothing. */
+  'holdfast.reportOutcome'(report: OutcomeReport): Promise<void>;
+  /** Returns those that are settled. The others will send the run `settled`. */
+  'holdfast.watchOutcomes'(ids: string[]): Promise<Settled[]>;
+}
+
 /** The activities that talk only to Temporal. */
-export interface TemporalActivities {
+export interface TemporalActivities extends SharedActivities {
   'holdfast.joinThread'(thread: string): Promise<void>;
   'holdfast.readThread'(thread: string): Promise<ThreadMemory>;
   'holdfast.queryEnded'(asked: { runId: string; executionId?: string; query: string }): Promise<EndedAnswer>;
@@ -183,6 +208,8 @@ export interface Activities extends TemporalActivities {
   'holdfast.checkEvent'(
     event: Caller & { tool: string; payload?: Json; maxBytes: number },
   ): Promise<{ content: string } | { problem: string }>;
+  /** Why the decision does not count, if it does not. */
+  'holdfast.authorize'(asked: Authorization & { context?: RunContext }): Promise<string | undefined>;
   'holdfast.onEnd'(notice: EndNotice): Promise<void>;
   'holdfast.notify'(notice: Caller & { approval: Approval }): Promise<void>;
   /** Returns its notes, which puts them into history. If `authorize` refuses, it returns a note of that instead. */

@@ -34,7 +34,7 @@ export interface Approval {
   preview?: string;
   /** In a listing, large `args` are cut to a string. `run.approvals()` gives them whole. */
   truncated?: boolean;
-  why: 'policy' | 'unknown_outcome' | 'reset';
+  why: 'policy' | 'unknown_outcome' | 'reset' | 'quota';
   /** `why`, as a sentence for the person who decides. */
   explanation: string;
   /** Where it lists `happened`, `not_happened` is allowed too. Older clients cannot read that, so it is not listed. */

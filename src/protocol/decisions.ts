@@ -1,5 +1,6 @@
 import { isDeeper, isObject, jsonBytes, MAX_DEPTH } from '../text';
 import type { Approval, DecideSignal, DecisionType } from './approvals';
+import type { Settled, Settlement } from './shared';
 import { MAX_BYTES } from './sizes';
 
 const FIELDS = new Map([
@@ -42,3 +43,20 @@ export function parseDecision(
 
 /** Two approvers are the same person if this is the same for both. */
 export const personOf = (by: string): string => by.normalize('NFKC').trim().toLowerCase();
+
+/** A settlement, or what is wrong with it. */
+export function parseSettlement(value: unknown): Settlement | string {
+  if (!isObject(value) || (value.type !== 'happened' && value.type !== 'not_happened'))
+    return "A settlement's type is happened or not_happened.";
+  const parsed = parseDecision({ ...value, approvalId: '' });
+  if (typeof parsed === 'string') return parsed;
+  const { approvalId, requestId, ...settlement } = parsed;
+  return settlement as Settlement;
+}
+
+/** The payload of a `settled` signal, or undefined if it is anything else. */
+export function parseSettled(signal: unknown): Settled | undefined {
+  if (!isObject(signal) || typeof signal.id !== 'string') return undefined;
+  const settlement = parseSettlement(signal.settlement);
+  return typeof settlement === 'string' ? undefined : { id: signal.id, settlement };
+}

@@ -14,3 +14,4 @@ export * from './stored';
 export * from './usage';
 export type * from './waits';
 export * from './mail';
+export * from './shared';

@@ -1,7 +1,17 @@
 /** What Holdfast's workflows, signals and queries are called in Temporal. */
 
 export const DEFAULT_TASK_QUEUE = 'holdfast';
-export const WORKFLOWS = { run: 'agentRun', thread: 'agentThread', end: 'agentEnd' } as const;
+/** Keys and counters outlast the task queue of the run that made them, so they have one of their own. */
+export const SHARED_TASK_QUEUE = 'holdfast-shared';
+export const WORKFLOWS = {
+  run: 'agentRun',
+  thread: 'agentThread',
+  end: 'agentEnd',
+  key: 'agentKey',
+  counter: 'agentCounter',
+  outcome: 'agentOutcome',
+} as const;
+export const UPDATES = { ask: 'ask', settle: 'settle', reconcile: 'reconcile' } as const;
 export const SIGNALS = {
   decide: 'decide',
   send: 'send',
@@ -13,6 +23,12 @@ export const SIGNALS = {
   leave: 'leave',
   renew: 'renew',
   append: 'append',
+  keyNews: 'keyNews',
+  keyChanged: 'keyChanged',
+  adjust: 'adjust',
+  watch: 'watch',
+  settle: 'settle',
+  settled: 'settled',
 } as const;
 export const QUERIES = {
   status: 'status',
@@ -20,6 +36,8 @@ export const QUERIES = {
   thread: 'thread',
   /** A thread's messages, with those that wait for a run to leave. */
   conversation: 'conversation',
+  /** A counter's state. A query has no clock, so its reader leaves out what no longer counts. */
+  shares: 'shares',
   // A run answers these three after its end, however it ended.
   retry: 'retry',
   leave: 'leave',
@@ -29,3 +47,4 @@ export const SEARCH_ATTRIBUTES = { agent: 'HoldfastAgent', state: 'HoldfastState
 export const MEMO_KEY = 'holdfast';
 export const threadWorkflowId = (thread: string): string => `holdfast-thread/${thread}`;
 export const endWorkflowId = (executionId: string): string => `holdfast-end/${executionId}`;
+export const outcomeWorkflowId = (id: string): string => `holdfast-outcome/${id}`;

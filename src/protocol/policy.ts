@@ -1,6 +1,9 @@
 /** An agent's settings, as a worker states them to the workflow. */
 import type { DecisionType } from './approvals';
 import type { Limits, OnFailure, OnLimit, ThreadLimits } from './run';
+import type { BudgetPolicy } from './shared';
+
+export type KeyScope = 'run' | 'thread' | 'global';
 
 export type Effect = 'read' | 'idempotent' | 'write';
 
@@ -30,6 +33,8 @@ export interface ToolPolicy {
   reconcile?: boolean;
   undo?: boolean;
   decisions?: DecisionType[];
+  /** Only if its keys reach past one run. */
+  sharedKey?: { scope: Exclude<KeyScope, 'run'>; ttlMs: number };
   /** The tool is this agent, run as a child workflow. */
   agent?: string;
   /** The tool only says what to wait for, and the workflow waits. */
@@ -44,6 +49,9 @@ export interface RunPolicy {
   rules?: number;
   limits: Limits<number>;
   threadLimits?: ThreadLimits;
+  budgets?: BudgetPolicy[];
+  /** Of the run or its topmost caller. The hash is part of the id of a key whose scope is the thread. */
+  thread?: { name: string; hash: string };
   onLimit: OnLimit;
   onFailure?: OnFailure;
   approvalTimeoutMs: number;

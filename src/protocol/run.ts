@@ -77,7 +77,7 @@ export interface Usage extends TokenCounts {
   unpriced: boolean;
 }
 
-export type StopReason = 'model_calls' | 'tool_calls' | 'tokens' | 'cost' | 'duration' | 'loop' | 'failures';
+export type StopReason = 'model_calls' | 'tool_calls' | 'tokens' | 'cost' | 'duration' | 'loop' | 'failures' | 'budget';
 
 export type ReplyProblem = 'parse_error' | 'empty_reply' | 'cut_off_reply' | 'invalid_output' | 'multiple_outputs';
 

@@ -3,8 +3,9 @@ import { canonical, hash } from '../text';
 import type { Json, JsonObject } from './json';
 import type { ThreadMessage } from './mail';
 import type { Message } from './messages';
-import type { ToolPolicy } from './policy';
+import type { RunPolicy, ToolPolicy } from './policy';
 import type { RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
+import type { BudgetPolicy, OutcomeReport, Settlement, SharedNames } from './shared';
 
 /** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
 export interface EffectRecord extends Omit<UndoEntry, 'cause'> {
@@ -20,6 +21,11 @@ export interface EffectRecord extends Omit<UndoEntry, 'cause'> {
   /** Why its one undo failed. */
   notUndone?: string;
   undo?: { agent: string; policy: ToolPolicy; action: string; value?: Json };
+  shared?: SharedNames;
+  /** Names its unknown outcome among those of the namespace. */
+  outcomeId?: string;
+  /** Of that outcome, until a model has been told. */
+  settlement?: Settlement;
 }
 
 export interface ThreadMemory {
@@ -39,6 +45,8 @@ export interface ThreadLeave {
   memory?: ThreadMemory & { keep: number };
   /** What was said to a run that was cancelled before its turn. */
   said?: ThreadMessage[];
+  /** What a terminated run had in flight. */
+  unreported?: OutcomeReport;
 }
 
 /** The limits that a thread or a calling run shares out. */
@@ -61,6 +69,8 @@ export interface Inheritance {
   /** The agents of the runs above it. Each may refuse a decision. */
   callers?: string[];
   events?: KeptEvent[];
+  budgets?: BudgetPolicy[];
+  thread?: RunPolicy['thread'];
   origin: string;
   budget: Allowance;
   /** How many more calls each limited tool has. */
@@ -80,6 +90,8 @@ export interface HandBack {
   waitedMs: number;
   /** Names the events that it has used up. */
   takenEvents?: string[];
+  /** What a terminated run had in flight. */
+  unreported?: OutcomeReport;
   wasReset: boolean;
 }
 

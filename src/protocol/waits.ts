@@ -9,7 +9,9 @@ export type WaitSubject =
   /** The run was started with a `delay`. */
   | { type: 'delay' }
   /** Its models have failed for a reason that passes. */
-  | { type: 'outage'; cause: string };
+  | { type: 'outage'; cause: string }
+  /** Another run is at work on the same action, or a key, quota or budget cannot be reached. */
+  | { type: 'shared'; cause: string };
 
 export type Wait = WaitSubject & {
   id: string;

@@ -30,10 +30,12 @@ import { Run } from '../workflows/run/run';
 import { receiveDecision } from '../workflows/waits/decisions';
 import { receiveEvent, receiveMessage } from '../workflows/waits/mail';
 import type { Faults } from './faults';
+import type { MemoryShared } from './shared-state';
 
 /** What a run shares with its sub-agents. */
 export interface World {
   activities: AgentActivities;
+  shared: MemoryShared;
   faults: Faults;
   /** Those not yet used. Text is a message that is sent in place of a decision. */
   decisions: (Decision | string)[];
@@ -55,6 +57,7 @@ const copy = <Value>(value: Value): Value =>
 
 /** Runs the real loop and the real activities with no server. It stands in for Temporal's retries and timers. */
 export class MemoryHost implements Host {
+  readonly taskQueue = DEFAULT_TASK_QUEUE;
   readonly origin = randomUUID();
   readonly execution = this.origin;
   private readonly run: Run;
@@ -94,9 +97,11 @@ export class MemoryHost implements Host {
     return { type: 'ok', value: await this.subAgent.runToEnd(copy(inheritance)) };
   }
 
-  passOn: Host['passOn'] = (_, name, payload) => this.subAgent!.signal(name, payload);
+  passOn: Host['passOn'] = (_, name, payload) => this.subAgent!.receive(name, payload);
 
-  signal(name: 'send' | 'emit', payload: unknown): Promise<void> {
+  signal: Host['signal'] = (id, name, payload) => Promise.resolve(this.world.shared.signal(id, name, copy(payload)));
+
+  receive(name: 'send' | 'emit', payload: unknown): Promise<void> {
     return (name === 'send' ? receiveMessage : receiveEvent)(this.run, copy(payload));
   }
 
@@ -107,7 +112,7 @@ export class MemoryHost implements Host {
       const isAsking = others.some(({ type }) => type === 'question');
       const reply = isAsking ? world.answers.shift() : approvals[0] && world.decisions.shift();
       if (reply === undefined) return void (world.skippedMs += Math.max(0, timeoutMs));
-      if (typeof reply === 'string') await this.topmost.signal('send', reply);
+      if (typeof reply === 'string') await this.topmost.receive('send', reply);
       else await receiveDecision(this.run, copy({ ...reply, approvalId: approvals[0]!.id }), 0);
     }
   }
@@ -124,7 +129,7 @@ export class MemoryHost implements Host {
     const { retry, withinMs = Infinity } = schedule;
     const deadline = this.now() + withinMs;
     if (this.cancelled() && schedule.onCancel !== 'ignore') return { type: 'cancelled', message: 'Cancelled.' };
-    if (!(name in this.world.activities)) return NEEDS_TEMPORAL;
+    if (!this.activityNamed(name)) return NEEDS_TEMPORAL;
     if (name === 'holdfast.note') {
       for (const note of (input as { notes: Note[] }).notes) {
         if (note.type === 'approval') this.world.approvals.push(copy(note.approval));
@@ -146,10 +151,7 @@ export class MemoryHost implements Host {
     count: Pick<Attempt, 'number' | 'failures'>,
     usualDelayMs: number,
   ): Promise<{ attempted: Attempted<OutputOf<Name>>; delayMs?: number }> {
-    const activity = this.world.activities[name as keyof AgentActivities] as (
-      input: unknown,
-      attempt: Attempt,
-    ) => Promise<OutputOf<Name>>;
+    const activity = this.activityNamed(name)!;
     const work = async () => copy(await activity(copy(input), this.surroundings(count)));
     const tool = name === 'holdfast.tool' && !(input as ToolCall).undo ? (input as ToolCall).tool : undefined;
     const lost = (tool || name === 'holdfast.model') && this.world.faults.take(tool, 'lost_worker');
@@ -170,6 +172,11 @@ export class MemoryHost implements Host {
         delayMs: failure?.nonRetryable ? undefined : Number(failure?.nextRetryDelay ?? usualDelayMs),
       };
     }
+  }
+
+  private activityNamed<Name extends ActivityName>(name: Name) {
+    const all: Partial<Record<ActivityName, unknown>> = { ...this.world.shared.activities, ...this.world.activities };
+    return all[name] as ((input: unknown, attempt: Attempt) => Promise<OutputOf<Name>>) | undefined;
   }
 
   private surroundings(count: Pick<Attempt, 'number' | 'failures'>): Attempt {

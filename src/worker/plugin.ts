@@ -5,6 +5,7 @@ import type { Agent } from '../agent/agent';
 import { callback, check, options } from '../agent/definition';
 import { z } from 'zod';
 import { workerActivities } from './activities';
+import { sharedWorkerOptions, sharesState } from './shared-worker';
 import { temporalActivities } from './temporal-activities';
 
 export interface PluginOptions {
@@ -32,7 +33,7 @@ const DEFAULTS = {
   shutdownGraceTime: 20_000,
 } satisfies Partial<WorkerOptions>;
 
-/** What the workers of rate-limited models take from the main one. */
+/** What the workers of rate-limited models and of shared state take from the main one. */
 const INHERITED = ['connection', 'namespace', 'identity', 'dataConverter', 'shutdownGraceTime'];
 
 /** Adds agents to a Temporal worker. Its workflows file needs `export * from 'holdfast/workflow'`. */
@@ -40,32 +41,34 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
   check('options of holdfast()', pluginOptions, settings);
   const agents = new Agents(given, settings.resolveAgent);
   const activities = workerActivities(agents, settings);
-  const rateLimited = new Map<string, WorkerOptions[]>();
+  const mayShare = agents.all.some(sharesState) || settings.resolveAgent !== undefined;
+  const otherWorkers = new Map<string, WorkerOptions[]>();
 
   return {
     name: 'holdfast',
     configureWorker(own) {
       const { taskQueue } = own;
-      const inherited = Object.entries(own).filter(([name]) => INHERITED.includes(name));
-      const shared = { ...DEFAULTS, ...Object.fromEntries(inherited), activities };
-      rateLimited.set(
-        taskQueue,
-        [...ratesOf(agents, taskQueue)].map(([queue, rate]) => ({
-          ...shared,
-          taskQueue: queue,
-          maxTaskQueueActivitiesPerSecond: rate,
-        })),
-      );
+      const inherited = {
+        ...DEFAULTS,
+        ...Object.fromEntries(Object.entries(own).filter(([name]) => INHERITED.includes(name))),
+      };
+      const rateLimited = [...ratesOf(agents, taskQueue)].map(([queue, rate]) => ({
+        ...inherited,
+        activities,
+        taskQueue: queue,
+        maxTaskQueueActivitiesPerSecond: rate,
+      }));
+      otherWorkers.set(taskQueue, [...rateLimited, ...(mayShare ? [sharedWorkerOptions(inherited)] : [])]);
       return { ...DEFAULTS, ...own, activities: { ...own.activities, ...activities, ...temporalActivities } };
     },
     async runWorker(worker, next) {
       // The worker starts first, so that it can be shut down as soon as `run()` has been called.
       const running = next(worker);
       const stopped = running.catch(() => {});
-      const others = rateLimited
+      const others = otherWorkers
         .get(worker.options.taskQueue)!
         .map(async (each) => (await Worker.create(each)).runUntil(stopped));
-      // If the worker of a model's queue fails, stop this one too. Otherwise it would look healthy while its runs hang.
+      // If one of those fails, stop this one too. Otherwise it would look healthy while its runs hang.
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
       await Promise.allSettled([running, ...others]);
       const tools = new Set(agents.all.flatMap((agent) => [...agent.tools.values()]));

@@ -12,11 +12,14 @@ import {
   WORKFLOWS,
 } from '../protocol';
 import { codeSpan } from '../text';
+import { sharedActivities } from './shared-activities';
 
 /** Races the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort. */
 const ask = <Answer>(handle: WorkflowHandle, query: string) => Promise.race([handle.query<Answer>(query), cancelled()]);
 
 export const temporalActivities: TemporalActivities = {
+  ...sharedActivities,
+
   async 'holdfast.joinThread'(thread) {
     const { taskQueue, workflowExecution } = activityInfo();
     await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);

@@ -10,6 +10,8 @@ import {
   type TranscriptPage,
 } from '../protocol';
 import { isObject } from '../text';
+import { receiveKeyChange } from './calls/shared';
+import { receiveSettled } from './effects/outcomes';
 import { onSignal } from './host/signals';
 import { TemporalHost } from './host/temporal-host';
 import { loop } from './loop';
@@ -70,6 +72,8 @@ function listen(run: Run): void {
   onSignal(SIGNALS.undoOnCancel, () => void (run.undoOnCancel = true));
   onSignal(SIGNALS.send, (value) => receiveMessage(run, value), 'Says something to the run: text, or { text, id? }');
   onSignal(SIGNALS.emit, (value) => receiveEvent(run, value), 'Delivers an event: { event, payload?, id? }');
+  onSignal(SIGNALS.keyChanged, (key) => receiveKeyChange(run, key));
+  onSignal(SIGNALS.settled, (value) => receiveSettled(run, value));
   onSignal(
     SIGNALS.decide,
     (value) => receiveDecision(run, value, decisions++),

@@ -1,9 +1,10 @@
 import type { Failure, StopReason } from '../protocol';
 import { runCalls } from './calls/run-calls';
+import { hearSettlements } from './effects/outcomes';
 import { askModel } from './model/ask-model';
 import { compact, shrinkResults } from './model/compact';
 import { STOP_NOTICES } from './policy/limits';
-import { cannotAfford } from './run/affordable';
+import { callsAhead, cannotAfford, needsLease, renewLeases } from './run/affordable';
 import { CANCELLED, type Conclusion, failure } from './run/conclusion';
 import type { Run } from './run/run';
 import { hearMessages } from './waits/mail';
@@ -15,7 +16,12 @@ export async function loop(run: Run): Promise<Conclusion | { status: 'continue_a
   const firstStep = run.progress.step;
   for (;;) {
     if (run.host.cancelled()) return CANCELLED;
+    hearSettlements(run);
     hearMessages(run);
+    if (needsLease(run)) {
+      await renewLeases(run);
+      continue;
+    }
     const limit = limitReached(run);
     if (limit) return stopAt(run, limit);
 
@@ -45,11 +51,10 @@ export async function loop(run: Run): Promise<Conclusion | { status: 'continue_a
 }
 
 function limitReached(run: Run): StopReason | undefined {
-  const { budget, progress, policy } = run;
+  const { budget, progress } = run;
   if (budget.stop) return budget.stop;
   if (progress.failedSteps >= (budget.limits.failures ?? Infinity)) return 'failures';
-  // The last answer has to fit within the limits too.
-  return cannotAfford(run, policy.onLimit === 'answer' ? 2 : 1);
+  return cannotAfford(run, callsAhead(run));
 }
 
 async function stopAt(run: Run, reason: StopReason): Promise<Conclusion> {

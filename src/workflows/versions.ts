@@ -37,10 +37,12 @@ export type Change =
   /** A decision is noted before it takes effect, so that the worker can refuse it. */
   | 'authorize'
   /** The agent's `onEnd` is called. */
-  | 'on-end';
+  | 'on-end'
+  /** An unknown outcome is filed, so that it can be listed and settled. */
+  | 'file-outcome';
 
 /** The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry. */
-export const STATE_VERSIONS = { checkpoint: 2, inheritance: 1, handBack: 1, thread: 1, leave: 1 };
+export const STATE_VERSIONS = { checkpoint: 2, inheritance: 1, handBack: 1, thread: 1, leave: 1, key: 1, counter: 1 };
 
 /** A state that names no version has version 1. */
 export function checkVersion(kind: keyof typeof STATE_VERSIONS, { version = 1 }: { version?: number }): void {

@@ -3,6 +3,7 @@ const { createActivities } = require('../../src/activities');
 const { Agents } = require('../../src/activities/agents');
 const { fault, Faults } = require('../../src/testing/faults');
 const { MemoryHost } = require('../../src/testing/memory-host');
+const { sharedState } = require('../../src/testing/shared-state');
 
 /** `after(name, input, output)` is called when an activity has returned. `world.notes` has each note with its run's id. */
 function worldOf(agent, { faults: planned = [], decisions = [], after = () => {}, input, ...rest } = {}) {
@@ -17,7 +18,7 @@ function worldOf(agent, { faults: planned = [], decisions = [], after = () => {}
       return output;
     },
   ]);
-  const blank = { answers: [], messages: [], approvals: [], waits: [], skippedMs: 0, notes: [] };
+  const blank = { answers: [], messages: [], approvals: [], waits: [], skippedMs: 0, notes: [], shared: sharedState() };
   const activities = Object.fromEntries(watched);
   const world = { activities, faults, decisions: [...decisions], ...blank, ...rest };
   return { world, host: new MemoryHost(world, 'run', { agent: agent.name, input: 'Go.', ...input }) };

@@ -3,12 +3,14 @@ import { createHash } from 'node:crypto';
 import { makePreview } from '../../agent/basis';
 import { describeIssues } from '../../agent/definition';
 import type { RunInfo } from '../../agent/middleware';
+import { keyId } from '../../agent/shared-ids';
 import { approvalTerms, type Tool } from '../../agent/tool';
 import type { JsonObject, PreparedCall } from '../../protocol';
 import { canonical, clipBytes, isObject } from '../../text';
 import { validate } from './arguments';
 import { errorText } from '../classify';
 import { callUserCode, PATIENCE_MS } from '../deadline';
+import { quotaOf } from '../shared';
 
 const MAX_KEY_LENGTH = 200;
 
@@ -49,12 +51,16 @@ export async function prepareCall(
   const { approvers = 1, timeout } = terms.data;
   // A predicate that fails means "ask", and so does a key that fails, since the call might be a repeat.
   const asks = keyOf && key === undefined ? 'always' : verdict !== false;
+  const quota = await quotaOf(tool, input, run);
   // A tool on another task queue has its files on another machine.
-  const preview = asks && previewOf && !taskQueue ? await ask(() => makePreview(previewOf, input, run)) : undefined;
+  const preview =
+    (asks || quota) && previewOf && !taskQueue ? await ask(() => makePreview(previewOf, input, run)) : undefined;
   return {
     policy: tool.policy,
     args: canonical(args) === canonical(given) ? undefined : args,
     key: key && key.length > MAX_KEY_LENGTH ? sha256(key) : key,
+    keyId: key !== undefined && tool.policy.sharedKey ? keyId(tool.name, key) : undefined,
+    quota,
     ask: asks || undefined,
     approvers: approvers > 1 ? approvers : undefined,
     approvalTimeoutMs: timeout,

@@ -14,6 +14,8 @@ function subjectOf(wait: Wait): string {
       return 'the end of a sleep';
     case 'delay':
       return 'its start';
+    case 'shared':
+      return 'a shared key, quota or budget';
     case 'outage':
       return 'the end of an outage';
     default:
@@ -23,7 +25,7 @@ function subjectOf(wait: Wait): string {
 }
 
 const detailOf = (wait: Wait): string | undefined =>
-  wait.type === 'question' ? wait.question : wait.type === 'outage' ? wait.cause : undefined;
+  wait.type === 'question' ? wait.question : 'cause' in wait ? wait.cause : undefined;
 
 /** `lead` opens the first line. */
 export function waitLines(wait: Wait, lead = '  …'): Line[] {

@@ -1,4 +1,13 @@
-import type { AssistantMessage, Failure, JsonObject, PreparedCall, ReadyCall, ToolNote } from '../../protocol';
+import type {
+  AssistantMessage,
+  Failure,
+  JsonObject,
+  KeyAnswer,
+  PreparedCall,
+  ReadyCall,
+  SharedNames,
+  ToolNote,
+} from '../../protocol';
 import { asText, canonical, clip, hash } from '../../text';
 
 interface Named {
@@ -16,6 +25,20 @@ export interface Call extends Named, ReadyCall {
   edited?: boolean;
   /** What the model said with it. */
   said?: string;
+  /** What its shared key and its quota said last. */
+  seen?: Seen;
+  /** Unknown outcomes that a person has settled while they held it back. Its key may not have heard yet. */
+  settled?: string[];
+  /** Set once it has its key and its part of the quota. */
+  shared?: SharedNames;
+}
+
+export interface Seen {
+  key?: KeyAnswer;
+  /** How much of the quota was used, if this call does not fit into it. */
+  quotaUsed?: number;
+  /** The run's count of changed keys at that time. With none, the call has to look again before it asks a person. */
+  keyChanges?: number;
 }
 
 export interface InvalidCall extends Named {
@@ -30,6 +53,8 @@ export interface Result extends Pick<ToolNote, 'status' | 'content' | 'kind' | '
   /** History shows it already, as the result of an activity. */
   recorded?: boolean;
   changedWorld?: boolean;
+  /** Of an unknown outcome. */
+  cause?: string;
 }
 
 /** What one turn at a call gives: its result, or a change after which the call is checked again. */

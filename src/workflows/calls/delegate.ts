@@ -1,5 +1,6 @@
 import { type HandBack, type Inheritance, QUERIES } from '../../protocol';
 import { asText, clipBytes, jsonBytes } from '../../text';
+import { fileOutcome, watchOutcomes } from '../effects/outcomes';
 import { fromRecord, isMadeBy, isUnknown, listOf } from '../effects/side-effect';
 import { remaining, STOP_NOTICES } from '../policy/limits';
 import { QUERY_OF_ENDED } from '../policy/schedule';
@@ -38,6 +39,8 @@ export async function delegate(
   run.budget.spendOnSubAgent(back);
   run.mailbox.recordTaken(back.takenEvents);
   const changedWorld = run.ledger.takeBack(back);
+  if (back.unreported) await fileOutcome(run, back.unreported);
+  if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
   return { ...resultOf(back, run.mailbox.hasMessages, maxBytes), via: 'agent', changedWorld };
 }
 
@@ -47,13 +50,15 @@ async function askTerminated({ host }: Run, runId: string): Promise<{ type: 'ok'
   return { type: 'ok', value: asked.value.value as HandBack };
 }
 
-function inheritanceOf({ depth, callers, input, budget, ledger, mailbox, window }: Run): Inheritance {
+function inheritanceOf({ depth, callers, input, policy, budget, ledger, mailbox, window }: Run): Inheritance {
   const { origin, ledger: records, undoneKeys, wasReset } = ledger.save();
   return {
     version: STATE_VERSIONS.inheritance,
     depth: depth + 1,
     callers: [...callers, input.agent],
     events: mailbox.save().events,
+    budgets: policy.budgets,
+    thread: policy.thread,
     origin,
     // This run keeps enough for one more call of its own, to use the answer.
     budget: remaining(budget.left, { modelCalls: 1, tokens: window.promptTokens }),

@@ -1,7 +1,9 @@
 /** Runs one call, and turns whatever became of it into a result and an entry of the ledger. */
 import type { ToolCall, ToolDone, ToolVerdict } from '../../protocol';
 import { codeSpan } from '../../text';
+import { fileOutcome } from '../effects/outcomes';
 import { learnOfReset } from '../effects/reset';
+import { reportOfCall } from '../effects/shared-effect';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from '../policy/schedule';
 import { verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
@@ -16,7 +18,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
   const { tool, policy } = call;
   const request = requestFor(run, call, maxBytes);
   budget.spendOnTool(tool);
-  if (policy.effect === 'write') ledger.recordBegun(call, request);
+  if (policy.effect === 'write') ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
   const schedule = { ...toolSchedule(policy, budget.left.duration), summary: summaryOf(call) };
   const attempted = await host.call('holdfast.tool', request, schedule);
   const verdict = verdictOf(attempted, policy.effect);
@@ -29,9 +31,9 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
     case 'failed':
       return { ...failed(verdict.error), recorded };
     case 'delegate': {
-      ledger.recordBegun(call, request);
+      ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
       const result = await delegate(run, call, verdict.task, maxBytes);
-      return 'cause' in result ? unknown(run, call, request, result.cause) : result;
+      return 'type' in result ? unknown(run, call, request, result.cause) : result;
     }
     case 'wait':
       return awaitTool(run, call, verdict, maxBytes);
@@ -60,7 +62,7 @@ function requestFor({ caller, ledger }: Run, call: Call, maxBytes: number): Tool
     tool,
     args,
     effect: policy.effect,
-    action: ledger.actionOf(call),
+    action: call.seen?.key?.type === 'free' ? call.seen.key.action : ledger.actionOf(call),
     execution: policy.effect === 'read' ? undefined : ledger.execution,
     approved: approved || undefined,
     approvedBy: approved ? call.approvedBy : undefined,
@@ -93,8 +95,10 @@ function done({ ledger }: Run, call: Call, request: ToolCall, verdict: ToolDone)
   return { status: 'done', content: verdict.content, ref: verdict.ref, changedWorld };
 }
 
-function unknown({ ledger }: Run, call: Call, request: ToolCall, cause: string): Result {
-  ledger.recordUnknown(call, request, cause);
+function unknown(run: Run, call: Call, request: ToolCall, cause: string): Result | Promise<Result> {
+  run.ledger.recordUnknown(call, request, cause);
   const content = `The outcome is unknown: the action may or may not have happened. ${cause}`;
-  return { status: 'unknown', kind: 'unknown_outcome', content, changedWorld: true };
+  const result: Result = { status: 'unknown', kind: 'unknown_outcome', content, cause, changedWorld: true };
+  if (!run.host.has('file-outcome')) return result;
+  return fileOutcome(run, reportOfCall(run, call, request.action, cause)).then(() => result);
 }

@@ -18,7 +18,7 @@ export function withoutRunning(run: Run, call: Call): (Result & { stop?: StopRea
     return { ...failed({ kind: 'repeated', message }), stop: repeat === 'loop' ? 'loop' : undefined };
   }
 
-  const earlier = ledger.finishedAs(call);
+  const earlier = ledger.finishedAs(call) ?? (call.seen?.key?.type === 'done' ? call.seen.key : undefined);
   if (earlier && earlier.digest !== digestOf(call.args)) {
     const message = `This call conflicts with a finished one that has the same key and other arguments: ${earlier.brief}. It did not run.`;
     return failed({ kind: 'key_conflict', message });

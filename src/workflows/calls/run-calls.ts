@@ -1,11 +1,14 @@
 /** Gives each call of a reply exactly one result, on every path. */
+import type { Settlement } from '../../protocol';
 import { asText, clip, clipBytes } from '../../text';
+import type { UnknownEffect } from '../effects/side-effect';
 import type { Run } from '../run/run';
 import { approvalReasons } from '../waits/approval-reasons';
 import { askForApprovals, awaitApproval, type ClosedApproval, withdrawApproval } from '../waits/approvals';
 import { type Call, CHECK_AGAIN, failed, fingerprintOf, type InvalidCall, type Result, type Turn } from './call';
 import { execute } from './execute';
 import { withoutRunning } from './gate';
+import { executeShared, isShared, look, lookOrWait, mustLook } from './shared';
 
 const MAX_PARALLEL = 16;
 
@@ -13,7 +16,13 @@ export async function runCalls(run: Run, calls: (Call | InvalidCall)[]): Promise
   const { result, resultsOfReply } = run.rules.maxBytes;
   const maxBytes = Math.min(result, Math.floor(resultsOfReply / calls.length));
   const runnable = calls.filter((call): call is Call => !('error' in call) && !withoutRunning(run, call));
-  await askForApprovals(run, runnable.slice(0, run.budget.left.toolCalls));
+  if (run.leases.areHeld && runnable.some(mayWaitLong)) await run.leases.giveBack();
+  const asked = runnable.slice(0, run.budget.left.toolCalls);
+  for (const call of asked) if (mustLook(run, call) && approvalReasons(run, call)) await look(run, call);
+  await askForApprovals(
+    run,
+    asked.filter((call) => isReadyToAsk(run, call)),
+  );
 
   const all: Result[] = [];
   for (const batch of batches(run, calls)) {
@@ -23,6 +32,15 @@ export async function runCalls(run: Run, calls: (Call | InvalidCall)[]): Promise
   }
   run.progress.recordStep(all);
 }
+
+const mayWaitLong = ({ ask, policy }: Call): boolean => Boolean(ask ?? policy.waits ?? policy.agent);
+
+const isReadyToAsk = (run: Run, call: Call): boolean =>
+  !mustLook(run, call) && !settledFor(run, call) && !withoutRunning(run, call);
+
+/** An outcome that holds this call back, and has been settled since the model's reply. */
+const settledFor = ({ ledger }: Run, call: Call): UnknownEffect | undefined =>
+  ledger.mayRepeat(call).find(({ settlement }) => settlement);
 
 const isPlainRead = (run: Run, call: Call | InvalidCall): call is Call =>
   !('error' in call) &&
@@ -60,12 +78,17 @@ async function resultOf(run: Run, call: Call | InvalidCall, maxBytes: number): P
     }
     // A person who has been asked is heard, even if the reason for asking has gone since.
     const needsPerson = run.waits.approvalOf(call) ?? approvalReasons(run, call);
-    const turn = needsPerson ? afterApproval(run, await awaitApproval(run, call)) : await execute(run, call, maxBytes);
+    const settled = run.waits.approvalOf(call) ? undefined : settledFor(run, call);
+    let turn: Turn;
+    if (settled) turn = afterSettlement(run, call, settled, settled.settlement!);
+    else if (!needsPerson) turn = await (isShared(run, call) ? executeShared : execute)(run, call, maxBytes);
+    else if (mustLook(run, call)) turn = await lookOrWait(run, call);
+    else turn = afterApproval(run, await awaitApproval(run, call));
     if (turn.status !== 'check_again') return turn;
   }
 }
 
-function afterApproval(run: Run, { outcome, reasons: { earlier } }: ClosedApproval): Turn {
+function afterApproval(run: Run, { call, outcome, reasons: { earlier } }: ClosedApproval): Turn {
   switch (outcome.type) {
     case 'approve':
     case 'edit':
@@ -80,15 +103,18 @@ function afterApproval(run: Run, { outcome, reasons: { earlier } }: ClosedApprov
       const reason = outcome.reason ? ` Reason: ${outcome.reason}` : '';
       return failed({ kind: 'rejected', message: `A person rejected this call, so it did not run.${reason}` });
     }
+    case 'happened':
     case 'not_happened':
-      run.ledger.confirmNotHappened(earlier!);
-      return CHECK_AGAIN;
-    case 'happened': {
-      run.ledger.confirmHappened(earlier!, outcome.result);
-      const content = `A person confirmed that the earlier call ${earlier!.tool} ${earlier!.brief} did happen, so this one did not run. Its result:\n${asText(outcome.result)}`;
-      return { status: 'done', via: 'person', content };
-    }
+      return afterSettlement(run, call, earlier!, outcome);
   }
+}
+
+function afterSettlement({ ledger }: Run, call: Call, earlier: UnknownEffect, settlement: Settlement): Turn {
+  ledger.confirm(earlier, settlement);
+  if (earlier.outcomeId) call.settled = [...(call.settled ?? []), earlier.outcomeId];
+  if (settlement.type === 'not_happened') return CHECK_AGAIN;
+  const content = `A person confirmed that the earlier call ${earlier.tool} ${earlier.brief} did happen, so this one did not run. Its result:\n${asText(settlement.result)}`;
+  return { status: 'done', via: 'person', content };
 }
 
 /** Puts a result into history, the count of repeats and the conversation. */

@@ -3,7 +3,10 @@ import type {
   EffectRecord,
   HandBack,
   Inheritance,
-  Json,
+  OpenOutcome,
+  OutcomeReport,
+  Settled,
+  Settlement,
   ToolCall,
   ToolDone,
   UnknownOutcome,
@@ -60,7 +63,9 @@ export class Ledger {
   private undoneKeys?: Counts;
   private heldByThread: CallName[];
   /** The entry that a write, an undo or a sub-agent in flight would leave if the run were terminated now. */
-  private inFlight?: SideEffect;
+  private inFlight?: { effect: SideEffect; report: OutcomeReport };
+  /** Of a terminated run: that entry's report, which nobody has filed. */
+  unreported?: OutcomeReport;
 
   constructor(
     private readonly run: Setting,
@@ -103,9 +108,15 @@ export class Ledger {
   }
 
   get unknownOutcomes(): UnknownOutcome[] {
-    return this.own.filter(isUnknown).map(({ runId, callId, tool, args, brief, key, outcome }) => {
+    const open = this.own.filter(isUnknown).filter(({ settlement }) => !settlement);
+    return open.map(({ runId, callId, tool, args, brief, key, outcome }) => {
       return { runId, callId, tool, args: args ?? brief, key, cause: outcome.cause };
     });
+  }
+
+  /** The ids of those that are filed, and not known to be settled. */
+  get openOutcomes(): string[] {
+    return this.entries.flatMap(({ outcomeId, settlement }) => (outcomeId && !settlement ? outcomeId : []));
   }
 
   /** A run that was reset has forgotten some of what it did. */
@@ -147,12 +158,13 @@ export class Ledger {
     return earlier?.action ?? `${this.run.host.origin} ${call.id} ${digestOf(call.args)}`;
   }
 
-  recordBegun(call: Call, request: ToolCall): void {
-    this.inFlight = this.unknownEffectOf(call, request, 'The run was terminated while the call was in flight.');
+  recordBegun(call: Call, report: OutcomeReport, request: ToolCall): void {
+    const effect = this.unknownEffectOf(call, request, 'The run was terminated while the call was in flight.');
+    this.inFlight = { effect, report };
   }
 
-  recordUndoBegun(effect: SideEffect): void {
-    this.inFlight = withUnknownUndo(effect, 'The run was terminated meanwhile.');
+  recordUndoBegun(effect: SideEffect, report: OutcomeReport): void {
+    this.inFlight = { effect: withUnknownUndo(effect, 'The run was terminated meanwhile.'), report };
   }
 
   recordNothingInFlight(): void {
@@ -161,9 +173,16 @@ export class Ledger {
 
   /** Makes this copy of `original` what a termination leaves of it. Returns whether a call was in flight. */
   recordTermination({ inFlight }: Ledger): boolean {
-    if (inFlight?.outcome.type === 'undo_unknown') this.replace(inFlight);
-    else if (inFlight && !this.current(inFlight)) this.add(inFlight);
-    return inFlight !== undefined;
+    if (!inFlight) return false;
+    const { effect, report } = inFlight;
+    if (effect.outcome.type === 'undo_unknown') this.replace(effect);
+    else if (!this.current(effect)) this.add(effect);
+    const recorded = this.current(effect);
+    if (recorded && isUnknown(recorded)) {
+      this.recordFiled(report.outcome);
+      this.unreported = report;
+    }
+    return true;
   }
 
   recordDone(call: Call, request: ToolCall, { content, value }: ToolDone): void {
@@ -184,15 +203,23 @@ export class Ledger {
     this.unanswered = this.unanswered.filter((each) => each.action !== action);
   }
 
-  /** A person says that a call with an unknown outcome did happen. */
-  confirmHappened(effect: SideEffect, value: Json): void {
-    const undo = effect.undo && { ...effect.undo, value };
-    this.replace({ ...effect, undo, outcome: { type: 'done', result: asText(value) } });
+  recordFiled({ id, runId, callId }: OpenOutcome): void {
+    const effect = this.entries.find((each) => isSameCall(each, { runId, callId }));
+    if (effect) this.replace({ ...effect, outcomeId: id });
   }
 
-  /** A person says that it did not. If it was its undo that was in doubt, that means that it is undone. */
-  confirmNotHappened(effect: SideEffect): void {
-    if (effect.outcome.type === 'undo_unknown') this.recordUndone(effect);
+  /** The outcome stays unknown until `confirm`. */
+  recordSettled({ id, settlement }: Settled): void {
+    const effect = this.entries.find(({ outcomeId }) => outcomeId === id);
+    if (effect) this.replace({ ...effect, settlement });
+  }
+
+  /** A person says whether a call happened. If its undo was in doubt, `not_happened` means that it is undone. */
+  confirm({ outcomeId, settlement: _, ...effect }: SideEffect, settlement: Settlement): void {
+    if (settlement.type === 'happened') {
+      const undo = effect.undo && { ...effect.undo, value: settlement.result };
+      this.replace({ ...effect, undo, outcome: { type: 'done', result: asText(settlement.result) } });
+    } else if (effect.outcome.type === 'undo_unknown') this.recordUndone(effect);
     else this.remove(effect);
   }
 
@@ -238,6 +265,7 @@ export class Ledger {
   /** A run that is retried has these already. */
   takeOverFromThread(unknown: EffectRecord[]): void {
     const added = unknown.map(fromRecord).filter((effect) => !this.current(effect));
+    for (const { outcomeId: id, settlement } of unknown) if (id && settlement) this.recordSettled({ id, settlement });
     this.entries = [...added, ...this.entries];
     this.heldByThread = unknown.map(nameOf);
   }
@@ -254,13 +282,18 @@ export class Ledger {
     return { args, ...this.effectOf(call, request, { type: 'unknown', cause: clip(cause, 500) }) };
   }
 
-  private effectOf({ id, tool, args, key, policy }: Call, { agent, action }: ToolCall, outcome: Outcome): SideEffect {
+  private effectOf(
+    { id, tool, args, key, policy, shared }: Call,
+    { agent, action }: ToolCall,
+    outcome: Outcome,
+  ): SideEffect {
     return {
       runId: this.run.host.runId,
       callId: id,
       tool,
       brief: briefOf(args),
       ...(key !== undefined && { key, digest: digestOf(args) }),
+      ...(shared && { shared }),
       ...(policy.agent && { anyTool: true }),
       ...(policy.undo && { args, undo: { agent, policy, action } }),
       outcome,

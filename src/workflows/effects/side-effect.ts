@@ -34,9 +34,11 @@ export const isSameCall = (a: Named, b: Named): boolean => a.runId === b.runId &
 export const isMadeBy = (effect: Named, runId: string): boolean =>
   effect.runId === runId || effect.runId.startsWith(`${runId}/`);
 
+export const undoUnknown = (why: string): string => `${UNDO_UNKNOWN} ${clip(why, 500)}`;
+
 export const withUnknownUndo = (effect: SideEffect, why: string): SideEffect => ({
   ...effect,
-  outcome: { type: 'undo_unknown', cause: `${UNDO_UNKNOWN} ${clip(why, 500)}`, result: toRecord(effect).result },
+  outcome: { type: 'undo_unknown', cause: undoUnknown(why), result: toRecord(effect).result },
 });
 
 /** A list of calls for the model to read. */

@@ -1,10 +1,12 @@
-import type { ToolVerdict, UndoReport } from '../../protocol';
+import type { SharedNames, ToolVerdict, UndoReport } from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import { toolSchedule } from '../policy/schedule';
 import { verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
+import { fileOutcome } from './outcomes';
 import { learnOfReset } from './reset';
-import type { SideEffect } from './side-effect';
+import { giveBack, holdOfUndo, reportOfUndo, tellKey } from './shared-effect';
+import { type SideEffect, undoUnknown } from './side-effect';
 import { tellWhatWasUndone } from './undone-notice';
 
 const AFTER_RESET = 'The run was reset, so the undo may have run before.';
@@ -35,23 +37,37 @@ function entryOf(effect: SideEffect | undefined): { list: keyof UndoReport; caus
 async function undoEffect(run: Run, effect: SideEffect): Promise<void> {
   const { host, ledger } = run;
   if (!ledger.wasReset) {
-    ledger.recordUndoBegun(effect);
-    const verdict = await callUndo(run, effect, effect.undo!);
+    ledger.recordUndoBegun(effect, reportOfUndo(run, effect));
+    const verdict = await (effect.shared ? callSharedUndo(run, effect, effect.shared) : callUndo(run, effect));
     ledger.recordNothingInFlight();
     if (verdict.type === 'done') return ledger.recordUndone(effect);
-    if (verdict.type === 'unknown') return ledger.recordUndoUnknown(effect, verdict.cause);
+    if (verdict.type === 'unknown') ledger.recordUndoUnknown(effect, verdict.cause);
     if (verdict.type === 'failed') return ledger.recordUndoFailed(effect, verdict.error.message);
     if (verdict.type === 'reset' && host.has('undo-before-reset')) await learnOfReset(run, verdict.execution);
   }
-  if (ledger.current(effect)?.outcome.type === 'done') ledger.recordUndoFailed(effect, AFTER_RESET);
+  const now = ledger.current(effect);
+  if (now?.outcome.type === 'done') ledger.recordUndoFailed(effect, AFTER_RESET);
+  if (now?.outcome.type === 'undo_unknown' && !now.outcomeId && host.has('file-outcome'))
+    await fileOutcome(run, reportOfUndo(run, effect, now.outcome.cause));
+}
+
+/** While the undo is under way, other runs are told neither that the action is done nor that it is not. */
+async function callSharedUndo(run: Run, effect: SideEffect, names: SharedNames): Promise<ToolVerdict> {
+  const hold = holdOfUndo(run, effect, names);
+  const { id, cause } = hold.report.outcome;
+  await tellKey(run, names, { type: 'undoing', hold });
+  const verdict = await callUndo(run, effect);
+  if (verdict.type === 'done')
+    await Promise.all([tellKey(run, names, { type: 'done', id, result: '' }), giveBack(run, names)]);
+  else if (verdict.type === 'failed') await tellKey(run, names, { type: 'released', id });
+  else
+    await tellKey(run, names, { type: 'unknown', id, cause: 'cause' in verdict ? undoUnknown(verdict.cause) : cause });
+  return verdict;
 }
 
 /** An undo has the effect of its tool: that of a write is attempted once. */
-async function callUndo(
-  run: Run,
-  { callId, tool, brief, args = {} }: SideEffect,
-  { agent, policy, action, value }: NonNullable<SideEffect['undo']>,
-): Promise<ToolVerdict> {
+async function callUndo(run: Run, { callId, tool, brief, args = {}, undo }: SideEffect): Promise<ToolVerdict> {
+  const { agent, policy, action, value } = undo!;
   const attempted = await run.host.call(
     'holdfast.tool',
     {

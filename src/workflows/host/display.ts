@@ -91,6 +91,8 @@ function waitDetails(wait: Wait): string {
       return `**Sleeps** until ${wait.until}.`;
     case 'delay':
       return `**Begins** at ${wait.until}.`;
+    case 'shared':
+      return `**Waits for shared state:** ${codeSpan(wait.cause)}`;
     case 'outage':
       return `**Waits out an outage** until ${wait.until}: ${codeSpan(wait.cause)}`;
   }

@@ -25,6 +25,7 @@ export type Attempted<Value> = { type: 'ok'; value: Value } | Unsuccessful;
 /** Everything that a run does to the world. Temporal is one host; `holdfast/testing` has another, in memory. */
 export interface Host {
   readonly runId: string;
+  readonly taskQueue: string;
   /** The first execution of the run. It tells two runs with one id apart. */
   readonly origin: string;
   /** The current execution, as it was before any reset. */
@@ -49,6 +50,8 @@ export interface Host {
   delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>>;
   /** Signals a sub-agent, once that has started. One that has ended is no error. */
   passOn(subAgent: string, name: 'send' | 'emit', payload: unknown): Promise<void>;
+  /** Signals another workflow. A receiver that is gone is no error. */
+  signal(workflowId: string, name: string, payload: unknown): Promise<void>;
   /** Waits for the run's turn. */
   enterThread(thread: string): Promise<Attempted<ThreadMemory>>;
   leaveThread(thread: string, leave: ThreadLeave): Promise<void>;

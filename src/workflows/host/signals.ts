@@ -17,3 +17,12 @@ function decoded({ payload }: RawValue): unknown {
     return undefined;
   }
 }
+
+/** False if the receiver has ended or is gone. */
+export function sendSignal(workflowId: string, name: string, payload: unknown, execution?: string): Promise<boolean> {
+  const sent = temporal.getExternalWorkflowHandle(workflowId, execution).signal(name, payload);
+  return sent.then(
+    () => true,
+    () => false,
+  );
+}

@@ -32,6 +32,7 @@ const MAX_REJOIN_MS = 86_400_000;
 /** The host of a real run. Create it in the workflow's root scope, and use it in a scope that cannot be cancelled. */
 export class TemporalHost implements Host {
   readonly runId = temporal.workflowInfo().workflowId;
+  readonly taskQueue = temporal.workflowInfo().taskQueue;
   readonly origin = temporal.workflowInfo().firstExecutionRunId;
   readonly execution = temporal.workflowInfo().originalExecutionRunId;
   private cancelRequested = false;
@@ -131,7 +132,6 @@ export class TemporalHost implements Host {
     await this.signal(threadWorkflowId(thread), SIGNALS.leave, leave);
   }
 
-  /** A receiver that is gone, such as a deleted thread, is no error. */
   async signal(workflowId: string, name: string, payload: unknown): Promise<void> {
     await this.attempt(false, () => temporal.getExternalWorkflowHandle(workflowId).signal(name, payload));
   }

@@ -91,6 +91,7 @@ function failedRound(failures: ModelFailure[], ms: number, isOutOfTime: boolean)
 function record(run: Run, { message, ref, verdict, usage, prompt }: ModelOutcome, { purpose }: Question): Reply {
   run.progress.recordReply();
   run.budget.spendOnModel(usage);
+  if (usage) run.leases.spend(usage);
   // The step after a summary has the instructions and tools of the step before it.
   if (typeof prompt === 'object' && !purpose) run.transcript.storedPrompt = prompt.digests;
   const joins = joinsConversation(verdict, purpose);

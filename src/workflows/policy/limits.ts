@@ -67,6 +67,7 @@ export const STOP_NOTICES = {
   tokens: 'it reached its limit on tokens',
   cost: 'it reached its limit on cost',
   duration: 'it reached its limit on working time',
+  budget: 'its budget is used up',
   loop: 'the model kept repeating a call',
   failures: 'its tool calls kept failing',
 } satisfies Record<StopReason, string>;

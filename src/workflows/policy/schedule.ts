@@ -100,3 +100,18 @@ export const QUERY_OF_ENDED: Schedule = {
   retry: { attempts: 10, initialMs: 500, maxMs: 30_000 },
   onCancel: 'ignore',
 };
+
+/** A question to a key or a counter. Its answer is never dropped, since it may grant something. */
+export const SHARED_STATE: Schedule = {
+  timeoutMs: 15_000,
+  retry: { attempts: 2, initialMs: 200, maxMs: 1_000 },
+  onCancel: 'ignore',
+  local: true,
+};
+
+/** For what must not be lost. */
+export const UNTIL_DONE: Schedule = {
+  timeoutMs: 15_000,
+  retry: { attempts: Infinity, initialMs: 200, maxMs: 60_000 },
+  onCancel: 'ignore',
+};

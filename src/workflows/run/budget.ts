@@ -56,6 +56,11 @@ export class Budget {
     return toolsLeft(this.state.limits, this.state.perTool);
   }
 
+  get boundsCost(): boolean {
+    const { budgets = [] } = this.run.policy;
+    return this.state.limits.costUsd !== undefined || budgets.some(({ measure }) => measure === 'costUsd');
+  }
+
   get isOutOfTime(): boolean {
     return this.left.duration === 0;
   }
@@ -87,7 +92,7 @@ export class Budget {
     const { state } = this;
     if (usage) state.usage = addUsage(state.usage, usageOfCall(usage));
     // Only a deploy that changed the model can get here with a limit on cost, which then cannot be kept.
-    if (state.usage.unpriced && state.limits.costUsd !== undefined) this.stopFor('cost');
+    if (state.usage.unpriced && this.boundsCost) this.stopFor('cost');
   }
 
   spendOnTool(tool: string): void {

@@ -11,6 +11,7 @@ import type { Run } from './run';
 export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding> {
   const { host, input } = run;
   run.mailbox.close();
+  if (run.leases.areHeld) await run.leases.giveBack();
   const undo = callsForUndo(run, conclusion) ? await undoEffects(run) : undefined;
   if (isId(input.thread)) await host.leaveThread(input.thread, leaveOf(run, conclusion));
 
@@ -45,5 +46,7 @@ export function handBackOf(run: Run, ending: RunEnding): HandBack {
   const { ledger, undoneKeys, wasReset } = run.ledger.save();
   const { perTool, waitedMs } = run.budget.save();
   const takenEvents = run.mailbox.save().taken;
-  return { version: STATE_VERSIONS.handBack, ending, ledger, undoneKeys, perTool, waitedMs, takenEvents, wasReset };
+  const { unreported } = run.ledger;
+  const version = STATE_VERSIONS.handBack;
+  return { version, ending, ledger, undoneKeys, perTool, waitedMs, takenEvents, unreported, wasReset };
 }

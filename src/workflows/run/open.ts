@@ -1,10 +1,12 @@
 /** What comes before the loop. */
-import type { WaitOutcome } from '../../protocol';
+import type { Inheritance, RunPolicy, WaitOutcome } from '../../protocol';
+import { watchOutcomes } from '../effects/outcomes';
 import { BOOKKEEPING } from '../policy/schedule';
 import { takeTurn } from '../thread/turn';
 import { checkVersion } from '../versions';
 import { beginWait, endWait, pause } from '../waits/wait';
 import { CANCELLED, type Conclusion, failure } from './conclusion';
+import { joinBudgets } from './leases';
 import type { Run } from './run';
 import type { Carried } from './state';
 
@@ -30,16 +32,24 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
     run.policy = { ...run.policy, hasOnEnd: opened.value.hasOnEnd };
     return failure(opened.value.code, opened.value.message);
   }
-  run.policy = opened.value.policy;
+  run.policy = withInheritance(opened.value.policy, inheritance);
   budget.setLimits(run.policy.limits, inheritance?.toolsLeft);
   budget.narrowTo(inheritance?.budget ?? {});
   if (run.policy.delayMs && !retry && (await delay(run, run.policy.delayMs)) === 'dropped') return CANCELLED;
 
   const refusal = (input.thread === undefined ? undefined : await takeTurn(run, input.thread)) ?? missingPrice(run);
   if (refusal) return refusal;
+  if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
   if (!run.hasBegun) run.transcript.append({ role: 'user', content: input.input, task: true });
   run.isReopening = false;
   return undefined;
+}
+
+/** A sub-agent spends from its caller's budgets too, and shares the keys of its caller's thread. */
+function withInheritance(policy: RunPolicy, inheritance?: Inheritance): RunPolicy {
+  if (!inheritance) return policy;
+  const budgets = joinBudgets([...(inheritance.budgets ?? []), ...(policy.budgets ?? [])]);
+  return { ...policy, budgets, thread: inheritance.thread };
 }
 
 async function delay(run: Run, delayMs: number): Promise<WaitOutcome> {
@@ -52,7 +62,7 @@ async function delay(run: Run, delayMs: number): Promise<WaitOutcome> {
 
 function missingPrice({ budget, policy }: Run): Conclusion | undefined {
   const unpriced = policy.models.find((model) => model.usdPerInputToken === undefined);
-  if (!unpriced || budget.limits.costUsd === undefined) return undefined;
+  if (!unpriced || !budget.boundsCost) return undefined;
   const message = `A costUsd limit needs the price of model "${unpriced.name}". Set its \`price\` option.`;
   return failure('price_unknown', message);
 }

@@ -11,6 +11,7 @@ import { Inbox } from '../waits/inbox';
 import { Mailbox } from '../waits/mailbox';
 import { Waits } from '../waits/waits';
 import { Budget } from './budget';
+import { Leases } from './leases';
 import { Progress } from './progress';
 import type { Setting } from './setting';
 import { blankState, type Checkpoint, type RunState } from './state';
@@ -18,6 +19,7 @@ import { blankState, type Checkpoint, type RunState } from './state';
 /** One run: the owner of each part of its state, and the two ways in which it shows that state. */
 export class Run implements Setting {
   readonly budget: Budget;
+  readonly leases: Leases;
   readonly ledger: Ledger;
   readonly progress: Progress;
   readonly fallbacks: Fallbacks;
@@ -56,6 +58,7 @@ export class Run implements Setting {
     this.undoOnCancel = state.undoOnCancel;
     this.leftOnThread = state.leftOnThread;
     this.budget = new Budget(this, state);
+    this.leases = new Leases(this, state.leases);
     this.ledger = new Ledger(this, state);
     this.mailbox = new Mailbox(this, state.mail);
     this.progress = new Progress(state);
@@ -75,6 +78,7 @@ export class Run implements Setting {
       ...this.budget.save(),
       ...this.ledger.save(),
       ...this.progress.save(),
+      leases: this.leases.save(),
       mail: this.mailbox.save(),
       outages: this.fallbacks.save(),
       window: this.window.save(),

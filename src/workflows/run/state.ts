@@ -5,6 +5,7 @@ import type { SavedWindow } from '../model/context-window';
 import type { LastFailures } from '../model/fallbacks';
 import type { SavedMail } from '../waits/mailbox';
 import type { SavedBudget } from './budget';
+import type { Lease } from './leases';
 import type { SavedProgress } from './progress';
 
 /** All that a run knows between two steps, as it is stored. Each part has one owner in `Run`. */
@@ -15,6 +16,7 @@ export interface RunState extends SavedBudget, SavedLedger, SavedProgress {
   /** Their agents. */
   callers?: string[];
   mail?: SavedMail;
+  leases?: Lease[];
   outages: LastFailures;
   undoOnCancel?: boolean;
   window: SavedWindow;

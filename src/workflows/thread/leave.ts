@@ -10,7 +10,7 @@ type Ended = Pick<Conclusion, 'status'> & { code?: string };
 const REFUSED = '[Removed, because the provider refused the request that had it.]';
 
 export function leaveOf(run: Run, ended: Ended): ThreadLeave {
-  const leave = { version: STATE_VERSIONS.leave, runId: run.host.runId };
+  const leave = { version: STATE_VERSIONS.leave, runId: run.host.runId, unreported: run.ledger.unreported };
   if (!run.hasTurn) return { ...leave, said: saidBeforeTurn(run, ended) };
   const { messages: own, fromThread } = run.transcript;
   const all = conversationLeft(run, ended);

@@ -1,7 +1,7 @@
 import * as temporal from '@temporalio/workflow';
 import { NO_USAGE, QUERIES, type TemporalActivities, type ThreadLeave } from '../../protocol';
 import { activityOptions } from '../host/activity-options';
-import { QUERY_OF_ENDED } from '../policy/schedule';
+import { QUERY_OF_ENDED, UNTIL_DONE } from '../policy/schedule';
 
 const UNREADABLE = 'An earlier run of this thread was terminated, and what it had done could not be read.';
 
@@ -11,7 +11,12 @@ export async function leaveOfTerminated(runId: string, hadTurn: boolean): Promis
     activityOptions(QUERY_OF_ENDED),
   );
   const answer = await queryEnded({ runId, query: QUERIES.leave }).catch(() => undefined);
-  if (answer?.type === 'answer') return answer.value as ThreadLeave;
+  if (answer?.type === 'answer') {
+    const leave = answer.value as ThreadLeave;
+    const activities = temporal.proxyActivities<TemporalActivities>(activityOptions(UNTIL_DONE));
+    if (leave.unreported) await activities['holdfast.reportOutcome'](leave.unreported);
+    return leave;
+  }
   if (answer?.type === 'never_ran' || !hadTurn) return { runId };
   const anything = { runId, callId: '0', tool: 'run', brief: runId, anyTool: true, doubt: UNREADABLE };
   return { runId, memory: { keep: Number.MAX_SAFE_INTEGER, messages: [], usage: NO_USAGE, doubts: [anything] } };

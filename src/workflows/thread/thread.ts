@@ -1,9 +1,11 @@
 import * as temporal from '@temporalio/workflow';
 import {
   addUsage,
+  type EffectRecord,
   type Message,
   NO_USAGE,
   parseAppended,
+  parseSettled,
   QUERIES,
   SIGNALS,
   type ThreadLeave,
@@ -62,6 +64,12 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   temporal.setHandler(temporal.defineSignal<[ThreadLeave?]>(SIGNALS.leave), (leave) => {
     if (isId(leave?.runId)) takeLeave(leave);
   });
+  // The next run tells its model, and then leaves without it.
+  onSignal(SIGNALS.settled, (signal) => {
+    const { id, settlement } = parseSettled(signal) ?? {};
+    const doubts = state.memory.doubts.map((each) => (id && each.outcomeId === id ? { ...each, settlement } : each));
+    state.memory = { ...state.memory, doubts };
+  });
   // A new execution has a history that only today's code has to replay.
   temporal.setHandler(temporal.defineSignal(SIGNALS.renew), () => {
     if (has('renew-thread')) changed = renew = true;
@@ -117,9 +125,11 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
 /** A run that was reset after it had left has no turn. Its messages no longer fit, but what it spent and did counts. */
 function merged(old: ThreadMemory, added: NonNullable<ThreadLeave['memory']>, hasTurn: boolean): ThreadMemory {
   const untouched = old.doubts.filter((each) => !added.doubts.some((other) => isSameCall(each, other)));
+  const keepingSettlement = (effect: EffectRecord) =>
+    old.doubts.find((each) => each.settlement && each.outcomeId === effect.outcomeId) ?? effect;
   return {
     messages: hasTurn ? [...old.messages.slice(0, added.keep), ...added.messages] : old.messages,
     usage: addUsage(old.usage, added.usage),
-    doubts: [...untouched, ...added.doubts.filter(({ doubt }) => doubt)],
+    doubts: [...untouched, ...added.doubts.filter(({ doubt }) => doubt).map(keepingSettlement)],
   };
 }

@@ -7,6 +7,7 @@ import {
   type Decision,
   type JsonObject,
   type Note,
+  outcomeWorkflowId,
   parseDecision,
   SIGNALS,
 } from '../../protocol';
@@ -89,6 +90,9 @@ async function decideIfAuthorized(
     wait.outcome = decision;
   }
   run.publish();
+  const outcomeId = wait.reasons.earlier?.outcomeId;
+  if (outcomeId && (decision.type === 'happened' || decision.type === 'not_happened'))
+    await run.host.signal(outcomeWorkflowId(outcomeId), SIGNALS.settle, decision);
   return undefined;
 }
 
@@ -111,8 +115,9 @@ async function edit(
     run.publish();
     return { because: 'invalid_edit', message: edited.error.message };
   }
-  const { key, preview, approvers = 0, approvalTimeoutMs = call.approvalTimeoutMs } = edited;
+  const { key, keyId, quota, preview, approvers = 0, approvalTimeoutMs = call.approvalTimeoutMs } = edited;
   Object.assign(call, { args: edited.args ?? args, key, preview, approvalTimeoutMs, edited: true });
+  Object.assign(call, { keyId, quota, seen: undefined });
   // An edit can call for more people, and never for fewer.
   if (approvers > (call.approvers ?? 1)) Object.assign(call, { approvers, ask: call.ask || true });
   return undefined;

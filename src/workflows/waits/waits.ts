@@ -17,6 +17,10 @@ export interface ApprovalWait {
 
 /** The one table of what a run waits for, oldest first. */
 export class Waits {
+  /** How often a shared key has said that its answer no longer holds. */
+  keyChanges = 0;
+  /** By shared state, in a row. */
+  timesBlocked = 0;
   private readonly rows = new Set<ApprovalWait | Wait>();
 
   add(row: ApprovalWait | Wait): void {

@@ -18,7 +18,7 @@ test('a message withdraws the approvals, and the model is told that it may ask a
 });
 
 test('a write in flight finishes, and the calls after it do not begin', async () => {
-  const pay = spyTool('pay', 'write', () => host.signal('send', 'Stop.').then(() => 'paid'));
+  const pay = spyTool('pay', 'write', () => host.receive('send', 'Stop.').then(() => 'paid'));
   const model = scriptedModel([[1, 2].map((order) => ({ tool: 'pay', args: { order } })), 'Stopped.']);
   const { host } = worldOf(agentOf(model, { tools: [pay] }));
   await host.runToEnd();
@@ -50,7 +50,7 @@ test.each([
 ])('a message that is %s is refused', async (_, message, because) => {
   const model = scriptedModel(['Done.']);
   const { world, host } = worldOf(agentOf(model));
-  await host.signal('send', message);
+  await host.receive('send', message);
   await host.runToEnd();
   expect(refusals(world)).toEqual([because]);
   expect(userTexts(model.requests[0])).toEqual(['Go.']);
@@ -58,10 +58,10 @@ test.each([
 
 test('a message past the backlog is refused, and is accepted when it is sent again later', async () => {
   const model = scriptedModel([{ tool: 'look' }, 'Done.']);
-  const look = spyTool('look', 'read', () => host.signal('send', { text: '100', id: '100' }));
+  const look = spyTool('look', 'read', () => host.receive('send', { text: '100', id: '100' }));
   const { world, host } = worldOf(agentOf(model, { tools: [look] }));
   const texts = Array.from({ length: 101 }, (_, index) => String(index));
-  for (const text of texts) await host.signal('send', { text, id: text });
+  for (const text of texts) await host.receive('send', { text, id: text });
   await host.runToEnd();
   expect(refusals(world)).toEqual(['backlog']);
   expect(userTexts(model.requests[1]).join('\n').match(/\d+/g)).toEqual(texts);
@@ -107,7 +107,7 @@ describe('under any race with an ending', () => {
         if (now === cancelAt) world.cancelled = true;
         for (const { id } of sends.filter(({ at }) => at === now)) {
           sent.push(`<m${id}>`);
-          handlers.push(host.signal('send', { text: `<m${id}>`, id: String(id) }));
+          handlers.push(host.receive('send', { text: `<m${id}>`, id: String(id) }));
         }
       },
     });

@@ -80,7 +80,7 @@ test.each([
   [SLEEP, 'the time'],
   [PAYMENT, 'the event "paid:9"'],
 ])('a message wakes %j, and the model is told what it waited for', async (call, wanted) => {
-  const { messages, ...rest } = await during(call, (host) => host.signal('send', 'Wake up.'));
+  const { messages, ...rest } = await during(call, (host) => host.receive('send', 'Wake up.'));
   expect(rest).toEqual({ status: 'completed', outcome: 'woken', skippedMs: 0 });
   expect(messages.find(({ role }) => role === 'tool').content).toContain(wanted);
   expect(messages.at(-1)).toMatchObject({ role: 'user', content: 'Wake up.' });

@@ -1,0 +1,12 @@
+/** The ids of the workflows that runs share. They are hashes, since ids are never encrypted. */
+import { createHash } from 'node:crypto';
+import type { BudgetPolicy } from '../protocol';
+
+export const hashOf = (...parts: string[]): string => createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+
+export const keyId = (tool: string, key: string): string => `holdfast-key/${hashOf(tool, key)}`;
+
+export const quotaId = (tool: string, by: string): string => `holdfast-quota/${hashOf(tool, by)}`;
+
+export const budgetId = (by: string, measure: BudgetPolicy['measure']): string =>
+  `holdfast-budget/${hashOf(by, measure)}`;

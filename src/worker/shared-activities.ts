@@ -1,0 +1,52 @@
+/** How a run reaches the workflows that it shares with others. */
+import { activityInfo, cancelled, getClient } from '@temporalio/activity';
+import { WithStartWorkflowOperation, WorkflowNotFoundError } from '@temporalio/client';
+import { reportOutcome } from '../client/report-outcome';
+import {
+  outcomeWorkflowId,
+  SHARED_TASK_QUEUE,
+  type Settled,
+  type Settlement,
+  type SharedActivities,
+  SIGNALS,
+  UPDATES,
+  WORKFLOWS,
+} from '../protocol';
+
+/** An answer needs a worker, and one that is stopping gives none. */
+function ask<Answer>(workflowType: string, workflowId: string, question: unknown): Promise<Answer> {
+  const startWorkflowOperation = new WithStartWorkflowOperation(workflowType, {
+    workflowId,
+    taskQueue: SHARED_TASK_QUEUE,
+    workflowIdConflictPolicy: 'USE_EXISTING',
+  });
+  const answer = getClient().workflow.executeUpdateWithStart(UPDATES.ask, { args: [question], startWorkflowOperation });
+  return Promise.race([answer as Promise<Answer>, cancelled()]);
+}
+
+async function watch(id: string): Promise<Settled[]> {
+  const handle = getClient().workflow.getHandle(outcomeWorkflowId(id));
+  try {
+    await handle.signal(SIGNALS.watch, activityInfo().workflowExecution!.workflowId).catch(ignoreNotFound);
+    const { status } = await handle.describe();
+    return status.name === 'COMPLETED' ? [{ id, settlement: (await handle.result()) as Settlement }] : [];
+  } catch (error) {
+    ignoreNotFound(error);
+    return [];
+  }
+}
+
+function ignoreNotFound(error: unknown): void {
+  if (!(error instanceof WorkflowNotFoundError)) throw error;
+}
+
+export const sharedActivities: SharedActivities = {
+  async 'holdfast.askKey'({ id, ...question }) {
+    const execution = activityInfo().workflowExecution!.runId;
+    if (question.hold && question.hold.execution !== execution) return { type: 'reset', execution };
+    return ask(WORKFLOWS.key, id, question);
+  },
+  'holdfast.askCounter': ({ id, ...question }) => ask(WORKFLOWS.counter, id, question),
+  'holdfast.reportOutcome': (report) => reportOutcome(getClient(), report),
+  'holdfast.watchOutcomes': async (ids) => (await Promise.all(ids.map(watch))).flat(),
+};

@@ -1,0 +1,31 @@
+import * as temporal from '@temporalio/workflow';
+import {
+  type Adjustment,
+  type CounterAnswer,
+  type CounterQuestion,
+  QUERIES,
+  type SavedCounter,
+  SIGNALS,
+  UPDATES,
+} from '../../protocol';
+import { onSignal } from '../host/signals';
+import { checkVersion, STATE_VERSIONS } from '../versions';
+import { Counter } from './counter';
+
+const SHORTEST_LIFE_MS = 60_000;
+
+/** Holds one counter for as long as anything in it counts. */
+export async function agentCounter(carried?: SavedCounter & { version: number }): Promise<void> {
+  if (carried) checkVersion('counter', carried);
+  const counter = new Counter(() => Date.now(), carried);
+  const ask = temporal.defineUpdate<CounterAnswer, [CounterQuestion]>(UPDATES.ask);
+  temporal.setHandler(ask, (question) => counter.ask(question));
+  temporal.setHandler(temporal.defineQuery(QUERIES.shares), () => counter.state);
+  onSignal(SIGNALS.adjust, (adjustment) => void (adjustment && counter.adjust(adjustment as Adjustment)));
+
+  const isLong = () => temporal.workflowInfo().continueAsNewSuggested;
+  do {
+    if (await temporal.condition(isLong, Math.max(SHORTEST_LIFE_MS, counter.msLeft)))
+      await temporal.continueAsNew<typeof agentCounter>({ ...counter.state, version: STATE_VERSIONS.counter });
+  } while (counter.msLeft > 0);
+}

@@ -1,0 +1,57 @@
+import * as temporal from '@temporalio/workflow';
+import {
+  type KeyAnswer,
+  type KeyNews,
+  type KeyQuestion,
+  parseSettled,
+  type SharedActivities,
+  SIGNALS,
+  UPDATES,
+} from '../../protocol';
+import { activityOptions } from '../host/activity-options';
+import { onSignal, sendSignal } from '../host/signals';
+import { UNTIL_DONE } from '../policy/schedule';
+import { checkVersion, STATE_VERSIONS } from '../versions';
+import { Key, type SavedKey } from './key';
+
+/** How soon it checks that its holder is still there. Each check doubles the time to the next. */
+const CHECK_MS = { first: 3_000, max: 3_600_000 };
+
+/** Holds one shared key. It stays open for as long as the key lasts, so retention never removes it. */
+export async function agentKey(carried?: SavedKey & { version: number }): Promise<void> {
+  if (carried) checkVersion('key', carried);
+  const key = new Key({ now: () => Date.now(), uuid: temporal.uuid4 }, carried);
+  const { state, toReport, toWake } = key;
+  const activities = temporal.proxyActivities<SharedActivities>(activityOptions(UNTIL_DONE));
+  const changed = (runId: string, execution?: string) =>
+    sendSignal(runId, SIGNALS.keyChanged, temporal.workflowInfo().workflowId, execution);
+
+  temporal.setHandler(temporal.defineUpdate<KeyAnswer, [KeyQuestion]>(UPDATES.ask), (question) => key.ask(question));
+  onSignal(SIGNALS.keyNews, (news) => void (news && key.hear(news as KeyNews)));
+  onSignal(SIGNALS.settled, (signal) => {
+    const settled = parseSettled(signal);
+    if (settled) key.settle(settled);
+  });
+
+  const hasWork = () => toReport.length + toWake.length > 0;
+  const isLong = () => temporal.workflowInfo().continueAsNewSuggested;
+  for (let checkMs = CHECK_MS.first; ;) {
+    while (hasWork()) {
+      for (const report of toReport.splice(0)) await activities['holdfast.reportOutcome'](report);
+      await Promise.all(toWake.splice(0).map((runId) => changed(runId)));
+    }
+    if (key.msLeft === 0) return;
+    if (isLong()) await temporal.continueAsNew<typeof agentKey>({ ...state, version: STATE_VERSIONS.key });
+
+    const { hold, expiresAt } = state;
+    const waitMs = hold ? checkMs : key.msLeft;
+    const expiresSooner = () => (waitMs === undefined ? key.msLeft !== undefined : state.expiresAt < expiresAt);
+    const hasMoved = () => hasWork() || isLong() || state.hold !== hold || expiresSooner();
+    await (waitMs === undefined ? temporal.condition(hasMoved) : temporal.condition(hasMoved, waitMs));
+    if (state.hold !== hold) checkMs = CHECK_MS.first;
+    if (!hold || hasMoved()) continue;
+    // A signal fails if its execution has ended. Whatever that execution said has come in before the failure.
+    if (!(await changed(hold.runId, hold.execution))) key.loseHolder(hold);
+    checkMs = Math.min(checkMs * 2, CHECK_MS.max);
+  }
+}

@@ -1,0 +1,150 @@
+import type { EffectRecord, Hold, KeyAnswer, KeyNews, KeyQuestion, OutcomeReport, Settled } from '../../protocol';
+import { asText } from '../../text';
+
+/** A call whose outcome is unknown. */
+type Doubt = Pick<Hold, 'token' | 'digest' | 'brief'> & { effect: EffectRecord; isUndo: boolean };
+
+export interface SavedKey {
+  /** Every attempt makes its idempotency key from this. */
+  action: string;
+  ttlMs: number;
+  expiresAt: number;
+  done?: Pick<Hold, 'token' | 'digest' | 'brief'> & { result: string };
+  hold?: Hold;
+  doubts: Doubt[];
+  /** Runs that wait for the hold to end. */
+  waiting: string[];
+  /** Runs that ask a person, and need not once the action is done or its doubts have changed. */
+  watching: string[];
+}
+
+export interface Clock {
+  now(): number;
+  uuid(): string;
+}
+
+/** Until its first question. */
+const FIRST_TTL_MS = 60_000;
+/** Those before them look again by themselves: at their next try, or after their approval. */
+const MAX_RUNS = 1_000;
+
+const idOf = ({ report }: Hold): string => report.outcome.id;
+const adding = (runs: string[], runId: string): string[] => [...new Set([...runs, runId])].slice(-MAX_RUNS);
+
+/** One action, for all the runs that share its key. */
+export class Key {
+  readonly state: SavedKey;
+  /** What its owner has to do: file these, and send those runs `keyChanged`. */
+  readonly toReport: OutcomeReport[] = [];
+  readonly toWake: string[] = [];
+
+  constructor(
+    private readonly clock: Clock,
+    saved?: SavedKey,
+  ) {
+    const expiresAt = clock.now() + FIRST_TTL_MS;
+    this.state = saved ?? {
+      action: clock.uuid(),
+      ttlMs: FIRST_TTL_MS,
+      expiresAt,
+      doubts: [],
+      waiting: [],
+      watching: [],
+    };
+  }
+
+  /** Undefined while it is held or in doubt: only a known outcome is ever forgotten. */
+  get msLeft(): number | undefined {
+    const { hold, doubts, expiresAt } = this.state;
+    return hold || doubts.length > 0 ? undefined : Math.max(0, expiresAt - this.clock.now());
+  }
+
+  ask({ runId, ttlMs, hold, despite }: KeyQuestion): KeyAnswer {
+    const { state } = this;
+    if (this.msLeft === 0) this.startAfresh();
+    if (state.done && !state.hold) return { type: 'done', ...state.done };
+    state.ttlMs = ttlMs;
+    this.renew();
+    // An execution makes one call at a time. If it asks while it holds the key, it never got the first answer.
+    if (state.hold && state.hold.execution !== hold?.execution) {
+      state.waiting = adding(state.waiting, runId);
+      return { type: 'busy', runId: state.hold.runId };
+    }
+    const effects = state.doubts.map(({ effect }) => effect);
+    const isHeldBack = effects.some(({ outcomeId }) => !despite.includes(outcomeId!));
+    if (hold && !isHeldBack) state.hold = hold;
+    else state.watching = adding(state.watching, runId);
+    return isHeldBack ? { type: 'unknown', effects } : { type: 'free', action: state.action };
+  }
+
+  hear(news: KeyNews): void {
+    const { state } = this;
+    const { hold } = state;
+    if (news.type === 'undoing') {
+      if (!hold && state.done?.token === news.hold.token) state.hold = news.hold;
+    } else if (hold && idOf(hold) === news.id) {
+      this.endHold();
+      if (news.type === 'unknown') this.recordUnknown(hold, news.cause);
+      if (news.type === 'done') this.recordKnown(hold, hold.report.outcome.undo ? undefined : news.result);
+    }
+  }
+
+  /** The execution that held it has ended. */
+  loseHolder(hold: Hold): void {
+    this.hear({ type: 'unknown', id: idOf(hold), cause: hold.report.outcome.cause });
+  }
+
+  settle({ id, settlement }: Settled): void {
+    const { state } = this;
+    // Its run or its thread may have filed the outcome before the key has heard of it.
+    if (state.hold && idOf(state.hold) === id) this.loseHolder(state.hold);
+    const doubt = state.doubts.find(({ effect }) => effect.outcomeId === id);
+    if (!doubt) return;
+    state.doubts = state.doubts.filter((each) => each !== doubt);
+    if (settlement.type === 'happened') this.recordKnown(doubt, asText(settlement.result));
+    else if (doubt.isUndo && !state.done) this.recordKnown(doubt, undefined);
+    else this.changed();
+  }
+
+  private endHold(): void {
+    const { state } = this;
+    state.hold = undefined;
+    this.toWake.push(...state.waiting.splice(0));
+    this.renew();
+  }
+
+  /** With no result, the action has been undone. */
+  private recordKnown({ token, digest, brief }: Omit<Doubt, 'effect' | 'isUndo'>, result: string | undefined): void {
+    if (result === undefined) this.startAfresh();
+    else this.state.done ??= { token, digest, brief, result };
+    this.changed();
+  }
+
+  private recordUnknown({ token, digest, brief, report }: Hold, cause: string): void {
+    const { state } = this;
+    const { id, runId, callId, tool, undo } = report.outcome;
+    const effect = { runId, callId, tool, brief, doubt: cause, outcomeId: id };
+    state.doubts.push({ token, digest, brief, effect, isUndo: undo === true });
+    if (undo) state.done = undefined;
+    this.toReport.push({
+      ...report,
+      outcome: { ...report.outcome, cause },
+      reconcile: report.reconcile && { ...report.reconcile, action: state.action },
+    });
+    this.changed();
+  }
+
+  /** The service would answer the old idempotency key with the old result. */
+  private startAfresh(): void {
+    Object.assign(this.state, { done: undefined, action: this.clock.uuid() });
+  }
+
+  private changed(): void {
+    this.toWake.push(...this.state.watching.splice(0));
+    this.renew();
+  }
+
+  private renew(): void {
+    this.state.expiresAt = this.clock.now() + this.state.ttlMs;
+  }
+}

@@ -1,0 +1,108 @@
+import * as temporal from '@temporalio/workflow';
+import {
+  type Activities,
+  type Approval,
+  type JsonObject,
+  type OutcomeReport,
+  parseSettlement,
+  type SettleAnswer,
+  type Settlement,
+  SIGNALS,
+  UPDATES,
+} from '../../protocol';
+import { asText, clip, codeSpan, isId } from '../../text';
+import { activityOptions } from '../host/activity-options';
+import { onSignal, sendSignal } from '../host/signals';
+import { BOOKKEEPING, reconcileSchedule } from '../policy/schedule';
+import { noticesOf } from './notices';
+
+/** Runs that have only taken the outcome over. Those before the latest have most likely ended. */
+const MAX_WATCHERS = 100;
+
+/** One unknown outcome. It is open until it is settled, and then tells all that it has held back. */
+export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
+  const { id, tool, args, cause } = report.outcome;
+  let settlement: Settlement | undefined;
+  let told: Promise<unknown> | undefined;
+  let watchers: string[] = [];
+  temporal.setCurrentDetails(
+    `**Outcome unknown:** ${codeSpan(`${tool} ${clip(asText(args), 1_000)}`)}\n\n${codeSpan(cause)}`,
+  );
+
+  onSignal(SIGNALS.watch, (runId) => void (isId(runId) && (watchers = [...watchers, runId].slice(-MAX_WATCHERS))));
+  onSignal(SIGNALS.settle, async (value) => void (await settleIfAuthorized(value)));
+  temporal.setHandler(temporal.defineUpdate<SettleAnswer, [unknown]>(UPDATES.settle), settleIfAuthorized);
+  temporal.setHandler(temporal.defineUpdate<SettleAnswer>(UPDATES.reconcile), async (): Promise<SettleAnswer> => {
+    const found = await reconcile(report);
+    return typeof found === 'string' ? { type: 'still_unknown', message: found } : settle(found);
+  });
+
+  async function settleIfAuthorized(value: unknown): Promise<SettleAnswer> {
+    const parsed = parseSettlement(value);
+    if (typeof parsed === 'string') return { type: 'malformed', message: parsed };
+    const message = await whyUnauthorized(report, parsed);
+    return message ? { type: 'unauthorized', message } : settle(parsed);
+  }
+
+  /** The first one stands. It answers once all have been told, so that the next run finds nothing held back. */
+  async function settle(given: Settlement): Promise<SettleAnswer> {
+    settlement ??= given;
+    await (told ??= tell(settlement));
+    return { type: settlement === given ? 'settled' : 'too_late', settlement };
+  }
+
+  async function tell(found: Settlement): Promise<void> {
+    for (const notice of noticesOf(report, found)) await sendSignal(...notice);
+  }
+
+  await temporal.condition(() => settlement !== undefined);
+  await told;
+  do {
+    await Promise.all(watchers.splice(0).map((runId) => sendSignal(runId, SIGNALS.settled, { id, settlement })));
+    await temporal.condition(temporal.allHandlersFinished);
+  } while (watchers.length > 0);
+  return settlement!;
+}
+
+const causeOf = (error: unknown): string => ((error as Error).cause as Error | undefined)?.message ?? String(error);
+
+/** `authorize` is given the question as an approval. */
+function whyUnauthorized({ outcome, agents, context }: OutcomeReport, decision: Settlement) {
+  const { id, runId, agent, callId, tool, args, cause, since } = outcome;
+  const approval: Approval = {
+    ...{ id, runId, agent, callId, tool, args },
+    why: 'unknown_outcome',
+    explanation: cause,
+    decisions: ['happened', 'not_happened'],
+    requestedAt: since,
+    expiresAt: '9999-12-31T00:00:00.000Z',
+  };
+  const activities = temporal.proxyLocalActivities<Activities>(activityOptions(BOOKKEEPING));
+  return activities['holdfast.authorize']({ agents, context, decision, approval }).catch(
+    (error) => `It could not be checked. ${causeOf(error)}`,
+  );
+}
+
+/** What the tool's `reconcile` has found, or why that settles nothing. */
+async function reconcile({ outcome, context, reconcile: how }: OutcomeReport): Promise<Settlement | string> {
+  if (!how) return 'There is no `reconcile` to ask about this call.';
+  const { agent, callId, tool, args, since } = outcome;
+  const { policy, action } = how;
+  const mayBeRunning = Date.now() < Date.parse(since) + 2 * policy.timeoutMs;
+  const schedule = reconcileSchedule(policy);
+  const { taskQueue, startWithinMs: scheduleToStartTimeout } = schedule;
+  const options = { ...activityOptions(schedule), taskQueue, scheduleToStartTimeout };
+  const call = { agent, context, callId, tool, args: args as JsonObject, effect: policy.effect, action };
+  try {
+    const found = await temporal
+      .proxyActivities<Activities>(options)
+      ['holdfast.reconcile']({ ...call, runId: outcome.runId });
+    if (found.type === 'done') return { type: 'happened', result: found.content, by: 'reconcile' };
+    if (found.type === 'unknown') return found.cause;
+    return mayBeRunning
+      ? 'It has not happened yet, and may still be running. Ask again later.'
+      : { type: 'not_happened', by: 'reconcile' };
+  } catch (error) {
+    return `\`reconcile\` failed. ${causeOf(error)}`;
+  }
+}

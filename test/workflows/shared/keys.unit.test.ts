@@ -1,0 +1,161 @@
+import fc from 'fast-check';
+import { agentTool, defineAgent, ToolError } from '../../../src';
+import { scriptedModel, sharedState } from '../../../src/testing';
+import { play, spyTool } from '../../support/play';
+
+const PAY = { tool: 'pay', args: { order: '7', cents: 5 } };
+const lost = () => Promise.reject(new ToolError('timeout', 'No answer.'));
+const refused = () => Promise.reject(new ToolError('failed', 'No funds.'));
+
+/** A tool with a global key, and a way to run one more ticket with it. `acts` are its first calls. */
+function bank({ acts = [], ...options } = {}) {
+  const keys = [];
+  const act = (_, { idempotencyKey }, number) =>
+    keys.push(idempotencyKey) && (acts[number - 1]?.() ?? `receipt ${number}`);
+  const pay = spyTool('pay', 'write', act, { key: ({ order }) => order, keyScope: 'global', ...options });
+  const shared = sharedState();
+  const ticket = (given, script = [PAY, 'Done.']) => play({ tools: [pay] }, script, { shared, ...given });
+  return { pay, keys, shared, ticket };
+}
+
+test('of runs that race, one pays and all get its receipt', async () => {
+  const { pay, ticket } = bank();
+  const runs = await Promise.all([ticket(), ticket(), ticket()]);
+  expect(pay.calls).toHaveLength(1);
+  expect(runs.map(({ results }) => results[0])).toEqual(runs.map(() => expect.stringContaining('receipt 1')));
+});
+
+test('other arguments under a used key are a conflict', async () => {
+  const { pay, ticket } = bank();
+  await ticket();
+  const { results } = await ticket({}, [{ tool: 'pay', args: { order: '7', cents: 6 } }, 'Done.']);
+  expect(results[0]).toContain('conflicts with a finished one');
+  expect(pay.calls).toHaveLength(1);
+});
+
+test('nobody is asked to approve what is done, and a rejection does not use the key up', async () => {
+  const { pay, ticket } = bank({ needsApproval: true });
+  await ticket({ decisions: [{ type: 'reject' }] });
+  await ticket({ decisions: [{ type: 'approve' }] });
+  expect(await ticket()).toMatchObject({ approvals: [], results: [expect.stringContaining('receipt 1')] });
+  expect(pay.calls).toHaveLength(1);
+});
+
+test('an edit is checked against the key of its new arguments', async () => {
+  const { pay, ticket } = bank({ needsApproval: true });
+  await ticket({ decisions: [{ type: 'approve' }] });
+  const decisions = [{ type: 'edit', args: PAY.args }];
+  const { results } = await ticket({ decisions }, [{ tool: 'pay', args: { order: '8', cents: 5 } }, 'Done.']);
+  expect(results[0]).toContain('receipt 1');
+  expect(pay.calls).toHaveLength(1);
+});
+
+test('a plain failure frees the key, and the next attempt has the same idempotency key', async () => {
+  const { keys, ticket } = bank({ acts: [refused] });
+  await ticket();
+  expect((await ticket()).results).toEqual(['receipt 2']);
+  expect(keys).toEqual([keys[0], keys[0]]);
+});
+
+test('an undo frees the key under a new idempotency key, and only the run that paid undoes', async () => {
+  const undo = jest.fn();
+  const { keys, ticket } = bank({ undo });
+  await ticket({}, [PAY]);
+  expect((await ticket()).results).toEqual(['receipt 2']);
+  await ticket({}, [PAY]);
+  expect(undo).toHaveBeenCalledTimes(1);
+  expect(new Set(keys).size).toBe(2);
+});
+
+test.each([
+  ['fails leaves the action done', refused, []],
+  ['is unknown holds other runs back', lost, [{ why: 'unknown_outcome' }]],
+])('an undo that %s', async (_, undo, approvals) => {
+  const { pay, ticket } = bank({ undo });
+  await ticket({}, [PAY]);
+  expect(await ticket()).toMatchObject({ approvals });
+  expect(pay.calls).toHaveLength(1);
+});
+
+test('a key lasts for keyTtl from its action, and is then a new action', async () => {
+  const { keys, shared, ticket } = bank({ keyTtl: '10d' });
+  const counts = [];
+  for (let run = 0; run < 3; run++, shared.advance('6d')) counts.push((await ticket(), new Set(keys).size));
+  expect(counts).toEqual([1, 1, 2]);
+});
+
+describe('an unknown outcome', () => {
+  test('holds back every run, whatever time has passed and even with autoApprove', async () => {
+    const { pay, shared, ticket } = bank({ acts: [lost] });
+    await ticket();
+    shared.advance('400d');
+    expect(await ticket({ autoApprove: true })).toMatchObject({ approvals: [{ why: 'unknown_outcome' }] });
+    expect(pay.calls).toHaveLength(1);
+  });
+
+  test.each([
+    [{ type: 'happened', result: 'receipt 0' }, 'receipt 0', 1],
+    [{ type: 'not_happened' }, 'receipt 2', 2],
+    [{ type: 'approve' }, 'receipt 2', 2],
+  ])('answered with %j in one run is answered for the next', async (decision, receipt, calls) => {
+    const { keys, ticket } = bank({ acts: [lost] });
+    await ticket();
+    await ticket({ decisions: [decision] });
+    expect(await ticket()).toMatchObject({ approvals: [], results: [expect.stringContaining(receipt)] });
+    expect(keys).toEqual(Array(calls).fill(keys[0]));
+  });
+
+  test('still holds after a call that was let past it has failed', async () => {
+    const { ticket } = bank({ acts: [lost, refused] });
+    await ticket();
+    await ticket({ decisions: [{ type: 'approve' }] });
+    expect(await ticket()).toMatchObject({ approvals: [{ why: 'unknown_outcome' }] });
+  });
+});
+
+test("a thread's key holds for its runs and their sub-agents, and for no others", async () => {
+  const { pay, shared, ticket } = bank({ keyScope: 'thread' });
+  const clerk = defineAgent({ name: 'clerk', instructions: 'Help.', model: scriptedModel([]), tools: [pay] });
+  const delegating = [{ tool: 'clerk', args: { task: 'Pay.' } }, PAY, 'Paid.', 'Done.'];
+  await play({ tools: [agentTool(clerk, { description: 'Helps.' })] }, delegating, { shared, thread: 'a' });
+  const counts = [];
+  for (const thread of ['a', 'b', undefined, undefined]) counts.push((await ticket({ thread }), pay.calls.length));
+  expect(counts).toEqual([1, 2, 3, 4]);
+});
+
+test.each([
+  [{ keyScope: 'global', key: undefined }, 'keyScope: it needs a key'],
+  [{ keyScope: 'run', keyTtl: '1d' }, 'keyTtl: it needs keyScope'],
+])('%j is refused', (options, message) => {
+  expect(() => bank(options)).toThrow(message);
+});
+
+test('under any race, failure, lost worker and undo, one payment stands at most', async () => {
+  const ticketOf = fc.record({ fails: fc.boolean(), losesWorker: fc.boolean(), after: fc.nat(40) });
+  const outcomes = fc.array(fc.constantFrom('well', 'well', 'refused', 'silent'), { minLength: 12, maxLength: 12 });
+  let most = 0;
+  const holds = async (tickets, ends) => {
+    let standing = 0;
+    const change = (by) => async () => {
+      const end = ends.pop();
+      if (end !== 'refused') standing += by;
+      most = Math.max(most, standing);
+      await new Promise(setImmediate);
+      return { well: () => 'ok', refused, silent: lost }[end]();
+    };
+    const { ticket } = bank({ acts: Array(12).fill(change(1)), undo: change(-1) });
+    await Promise.all(
+      tickets.map(async ({ fails, losesWorker, after }) => {
+        for (let tick = 0; tick < after; tick++) await Promise.resolve();
+        const faults = losesWorker ? [{ type: 'lost_worker', tool: 'pay', ran: true }] : [];
+        await ticket({ faults }, fails ? [PAY, PAY] : [PAY, 'Done.']);
+      }),
+    );
+    expect(most).toBeLessThanOrEqual(1);
+  };
+  await fc.assert(fc.asyncProperty(fc.array(ticketOf, { minLength: 2, maxLength: 4 }), outcomes, holds), {
+    seed: 1414,
+    numRuns: 100,
+  });
+  expect(most).toBe(1);
+});
