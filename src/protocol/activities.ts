@@ -3,18 +3,11 @@ import type { Approval, Decision } from './approvals';
 import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
 import type { Note } from './notes';
+import type { OutcomeReport, Settled } from './outcomes';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
 import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
 import type { CallUsage, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
-import type {
-  CallQuota,
-  CounterAnswer,
-  CounterQuestion,
-  KeyAnswer,
-  KeyQuestion,
-  OutcomeReport,
-  Settled,
-} from './shared';
+import type { CallQuota, CounterAnswer, CounterQuestion, KeyAnswer, KeyQuestion } from './shared';
 import type { ThreadMemory } from './stored';
 import type { ToolWaitSubject } from './waits';
 

@@ -1,6 +1,6 @@
 import { isDeeper, isObject, jsonBytes, MAX_DEPTH } from '../text';
 import type { Approval, DecideSignal, DecisionType } from './approvals';
-import type { Settled, Settlement } from './shared';
+import type { Settled, Settlement } from './outcomes';
 import { MAX_BYTES } from './sizes';
 
 const FIELDS = new Map([

@@ -6,6 +6,7 @@ export type * from './json';
 export type * from './messages';
 export * from './names';
 export type * from './notes';
+export type * from './outcomes';
 export * from './policy';
 export * from './requests';
 export type * from './run';

@@ -1,7 +1,6 @@
 /** An agent's settings, as a worker states them to the workflow. */
 import type { DecisionType } from './approvals';
 import type { Limits, OnFailure, OnLimit, ThreadLimits } from './run';
-import type { BudgetPolicy } from './shared';
 
 export type KeyScope = 'run' | 'thread' | 'global';
 
@@ -42,6 +41,16 @@ export interface ToolPolicy {
 }
 
 export const TOOL_BACKOFF: Backoff = { attempts: 3, initialMs: 500, maxMs: 30_000 };
+
+export type BudgetPeriod = 'day' | 'month';
+
+export interface BudgetPolicy {
+  /** With the name of a period, the id of its counter. */
+  id: string;
+  measure: 'tokens' | 'costUsd';
+  max: number;
+  per: BudgetPeriod;
+}
 
 /** Fixed when a run starts. */
 export interface RunPolicy {

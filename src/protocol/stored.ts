@@ -3,9 +3,9 @@ import { canonical, hash } from '../text';
 import type { Json, JsonObject } from './json';
 import type { ThreadMessage } from './mail';
 import type { Message } from './messages';
-import type { RunPolicy, ToolPolicy } from './policy';
+import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
+import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
 import type { RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
-import type { BudgetPolicy, OutcomeReport, Settlement, SharedNames } from './shared';
 
 /** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
 export interface EffectRecord extends Omit<UndoEntry, 'cause'> {

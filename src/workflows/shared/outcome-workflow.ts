@@ -93,10 +93,9 @@ async function reconcile({ outcome, context, reconcile: how }: OutcomeReport): P
   const { taskQueue, startWithinMs: scheduleToStartTimeout } = schedule;
   const options = { ...activityOptions(schedule), taskQueue, scheduleToStartTimeout };
   const call = { agent, context, callId, tool, args: args as JsonObject, effect: policy.effect, action };
+  const activities = temporal.proxyActivities<Activities>(options);
   try {
-    const found = await temporal
-      .proxyActivities<Activities>(options)
-      ['holdfast.reconcile']({ ...call, runId: outcome.runId });
+    const found = await activities['holdfast.reconcile']({ ...call, runId: outcome.runId });
     if (found.type === 'done') return { type: 'happened', result: found.content, by: 'reconcile' };
     if (found.type === 'unknown') return found.cause;
     return mayBeRunning

@@ -1,0 +1,47 @@
+/** An unknown outcome, as the whole namespace knows it. */
+import type { Decision } from './approvals';
+import type { ToolPolicy } from './policy';
+import type { RunContext, UnknownOutcome } from './run';
+
+/** What a person has found out about a call whose outcome was unknown. */
+export type Settlement = Extract<Decision, { type: 'happened' | 'not_happened' }>;
+
+/** An unknown outcome that nobody has settled. */
+export interface OpenOutcome extends UnknownOutcome {
+  id: string;
+  agent: string;
+  thread?: string;
+  /** The call was done, and its undo is in doubt. `happened` then says that the action still stands. */
+  undo?: true;
+  /** ISO 8601. */
+  since: string;
+}
+
+/** Ties a call to the state that it shares. `key` and `quota` are workflow ids. */
+export interface SharedNames {
+  token: string;
+  key?: string;
+  quota?: string;
+}
+
+/** All that it takes to settle an unknown outcome after its run is gone. */
+export interface OutcomeReport {
+  outcome: OpenOutcome;
+  taskQueue: string;
+  /** Each may refuse a settlement. */
+  agents: string[];
+  context?: RunContext;
+  shared?: SharedNames;
+  /** Only if the tool's `reconcile` can be asked. */
+  reconcile?: { policy: ToolPolicy; action: string };
+}
+
+export interface Settled {
+  id: string;
+  settlement: Settlement;
+}
+
+/** `settled`: this settlement stands. `too_late`: that one came first. */
+export type SettleAnswer =
+  | { type: 'settled' | 'too_late'; settlement: Settlement }
+  | { type: 'malformed' | 'unauthorized' | 'still_unknown'; message: string };
