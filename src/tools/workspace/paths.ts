@@ -57,7 +57,8 @@ export async function locate(workspaceRoot: string, path: string): Promise<Place
   if (!file) throw new ToolError('not_found', `"${path}" leads through a link whose target does not exist.`);
 
   const name = relative(root, file);
-  if (name.split(sep)[0] === '..' || isAbsolute(name)) deny(path, 'leads outside the workspace');
+  if (name.split(sep)[0] === '..' || isAbsolute(name))
+    deny(path, 'leads outside the workspace, to which paths are relative');
   if ([name, relative(root, asked)].some((each) => each.split(sep).some((part) => DENIED_NAME.test(part))))
     deny(path, `is denied: ${DENIED_GLOBS.join(' and ')} may hold secrets`);
 
