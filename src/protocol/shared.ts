@@ -13,7 +13,12 @@ export interface Hold {
   report: OutcomeReport;
 }
 
-export interface KeyQuestion {
+export interface Question {
+  /** When the run stops waiting for the answer, by Temporal's clock. */
+  deadline: number;
+}
+
+export interface KeyQuestion extends Question {
   runId: string;
   ttlMs: number;
   /** Without it the run only looks, and is sent `keyChanged` when the answer no longer holds. */
@@ -42,7 +47,7 @@ export interface Adjustment {
   amount: number;
 }
 
-export interface CounterQuestion {
+export interface CounterQuestion extends Question {
   /** Without it nothing is reserved. */
   token?: string;
   max: number;

@@ -2,7 +2,7 @@
 import type { SharedNames } from '../../protocol';
 import { learnOfReset } from '../effects/reset';
 import { giveBack, holdOf, namesOf, tellKey } from '../effects/shared-effect';
-import { SHARED_STATE } from '../policy/schedule';
+import { deadlineOfQuestion, SHARED_STATE } from '../policy/schedule';
 import type { Run } from '../run/run';
 import { quotaReason, unknownReason } from '../waits/approval-reasons';
 import { closeApproval } from '../waits/approvals';
@@ -86,6 +86,7 @@ function askKey(run: Run, call: Call, names: SharedNames, reserves: boolean) {
   const approved = unknown.filter((effect) => call.cleared.includes(unknownReason(effect)));
   const question = {
     id: names.key,
+    deadline: deadlineOfQuestion(run.host.now()),
     runId: run.host.runId,
     ttlMs: call.policy.sharedKey!.ttlMs,
     hold: reserves ? holdOf(run, call, names) : undefined,
@@ -98,7 +99,8 @@ function askQuota({ host }: Run, { quota, cleared }: Call, reserve: SharedNames 
   if (!quota || 'problem' in quota) return undefined;
   const { id, amount, max, perMs } = quota;
   const force = cleared.includes(quotaReason(quota));
-  const question = { id, token: reserve?.token, max, forMs: perMs, least: amount, force };
+  const deadline = deadlineOfQuestion(host.now());
+  const question = { id, deadline, token: reserve?.token, max, forMs: perMs, least: amount, force };
   return host.call('holdfast.askCounter', question, SHARED_STATE);
 }
 

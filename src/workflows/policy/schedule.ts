@@ -109,6 +109,8 @@ export const SHARED_STATE: Schedule = {
   local: true,
 };
 
+export const deadlineOfQuestion = (now: number): number => now + SHARED_STATE.timeoutMs * SHARED_STATE.retry.attempts;
+
 /** For what must not be lost. */
 export const UNTIL_DONE: Schedule = {
   timeoutMs: 15_000,

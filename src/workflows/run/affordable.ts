@@ -1,7 +1,7 @@
 /** Whether the next model calls fit within the run's limits, and within the budgets that it shares. */
 import { type BudgetPolicy, periodOf, SIGNALS, type StopReason } from '../../protocol';
 import { wouldPass } from '../policy/limits';
-import { SHARED_STATE } from '../policy/schedule';
+import { deadlineOfQuestion, SHARED_STATE } from '../policy/schedule';
 import { awaitShared, unreachable } from '../waits/shared-wait';
 import { adjustmentOf, type Spending } from './leases';
 import type { Run } from './run';
@@ -46,6 +46,7 @@ async function lease(run: Run, budget: BudgetPolicy, calls: number): Promise<'le
   const [old, token] = [leases.of(budget), host.uuid()];
   const question = {
     id: counter,
+    deadline: deadlineOfQuestion(host.now()),
     token,
     max: budget.max,
     forMs: endsAt - host.now(),

@@ -1,16 +1,9 @@
 import * as temporal from '@temporalio/workflow';
-import {
-  type Adjustment,
-  type CounterAnswer,
-  type CounterQuestion,
-  QUERIES,
-  type SavedCounter,
-  SIGNALS,
-  UPDATES,
-} from '../../protocol';
+import { type Adjustment, type CounterQuestion, QUERIES, type SavedCounter, SIGNALS } from '../../protocol';
 import { onSignal } from '../host/signals';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { Counter } from './counter';
+import { onQuestion } from './questions';
 
 const SHORTEST_LIFE_MS = 60_000;
 
@@ -18,8 +11,7 @@ const SHORTEST_LIFE_MS = 60_000;
 export async function agentCounter(carried?: SavedCounter & { version: number }): Promise<void> {
   if (carried) checkVersion('counter', carried);
   const counter = new Counter(() => Date.now(), carried);
-  const ask = temporal.defineUpdate<CounterAnswer, [CounterQuestion]>(UPDATES.ask);
-  temporal.setHandler(ask, (question) => counter.ask(question));
+  onQuestion((question: CounterQuestion) => counter.ask(question));
   temporal.setHandler(temporal.defineQuery(QUERIES.shares), () => counter.state);
   onSignal(SIGNALS.adjust, (adjustment) => void (adjustment && counter.adjust(adjustment as Adjustment)));
 

@@ -1,18 +1,11 @@
 import * as temporal from '@temporalio/workflow';
-import {
-  type KeyAnswer,
-  type KeyNews,
-  type KeyQuestion,
-  parseSettled,
-  type SharedActivities,
-  SIGNALS,
-  UPDATES,
-} from '../../protocol';
+import { type KeyNews, type KeyQuestion, parseSettled, type SharedActivities, SIGNALS } from '../../protocol';
 import { activityOptions } from '../host/activity-options';
 import { onSignal, sendSignal } from '../host/signals';
 import { UNTIL_DONE } from '../policy/schedule';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { Key, type SavedKey } from './key';
+import { onQuestion } from './questions';
 
 /** How soon it checks that its holder is still there. Each check doubles the time to the next. */
 const CHECK_MS = { first: 3_000, max: 3_600_000 };
@@ -26,7 +19,7 @@ export async function agentKey(carried?: SavedKey & { version: number }): Promis
   const changed = (runId: string, execution?: string) =>
     sendSignal(runId, SIGNALS.keyChanged, temporal.workflowInfo().workflowId, execution);
 
-  temporal.setHandler(temporal.defineUpdate<KeyAnswer, [KeyQuestion]>(UPDATES.ask), (question) => key.ask(question));
+  onQuestion((question: KeyQuestion) => key.ask(question));
   onSignal(SIGNALS.keyNews, (news) => void (news && key.hear(news as KeyNews)));
   onSignal(SIGNALS.settled, (signal) => {
     const settled = parseSettled(signal);
