@@ -14,6 +14,8 @@ const crashWorker = () =>
   );
 
 function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, mislabel, hideDoubt, ownKey }) {
+  const keyOf = ({ invoice }, idempotencyKey) => (ownKey ? invoice : idempotencyKey);
+
   async function post(route, body, signal) {
     // It counts from the tool's own start, so a tool that Holdfast begins too late still pays, and is caught.
     const request = { validUntil: Date.now() + validMs, worker, ...body };
@@ -41,9 +43,9 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, mislabel, h
     if (!booked) throw new ToolError('failed', 'The request expired, and nothing was reversed.');
   }
 
-  async function reconcile(_, { idempotencyKey: key, signal }) {
+  async function reconcile(args, { idempotencyKey, signal }) {
     await sleep(validMs);
-    const { booked } = await post('/find', { key }, signal);
+    const { booked } = await post('/find', { key: keyOf(args, idempotencyKey) }, signal);
     return booked ? { happened: true, result: receiptOf(booked) } : { happened: false };
   }
 
@@ -55,8 +57,7 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, mislabel, h
       effect: mislabel ? 'idempotent' : 'write',
       timeout: timeoutMs,
       needsApproval: ({ cents }) => cents > NEEDS_APPROVAL_ABOVE,
-      run: (args, { idempotencyKey, signal }) =>
-        pay({ ...args, tool, key: ownKey ? args.invoice : idempotencyKey }, signal),
+      run: (args, { idempotencyKey, signal }) => pay({ ...args, tool, key: keyOf(args, idempotencyKey) }, signal),
       undo,
       ...more,
     });

@@ -74,7 +74,10 @@ async function spawn(file, settings, onStart) {
       waiting.set(++serial, { resolve, reject });
       child.send({ id: serial, method, input }, (error) => error && reject(gone()));
     });
-  await call('start', settings);
+  await call('start', settings).catch((error) => {
+    child.kill('SIGKILL');
+    throw error;
+  });
   return { name: settings.name, call, exited, kill: (signal) => child.kill(signal) };
 }
 
