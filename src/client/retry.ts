@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   isGrpcCancelledError,
   isGrpcDeadlineError,
+  isGrpcServiceError,
+  ServiceError,
   WorkflowExecutionAlreadyStartedError,
   WorkflowNotFoundError,
 } from '@temporalio/client';
@@ -119,11 +121,17 @@ async function threadHasMovedOn(server: Server, ended: Description, { input, thr
 async function ask<Answer>(server: Server, run: Description, whom: Execution, query: string): Promise<Answer> {
   const handle = server.temporal.workflow.getHandle(whom.id, whom.executionId);
   const signal = AbortSignal.timeout(QUERY_MS);
+  // Unwrapped, so that a restart of the server is known as one and waited out.
+  const send = () =>
+    handle.query<Answer>(query).catch((error: unknown) => {
+      throw error instanceof ServiceError && isGrpcServiceError(error.cause) ? error.cause : error;
+    });
   try {
-    return await server.call(() => handle.query<Answer>(query), { signal });
+    return await server.call(send, { signal, wait: true });
   } catch (cause) {
-    if (cause instanceof WorkflowNotFoundError) throw cause;
-    const code = cause === signal.reason || isGrpcDeadlineError(cause) ? 'no_worker' : 'unreadable';
+    // What the server could not deliver says nothing of the run's history.
+    if (cause instanceof WorkflowNotFoundError || isGrpcServiceError(cause)) throw cause;
+    const code = cause === signal.reason ? 'no_worker' : 'unreadable';
     const detail = code === 'no_worker' ? `Its task queue is "${run.info.taskQueue}".` : (cause as Error).message;
     throw new RetryError(run.id, code, detail, { cause });
   }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { WorkflowClient } from '@temporalio/client';
+import { ServiceError, WorkflowClient } from '@temporalio/client';
 import { agentTool } from '../../src';
 import { eventsOf, pending, spyTool, until, useHarness } from '../support/harness';
 import { ask, failure, text, toolResults } from '../support/model-server';
@@ -121,6 +121,22 @@ test('a start that a busy server cuts off is sent again, and is then reported as
     await run.retry();
   } finally {
     jest.restoreAllMocks();
+  }
+  expect(await run.result()).toMatchObject({ output: 'Paid.' });
+});
+
+test('a query that the server drops is asked again, and does not make the history unreadable', async () => {
+  const { run } = await failedAfterPaying([text('Paid.')]);
+  const grpcError = (code) => Object.assign(new Error(`gRPC ${code}`), { code, details: 'Dropped', metadata: {} });
+  const dropped = (code) => new ServiceError('Failed to query Workflow', { cause: grpcError(code) });
+  const query = jest.spyOn(WorkflowClient.prototype as never, '_queryWorkflowHandler' as never) as jest.SpyInstance;
+  try {
+    query.mockRejectedValueOnce(dropped(13));
+    await expect(run.retry()).rejects.toMatchObject({ message: 'gRPC 13' });
+    query.mockRejectedValueOnce(dropped(14)).mockRejectedValueOnce(dropped(1));
+    await run.retry();
+  } finally {
+    query.mockRestore();
   }
   expect(await run.result()).toMatchObject({ output: 'Paid.' });
 });
