@@ -21,3 +21,4 @@ patiently namespace
 for name in HoldfastAgent HoldfastState; do
   patiently temporal operator search-attribute create --namespace default --name "$name" --type Keyword
 done
+patiently temporal operator search-attribute create --namespace default --name HoldfastLabels --type KeywordList

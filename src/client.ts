@@ -2,6 +2,7 @@
 export { DefinitionError } from './agent/definition';
 export { AgentClient, type AgentOutput, type StartOptions } from './client/agent-client';
 export { AgentRun } from './client/agent-run';
+export type { ApprovalsOptions } from './client/approvals';
 export {
   AgentRunError,
   DecisionError,
@@ -13,9 +14,11 @@ export {
   ThreadBusyError,
 } from './client/errors';
 export type * from './client/event-types';
+export type { RunFilter } from './client/filter/filter';
 export type { EventOptions } from './client/history/events';
 export type { StepRequest } from './client/history/request-reader';
 export { RequestNotFoundError } from './client/request';
+export type { ListOptions } from './client/list';
 export type { RunSummary } from './client/listing';
 export type { Delivery } from './client/send';
 export { AgentThread, type ConversationMessage } from './client/threads/agent-thread';
@@ -27,6 +30,7 @@ export type {
   CallUsage,
   Decision,
   IgnoredBecause,
+  Labels,
   Limits,
   RunContext,
   RunEnding,

@@ -2,6 +2,9 @@ import { ApplicationFailure, type Logger, type MetricMeter } from '@temporalio/c
 import type { RunInfo } from '../agent/middleware';
 import type { Caller, FailureDetails, Message, StreamProgress, TranscriptPage } from '../protocol';
 
+/** Which of Holdfast's search attributes the namespace has. */
+export type Registered = 'none' | 'agent_and_state' | 'all';
+
 /** What one attempt of an activity gets from the place where it runs: a Temporal worker, or `holdfast/testing`. */
 export interface Attempt {
   readonly runId: string;
@@ -21,7 +24,7 @@ export interface Attempt {
   /** Has Temporal record that a write begins. Resolves with the milliseconds that it has; with none it must not begin. */
   claim(): Promise<number>;
   readTranscript(page: TranscriptPage): Promise<Message[]>;
-  hasSearchAttributes(): Promise<boolean>;
+  searchAttributes(): Promise<Registered>;
 }
 
 export const runInfo = ({ context = {} }: Caller, { runId }: Attempt): RunInfo => ({ runId, context });

@@ -56,6 +56,7 @@ export async function open(
   }
 
   const { instructions, threadLimits, onLimit = 'answer', onFailure, onApproval } = agent.definition;
+  const registered = await attempt.searchAttributes();
   const perTool = { ...agent.limits.perTool, ...input.limits?.perTool };
   return {
     type: 'opened',
@@ -74,7 +75,9 @@ export async function open(
       hasOnEnd,
       authorizes: agent.definition.authorize ? true : undefined,
       notifies: onApproval ? true : undefined,
-      searchAttributes: await attempt.hasSearchAttributes(),
+      labels: input.labels,
+      searchAttributes: registered !== 'none',
+      labelsAttribute: registered === 'all' ? true : undefined,
       trace: traces.begin(agent.name, attempt.runId, input.thread),
     },
   };

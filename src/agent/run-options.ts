@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { MAX_BYTES } from '../protocol';
-import { jsonBytes } from '../text';
+import { LABEL_LIMITS, type Labels, MAX_BYTES } from '../protocol';
+import { isObject, jsonBytes } from '../text';
 import { atMostDays, duration, options } from './definition';
 
 const count = z.int().nonnegative();
@@ -28,6 +28,28 @@ const within = (maxBytes: number) =>
     if (bytes > maxBytes) issues.addIssue(`${bytes} bytes is over the limit of ${maxBytes} bytes`);
   });
 
+const { count: maxLabels, nameLength, valueLength } = LABEL_LIMITS;
+const LABEL_NAME = new RegExp(`^[a-z][\\w.-]{0,${nameLength - 1}}$`, 'i');
+const LABEL_VALUE = new RegExp(`^[^\\p{Cc}\\p{Cs}]{1,${valueLength}}$`, 'u');
+
+// Not a zod record, which drops the name __proto__. A filter that has lost a label matches too much.
+export const labels = z.custom<Labels>().superRefine((given, issues) => {
+  const isPlainObject = isObject(given) && !(Symbol.iterator in given);
+  if (!isPlainObject) return issues.addIssue('expected an object such as { tenant: "acme" }');
+  const entries = Object.entries(given);
+  if (entries.length > maxLabels) return issues.addIssue(`${entries.length} is over the limit of ${maxLabels} labels`);
+  for (const [name, value] of entries) {
+    if (!LABEL_NAME.test(name))
+      issues.addIssue(
+        `the name ${JSON.stringify(name.slice(0, 50))} has to start with a letter, and have at most ${nameLength} letters, digits, "_", "." or "-"`,
+      );
+    else if (typeof value !== 'string' || !LABEL_VALUE.test(value))
+      issues.addIssue(
+        `the value of "${name}" has to be text of 1 to ${valueLength} characters, none a control character`,
+      );
+  }
+});
+
 /** Checked by the client, and again by the worker for runs that were started without one. */
 export const runInput = options({
   agent: z.string().min(1),
@@ -37,6 +59,7 @@ export const runInput = options({
   onLimit: onLimit.optional(),
   allowTools: z.array(z.string()).optional(),
   context: z.record(z.string(), z.json().optional()).check(within(MAX_BYTES.context)).optional(),
+  labels: labels.optional(),
   autoApprove: z.boolean().optional(),
   delay: atMostDays(365).optional(),
 });

@@ -3,7 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import ms from 'ms';
 import { numeralsIn } from '../activities/tool/json';
 import { LARGE_INTEGER, losesDigits } from '../numbers';
-import type { Json, JsonObject } from '../protocol';
+import type { Json, JsonObject, Labels } from '../protocol';
 
 function expected(what: string): never {
   throw new InvalidArgumentError(`Expected ${what}.`);
@@ -24,6 +24,11 @@ export const names = (value: string, earlier: string[] = []): string[] => [
 export function quota(value: string, earlier: Record<string, number> = {}): Record<string, number> {
   const [, tool, calls] = /^([\w-]+)=(\d+)$/.exec(value) ?? expected('a tool and a number, such as run_shell=3');
   return { ...earlier, [tool!]: Number(calls) };
+}
+
+export function label(value: string, earlier: Labels = {}): Labels {
+  const [, name, text] = /^([^=]+)=(.+)$/s.exec(value) ?? expected('a name and a value, such as tenant=acme');
+  return Object.hasOwn(earlier, name!) ? expected('each name once') : { ...earlier, [name!]: text! };
 }
 
 function parseJson(value: string, what: string): Json {

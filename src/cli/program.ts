@@ -4,6 +4,7 @@ import { Command, Option } from 'commander';
 import { DEFAULT_MODEL } from '../models/default-model';
 import type { Json } from '../protocol';
 import { loadEnv } from './session/env';
+import { withFilterFlags, withPageFlags } from './filter-flags';
 import { withLimitFlags } from './limit-flags';
 import * as parse from './parsers';
 import { inert } from './render/terminal';
@@ -56,6 +57,7 @@ const runCommand = command('run <task>', 'run an agent, starting a server and a 
   .optionsGroup('Run:')
   .option('--id <id>', "the run's id (default: a new one)", parse.text)
   .option('--thread <id>', 'continue this conversation', parse.text)
+  .option('--label <name=value>', 'a label to find the run by; may be repeated', parse.label)
   .option('--detach', 'print the id and leave; the run needs a worker, or `resume`')
   .option('-y, --yes', 'approve every call; commands are not sandboxed')
   .option('--allow-tools <names>', 'offer only these tools, separated by commas', parse.names)
@@ -118,7 +120,7 @@ const decision = (name: 'approve' | 'reject', description: string) =>
       (await import('./commands/approvals.js'))[name](run, approval, flags),
     );
 
-command('approvals [run]', 'list the calls that wait for a person').action(
+withPageFlags(withFilterFlags(command('approvals [run]', 'list the calls that wait for a person'))).action(
   async (id: string | undefined, flags: object) => (await import('./commands/approvals.js')).approvals(id, flags),
 );
 
@@ -143,9 +145,8 @@ decision('reject', 'refuse a waiting call; the model is told the reason');
 
 program.commandsGroup('Inspect:');
 
-command('list', 'list runs, newest first')
+withPageFlags(withFilterFlags(command('list', 'list runs, newest first')), 50)
   .option(...SINCE)
-  .option('--limit <n>', 'at most this many', parse.whole, 50)
   .action(async (flags: { limit: number }) => (await import('./commands/list.js')).list(flags));
 
 command('show <run>', "tell a run's whole story from its history")
@@ -156,7 +157,7 @@ command('show <run>', "tell a run's whole story from its history")
       : (await import('./commands/show-request.js')).showRequest(id, flags.request, flags),
   );
 
-command('report', 'sum up endings, tool failures, limits and cost')
+withFilterFlags(command('report', 'sum up endings, tool failures, limits and cost'))
   .option(...SINCE)
   .action(async (flags: object) => (await import('./commands/report.js')).report(flags));
 

@@ -5,19 +5,28 @@ import type { Agent } from '../agent/agent';
 import { check, options } from '../agent/definition';
 import { runInput } from '../agent/run-options';
 import { type ConnectOptions, resolveConnection, taskQueueOf } from '../connection';
-import { type Approval, MEMO_KEY, type RunInput, type RunMemo, type RunOptions, taskOf, WORKFLOWS } from '../protocol';
+import {
+  type Approval,
+  MEMO_KEY,
+  memoOfTags,
+  type RunInput,
+  type RunMemo,
+  type RunOptions,
+  taskOf,
+  WORKFLOWS,
+} from '../protocol';
 import { codeSpan } from '../text';
 import { abortSignal, AgentRun } from './agent-run';
-import { approvalsOfAll } from './approvals';
+import { approvalsOfAll, type ApprovalsOptions, approvalsOptions } from './approvals';
 import { connect } from './transport/connect';
 import { RunExistsError } from './errors';
 import { untilClosed } from './history/executions';
-import { listRuns, type RunSummary } from './listing';
+import { type ListOptions, listOptions, listRuns } from './list';
+import type { RunSummary } from './listing';
 import { ignoreNotFound, Server } from './transport/server';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
 import { joinThread } from './threads/join';
-import { THREAD_KEY } from './threads/runs';
 import { interrupt, steer } from './threads/when-busy';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
@@ -48,7 +57,6 @@ const startOptions = options({
 });
 const threadName = runOptions.thread.unwrap();
 const deleteOptions = options({ cancel: z.boolean().optional(), runs: z.boolean().optional() });
-const listOptions = options({ since: z.date().optional() });
 const connectOptions = options({
   address: z.string().optional(),
   namespace: z.string().optional(),
@@ -104,14 +112,14 @@ export class AgentClient {
     return new AgentRun(check('run id', z.string().min(1), id), this.#server);
   }
 
-  /** The namespace's runs, sub-agents included, newest first. `since` is the earliest start. */
-  list(options: { since?: Date } = {}): AsyncIterable<RunSummary> {
-    return listRuns(this.#server, this.taskQueue, check('options of list', listOptions, options).since);
+  /** The namespace's runs, sub-agents included, newest first. */
+  list(options: ListOptions = {}): AsyncIterable<RunSummary> {
+    return listRuns(this.#server, this.taskQueue, check('options of list', listOptions, options));
   }
 
   /** What waits for a person in the whole namespace, oldest first. Large arguments may be `truncated`. */
-  approvals(): Promise<Approval[]> {
-    return approvalsOfAll(this.#server, this.taskQueue);
+  async approvals(options: ApprovalsOptions = {}): Promise<Approval[]> {
+    return approvalsOfAll(this.#server, this.taskQueue, check('options of approvals', approvalsOptions, options));
   }
 
   /** A handle on a thread's conversation. The thread does not have to exist. */
@@ -142,7 +150,7 @@ export class AgentClient {
         args: [run],
         // By default Temporal lets a closed id start again, which would repeat that run's side effects.
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
-        memo: { [MEMO_KEY]: memo, ...(thread !== undefined && { [THREAD_KEY]: thread }) },
+        memo: { [MEMO_KEY]: memo, ...memoOfTags(run) },
         staticSummary: codeSpan(`${agent}: ${memo.task}`),
       });
     } catch (error) {

@@ -1,12 +1,25 @@
 /** Finds pending approvals with no worker: in memos, and in history for what a memo had no room for. */
 import pLimit from 'p-limit';
-import type { Approval } from '../protocol';
+import { z } from 'zod';
+import { options } from '../agent/definition';
+import type { Approval, RunMemo } from '../protocol';
+import { type RunFilter, runFilter } from './filter/filter';
+import { matcherOf } from './filter/matcher';
+import { byTime, pageOf, type PageOptions, pageOptions } from './filter/page';
 import { readHistory } from './history/read';
-import { executions, isOpen, memoOf, skipForeign } from './listing';
+import { executions, isOpen, memoOf, skipForeign, summaryOf } from './listing';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
 import { EventReader } from './history/event-reader';
 
+type Place = Pick<Approval, 'id' | 'requestedAt'>;
+
+export interface ApprovalsOptions extends RunFilter, PageOptions<Place> {}
+
+export const approvalsOptions = options({ ...runFilter, ...pageOptions({ requestedAt: z.iso.datetime() }) });
+
 const PARALLEL_READS = 8;
+
+const oldestFirst = byTime<Place>(({ requestedAt }) => requestedAt);
 
 /** Drops expired approvals, which stay in a memo until a worker closes them, and sorts the rest oldest first. */
 const unexpired = (approvals: Approval[]): Approval[] =>
@@ -18,25 +31,40 @@ const unexpired = (approvals: Approval[]): Approval[] =>
 export async function approvalsOfRun(server: Server, execution: Execution): Promise<Approval[]> {
   const { info, pendingChildren } = await server.describe(execution);
   if (!isOpen(info)) return [];
+  const memo = await memoOf(server, info);
   const ofChildren = pendingChildren.map(({ workflowId }) =>
     approvalsOfRun(server, { id: workflowId! }).catch(ignoreNotFound),
   );
-  const all = await Promise.all([ownApprovals(server, info, 'whole'), ...ofChildren]);
+  const all = await Promise.all([ownApprovals(server, info, 'whole', memo), ...ofChildren]);
   return unexpired(all.flatMap((each) => each ?? []));
 }
 
-export async function approvalsOfAll(server: Server, taskQueue: string): Promise<Approval[]> {
+export async function approvalsOfAll(server: Server, taskQueue: string, which: ApprovalsOptions): Promise<Approval[]> {
   const limit = pLimit(PARALLEL_READS);
+  const matches = await matcherOf(server, which);
   const open = new Map<string, Description['info']>();
-  for await (const info of executions(server, 'open')) open.set(info.execution!.runId!, info);
+  for await (const info of executions(server, 'open', which)) open.set(info.execution!.runId!, info);
+  const read = async (info: Description['info']) => {
+    const memo = await memoOf(server, info);
+    return memo?.waiting && (await matches(await summaryOf(server, info), info))
+      ? ownApprovals(server, info, 'listed', memo)
+      : [];
+  };
   const reads = [...open.values()].map((info) =>
-    limit(() => ownApprovals(server, info, 'listed').catch(ignoreNotFound).catch(skipForeign(info, taskQueue))),
+    limit(() => read(info).catch(ignoreNotFound).catch(skipForeign(info, taskQueue))),
   );
-  return unexpired((await Promise.all(reads)).flatMap((each) => each ?? []));
+  const all = unexpired((await Promise.all(reads)).flatMap((each) => each ?? []));
+  // The calls of one reply are asked about in the same millisecond. Only pages need an order that their ids decide.
+  return which.limit || which.after ? pageOf(all, oldestFirst, which) : all;
 }
 
-async function ownApprovals(server: Server, info: Description['info'], args: 'whole' | 'listed'): Promise<Approval[]> {
-  const { approvals = [], waiting = 0 } = (await memoOf(server, info)) ?? {};
+async function ownApprovals(
+  server: Server,
+  info: Description['info'],
+  args: 'whole' | 'listed',
+  memo?: RunMemo,
+): Promise<Approval[]> {
+  const { approvals = [], waiting = 0 } = memo ?? {};
   const memoIsIncomplete =
     waiting > approvals.length || (args === 'whole' && approvals.some(({ truncated }) => truncated));
   return memoIsIncomplete

@@ -13,6 +13,7 @@ import {
   digestOfMessages,
   type Limits,
   MEMO_KEY,
+  memoOfTags,
   QUERIES,
   type RetryAnswer,
   type RunInput,
@@ -58,7 +59,7 @@ export async function retry(server: Server, id: string, limits: Limits = {}): Pr
     taskQueue,
     args: [input, ready.carried],
     workflowIdReusePolicy: 'ALLOW_DUPLICATE' as const,
-    memo: { [MEMO_KEY]: memo, [FIRST_START_KEY]: startedAt.toISOString() },
+    memo: { [MEMO_KEY]: memo, [FIRST_START_KEY]: startedAt.toISOString(), ...memoOfTags(input) },
     staticSummary: codeSpan(`${agent}: ${task}`),
   };
   const hasMovedOn = await threadHasMovedOn(server, ended, ready);

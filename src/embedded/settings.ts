@@ -36,13 +36,12 @@ const dynamicConfig = {
 
 const each = (flag: string, values: string[]) => values.flatMap((value) => [flag, value]);
 
+const { agent, state, labels } = SEARCH_ATTRIBUTES;
+
 const FLAGS = [
   ...each('--log-level', ['info']),
   ...each('--sqlite-pragma', ['journal_mode=WAL']),
-  ...each(
-    '--search-attribute',
-    Object.values(SEARCH_ATTRIBUTES).map((name) => `${name}=Keyword`),
-  ),
+  ...each('--search-attribute', [`${agent}=Keyword`, `${state}=Keyword`, `${labels}=KeywordList`]),
   ...each(
     '--dynamic-config-value',
     Object.entries(dynamicConfig).map(([key, value]) => `${key}=${JSON.stringify(value)}`),

@@ -3,6 +3,7 @@ export * from './activities';
 export type * from './approvals';
 export * from './decisions';
 export type * from './json';
+export * from './labels';
 export type * from './messages';
 export * from './names';
 export type * from './notes';

@@ -43,8 +43,11 @@ export const QUERIES = {
   leave: 'leave',
   handBack: 'handBack',
 } as const;
-export const SEARCH_ATTRIBUTES = { agent: 'HoldfastAgent', state: 'HoldfastState' } as const;
+export const SEARCH_ATTRIBUTES = { agent: 'HoldfastAgent', state: 'HoldfastState', labels: 'HoldfastLabels' } as const;
 export const MEMO_KEY = 'holdfast';
+export const LABELS_KEY = 'holdfastLabels';
+/** In the memo of a run that a client started on a thread, and of its sub-agents: the thread's name. */
+export const THREAD_KEY = 'holdfastThread';
 export const threadWorkflowId = (thread: string): string => `holdfast-thread/${thread}`;
 export const endWorkflowId = (executionId: string): string => `holdfast-end/${executionId}`;
 export const outcomeWorkflowId = (id: string): string => `holdfast-outcome/${id}`;

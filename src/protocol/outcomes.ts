@@ -1,7 +1,7 @@
 /** An unknown outcome, as the whole namespace knows it. */
 import type { Decision } from './approvals';
 import type { ToolPolicy } from './policy';
-import type { RunContext, UnknownOutcome } from './run';
+import type { Labels, RunContext, UnknownOutcome } from './run';
 
 /** What a person has found out about a call whose outcome was unknown. */
 export type Settlement = Extract<Decision, { type: 'happened' | 'not_happened' }>;
@@ -11,6 +11,7 @@ export interface OpenOutcome extends UnknownOutcome {
   id: string;
   agent: string;
   thread?: string;
+  labels?: Labels;
   /** The call was done, and its undo is in doubt. `happened` then says that the action still stands. */
   undo?: true;
   /** ISO 8601. */

@@ -1,6 +1,6 @@
 /** An agent's settings, as a worker states them to the workflow. */
 import type { DecisionType } from './approvals';
-import type { Limits, OnFailure, OnLimit, ThreadLimits } from './run';
+import type { Labels, Limits, OnFailure, OnLimit, ThreadLimits } from './run';
 
 export type KeyScope = 'run' | 'thread' | 'global';
 
@@ -74,6 +74,10 @@ export interface RunPolicy {
   hasOnEnd?: boolean;
   /** For the client: a decision that is queued may yet be refused. */
   authorizes?: boolean;
+  labels?: Labels;
+  /** The namespace has the attributes for agent and state. */
   searchAttributes?: boolean;
+  /** It also has the one for labels. */
+  labelsAttribute?: boolean;
   trace?: string;
 }

@@ -8,6 +8,9 @@ export interface RunContext {
   [key: string]: unknown;
 }
 
+/** Short texts by which runs are found, such as `{ tenant: 'acme' }`. Encryption does not hide them. */
+export type Labels = Record<string, string>;
+
 /** Milliseconds, or text such as `'30s'`, `'10m'` or `'7d'`. */
 export type Duration = number | string;
 
@@ -40,6 +43,8 @@ export interface RunOptions {
   /** Hides all other tools and refuses calls to them. */
   allowTools?: string[];
   context?: RunContext;
+  /** At most 8, with names of up to 32 characters and values of up to 100. Sub-agents inherit them. */
+  labels?: Labels;
   /** Lifts `needsApproval`. A write after an unknown outcome or a reset still waits for a person. */
   autoApprove?: boolean;
   /** The run begins this much later, or when it is sent a message. At most 365 days. */

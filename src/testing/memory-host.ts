@@ -193,7 +193,7 @@ export class MemoryHost implements Host {
       progress() {},
       claim: () => Promise.resolve(Infinity),
       readTranscript: (page) => Promise.resolve(copy(this.run.transcript.page(page))),
-      hasSearchAttributes: () => Promise.resolve(false),
+      searchAttributes: () => Promise.resolve('none'),
     };
   }
 }

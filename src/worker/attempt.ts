@@ -1,18 +1,14 @@
 import { Context } from '@temporalio/activity';
-import type { Client } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
-import { LRUCache } from 'lru-cache';
 import type { Attempt } from '../activities/attempt';
-import { type Message, QUERIES, SEARCH_ATTRIBUTES, type StreamProgress, type TranscriptPage } from '../protocol';
-import { operatorServiceOf } from './sdk-internals';
+import { type Message, QUERIES, type StreamProgress, type TranscriptPage } from '../protocol';
+import { registeredAttributes } from './search-attributes';
 
 const HEARTBEAT_EVERY_MS = 1_000;
 /** A write that reaches its worker later than this may have lost some of its time on the way. */
 const PROMPT_START_MS = 1_000;
 /** The workflow takes a lost write whose last heartbeat has no details for one that never began. */
 const ALIVE = 'alive';
-/** INDEXED_VALUE_TYPE_KEYWORD */
-const KEYWORD: unknown = 2;
 
 const noProgress = (failures: number): StreamProgress => ({ step: 0, attempt: 0, offset: 0, text: '', failures });
 
@@ -48,7 +44,7 @@ export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value
         context.client.workflow
           .getHandle(workflowId, runId)
           .query<Message[], [TranscriptPage]>(QUERIES.transcript, page),
-      hasSearchAttributes: async () => (await hasSearchAttributes.fetch(context.client)) === true,
+      searchAttributes: () => registeredAttributes(context.client),
     });
   } catch (error) {
     if (isModelCall && !cancellationSignal.aborted) context.heartbeat(noProgress(failures + 1));
@@ -80,20 +76,3 @@ async function claim({ client, info }: Context): Promise<number> {
   if (silentMs > info.heartbeatTimeoutMs! / 2) return 0;
   return info.startToCloseTimeoutMs - usedMs - silentMs - PROMPT_START_MS;
 }
-
-/** Upserting a search attribute that is not registered would block the run. Temporal Cloud refuses this question. */
-const hasSearchAttributes = new LRUCache<Client, boolean>({
-  max: 10,
-  ttl: 60_000,
-  async fetchMethod(client) {
-    try {
-      const { namespace } = client.options;
-      const { customAttributes } = await client.withDeadline(Date.now() + 2_000, () =>
-        operatorServiceOf(client).listSearchAttributes({ namespace }),
-      );
-      return Object.values(SEARCH_ATTRIBUTES).every((name) => customAttributes[name] === KEYWORD);
-    } catch {
-      return false;
-    }
-  },
-});

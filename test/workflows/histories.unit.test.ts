@@ -84,7 +84,7 @@ const attemptAt = (where, number) => ({
   claim: async () => 60_000,
   // History does not hold what a worker read with a query, and scripted replies do not depend on it.
   readTranscript: async ({ from, to }) => Array(to - from).fill({ role: 'user', content: 'Earlier.' }),
-  hasSearchAttributes: async () => false,
+  searchAttributes: async () => 'none',
 });
 
 /** Times, ids and wording may differ from one release to the next. */

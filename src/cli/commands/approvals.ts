@@ -1,4 +1,6 @@
 import type { Approval, Decision, Json } from '../../protocol';
+import { UsageError } from '../exit';
+import { type FilterFlags, filterOf, type PageFlags, sayHowToGoOn, toRead } from '../filter-flags';
 import { card, howToAnswer, tallyOf } from '../render/approval-card';
 import { command, line } from '../render/format';
 import { hasRuns, withRuns } from '../session/temporal';
@@ -14,14 +16,26 @@ export interface DecisionFlags {
   json?: boolean;
 }
 
-export async function approvals(runId: string | undefined, { json }: { json?: boolean }): Promise<void> {
+interface ListFlags extends FilterFlags, PageFlags {
+  json?: boolean;
+}
+
+export async function approvals(runId: string | undefined, flags: ListFlags): Promise<void> {
+  const { limit, after, json } = flags;
+  const which = { ...filterOf(flags), limit: toRead(limit), after: after && { id: after.id, requestedAt: after.at } };
+  if (runId !== undefined && Object.values(which).some((each) => each !== undefined))
+    throw new UsageError('Filters and pages are for all runs. Leave them out, or the run.');
   const none = runId === undefined && !hasRuns();
   const waiting = none
     ? []
-    : await withRuns((client) => (runId === undefined ? client : client.get(runId)).approvals());
-  if (json) return printJson(waiting);
-  if (waiting.length === 0) say('Nothing waits for approval.');
-  for (const approval of waiting) printLines([...card(approval), ...howToAnswer(approval), { text: '' }]);
+    : await withRuns((client) => (runId === undefined ? client.approvals(which) : client.get(runId).approvals()));
+  const shown = waiting.slice(0, limit);
+  if (json) printJson(shown);
+  else if (waiting.length === 0) say('Nothing waits for approval.');
+  else for (const approval of shown) printLines([...card(approval), ...howToAnswer(approval), { text: '' }]);
+  const last = shown.at(-1);
+  if (waiting.length > shown.length)
+    sayHowToGoOn(`${after ? 'next' : 'oldest'} ${limit}`, last && { id: last.id, at: last.requestedAt });
 }
 
 export function approve(runId: string, approvalId: string, flags: DecisionFlags): Promise<void> {

@@ -1,31 +1,32 @@
 import type { RunSummary } from '../../client';
+import { type FilterFlags, filterOf, type PageFlags, sayHowToGoOn, toRead } from '../filter-flags';
 import { clipLine, cost, table, time } from '../render/format';
 import { hasRuns, withRuns } from '../session/temporal';
 import { print, printJson, say } from '../render/terminal';
 import { briefWaits } from '../render/wait-lines';
 
-interface Flags {
+interface Flags extends FilterFlags, PageFlags {
   since?: Date;
   limit: number;
   json?: boolean;
 }
 
-export async function list({ since, limit, json }: Flags): Promise<void> {
+export async function list(flags: Flags): Promise<void> {
+  const { since, limit, after, json } = flags;
+  const page = { limit: toRead(limit), after: after && { id: after.id, startedAt: after.at } };
   const runs: RunSummary[] = [];
   if (hasRuns()) {
     await withRuns(async (client) => {
-      for await (const run of client.list({ since })) {
-        runs.push(run);
-        // Read one run past the limit, to learn whether there are more.
-        if (runs.length > limit) break;
-      }
+      for await (const run of client.list({ ...filterOf(flags), ...page, since })) runs.push(run);
     });
   }
   const shown = runs.slice(0, limit);
   if (json) printJson(shown);
   else if (runs.length === 0) say('No runs.');
   else print(tableOf(shown));
-  if (runs.length > limit) say(`These are the newest ${limit}. Raise --limit for more.`, 'dim');
+  const last = shown.at(-1);
+  if (runs.length > limit)
+    sayHowToGoOn(`${after ? 'next' : 'newest'} ${limit}`, last && { id: last.id, at: last.startedAt.toISOString() });
 }
 
 function tableOf(runs: RunSummary[]): string {

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
-import { type AgentClient, RunNotFoundError } from '../../client';
+import { type AgentClient, type ListOptions, RunNotFoundError } from '../../client';
+import { type FilterFlags, filterOf } from '../filter-flags';
 import { cost, table } from '../render/format';
 import { Tally } from '../render/tally';
 import { hasRuns, withRuns } from '../session/temporal';
@@ -9,17 +10,18 @@ type Report = Tally['report'];
 
 const PARALLEL_READS = 8;
 
-export async function report({ since, json }: { since?: Date; json?: boolean }): Promise<void> {
+export async function report(flags: FilterFlags & { since?: Date; json?: boolean }): Promise<void> {
+  const { since, json } = flags;
   const tally = new Tally();
-  if (hasRuns()) await withRuns((client) => fill(tally, client, since));
+  if (hasRuns()) await withRuns((client) => fill(tally, client, { ...filterOf(flags), since }));
   if (json) printJson(tally.report);
   else if (tally.report.endings.length === 0) say('No runs.');
   else print(sections(tally.report).join('\n\n'));
 }
 
-async function fill(tally: Tally, client: AgentClient, since?: Date): Promise<void> {
+async function fill(tally: Tally, client: AgentClient, which: ListOptions): Promise<void> {
   const runs = [];
-  for await (const run of client.list({ since })) runs.push(run);
+  for await (const run of client.list(which)) runs.push(run);
   const limit = pLimit(PARALLEL_READS);
   // Retention may remove a run after it was listed.
   const unlessGone = (error: unknown) => {

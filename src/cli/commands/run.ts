@@ -2,7 +2,7 @@ import { misnamedTools } from '../../agent/agent';
 import { check } from '../../agent/definition';
 import { runInput } from '../../agent/run-options';
 import type { AgentClient } from '../../client';
-import type { OnLimit, RunContext, RunOptions } from '../../protocol';
+import type { Labels, OnLimit, RunContext, RunOptions } from '../../protocol';
 import { DEFAULT_FILE } from '../session/agents-file';
 import { runInForeground, resumeCommand } from '../session/foreground';
 import { setting } from '../session/env';
@@ -25,6 +25,7 @@ export interface RunFlags extends LimitFlags {
   taskQueue?: string;
   id?: string;
   thread?: string;
+  label?: Labels;
   detach?: boolean;
   yes?: boolean;
   json?: boolean;
@@ -102,6 +103,6 @@ async function queueOf(client: AgentClient, temporal: Temporal, localAgents: Loc
 }
 
 function optionsOf(flags: RunFlags): RunOptions {
-  const { thread, onLimit, allowTools, context, yes } = flags;
-  return { thread, onLimit, allowTools, context, autoApprove: yes, limits: limitsOf(flags) };
+  const { thread, onLimit, allowTools, context, label, yes } = flags;
+  return { thread, onLimit, allowTools, context, labels: label, autoApprove: yes, limits: limitsOf(flags) };
 }

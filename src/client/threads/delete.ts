@@ -5,7 +5,7 @@ import { untilClosed } from '../history/executions';
 import { readHistory } from '../history/read';
 import { executions, isOpen } from '../listing';
 import { type Execution, ignoreNotFound, type Server } from '../transport/server';
-import { listedOn, runsAmong, type Visitors, visitorsOf } from './runs';
+import { allVisitorsOf, listedOn, runsAmong, visitorsOf } from './runs';
 import { cancelInTurn } from './when-busy';
 
 export interface DeleteThreadOptions {
@@ -18,11 +18,7 @@ export interface DeleteThreadOptions {
 /** What points to other histories is deleted after them, so a call that was cut short can be made again. */
 export async function deleteThread(server: Server, thread: string, options: DeleteThreadOptions): Promise<boolean> {
   await endOpenRuns(server, thread, options);
-  const chain: Visitors[] = [];
-  for (let each = await visitorsOf(server, thread); each;) {
-    chain.unshift(each);
-    each = each.previous ? await visitorsOf(server, thread, each.previous) : undefined;
-  }
+  const chain = await allVisitorsOf(server, thread);
 
   const ids = options.runs
     ? [...chain.flatMap(({ left, queue }) => [...left, ...queue]), ...(await listedOn(server, thread, 'all'))]

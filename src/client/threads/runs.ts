@@ -1,14 +1,11 @@
 /** Finds the runs of a thread, with no worker. */
 import type { Payload } from '@temporalio/common';
-import { SIGNALS, threadWorkflowId } from '../../protocol';
+import { SIGNALS, THREAD_KEY, threadWorkflowId } from '../../protocol';
 import { isId } from '../../text';
 import { readStart } from '../history/read';
 import { executions, isOpen } from '../listing';
 import type { HistoryEvent } from '../transport/sdk-internals';
 import { type Description, ignoreNotFound, type Server } from '../transport/server';
-
-/** In the memo of a run that a client started on a thread: the thread's name. */
-export const THREAD_KEY = 'holdfastThread';
 
 /** Who has come and gone in one execution of a thread. An id may be junk, or in use by another run by now. */
 export interface Visitors {
@@ -52,6 +49,16 @@ export async function visitorsOf(server: Server, thread: string, executionId?: s
   };
 }
 
+/** Of each execution that Temporal still has, oldest first. */
+export async function allVisitorsOf(server: Server, thread: string): Promise<Visitors[]> {
+  const chain: Visitors[] = [];
+  for (let each = await visitorsOf(server, thread); each;) {
+    chain.unshift(each);
+    each = each.previous ? await visitorsOf(server, thread, each.previous) : undefined;
+  }
+  return chain;
+}
+
 async function historyOf(server: Server, id: string, executionId?: string): Promise<HistoryEvent[]> {
   const events: HistoryEvent[] = [];
   let nextPageToken: Uint8Array | undefined;
@@ -68,7 +75,7 @@ async function historyOf(server: Server, id: string, executionId?: string): Prom
 /** The ids that the listing has for the thread. Only it knows of a delayed run, and of runs from before a deletion. */
 export async function listedOn(server: Server, thread: string, which: 'all' | 'open'): Promise<string[]> {
   const ids = [];
-  for await (const { execution, memo } of executions(server, which)) {
+  for await (const { execution, memo } of executions(server, which, { thread })) {
     const id = execution!.workflowId!;
     if ((await decoded(server, memo?.fields?.[THREAD_KEY], id)) === thread) ids.push(id);
   }

@@ -23,8 +23,8 @@ export async function delegate(
   if (run.depth >= MAX_DEPTH) return notRun(`sub-agents may be nested only ${MAX_DEPTH} deep`);
   if (run.mailbox.hasNews) return OVERTAKEN;
 
-  const { context, autoApprove } = run.input;
-  const input = { agent: call.policy.agent!, input: task, context, autoApprove };
+  const { context, labels, autoApprove } = run.input;
+  const input = { agent: call.policy.agent!, input: task, context, labels, autoApprove };
   const runId = `${host.runId}/${call.id}`;
   run.subAgent = runId;
   let attempted = await host.delegate(runId, input, inheritanceOf(run));

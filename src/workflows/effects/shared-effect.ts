@@ -35,11 +35,11 @@ function reportOf(run: Run, id: string, effect: Omit<SideEffect, 'outcome'>, cau
   const { host, input, policy, callers, rules } = run;
   const { runId, callId, tool, brief, key, shared } = effect;
   const args = effect.args && jsonBytes(effect.args) <= rules.maxBytes.argsOfUnknownOutcome ? effect.args : brief;
-  const { agent, context } = input;
+  const { agent, context, labels } = input;
   const thread = policy.thread?.name ?? input.thread;
   const since = new Date(host.now()).toISOString();
   return {
-    outcome: { id, runId, callId, tool, args, key, cause: clip(cause, 600), agent, thread, since },
+    outcome: { id, runId, callId, tool, args, key, cause: clip(cause, 600), agent, thread, labels, since },
     taskQueue: host.taskQueue,
     agents: [...callers, agent],
     context,

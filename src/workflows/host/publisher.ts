@@ -1,6 +1,14 @@
 /** Keeps a run's memo, search attributes and details in the Temporal UI up to date. */
 import * as temporal from '@temporalio/workflow';
-import { MEMO_KEY, type RunMemo, type RunPolicy, type RunStatus, SEARCH_ATTRIBUTES } from '../../protocol';
+import {
+  LABELS_KEY,
+  MEMO_KEY,
+  termsOf,
+  type RunMemo,
+  type RunPolicy,
+  type RunStatus,
+  SEARCH_ATTRIBUTES,
+} from '../../protocol';
 import { rulesOf } from '../rules';
 import type { Change } from '../versions';
 import { detailsOf, factsOf, memoOf } from './display';
@@ -24,11 +32,21 @@ export class Publisher {
   publish(status: RunStatus): void {
     temporal.setCurrentDetails(detailsOf(status, this.task));
     this.writeMemo(status);
-    if (!this.policy().searchAttributes || this.indexedState === status.state) return;
-    this.indexedState = status.state;
+    const { labels } = this.policy();
+    // Only a run that was started without a client lacks them.
+    if (labels && !temporal.workflowInfo().memo?.[LABELS_KEY]) temporal.upsertMemo({ [LABELS_KEY]: labels });
+    this.index(status);
+  }
+
+  private index({ agent, state }: RunStatus): void {
+    const { searchAttributes, labelsAttribute, labels, thread } = this.policy();
+    if (!searchAttributes || this.indexedState === state) return;
+    const terms = labelsAttribute && !this.indexedState ? termsOf({ labels, thread: thread?.name }) : [];
+    this.indexedState = state;
     temporal.upsertSearchAttributes({
-      [SEARCH_ATTRIBUTES.agent]: [status.agent],
-      [SEARCH_ATTRIBUTES.state]: [status.state],
+      [SEARCH_ATTRIBUTES.agent]: [agent],
+      [SEARCH_ATTRIBUTES.state]: [state],
+      ...(terms.length > 0 && { [SEARCH_ATTRIBUTES.labels]: terms }),
     });
   }
 

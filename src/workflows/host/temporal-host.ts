@@ -6,6 +6,7 @@ import {
   type HandBack,
   type Inheritance,
   type InputOf,
+  memoOfTags,
   type OutputOf,
   type RunInput,
   type RunPolicy,
@@ -99,6 +100,7 @@ export class TemporalHost implements Host {
       const start = temporal.startChild(WORKFLOWS.run, {
         workflowId,
         args: [input, { inheritance: { ...inheritance, wasReset: inheritance.wasReset || this.wasReset() } }],
+        memo: memoOfTags({ labels: input.labels, thread: inheritance.thread?.name }),
         cancellationType: 'WAIT_CANCELLATION_COMPLETED',
         parentClosePolicy: 'REQUEST_CANCEL',
         staticSummary: codeSpan(`${input.agent}: ${taskOf(input.input)}`),
