@@ -4,3 +4,7 @@ frontend.enableCancelWorkerPollsOnShutdown:
   - value: true
 system.enableActivityEagerExecution:
   - value: true
+matching.enableFairness:
+  - value: true
+matching.enableMigration:
+  - value: true

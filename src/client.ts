@@ -20,6 +20,7 @@ export type { StepRequest } from './client/history/request-reader';
 export { RequestNotFoundError } from './client/request';
 export type { ListOptions } from './client/list';
 export type { RunSummary } from './client/listing';
+export type { RunPriority } from './client/priority';
 export type { Delivery } from './client/send';
 export { AgentThread, type ConversationMessage } from './client/threads/agent-thread';
 export type { DeleteThreadOptions } from './client/threads/delete';

@@ -24,7 +24,8 @@ export {
   type WaitForEventOptions,
 } from './agent/wait-tools';
 export type { ModelOptions } from './models/adapter';
-export { aiSdk, type AiSdkModel } from './models/ai-sdk/ai-sdk';
+export { aiSdk, type AiSdkModel, type AiSdkOptions } from './models/ai-sdk/ai-sdk';
+export type { PerRun } from './models/credentials';
 export { openai, type OpenAIOptions } from './models/openai/openai';
 export type { Price } from './models/prices';
 export type {
@@ -37,6 +38,7 @@ export type {
   Json,
   JsonObject,
   KeyScope,
+  Labels,
   Limits,
   OnFailure,
   OnLimit,

@@ -45,3 +45,18 @@ export class ModelError extends Error {
     super(message);
   }
 }
+
+/** A run's key or address could not be looked up. `thrown` is no `cause`, so that its words stay out of history. */
+export class CredentialsError extends Error {
+  override name = 'CredentialsError';
+  readonly #thrown: unknown;
+
+  constructor(message: string, thrown?: unknown) {
+    super(message);
+    this.#thrown = thrown;
+  }
+
+  get thrown(): unknown {
+    return this.#thrown;
+  }
+}

@@ -1,4 +1,4 @@
-import type { AssistantMessage, Backoff, ModelMessage, TokenCounts, ToolSpec } from '../protocol';
+import type { AssistantMessage, Backoff, ModelMessage, RunContext, TokenCounts, ToolSpec } from '../protocol';
 
 export type { ModelMessage, ToolSpec };
 
@@ -52,5 +52,8 @@ export interface Model {
   /** In US dollars, or undefined when the price is not known. */
   cost(tokens: BilledTokens): number | undefined;
   /** Makes one request. Rejects with a ModelError, or with the reason of `signal`. */
-  complete(request: ModelRequest, io: { signal: AbortSignal; onText(delta: string): void }): Promise<ModelReply>;
+  complete(
+    request: ModelRequest,
+    io: { signal: AbortSignal; onText(delta: string): void; context?: RunContext },
+  ): Promise<ModelReply>;
 }

@@ -23,6 +23,7 @@ import { RunExistsError } from './errors';
 import { untilClosed } from './history/executions';
 import { type ListOptions, listOptions, listRuns } from './list';
 import type { RunSummary } from './listing';
+import { priority, type RunPriority } from './priority';
 import { ignoreNotFound, Server } from './transport/server';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
@@ -41,6 +42,7 @@ export interface StartOptions extends RunOptions {
    * and returns that run. `interrupt` cancels it, with no undo.
    */
   whenBusy?: 'queue' | 'steer' | 'interrupt';
+  priority?: RunPriority;
 }
 
 const { agent, input, ...runOptions } = runInput.shape;
@@ -49,6 +51,7 @@ const request = z.object({ agent, input });
 const startOptions = options({
   ...runOptions,
   id: runId.optional(),
+  priority: priority.optional(),
   signal: abortSignal.optional(),
   whenBusy: z.enum(['queue', 'steer', 'interrupt']).default('queue'),
 }).refine(({ whenBusy, thread, delay }) => whenBusy === 'queue' || (thread !== undefined && delay === undefined), {
@@ -96,14 +99,14 @@ export class AgentClient {
     options: StartOptions = {},
   ): Promise<AgentRun<AgentOutput<A>>> {
     check('run', request, { agent, input });
-    const { id, signal, whenBusy, ...rest } = check('run', startOptions, options);
+    const { id, signal, whenBusy, priority, ...rest } = check('run', startOptions, options);
     signal?.throwIfAborted();
     // A request that arrives twice must not steer or cancel the run that it started the first time.
     if (whenBusy !== 'queue' && id !== undefined && (await this.#server.describe({ id }).catch(ignoreNotFound)))
       throw new RunExistsError(id);
     if (whenBusy === 'interrupt') await interrupt(this.#server, rest.thread!, id);
     const steered = whenBusy === 'steer' ? await steer(this.#server, rest.thread!, input, id) : undefined;
-    const run = this.get<A>(steered ?? (await this.#begin({ agent, input, ...rest }, id)));
+    const run = this.get<A>(steered ?? (await this.#begin({ agent, input, ...rest }, priority, id)));
     if (signal) this.#cancelOnAbort(run, signal);
     return run;
   }
@@ -139,7 +142,7 @@ export class AgentClient {
     await this.#disconnect?.();
   }
 
-  async #begin(run: RunInput, id = `run-${randomBytes(8).toString('hex')}`): Promise<string> {
+  async #begin(run: RunInput, priority?: RunPriority, id = `run-${randomBytes(8).toString('hex')}`): Promise<string> {
     const { agent, input, thread, delay } = run;
     const state = delay ? 'waiting' : thread === undefined ? 'running' : 'queued';
     const memo: RunMemo = { agent, task: taskOf(input), state };
@@ -148,6 +151,7 @@ export class AgentClient {
         workflowId: id,
         taskQueue: this.taskQueue,
         args: [run],
+        priority,
         // By default Temporal lets a closed id start again, which would repeat that run's side effects.
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         memo: { [MEMO_KEY]: memo, ...memoOfTags(run) },

@@ -8,7 +8,7 @@ import {
   WorkflowExecutionAlreadyStartedError,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { tsToDate } from '@temporalio/common';
+import { decodePriority, tsToDate } from '@temporalio/common';
 import {
   digestOfMessages,
   type Limits,
@@ -58,6 +58,7 @@ export async function retry(server: Server, id: string, limits: Limits = {}): Pr
     workflowId: id,
     taskQueue,
     args: [input, ready.carried],
+    priority: decodePriority(ended.info.priority),
     workflowIdReusePolicy: 'ALLOW_DUPLICATE' as const,
     memo: { [MEMO_KEY]: memo, [FIRST_START_KEY]: startedAt.toISOString(), ...memoOfTags(input) },
     staticSummary: codeSpan(`${agent}: ${task}`),

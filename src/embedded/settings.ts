@@ -25,6 +25,10 @@ const dynamicConfig = {
   // Without this, a stopped worker's open poll can take a task, which then waits for its timeout.
   'frontend.enableCancelWorkerPollsOnShutdown': true,
 
+  // Runs with a fairness key take turns. Migration keeps the tasks that were queued before it was turned on.
+  'matching.enableFairness': true,
+  'matching.enableMigration': true,
+
   // Limits that protect a shared cluster
   'frontend.rps': UNTHROTTLED,
   'frontend.namespaceRPS': UNTHROTTLED,

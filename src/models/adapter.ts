@@ -63,7 +63,7 @@ export interface Adapter {
   /** These two are asked at first use, when the environment is set. */
   provider: () => string;
   seller: () => Seller;
-  route(request: ModelRequest, params: Params): Route;
+  route(request: ModelRequest, params: Params, io: Io): Route | Promise<Route>;
 }
 
 const BACKOFF = { attempts: 4, initialMs: 1_000, maxMs: 60_000 };
@@ -108,7 +108,7 @@ export function toModel(adapter: Adapter, settings: Settings): Model {
 
     async complete(request, io) {
       const params = { ...settings.params, ...request.params };
-      const route = adapter.route(request, params);
+      const route = await adapter.route(request, params, io);
       const clash = clashIn(params, route.reserved);
       if (clash) throw new ModelError('bad_request', `Invalid ${clash}.`);
       const { author } = route;

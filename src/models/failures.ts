@@ -22,6 +22,8 @@ export interface Server {
   name: string;
   /** Kept out of messages. */
   secrets: string[];
+  /** So is this, the address of one run. */
+  privateUrl?: string;
   /** What to check, by status. */
   advice?: Record<number, string>;
 }
@@ -119,9 +121,11 @@ function classify({ code, type, status_code }: z.output<typeof report>, words: s
 const KEY_LIKE = /\b(sk-|AIza|gsk_|xai-|ABSK)[\w+/=-]{24,}/g;
 
 /** Servers echo keys. One of under four characters is a stand-in, and hiding it would garble the message. */
-function publishable(message: string, { secrets }: Server): string {
+function publishable(message: string, { secrets, privateUrl }: Server): string {
   const hidden = secrets.reduce((text, key) => (key.length >= 4 ? text.replaceAll(key, '[key]') : text), message);
-  const line = hidden
+  const { host, hostname } = URL.parse(privateUrl ?? '') ?? {};
+  const line = [privateUrl, host, hostname]
+    .reduce<string>((text, part) => (part ? text.replaceAll(part, '[address]') : text), hidden)
     .replace(KEY_LIKE, '[key]')
     .replace(/\/\/[^/\s]*@/g, '//')
     .replace(/\s+/g, ' ');

@@ -50,12 +50,13 @@ export const temporalActivities: TemporalActivities = {
   },
 
   async 'holdfast.retryOnEnd'(notice) {
-    const { taskQueue, workflowExecution } = activityInfo();
+    const { taskQueue, workflowExecution, priority } = activityInfo();
     await getClient().workflow.start(WORKFLOWS.end, {
       workflowId: endWorkflowId(workflowExecution!.runId),
       workflowIdConflictPolicy: 'USE_EXISTING',
       taskQueue,
       args: [notice],
+      priority,
       staticSummary: codeSpan(`onEnd of ${notice.ending.runId}`),
     });
   },

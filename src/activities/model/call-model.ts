@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Agent } from '../../agent/agent';
-import { ModelError } from '../../agent/errors';
+import { CredentialsError, ModelError } from '../../agent/errors';
 import type { MiddlewareModelRequest } from '../../agent/middleware';
 import type { Model, ModelReply, ModelRequest } from '../../agent/model';
 import { nextDelay } from '../../agent/retry';
@@ -95,7 +95,7 @@ async function exchange(
   const spent: CallUsage[] = [];
   const complete = async (request: MiddlewareModelRequest) => {
     const onText = purpose === 'summary' ? () => {} : live.listener(request);
-    const reply = await model.complete(request, { signal, onText });
+    const reply = await model.complete(request, { signal, onText, context: run.context });
     spent.push(usageOf(model, request, reply));
     return reply;
   };
@@ -118,9 +118,11 @@ async function exchange(
     if (error instanceof ModelError || signal.aborted) throw error;
     const cause =
       error instanceof MiddlewareError ? error : `The code of agent "${agent.name}" failed: ${errorText(error)}`;
-    const passing = isPassing(error) || undefined;
+    const lacksCredentials = error instanceof CredentialsError;
+    const passing = isPassing(lacksCredentials ? error.thrown : error) || undefined;
     // Once a request has been paid for, only a result can tell the run what it cost.
-    if (passing && spent.length === 0) throw new ModelError('transient', errorText(cause));
+    // A model's failure also leads to the fallbacks, whose keys may not be this run's.
+    if (passing && spent.length === 0 && !lacksCredentials) throw new ModelError('transient', errorText(cause));
     return {
       message: { role: 'assistant', content: '' },
       verdict: { ...refusal('agent_code_failed', cause), passing },

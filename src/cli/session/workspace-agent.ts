@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type Agent, defineAgent } from '../../agent/agent';
 import { check } from '../../agent/definition';
 import { DEFAULT_MODEL, DEFAULT_MODEL_ELSEWHERE } from '../../models/default-model';
-import { baseUrl } from '../../models/openai/endpoint';
+import { baseUrl } from '../../models/credentials';
 import { openai } from '../../models/openai/openai';
 import { workspaceTools } from '../../tools/workspace';
 import { setting } from './env';

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { callback, check, options } from '../../agent/definition';
 import type { Model, ModelRequest } from '../../agent/model';
-import { clashIn, type ModelOptions, modelOptions, type Params, type Route, toModel } from '../adapter';
+import { clashIn, type Io, type ModelOptions, modelOptions, type Params, type Route, toModel } from '../adapter';
+import { baseUrl, credentialsFor, ifFixed, type PerRun, perRun } from '../credentials';
 import { authorOf } from '../transcript';
 import { needsMarks, withMarks } from './cache';
 import { explain, keysInEnvironment } from './errors';
@@ -16,6 +17,15 @@ export interface AiSdkModel {
   doGenerate(options: never): PromiseLike<unknown>;
   doStream(options: never): PromiseLike<{ stream: unknown }>;
 }
+
+/** For a model that is made for each request, with the key and the address of its run. */
+export interface AiSdkOptions extends ModelOptions {
+  /** Required, since a provider that is given none takes the environment's. */
+  apiKey: PerRun;
+  baseURL?: PerRun;
+}
+
+type ModelMaker = (credentials: { apiKey: string; baseURL?: string }) => AiSdkModel;
 
 const RESERVED = ['prompt', 'tools', 'abortSignal', 'responseFormat'];
 const ADVICE = { 401: "Check the provider's API key.", 404: "Check the model's name, and the provider's base URL." };
@@ -38,7 +48,7 @@ const languageModel = z.object(
   'expected a language model of a provider, such as anthropic("claude-sonnet-4-6")',
 );
 
-const aiSdkOptions = options(modelOptions).superRefine(({ params }, issues) => {
+const checkParams = z.superRefine<{ params: Params }>(({ params }, issues) => {
   const clash = clashIn(params, RESERVED);
   if (clash) issues.addIssue(clash);
   // A provider would ignore it.
@@ -46,6 +56,13 @@ const aiSdkOptions = options(modelOptions).superRefine(({ params }, issues) => {
   if (foreign)
     issues.addIssue(`params: "${foreign}" is no setting of the AI SDK, such as maxOutputTokens or providerOptions`);
 });
+
+const aiSdkOptions = options(modelOptions).check(checkParams);
+const makerOptions = options({
+  ...modelOptions,
+  apiKey: perRun(z.string().trim().min(1)),
+  baseURL: perRun(baseUrl).optional(),
+}).check(checkParams);
 
 function toolSettings({ tools, toolChoice }: ModelRequest, provider: string, params: Params): Params {
   if (tools.length === 0) return { toolChoice: undefined };
@@ -62,16 +79,29 @@ function toolSettings({ tools, toolChoice }: ModelRequest, provider: string, par
 }
 
 /** A model of any AI SDK provider. `params` are the SDK's call settings, such as `maxOutputTokens` and `providerOptions`. */
-export function aiSdk(model: AiSdkModel, given: ModelOptions = {}): Model {
-  const { provider, modelId: name } = check('AI SDK model', languageModel, model);
-  const settings = check(`options of model "${name}"`, aiSdkOptions, given);
+export function aiSdk(model: AiSdkModel, options?: ModelOptions): Model;
+/** `make` is called for each request, and once with a stand-in key to learn the model's name. */
+export function aiSdk(make: ModelMaker, options: AiSdkOptions): Model;
+export function aiSdk(source: AiSdkModel | ModelMaker, given: Partial<AiSdkOptions> = {}): Model {
+  // A provider is a function too, and has a `languageModel`.
+  const make = typeof source === 'function' && !('languageModel' in source) ? source : undefined;
+  const sample = make ? make({ apiKey: '-', baseURL: ifFixed(given.baseURL) }) : (source as AiSdkModel);
+  const { provider, modelId: name } = check('AI SDK model', languageModel, sample);
+  const settings = check(`options of model "${name}"`, make ? makerOptions : aiSdkOptions, given);
   const known = PROVIDERS.find(([start]) => start.test(provider))?.[1] ?? { id: provider.replace(/\..*/, '') };
   const author = authorOf('ai-sdk', provider, name);
 
-  const route = (_: ModelRequest, params: Params): Route => ({
+  async function route(_: ModelRequest, params: Params, { context }: Io): Promise<Route> {
+    if (!make) return routeTo(sample, params);
+    const { apiKey = '', baseURL } = await credentialsFor(settings, context);
+    const privateUrl = typeof given.baseURL === 'function' ? baseURL : undefined;
+    return routeTo(make({ apiKey, baseURL }), params, [apiKey], privateUrl);
+  }
+
+  const routeTo = (model: AiSdkModel, params: Params, keys: string[] = [], privateUrl?: string): Route => ({
     author,
     reserved: RESERVED,
-    server: { name: provider, secrets: keysInEnvironment(), advice: ADVICE },
+    server: { name: provider, secrets: [...keys, ...keysInEnvironment()], privateUrl, advice: ADVICE },
     explain,
     async send(request, io) {
       const prompt = toPrompt(request, author);

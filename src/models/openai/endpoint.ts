@@ -1,7 +1,7 @@
 /** Where a model is served, and the client that reaches it. */
-import { z } from 'zod';
 import { describeIssues } from '../../agent/definition';
 import { ModelError } from '../../agent/errors';
+import { baseUrl, type Credentials, dependsOnRun, ifFixed, type PerRun } from '../credentials';
 
 /** What Holdfast uses of a client of the `openai` package, whichever its version or module format. */
 export interface OpenAIClient {
@@ -13,19 +13,6 @@ export interface OpenAIClient {
   ): { asResponse(): Promise<Response> };
 }
 
-interface Endpoint {
-  baseURL?: string;
-  apiKey?: string;
-}
-
-/** `fetch` refuses a URL with credentials, and the client would append its path to a query. */
-export const baseUrl = z
-  .url({ protocol: /^https?$/, abort: true, error: 'expected a URL such as "http://localhost:11434/v1"' })
-  .refine(
-    (url) => !/^[^/]*\/\/[^/]*@|[?#]/.test(url),
-    'expected a URL with no credentials or query; use `apiKey`, or a `client` of your own',
-  );
-
 export const OPENAI_URL = 'https://api.openai.com/v1';
 
 /** Whether the address is on this host, or on a regional one such as `eu.api.openai.com`. */
@@ -33,12 +20,17 @@ export const isAt = (host: string, url: string): boolean => `.${URL.parse(url)?.
 
 const env = (name: string) => process.env[name]?.trim() || undefined;
 
-export function locate({ client, baseURL, apiKey }: Endpoint & { client?: OpenAIClient }): Endpoint {
-  if (client) return { baseURL: client.baseURL };
-  return { baseURL: baseURL ?? env('OPENAI_BASE_URL'), apiKey: apiKey ?? env('OPENAI_API_KEY') };
+/** What is the same for every run. The environment's key goes with no address or key of a run. */
+export function locate(given: { client?: OpenAIClient; baseURL?: PerRun; apiKey?: PerRun }): Credentials {
+  if (given.client) return { baseURL: given.client.baseURL };
+  return {
+    baseURL: ifFixed(given.baseURL ?? env('OPENAI_BASE_URL')),
+    apiKey: dependsOnRun(given) ? undefined : (ifFixed(given.apiKey) ?? env('OPENAI_API_KEY')),
+  };
 }
 
-export function connect({ baseURL, apiKey }: Endpoint): OpenAIClient {
+/** A client that is `isolated` sends no organisation, project or header from the environment. */
+export function connect({ baseURL, apiKey }: Credentials, { isolated = false } = {}): OpenAIClient {
   if (!baseURL && !apiKey) {
     throw new ModelError(
       'auth',
@@ -50,12 +42,18 @@ export function connect({ baseURL, apiKey }: Endpoint): OpenAIClient {
 
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- a tenth of a second that many commands never need
   const { OpenAI } = require('openai') as typeof import('openai');
+  // The client insists on a key, so it gets one that it does not send.
+  const key = apiKey ? { apiKey } : { apiKey: '-', defaultHeaders: { Authorization: null } };
   class Client extends OpenAI {
+    constructor() {
+      super({ baseURL, ...key, ...(isolated && { organization: null, project: null, adminAPIKey: null }) });
+      if (isolated) this._options.defaultHeaders = key.defaultHeaders;
+    }
+
     /** The stock client drops a JSON error body that has no `error` field, as vLLM, Mistral and Gemini send. */
     protected override makeStatusError(status: number, body: object, text: string | undefined, headers: Headers) {
       return super.makeStatusError(status, { error: body }, text, headers);
     }
   }
-  // The client insists on a key, so it gets one that it does not send.
-  return new Client({ baseURL, ...(apiKey ? { apiKey } : { apiKey: '-', defaultHeaders: { Authorization: null } }) });
+  return new Client();
 }

@@ -1,21 +1,22 @@
 import { z } from 'zod';
 import { check, options } from '../../agent/definition';
 import type { Model, ModelRequest } from '../../agent/model';
-import { clashIn, type ModelOptions, modelOptions, once, type Params, type Route, toModel } from '../adapter';
+import { clashIn, type Io, type ModelOptions, modelOptions, once, type Params, type Route, toModel } from '../adapter';
+import { baseUrl, credentialsFor, dependsOnRun, type PerRun, perRun } from '../credentials';
 import type { Failed } from '../failures';
 import { providerAt } from '../prices';
 import { authorOf } from '../transcript';
 import { chat } from './chat';
 import { asResponsesParams, needsResponses } from './choose-api';
-import { baseUrl, connect, isAt, locate, OPENAI_URL, type OpenAIClient } from './endpoint';
+import { connect, isAt, locate, OPENAI_URL, type OpenAIClient } from './endpoint';
 import { responses } from './responses';
 import { readBody, readEvents } from './wire';
 
 export interface OpenAIOptions extends ModelOptions {
   /** Default: OPENAI_BASE_URL, else OpenAI's own. */
-  baseURL?: string;
-  /** Default: OPENAI_API_KEY. A custom `baseURL` needs none. */
-  apiKey?: string;
+  baseURL?: PerRun;
+  /** Default: OPENAI_API_KEY. A custom `baseURL` needs none, and one that is a function never gets the default. */
+  apiKey?: PerRun;
   /** Your own `OpenAI` or `AzureOpenAI`, in place of `baseURL` and `apiKey`. Its retries are not used. */
   client?: OpenAIClient;
   /** Default: Chat Completions, except where OpenAI's own host would refuse the request there. */
@@ -34,8 +35,8 @@ const reservedBy = (api: keyof typeof APIS) => ['model', 'messages', 'input', 't
 const isClient = (value: unknown) => typeof (value as Partial<OpenAIClient> | null)?.post === 'function';
 
 const openaiOptions = options({
-  baseURL: baseUrl.optional(),
-  apiKey: z.string().trim().optional(),
+  baseURL: perRun(baseUrl).optional(),
+  apiKey: perRun(z.string().trim()).optional(),
   client: z.custom<OpenAIClient>(isClient, 'expected a client of the openai package').optional(),
   api: z.enum(['chat', 'responses']).optional(),
   ...modelOptions,
@@ -65,28 +66,33 @@ export function openai(name: string, given: OpenAIOptions = {}): Model {
   const settings = check(`options of model "${name}"`, openaiOptions, given);
   const { stream } = settings;
   const endpoint = once(() => locate(settings));
-  const client = once(() => settings.client ?? connect(endpoint()));
-  let takesStreamOptions = true;
+  const sharedClient = once(() => settings.client ?? connect(endpoint()));
+  const refusingStreamOptions = new Set<string>();
 
-  async function post(path: string, body: Params, signal: AbortSignal): Promise<Response> {
+  async function clientFor({ context }: Io): Promise<OpenAIClient> {
+    if (!dependsOnRun(settings)) return sharedClient();
+    const { apiKey, baseURL = endpoint().baseURL } = await credentialsFor(settings, context);
+    return connect({ apiKey, baseURL }, { isolated: true });
+  }
+
+  async function post(client: OpenAIClient, path: string, body: Params, signal: AbortSignal): Promise<Response> {
     const { stream_options, ...plain } = body;
-    const withOptions = takesStreamOptions && stream_options !== undefined;
+    const withOptions = !refusingStreamOptions.has(client.baseURL) && stream_options !== undefined;
     // The client's own timeout, 10 minutes unless told, must not come before the caller's.
     const limits = { signal, maxRetries: 0, timeout: settings.timeout + 1_000 };
     try {
-      return await client()
-        .post(path, { body: withOptions ? body : plain, ...limits })
-        .asResponse();
+      return await client.post(path, { body: withOptions ? body : plain, ...limits }).asResponse();
     } catch (error) {
       if (!withOptions || !objectsToStreamOptions(error as Failed)) throw error;
-      const response = await post(path, plain, signal);
-      takesStreamOptions = false;
+      const response = await post(client, path, plain, signal);
+      refusingStreamOptions.add(client.baseURL);
       return response;
     }
   }
 
-  function route({ tools }: ModelRequest, params: Params): Route {
-    const { baseURL, apiKey } = client();
+  async function route({ tools }: ModelRequest, params: Params, io: Io): Promise<Route> {
+    const client = await clientFor(io);
+    const { baseURL, apiKey } = client;
     const moved = !settings.api && isAt('api.openai.com', baseURL) && needsResponses(name, params, tools.length > 0);
     const apiName = settings.api ?? (moved ? 'responses' : 'chat');
     const api = APIS[apiName];
@@ -96,7 +102,12 @@ export function openai(name: string, given: OpenAIOptions = {}): Model {
     return {
       author,
       reserved: reservedBy(apiName),
-      server: { name: URL.parse(baseURL)?.host ?? 'the server', secrets: apiKey ? [apiKey] : [], advice: ADVICE },
+      server: {
+        name: URL.parse(baseURL)?.host ?? 'the server',
+        secrets: apiKey ? [apiKey] : [],
+        privateUrl: typeof settings.baseURL === 'function' ? baseURL : undefined,
+        advice: ADVICE,
+      },
       async send(request, io) {
         const encoded = {
           model: name,
@@ -104,7 +115,7 @@ export function openai(name: string, given: OpenAIOptions = {}): Model {
           ...(mustAskForCache && { cache_control: { type: 'ephemeral' } }),
         };
         const body = withParams(encoded, moved ? asResponsesParams(params) : params, request);
-        const response = await post(api.path, body, io.signal);
+        const response = await post(client, api.path, body, io.signal);
         headers = response.headers;
         // Some servers answer a request for a stream with one JSON body, and some mislabel their streams.
         const type = headers.get('content-type') ?? '';
