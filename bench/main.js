@@ -5,6 +5,7 @@ const { runProgram, startRig, table } = require('../test/support/rig');
 const { startModel } = require('./model');
 const { installPeers } = require('./peers');
 const root = require('./root');
+const shared = require('./scenarios/shared');
 const long = require('./scenarios/long');
 
 const { Argument, Command, InvalidArgumentError } = root('commander');
@@ -20,6 +21,9 @@ const SCENARIOS = {
   turns: long.twoWorkers,
   cold: long.coldCaches,
   waiting: require('./scenarios/waiting'),
+  shared: shared.addedToStep,
+  counter: shared.busyCounter,
+  fairness: require('./scenarios/fairness'),
 };
 const SCENARIO_MINUTES = 15;
 

@@ -17,17 +17,26 @@ async function sharingWorker({ agents, address, taskQueue }) {
   return Worker.create({ connection, taskQueue, plugins, workflowBundle: { codePath }, ...noEagerActivities });
 }
 
-serve(async ({ name, address, modelUrl, taskQueue = name, local, needsApproval, contextWindow, sharing, standBy }) => {
+/** No scenario reaches it. */
+const PLENTY = 1e12;
+
+serve(async (settings) => {
+  const { name, address, modelUrl, taskQueue = name, contextWindow, sharing, standBy } = settings;
+  const { local, needsApproval, write = needsApproval, keyScope, quota, budgetBy } = settings;
   const agents = defineAgent({
     name: 'reader',
     instructions: work.INSTRUCTIONS,
     model: openai(work.MODEL, { baseURL: modelUrl, apiKey: name, contextWindow }),
     limits: { modelCalls: work.MAX_STEPS },
+    budget: budgetBy && { by: (context) => context[budgetBy], tokens: PLENTY, per: 'month' },
     tools: [
       defineTool({
         ...work.TOOL,
         input: z.object({ page: z.number(), bytes: z.number() }),
-        effect: needsApproval ? 'write' : 'read',
+        effect: write ? 'write' : 'read',
+        key: keyScope && (({ page }, { runId }) => `${runId}/${page}`),
+        keyScope,
+        quota: quota && { by: () => name, max: PLENTY, per: '1d' },
         local,
         needsApproval,
         run: work.readPage,
@@ -39,7 +48,10 @@ serve(async ({ name, address, modelUrl, taskQueue = name, local, needsApproval, 
   let running = standBy ? undefined : worker.run();
 
   return {
-    run: async (job) => (await (await client.start('reader', work.taskOf(job), { id: job.id })).result()).output,
+    async run(job) {
+      const context = budgetBy && { tenant: name, job: job.id };
+      return (await (await client.start('reader', work.taskOf(job), { id: job.id, context })).result()).output;
+    },
     takeOver: () => void (running = worker.run()),
     drain: () => (worker.shutdown(), running),
   };

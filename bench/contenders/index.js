@@ -9,6 +9,13 @@ const CONTENDERS = {
   bareLocal: { title: 'The bare loop, local reads', file: './bare', local: true },
   holdfast: { title: 'Holdfast', file: './holdfast' },
   holdfastLocal: { title: 'Holdfast, local reads', file: './holdfast', local: true },
+  write: { title: 'A plain write', file: './holdfast', write: true },
+  sharedKey: { title: 'With a global key', file: './holdfast', write: true, keyScope: 'global' },
+  quota: { title: 'With a quota', file: './holdfast', write: true, quota: true },
+  writeBudget: { title: 'With a budget', file: './holdfast', write: true, budgetBy: 'tenant' },
+  noBudget: { title: 'None', file: './holdfast' },
+  ownBudgets: { title: 'A counter for each run', file: './holdfast', budgetBy: 'job' },
+  oneBudget: { title: 'One counter for all', file: './holdfast', budgetBy: 'tenant' },
 };
 
 let jobs = 0;
@@ -20,8 +27,8 @@ function checkAnswer(job, answer) {
 }
 
 async function startContender({ rig, model }, kind, settings) {
-  const { title, file, local } = CONTENDERS[kind];
-  const child = await rig.spawn(require.resolve(file), { name: kind, modelUrl: model.url, local, ...settings });
+  const { title, file, ...own } = CONTENDERS[kind];
+  const child = await rig.spawn(require.resolve(file), { name: kind, modelUrl: model.url, ...own, ...settings });
   return { ...child, title, run: async (job) => checkAnswer(job, await child.call('run', job)) };
 }
 
