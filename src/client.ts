@@ -21,6 +21,8 @@ export { RequestNotFoundError } from './client/request';
 export type { ListOptions } from './client/list';
 export type { RunSummary } from './client/listing';
 export type { RunPriority } from './client/priority';
+export type { ListedOutcome } from './client/outcomes/list';
+export { type Reconciliation, SettleError, type SettleErrorCode } from './client/outcomes/settle';
 export type { Delivery } from './client/send';
 export { AgentThread, type ConversationMessage } from './client/threads/agent-thread';
 export type { DeleteThreadOptions } from './client/threads/delete';
@@ -40,6 +42,7 @@ export type {
   RunOptions,
   RunPhase,
   RunResult,
+  Settlement,
   StopReason,
   ThreadMessage,
   UndoReport,

@@ -12,6 +12,7 @@ import {
   type RunInput,
   type RunMemo,
   type RunOptions,
+  type Settlement,
   taskOf,
   WORKFLOWS,
 } from '../protocol';
@@ -24,6 +25,9 @@ import { untilClosed } from './history/executions';
 import { type ListOptions, listOptions, listRuns } from './list';
 import type { RunSummary } from './listing';
 import { priority, type RunPriority } from './priority';
+import { type ListedOutcome, listOutcomes } from './outcomes/list';
+import { reconcile, type Reconciliation, settle } from './outcomes/settle';
+import { TerminatedRuns } from './outcomes/terminated';
 import { ignoreNotFound, Server } from './transport/server';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
@@ -59,6 +63,7 @@ const startOptions = options({
   error: '"steer" and "interrupt" need a thread, and cannot have a delay',
 });
 const threadName = runOptions.thread.unwrap();
+const outcomeId = z.union([runId, z.object({ id: runId }).transform(({ id }) => id)], 'expected an outcome or its id');
 const deleteOptions = options({ cancel: z.boolean().optional(), runs: z.boolean().optional() });
 const connectOptions = options({
   address: z.string().optional(),
@@ -71,6 +76,7 @@ const connectOptions = options({
 export class AgentClient {
   readonly taskQueue: string;
   readonly #server: Server;
+  readonly #terminated: TerminatedRuns;
   #disconnect?: () => Promise<void>;
 
   /** Rejects, naming the address, if Temporal cannot be reached. No worker has to run. */
@@ -90,6 +96,7 @@ export class AgentClient {
   ) {
     this.taskQueue = taskQueueOf(options);
     this.#server = new Server(temporal);
+    this.#terminated = new TerminatedRuns(this.#server, this.taskQueue);
   }
 
   /** Resolves once Temporal has stored the run. `start<typeof agent>(…)` types its output. */
@@ -123,6 +130,21 @@ export class AgentClient {
   /** What waits for a person in the whole namespace, oldest first. Large arguments may be `truncated`. */
   async approvals(options: ApprovalsOptions = {}): Promise<Approval[]> {
     return approvalsOfAll(this.#server, this.taskQueue, check('options of approvals', approvalsOptions, options));
+  }
+
+  /** The namespace's unknown outcomes that nobody has settled, of open and ended runs, oldest first. */
+  unknownOutcomes(): Promise<ListedOutcome[]> {
+    return listOutcomes(this.#server, this.taskQueue, this.#terminated);
+  }
+
+  /** Records what a person has found out, and releases what the outcome held back. Rejects with a SettleError. */
+  async settle(outcome: string | { id: string }, settlement: Settlement): Promise<void> {
+    await settle(this.#server, this.#terminated, check('outcome', outcomeId, outcome), settlement);
+  }
+
+  /** Asks the tool's `reconcile` again. Unless its answer is `unknown`, that settles the outcome. */
+  async reconcile(outcome: string | { id: string }): Promise<Reconciliation> {
+    return reconcile(this.#server, this.#terminated, check('outcome', outcomeId, outcome));
   }
 
   /** A handle on a thread's conversation. The thread does not have to exist. */

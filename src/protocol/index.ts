@@ -7,7 +7,7 @@ export * from './labels';
 export type * from './messages';
 export * from './names';
 export type * from './notes';
-export type * from './outcomes';
+export * from './outcomes';
 export * from './policy';
 export * from './requests';
 export type * from './run';

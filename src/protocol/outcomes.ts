@@ -1,4 +1,5 @@
 /** An unknown outcome, as the whole namespace knows it. */
+import { hash } from '../text';
 import type { Decision } from './approvals';
 import type { ToolPolicy } from './policy';
 import type { Labels, RunContext, UnknownOutcome } from './run';
@@ -17,6 +18,11 @@ export interface OpenOutcome extends UnknownOutcome {
   /** ISO 8601. */
   since: string;
 }
+
+export const outcomeIdOf = (execution: string, callId: string): string => `${execution}-${callId}`;
+
+export const undoOutcomeIdOf = (execution: string, { runId, callId }: { runId: string; callId: string }): string =>
+  `${execution}-undo-${hash(`${runId} ${callId}`)}`;
 
 /** Ties a call to the state that it shares. `key` and `quota` are workflow ids. */
 export interface SharedNames {

@@ -1,7 +1,7 @@
 /** How a run reaches the workflows that it shares with others. */
 import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { WithStartWorkflowOperation, WorkflowNotFoundError } from '@temporalio/client';
-import { reportOutcome } from '../client/report-outcome';
+import { reportOutcome } from '../client/outcomes/report';
 import {
   outcomeWorkflowId,
   SHARED_TASK_QUEUE,

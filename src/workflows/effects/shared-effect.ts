@@ -1,6 +1,14 @@
 /** What a side effect is called outside its run: at its key, at its quota and among the unknown outcomes. */
-import { type Hold, type KeyNews, type OutcomeReport, type SharedNames, SIGNALS } from '../../protocol';
-import { clip, hash, jsonBytes } from '../../text';
+import {
+  type Hold,
+  type KeyNews,
+  outcomeIdOf,
+  type OutcomeReport,
+  type SharedNames,
+  SIGNALS,
+  undoOutcomeIdOf,
+} from '../../protocol';
+import { clip, jsonBytes } from '../../text';
 import { briefOf, type Call, digestOf } from '../calls/call';
 import type { Run } from '../run/run';
 import { type SideEffect, undoUnknown } from './side-effect';
@@ -11,7 +19,7 @@ const UNDOER_LOST = undoUnknown('The run was terminated or reset meanwhile.');
 export function namesOf({ ledger, policy: { thread } }: Run, { id, keyId, policy, quota }: Call): SharedNames {
   const inThread = keyId && thread && `${keyId}/${thread.hash}`;
   return {
-    token: `${ledger.execution}-${id}`,
+    token: outcomeIdOf(ledger.execution, id),
     key: policy.sharedKey?.scope === 'thread' ? inThread : keyId,
     quota: quota && 'id' in quota ? quota.id : undefined,
   };
@@ -26,7 +34,7 @@ export function reportOfCall(run: Run, call: Call, action: string, cause = HOLDE
 }
 
 export function reportOfUndo(run: Run, effect: SideEffect, cause = UNDOER_LOST): OutcomeReport {
-  const id = `${run.ledger.execution}-undo-${hash(`${effect.runId} ${effect.callId}`)}`;
+  const id = undoOutcomeIdOf(run.ledger.execution, effect);
   const report = reportOf(run, id, effect, cause);
   return { ...report, outcome: { ...report.outcome, undo: true } };
 }
