@@ -3,6 +3,7 @@ export { DefinitionError } from './agent/definition';
 export { AgentClient, type AgentOutput, type StartOptions } from './client/agent-client';
 export { AgentRun } from './client/agent-run';
 export type { ApprovalsOptions } from './client/approvals';
+export type { Allowance, BudgetAllowance } from './client/allowances';
 export {
   AgentRunError,
   DecisionError,

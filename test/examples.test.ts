@@ -74,10 +74,11 @@ describe('the support agent', () => {
     expect(await refunded('41')).toBe(0);
   });
 
-  test('a refund that is asked for twice is paid once', async () => {
+  test('a refund that is asked for twice, and again in another run, is paid once', async () => {
     const refund = () => ask('refund', { orderId: '41', cents: 500 });
     await run(ask('get_order', { orderId: '14' }), refund(), refund());
     expect(told()[0]).toContain('There is no order 14.');
+    await run(refund());
     expect(await refunded('41')).toBe(500);
   });
 

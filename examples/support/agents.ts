@@ -21,8 +21,9 @@ const refund = defineTool({
   description: 'Refund an order, wholly or in part.',
   input: z.object({ orderId: z.string(), cents: z.int().positive() }),
   needsApproval: ({ cents }) => cents > 5_000,
-  // One refund for each order in a run, however often the model asks.
-  key: ({ orderId }) => orderId,
+  // One refund for each order of a tenant, whichever run asks.
+  key: ({ orderId }, { context }) => JSON.stringify([context.tenant ?? shop.tenant, orderId]),
+  keyScope: 'global',
   run({ orderId, cents }, { idempotencyKey }) {
     const order = orderOf(orderId);
     const left = order.cents - order.refundedCents;

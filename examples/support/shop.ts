@@ -1,4 +1,9 @@
 // Stands in for a shop's API. It lives in the worker's memory, so a restart forgets the refunds.
+import { randomUUID } from 'node:crypto';
+
+/** New at each start, so that no key remembers a refund that the shop has forgotten. */
+export const tenant = `shop-${randomUUID()}`;
+
 interface Refund {
   id: string;
   orderId: string;

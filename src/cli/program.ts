@@ -143,6 +143,24 @@ decision('approve', 'let a waiting call run')
 
 decision('reject', 'refuse a waiting call; the model is told the reason');
 
+command('outcomes', 'list the calls whose outcome is unknown').action(async (flags: object) =>
+  (await import('./commands/outcomes.js')).outcomes(flags),
+);
+
+command('settle <outcome>', 'say whether such a call happened, and release what it holds back')
+  .option('--happened <result>', 'it happened, with this result; of an undo: the action still stands', parse.text)
+  .addOption(
+    new Option('--not-happened', 'it did not, and no longer can; of an undo: it is undone').conflicts('happened'),
+  )
+  .option('--by <name>', 'who says so (default: your user name)')
+  .option('--reason <text>', 'why')
+  .option(...AGENTS)
+  .action(async (id: string, flags: object) => (await import('./commands/outcomes.js')).settle(id, flags));
+
+command('reconcile <outcome>', "ask the tool's reconcile again")
+  .option(...AGENTS)
+  .action(async (id: string, flags: object) => (await import('./commands/outcomes.js')).reconcile(id, flags));
+
 program.commandsGroup('Inspect:');
 
 withPageFlags(withFilterFlags(command('list', 'list runs, newest first')), 50)
@@ -161,8 +179,16 @@ withFilterFlags(command('report', 'sum up endings, tool failures, limits and cos
   .option(...SINCE)
   .action(async (flags: object) => (await import('./commands/report.js')).report(flags));
 
-command('replay', 'check that this release can carry on all open runs and threads').action(async (flags: object) =>
-  (await import('./commands/replay.js')).replay(flags),
+command('quota <tool> <by>', "show what is used and left of a tool's quota").action(
+  async (tool: string, by: string, flags: object) => (await import('./commands/allowances.js')).quota(tool, by, flags),
+);
+
+command('budget <by>', 'show what is used and left of the budgets of today and this month').action(
+  async (by: string, flags: object) => (await import('./commands/allowances.js')).budget(by, flags),
+);
+
+command('replay', "check that this release can carry on all of Holdfast's open workflows").action(
+  async (flags: object) => (await import('./commands/replay.js')).replay(flags),
 );
 
 program.commandsGroup('Serve:');

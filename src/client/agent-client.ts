@@ -18,6 +18,7 @@ import {
 } from '../protocol';
 import { codeSpan } from '../text';
 import { abortSignal, AgentRun } from './agent-run';
+import { type Allowance, type BudgetAllowance, readBudgets, readQuota } from './allowances';
 import { approvalsOfAll, type ApprovalsOptions, approvalsOptions } from './approvals';
 import { connect } from './transport/connect';
 import { RunExistsError } from './errors';
@@ -64,6 +65,7 @@ const startOptions = options({
 });
 const threadName = runOptions.thread.unwrap();
 const outcomeId = z.union([runId, z.object({ id: runId }).transform(({ id }) => id)], 'expected an outcome or its id');
+const counted = z.union([z.string().min(1), z.number()], 'expected text or a number').transform(String);
 const deleteOptions = options({ cancel: z.boolean().optional(), runs: z.boolean().optional() });
 const connectOptions = options({
   address: z.string().optional(),
@@ -145,6 +147,16 @@ export class AgentClient {
   /** Asks the tool's `reconcile` again. Unless its answer is `unknown`, that settles the outcome. */
   async reconcile(outcome: string | { id: string }): Promise<Reconciliation> {
     return reconcile(this.#server, this.#terminated, check('outcome', outcomeId, outcome));
+  }
+
+  /** What is used and left of a tool's quota. `by` is what the quota's `by` gives. */
+  async quota(tool: string, by: string | number): Promise<Allowance> {
+    return readQuota(this.#server, check('tool', z.string().min(1), tool), check('by', counted, by));
+  }
+
+  /** The budgets of `by` that runs have drawn on in this UTC day or month. */
+  async budgets(by: string | number): Promise<BudgetAllowance[]> {
+    return readBudgets(this.#server, check('by', counted, by));
   }
 
   /** A handle on a thread's conversation. The thread does not have to exist. */

@@ -5,6 +5,7 @@ import type { Agent } from '../agent/agent';
 import { callback, check, options } from '../agent/definition';
 import { z } from 'zod';
 import { workerActivities } from './activities';
+import { startOutcomeMetric } from './outcome-metric';
 import { sharedWorkerOptions, sharesState } from './shared-worker';
 import { temporalActivities } from './temporal-activities';
 
@@ -64,6 +65,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
     async runWorker(worker, next) {
       // The worker starts first, so that it can be shut down as soon as `run()` has been called.
       const running = next(worker);
+      startOutcomeMetric(worker, agents.all);
       const stopped = running.catch(() => {});
       const others = otherWorkers
         .get(worker.options.taskQueue)!

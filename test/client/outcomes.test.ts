@@ -6,7 +6,7 @@ import { pending, spyTool, until, useHarness } from '../support/harness';
 import { ask, text, toolResults } from '../support/model-server';
 
 const h = useHarness();
-const lost = () => Promise.reject(new Error('The line went dead.'));
+const lost = () => Promise.reject(Object.assign(new Error('The line went dead.'), { code: 'ECONNRESET' }));
 const losesFirst = (rest = {}) => spyTool('pay', 'write', (_, __, nth) => (nth === 1 ? lost() : 'paid'), rest);
 const paysOnce = () =>
   h.model((request) =>
@@ -81,11 +81,14 @@ test('a run that is retried after a settlement is not held back', async () => {
 
 test('reconcile is asked again with the call’s idempotency key, and its finding settles the key', async () => {
   const [id, keys] = [randomUUID(), []];
-  const reconcile = (_, { idempotencyKey }) =>
-    keys.push(idempotencyKey) < 3 ? lost() : { happened: true, result: 'receipt 3' };
-  const pay = losesFirst({ key: () => id, keyScope: 'global', reconcile });
+  const reconcile = (_, { idempotencyKey }) => ({ happened: keys.push(idempotencyKey) > 1, result: 'receipt 3' });
+  const pay = spyTool('pay', 'write', () => new Promise(() => {}), {
+    key: () => id,
+    keyScope: 'global',
+    timeout: 1_000,
+    reconcile,
+  });
   const { agent, outcome } = await withUnknown({ tools: [pay] });
-  expect(await h.client.reconcile(outcome)).toMatchObject({ type: 'unknown' });
   expect(await h.client.reconcile(outcome)).toEqual({ type: 'happened', result: 'receipt 3', by: 'reconcile' });
   expect(new Set(keys).size).toBe(1);
   expect((await h.run(agent)).output).toContain('receipt 3');

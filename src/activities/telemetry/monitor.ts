@@ -60,7 +60,6 @@ export class Monitor {
       out.log('tool call', { callId, tool, status, kind, via });
       // A model can make up any number of names.
       if (kind) out.count('tool_errors', { tool: kind === 'unknown_tool' ? '' : tool, kind });
-      if (status === 'unknown') out.count('unknown_outcomes', { tool });
     } else if (note.type === 'decision') {
       const { approvalId, callId, tool, decision, waitedMs } = note;
       const by = 'by' in decision ? decision.by : undefined;

@@ -15,6 +15,10 @@ const saveNote = defineTool({
   // A write is attempted once. A 'read' or an 'idempotent' tool is retried.
   effect: 'write',
   needsApproval: true,
+  // One note for each tenant and text, in all runs of the next hour. Name the tenant with --context '{"tenant":"acme"}'.
+  key: ({ text }, { context }) => JSON.stringify([context.tenant ?? process.cwd(), text]),
+  keyScope: 'global',
+  keyTtl: '1h',
   async run({ text }) {
     await appendFile('notes.txt', \`\${text}\\n\`);
     return 'Saved.';

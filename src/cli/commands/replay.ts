@@ -7,7 +7,8 @@ import { count, line } from '../render/format';
 import { withRuns } from '../session/temporal';
 import { print, printJson, printLines } from '../render/terminal';
 
-const OPEN = `ExecutionStatus = 'Running' AND WorkflowType IN ('${WORKFLOWS.run}', '${WORKFLOWS.thread}')`;
+const TYPES = Object.values(WORKFLOWS).map((type) => `'${type}'`);
+const OPEN = `ExecutionStatus = 'Running' AND WorkflowType IN (${TYPES.join(', ')})`;
 
 export const replay = ({ json }: { json?: boolean }): Promise<void> =>
   withRuns(async ({ temporal }, { address }) => {
@@ -26,7 +27,5 @@ export const replay = ({ json }: { json?: boolean }): Promise<void> =>
     if (failures.length > 0) process.exitCode = EXIT.failed;
     if (json) return printJson({ replayed, failures });
     printLines(failures.map(({ id, error }) => line(`✗ ${id}: ${error}`, 'red')));
-    print(
-      `Open runs and threads replayed against this release: ${replayed}, with ${count(failures.length, 'failure')}.`,
-    );
+    print(`Open workflows replayed against this release: ${replayed}, with ${count(failures.length, 'failure')}.`);
   });

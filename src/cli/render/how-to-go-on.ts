@@ -16,8 +16,13 @@ const RAISE: Partial<Record<StopReason, string[]>> = {
   duration: ['--max-duration', 'TIME'],
 };
 
-/** What to do after a failure or a limit. `flags` say where the run's agent is. */
+/** What to do after an unknown outcome, a failure or a limit. `flags` say where the run's agent is. */
 export function howToGoOn(ending: RunEnding, flags: string[] = []): Line[] {
+  const settle = ending.unknownOutcomes.length > 0 ? [line('To settle what is unknown: holdfast outcomes')] : [];
+  return [...settle, ...howToRetry(ending, flags)];
+}
+
+function howToRetry(ending: RunEnding, flags: string[]): Line[] {
   if (ending.status === 'completed' || ending.status === 'cancelled') return [];
   if ('code' in ending && FINAL.includes(ending.code)) return [];
   if (SUB_AGENT_ID.test(ending.runId)) return [];

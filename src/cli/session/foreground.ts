@@ -56,7 +56,7 @@ export async function runInForeground(options: ForegroundOptions, begin: () => P
 }
 
 /** A worker serves its whole queue, which may surprise someone who left a run interrupted. */
-async function mentionOthers(client: AgentClient, taskQueue: string, runId: string): Promise<void> {
+export async function mentionOthers(client: AgentClient, taskQueue: string, runId?: string): Promise<void> {
   const others = (await openRuns(client, taskQueue)).map(({ id }) => id).filter((id) => id !== runId);
   if (others.length === 0) return;
   say(`These open runs also go on while this command runs: ${clipLine(others.join(', '), 200)}`, 'yellow');

@@ -8,6 +8,7 @@ import {
   type SettleAnswer,
   type Settlement,
   SIGNALS,
+  UNKNOWN_OUTCOMES_METRIC,
   UPDATES,
 } from '../../protocol';
 import { asText, clip, codeSpan, isId } from '../../text';
@@ -21,7 +22,9 @@ const MAX_WATCHERS = 100;
 
 /** One unknown outcome. It is open until it is settled, and then tells all that it has held back. */
 export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
-  const { id, tool, args, cause } = report.outcome;
+  const { id, agent, tool, args, cause } = report.outcome;
+  // Counted here, so that it is once for each, whoever has filed it.
+  temporal.metricMeter.createCounter(UNKNOWN_OUTCOMES_METRIC).add(1, { agent, tool });
   let settlement: Settlement | undefined;
   let told: Promise<unknown> | undefined;
   let watchers: string[] = [];

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { useFleet } from '../../support/fleet';
-import { pending, spyTool, useHarness } from '../../support/harness';
+import { pending, spyTool, until, useHarness } from '../../support/harness';
 import { ask, asks, failure, text } from '../../support/model-server';
 
 const fleet = useFleet();
@@ -38,9 +38,15 @@ test('each call, decision and ending is logged once across a replay, and counted
   const before = await first.kill('SIGTERM');
   const address = await freeAddress();
   const second = await f.worker('--metrics-address', address, '--log-arguments');
+  const scrape = async () => (await (await fetch(`http://${address}/metrics`)).text()).split('\n');
+  const unknown = async () => (await scrape()).filter((line) => /^holdfast_unknown_outcomes.*"wire"/.test(line));
+  const [atZero] = await until(async () => (await unknown()).length > 0 && unknown());
+  expect(atZero).toMatch(/} 0$/);
   await run.decide(id, { type: 'approve', by: 'ops' });
   await run.result();
-  const metrics = (await (await fetch(`http://${address}/metrics`)).text()).split('\n');
+  await until(async () => (await unknown()).some((line) => line.endsWith(' 1')));
+  expect(await unknown()).toEqual([atZero.replace(/0$/, '1')]);
+  const metrics = await scrape();
   const after = await second.kill('SIGTERM');
 
   const common = { runId: run.id, agent: 'clerk', level: 'INFO' };

@@ -1,0 +1,59 @@
+import type { AgentClient, Settlement } from '../../client';
+import { EXIT, UsageError } from '../exit';
+import { flat } from '../render/format';
+import { outcomeCard } from '../render/outcome-card';
+import { print, printJson, printLines, say } from '../render/terminal';
+import { mentionOthers } from '../session/foreground';
+import { agentsFromFile, builtInAgents, serves, withWorker } from '../session/local-worker';
+import { ownerOf } from '../session/queues';
+import { hasRuns, withRuns } from '../session/temporal';
+import { osUser } from '../session/user';
+
+interface Flags {
+  agents?: string;
+  happened?: string;
+  notHappened?: boolean;
+  by?: string;
+  reason?: string;
+  json?: boolean;
+}
+
+export async function outcomes({ json }: Flags): Promise<void> {
+  const open = hasRuns() ? await withRuns((client) => client.unknownOutcomes()) : [];
+  if (json) return printJson(open);
+  if (open.length === 0) say('No outcome is unknown.');
+  for (const outcome of open) printLines([...outcomeCard(outcome, Date.now()), { text: '' }]);
+}
+
+export async function settle(id: string, flags: Flags): Promise<void> {
+  const { happened, notHappened, by = osUser(), reason, json } = flags;
+  if (happened === undefined && !notHappened) throw new UsageError('Give --happened RESULT or --not-happened.');
+  const settlement: Settlement =
+    happened === undefined ? { type: 'not_happened', by, reason } : { type: 'happened', result: happened, by, reason };
+  await withWorkerOf(id, flags, (client) => client.settle(id, settlement));
+  if (json) printJson({ id, ...settlement });
+  else print('Recorded.');
+}
+
+export async function reconcile(id: string, flags: Flags): Promise<void> {
+  const found = await withWorkerOf(id, flags, (client) => client.reconcile(id));
+  if (found.type === 'unknown') process.exitCode = EXIT.failed;
+  if (flags.json) printJson({ id, ...found });
+  else if (found.type === 'unknown') print(flat(`It is still unknown. ${found.cause}`));
+  else print(found.type === 'happened' ? 'Recorded: it happened.' : 'Recorded: it did not happen.');
+}
+
+/** The run's agent has to be asked, and a folder's runs have no worker. A deployment's queue is left to its own. */
+const withWorkerOf = <Value>(id: string, { agents }: Flags, work: (client: AgentClient) => Promise<Value>) =>
+  withRuns(async (client, temporal) => {
+    const outcome = (await client.unknownOutcomes()).find((each) => each.id === id);
+    if (!outcome || ownerOf(temporal, outcome.taskQueue) !== 'this folder') return work(client);
+    const { agent, taskQueue } = outcome;
+    const localAgents = builtInAgents(agent) ?? (await agentsFromFile(agents));
+    if (!localAgents || !serves(localAgents, agent)) {
+      say(flat(`This takes a worker of "${agent}". If none runs, name the agent's file with --agents.`), 'dim');
+      return work(client);
+    }
+    await mentionOthers(client, taskQueue);
+    return withWorker(temporal, localAgents, taskQueue, () => work(client));
+  });

@@ -1,0 +1,56 @@
+/** Reads what is used of quotas and budgets. A counter that exists is asked through a worker. */
+import { isGrpcDeadlineError } from '@temporalio/client';
+import { budgetId, quotaId } from '../agent/shared-ids';
+import { type BudgetPeriod, periodOf, QUERIES, type SavedCounter, SHARED_TASK_QUEUE } from '../protocol';
+import { isOpen } from './listing';
+import { ignoreNotFound, type Server } from './transport/server';
+
+export interface Allowance {
+  /** With what calls and runs in flight have reserved. */
+  used: number;
+  /** As the last call or run stated it. Absent, like `left`, while nothing is counted. */
+  max?: number;
+  left?: number;
+}
+
+export interface BudgetAllowance extends Allowance {
+  measure: 'tokens' | 'costUsd';
+  per: BudgetPeriod;
+  /** ISO 8601: when the UTC day or month ends. */
+  resetsAt: string;
+}
+
+const WORKER_MS = 10_000;
+const KINDS = (['tokens', 'costUsd'] as const).flatMap((measure) =>
+  (['day', 'month'] as const).map((per) => ({ measure, per })),
+);
+
+export async function readQuota(server: Server, tool: string, by: string): Promise<Allowance> {
+  return (await readCounter(server, quotaId(tool, by))) ?? { used: 0 };
+}
+
+export async function readBudgets(server: Server, by: string): Promise<BudgetAllowance[]> {
+  const reads = KINDS.map(async ({ measure, per }) => {
+    const { counter, endsAt } = periodOf({ id: budgetId(by, measure), per }, Date.now());
+    const allowance = await readCounter(server, counter);
+    return allowance ? [{ measure, per, ...allowance, resetsAt: new Date(endsAt).toISOString() }] : [];
+  });
+  return (await Promise.all(reads)).flat();
+}
+
+async function readCounter(server: Server, id: string): Promise<Allowance | undefined> {
+  const found = await server
+    .callOn({ id }, (service, target) => service.describeWorkflowExecution(target))
+    .catch(ignoreNotFound);
+  if (!found || !isOpen(found.workflowExecutionInfo!)) return undefined;
+
+  const signal = AbortSignal.timeout(WORKER_MS);
+  const { shares, max } = await server
+    .call(() => server.temporal.workflow.getHandle(id).query<SavedCounter>(QUERIES.shares), { signal })
+    .catch((cause: unknown) => {
+      if (cause !== signal.reason && !isGrpcDeadlineError(cause)) throw cause;
+      throw new Error(`No worker answered on task queue "${SHARED_TASK_QUEUE}". Start one with quotas or budgets.`);
+    });
+  const used = shares.reduce((sum, { amount, until }) => (until > Date.now() ? sum + amount : sum), 0);
+  return max === undefined ? { used } : { used, max, left: Math.max(0, max - used) };
+}

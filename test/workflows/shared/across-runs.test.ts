@@ -1,0 +1,101 @@
+// Keys, quotas and budgets on a Temporal server.
+import { randomUUID } from 'node:crypto';
+import { keyId } from '../../../src/agent/shared-ids';
+import { createWorker } from '../../../src/worker';
+import { eventsOf, pending, reset, spyTool, until, useHarness } from '../../support/harness';
+import { ask, text, toolResults } from '../../support/model-server';
+
+const h = useHarness();
+const paysOnce = () =>
+  h.model((request) =>
+    request.messages.at(-1).role === 'tool' ? text(toolResults(request).at(-1)) : ask('pay', { cents: 300 }),
+  );
+const handleOf = (id) => h.client.temporal.workflow.getHandle(id);
+const outcomeOf = (run) => until(async () => (await h.client.unknownOutcomes()).find(({ runId }) => runId === run.id));
+
+/** An agent whose payments all have one global key. */
+function payer(run = () => 'receipt 1', rest = {}) {
+  const customer = `customer-${randomUUID()}`;
+  const pay = spyTool('pay', 'write', run, { key: () => customer, keyScope: 'global', ...rest });
+  return { pay, customer, agent: h.agent({ model: paysOnce(), tools: [pay] }) };
+}
+
+/** A run whose payment is under way until `answer` is called. */
+async function holder() {
+  let answer;
+  const scene = payer((_, __, nth) => (nth === 1 ? new Promise((resolve) => (answer = resolve)) : 'again'));
+  const run = await h.start(scene.agent);
+  await until(() => answer);
+  return { ...scene, run, answer };
+}
+
+test('of runs that race on two workers one pays, and no workflow id names the customer', async () => {
+  const { agent, pay, customer } = payer(undefined, { quota: { by: () => customer, max: 5, per: '1h' } });
+  const second = await createWorker({ address: h.address, taskQueue: h.taskQueue, agents: agent, drainTime: 100 });
+  const results = await second.runUntil(() => Promise.all([1, 2, 3, 4].map(() => h.run(agent))));
+  for (const { output } of results) expect(output).toContain('receipt 1');
+  expect(pay.calls).toHaveLength(1);
+  expect(await h.client.quota('pay', customer)).toEqual({ used: 1, max: 5, left: 4 });
+  expect(await h.client.quota('pay', 'nobody')).toEqual({ used: 0 });
+
+  const ids = [];
+  for await (const { workflowId } of h.client.temporal.workflow.list({ query: "TaskQueue = 'holdfast-shared'" }))
+    ids.push(workflowId);
+  expect(ids).toContain(keyId('pay', customer));
+  for (const id of ids) expect(id).toMatch(/^holdfast-(key|quota|budget)\/[0-9a-f]{64}(\/[\w-]+)?$/);
+});
+
+test('an approval is withdrawn when another run does the action', async () => {
+  const { agent, pay } = payer(undefined, { needsApproval: true });
+  const waiting = await h.start(agent);
+  await pending(waiting);
+  await h.run(agent, 'Go.', { autoApprove: true });
+  expect((await waiting.result()).output).toContain('receipt 1');
+  expect(await eventsOf(waiting, 'decision')).toMatchObject([{ decision: { type: 'withdrawn' } }]);
+  expect(pay.calls).toHaveLength(1);
+});
+
+test.each([
+  ['terminated', (run) => handleOf(run.id).terminate()],
+  ['reset', (run) => reset(h.client, run.id)],
+])('a holder that is %s leaves an unknown outcome, which holds other runs back', async (_, lose) => {
+  const { agent, pay, run, answer } = await holder();
+  const other = await h.start(agent);
+  await lose(run);
+  answer('late');
+  expect(await pending(other)).toMatchObject([{ why: 'unknown_outcome' }]);
+  await h.client.settle(await outcomeOf(run), { type: 'happened', result: 'receipt 2' });
+  expect((await other.result()).output).toContain('receipt 2');
+  expect(pay.calls).toHaveLength(1);
+});
+
+test('a key’s workflow closes after keyTtl, and the action can be done again', async () => {
+  const { agent, pay, customer } = payer(undefined, { keyTtl: '1s' });
+  await h.run(agent);
+  await handleOf(keyId('pay', customer)).result();
+  await h.run(agent);
+  expect(pay.calls).toHaveLength(2);
+});
+
+test('a run that stopped at a budget is retried once there is room', async () => {
+  const tenant = randomUUID();
+  const budgeted = (tokens, name) =>
+    h.agent({
+      ...name,
+      model: h.model([text('Done.')]),
+      onLimit: 'stop',
+      budget: { by: () => tenant, tokens, per: 'month' },
+    });
+  expect(await h.client.budgets(tenant)).toEqual([]);
+  const agent = budgeted(1);
+  const run = await h.start(agent);
+  expect(await run.result()).toMatchObject({ status: 'stopped', reason: 'budget' });
+
+  budgeted(100_000, { name: agent.name });
+  await run.retry();
+  const { status, usage } = await run.result();
+  expect(status).toBe('completed');
+  expect(await h.client.budgets(tenant)).toMatchObject([
+    { measure: 'tokens', per: 'month', used: usage.tokens, max: 100_000, left: 100_000 - usage.tokens },
+  ]);
+});
