@@ -77,25 +77,25 @@ test('a key’s workflow closes after keyTtl, and the action can be done again',
   expect(pay.calls).toHaveLength(2);
 });
 
-test('a run that stopped at a budget is retried once there is room', async () => {
+test('a run that stopped at a budget is retried once another has given its lease back', async () => {
+  let answer;
   const tenant = randomUUID();
-  const budgeted = (tokens, name) =>
-    h.agent({
-      ...name,
-      model: h.model([text('Done.')]),
-      onLimit: 'stop',
-      budget: { by: () => tenant, tokens, per: 'month' },
-    });
+  const model = h.model((_, index) => (index === 0 ? new Promise((resolve) => (answer = resolve)) : text('Done.')));
+  const agent = h.agent({ model, onLimit: 'stop', budget: { by: () => tenant, tokens: 8_000, per: 'month' } });
+  const long = 'word '.repeat(4_000);
   expect(await h.client.budgets(tenant)).toEqual([]);
-  const agent = budgeted(1);
-  const run = await h.start(agent);
-  expect(await run.result()).toMatchObject({ status: 'stopped', reason: 'budget' });
+  const first = await h.start(agent, long);
+  await until(() => answer);
+  const second = await h.start(agent, long);
+  expect(await second.result()).toMatchObject({ status: 'stopped', reason: 'budget' });
 
-  budgeted(100_000, { name: agent.name });
-  await run.retry();
-  const { status, usage } = await run.result();
-  expect(status).toBe('completed');
+  answer(text('Done.'));
+  const results = [await first.result()];
+  await second.retry();
+  results.push(await second.result());
+  expect(results).toMatchObject([{ status: 'completed' }, { status: 'completed' }]);
+  const used = results[0].usage.tokens + results[1].usage.tokens;
   expect(await h.client.budgets(tenant)).toMatchObject([
-    { measure: 'tokens', per: 'month', used: usage.tokens, max: 100_000, left: 100_000 - usage.tokens },
+    { measure: 'tokens', per: 'month', used, max: 8_000, left: 8_000 - used },
   ]);
 });
