@@ -47,6 +47,25 @@ test('a folder’s outcome is listed and settled from the command line, and the 
   expect(home.read('paid')).toBe('x');
 }, 240_000);
 
+test('an outcome on a folder’s private task queue is settled there, and frees its key', async () => {
+  const env = { OPENAI_BASE_URL: h.models.url, MODEL: h.models.add(paysOnce).name, TEMPORAL_ADDRESS: h.address };
+  const home = folder({ 'agents.ts': AGENTS }, env);
+  const { runId } = await home.json('run', 'Pay.');
+  const { id, taskQueue } = await until(async () => (await home.json('outcomes')).find((each) => each.runId === runId));
+  expect(taskQueue).toMatch(/^holdfast-folder-/);
+  expect(await home.json('settle', id, '--not-happened', '--by', 'ops')).toEqual({
+    id,
+    type: 'not_happened',
+    by: 'ops',
+  });
+  expect(await home.run('settle', id, '--happened', 'x')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('by "ops"'),
+  });
+  await home.run('run', 'Pay.');
+  expect(home.read('paid')).toBe('xx');
+}, 180_000);
+
 test('a write waits while its key cannot be reached, and runs once it can', async () => {
   const [key, taskQueue] = [randomUUID(), randomUUID()];
   const pay = spyTool('pay', 'write', () => 'paid', { key: () => key, keyScope: 'global' });
