@@ -26,7 +26,7 @@ import { untilClosed } from './history/executions';
 import { type ListOptions, listOptions, listRuns } from './list';
 import type { RunSummary } from './listing';
 import { priority, type RunPriority } from './priority';
-import { type ListedOutcome, listOutcomes } from './outcomes/list';
+import { type ListedOutcome, listOutcomes, type OutcomesOptions, outcomesOptions } from './outcomes/list';
 import { reconcile, type Reconciliation, settle } from './outcomes/settle';
 import { TerminatedRuns } from './outcomes/terminated';
 import { ignoreNotFound, Server } from './transport/server';
@@ -135,8 +135,9 @@ export class AgentClient {
   }
 
   /** The namespace's unknown outcomes that nobody has settled, of open and ended runs, oldest first. */
-  unknownOutcomes(): Promise<ListedOutcome[]> {
-    return listOutcomes(this.#server, this.taskQueue, this.#terminated);
+  async unknownOutcomes(options: OutcomesOptions = {}): Promise<ListedOutcome[]> {
+    const which = check('options of unknownOutcomes', outcomesOptions, options);
+    return listOutcomes(this.#server, this.taskQueue, this.#terminated, which);
   }
 
   /** Records what a person has found out, and releases what the outcome held back. Rejects with a SettleError. */

@@ -12,6 +12,7 @@ import {
   UPDATES,
   WORKFLOWS,
 } from '../protocol';
+import { registeredAttributes } from './search-attributes';
 
 /** An answer needs a worker, and one that is stopping gives none. */
 function ask<Answer>(workflowType: string, workflowId: string, question: unknown): Promise<Answer> {
@@ -47,6 +48,9 @@ export const sharedActivities: SharedActivities = {
     return ask(WORKFLOWS.key, id, question);
   },
   'holdfast.askCounter': ({ id, ...question }) => ask(WORKFLOWS.counter, id, question),
-  'holdfast.reportOutcome': (report) => reportOutcome(getClient(), report),
+  async 'holdfast.reportOutcome'(report) {
+    const indexed = (await registeredAttributes(getClient())) === 'all';
+    await reportOutcome(getClient(), report, { indexed });
+  },
   'holdfast.watchOutcomes': async (ids) => (await Promise.all(ids.map(watch))).flat(),
 };

@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { activityInfo } from '@temporalio/activity';
+import { temporal } from '@temporalio/proto';
 import { agentTool } from '../../src';
 import { useCli } from '../support/cli';
 import { pending, spyTool, until, useHarness } from '../support/harness';
@@ -59,7 +61,7 @@ test('labels pick runs and approvals out, whatever their text, in pages', async 
   await stop(runs);
 });
 
-test("a sub-agent has its caller's labels, thread and priority, and so have its activities", async () => {
+test("a sub-agent has its caller's labels, thread and priority", async () => {
   const helper = gated();
   const tools = [agentTool(helper, { name: 'helper', description: 'Helps.' })];
   const [labels, thread] = [{ tenant: randomUUID() }, randomUUID()];
@@ -73,6 +75,22 @@ test("a sub-agent has its caller's labels, thread and priority, and so have its 
   expect(await h.client.approvals({ thread, labels })).toMatchObject([{ runId }]);
   expect((await describeRun(runId)).priority).toEqual(priority);
   await stop([run]);
+});
+
+test("a run's activities have its priority, and its history has neither its model's key nor its address", async () => {
+  const look = spyTool('look', 'read', () => activityInfo().priority);
+  const own = { apiKey: ({ tenant }) => `secret-of-${tenant}`, baseURL: () => `${h.models.url}/private` };
+  const model = h.model([ask('look'), text('Done.')], own);
+  const priority = { priorityKey: 4, fairnessKey: 'acme' };
+  const { runId } = await h.run(h.agent({ model, tools: [look] }), 'Go.', { context: { tenant: 'acme' }, priority });
+
+  const last = model.seen.requests.at(-1);
+  expect(JSON.parse(last.messages.at(-1).content)).toMatchObject(priority);
+  expect(last.headers.authorization).toBe('Bearer secret-of-acme');
+  const history = await h.client.temporal.workflow.getHandle(runId).fetchHistory();
+  const bytes = Buffer.from(temporal.api.history.v1.History.encode(history).finish()).toString();
+  expect(bytes).toContain('Done.');
+  expect(bytes).not.toMatch(/secret-of|\/private/);
 });
 
 test('a retry keeps labels, thread and priority, and is no longer listed as failed', async () => {
@@ -91,6 +109,32 @@ test('a retry keeps labels, thread and priority, and is no longer listed as fail
   await listed({ labels, thread, state: 'completed' }, [run.id]);
   expect(await idsOf({ labels, state: 'failed' })).toEqual([]);
   expect((await describeRun(run.id)).priority).toMatchObject(priority);
+});
+
+test('unknown outcomes are filtered and paged like runs', async () => {
+  const pay = spyTool('pay', 'write', () => Promise.reject(new Error('The line went dead.')));
+  const model = h.model(({ messages }) => (messages.at(-1).role === 'tool' ? text('Unsure.') : ask('pay')));
+  const agent = h.agent({ model, tools: [pay] });
+  const [suite, thread] = [randomUUID(), randomUUID()];
+  const first = await h.run(agent, 'Go.', { labels: { suite, tenant: "a'" } });
+  const second = await h.run(agent, 'Go.', { labels: { suite, tenant: 'b' }, thread });
+  const runsOf = async (options) => (await h.client.unknownOutcomes(options)).map(({ runId }) => runId);
+  await until(async () => (await runsOf({ labels: { suite }, state: 'completed' })).length === 2);
+
+  expect(await runsOf({ labels: { suite, tenant: "a'" }, agent: agent.name })).toEqual([first.runId]);
+  expect(await runsOf({ thread })).toEqual([second.runId]);
+  expect(await runsOf({ labels: { suite }, state: 'failed' })).toEqual([]);
+  const [oldest, ...more] = await h.client.unknownOutcomes({ labels: { suite }, limit: 1 });
+  expect(more).toEqual([]);
+  expect((await describeRun(`holdfast-outcome/${oldest.id}`)).searchAttributes.HoldfastLabels).toContain(
+    `suite=${suite}`,
+  );
+  expect(await runsOf({ labels: { suite }, after: oldest })).toEqual([second.runId]);
+
+  const cli = folder({}, { TEMPORAL_ADDRESS: h.address });
+  const flags = ['outcomes', '--label', `suite=${suite}`, '--limit', '1'];
+  const [, cursor] = /--after (\S+)/.exec((await cli.run(...flags)).stderr);
+  expect(await cli.json(...flags, '--after', cursor)).toMatchObject([{ runId: second.runId }]);
 });
 
 test('a run that was started without a client is found by its labels and its thread', async () => {

@@ -1,10 +1,22 @@
 import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { MEMO_KEY, type OutcomeReport, outcomeWorkflowId, WORKFLOWS } from '../../protocol';
+import { defineSearchAttributeKey } from '@temporalio/common';
+import {
+  MEMO_KEY,
+  type OpenOutcome,
+  SEARCH_ATTRIBUTES,
+  termsOf,
+  type OutcomeReport,
+  outcomeWorkflowId,
+  WORKFLOWS,
+} from '../../protocol';
 import { codeSpan } from '../../text';
 import { type Description, ignoreNotFound, type Server } from '../transport/server';
 
-/** Starts the workflow that stays open until the outcome is settled. One that is settled is not opened again. */
-export async function reportOutcome(client: Client, report: OutcomeReport): Promise<void> {
+/**
+ * Starts the workflow that stays open until the outcome is settled. One that is settled is not opened again.
+ * `indexed` needs a namespace that has all search attributes.
+ */
+export async function reportOutcome(client: Client, report: OutcomeReport, { indexed = false } = {}): Promise<void> {
   const { outcome, taskQueue } = report;
   try {
     await client.workflow.start(WORKFLOWS.outcome, {
@@ -13,11 +25,22 @@ export async function reportOutcome(client: Client, report: OutcomeReport): Prom
       taskQueue,
       args: [report],
       memo: { [MEMO_KEY]: outcome },
+      typedSearchAttributes: indexed ? attributesOf(outcome) : undefined,
       staticSummary: codeSpan(`${outcome.tool} in ${outcome.runId}`),
     });
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   }
+}
+
+function attributesOf(outcome: OpenOutcome) {
+  const terms = termsOf(outcome);
+  return [
+    { key: defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD'), value: outcome.agent },
+    ...(terms.length > 0
+      ? [{ key: defineSearchAttributeKey(SEARCH_ATTRIBUTES.labels, 'KEYWORD_LIST'), value: terms }]
+      : []),
+  ];
 }
 
 /** Its workflow, open or closed. Undefined if it was never filed, or retention has removed it. */

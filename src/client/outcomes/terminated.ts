@@ -6,11 +6,13 @@ import {
   outcomeIdOf,
   type OutcomeReport,
   QUERIES,
+  THREAD_KEY,
   type ToolCall,
   undoOutcomeIdOf,
   WORKFLOWS,
 } from '../../protocol';
 import { candidates } from '../filter/query';
+import { readStart } from '../history/read';
 import { skipForeign } from '../listing';
 import type { HistoryEvent } from '../transport/sdk-internals';
 import { type Description, type Execution, ignoreNotFound, type Server } from '../transport/server';
@@ -111,7 +113,21 @@ async function unansweredWrite(server: Server, info: Description['info']): Promi
     const runId = execution.id;
     const id = undo ? undoOutcomeIdOf(meantFor, { runId, callId }) : outcomeIdOf(meantFor, callId);
     const since = tsToDate(event.eventTime!).toISOString();
-    const outcome = { id, runId, callId, tool, args, cause: CAUSE, agent, since, taskQueue: info.taskQueue! };
+    const { labels, thread: own } = (await readStart(server, execution)).input;
+    const thread = own ?? (await server.decode<string>(info.memo?.fields?.[THREAD_KEY], runId));
+    const outcome = {
+      id,
+      runId,
+      callId,
+      tool,
+      args,
+      cause: CAUSE,
+      agent,
+      thread,
+      labels,
+      since,
+      taskQueue: info.taskQueue!,
+    };
     return { execution, outcome: undo ? { ...outcome, undo: true } : outcome };
   }
   return undefined;
