@@ -143,8 +143,8 @@ decision('approve', 'let a waiting call run')
 
 decision('reject', 'refuse a waiting call; the model is told the reason');
 
-command('outcomes', 'list the calls whose outcome is unknown').action(async (flags: object) =>
-  (await import('./commands/outcomes.js')).outcomes(flags),
+withPageFlags(withFilterFlags(command('outcomes', 'list the calls whose outcome is unknown'))).action(
+  async (flags: object) => (await import('./commands/outcomes.js')).outcomes(flags),
 );
 
 command('settle <outcome>', 'say whether such a call happened, and release what it holds back')

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { activityInfo } from '@temporalio/activity';
-import { temporal } from '@temporalio/proto';
+import { serialize } from 'node:v8';
 import { agentTool } from '../../src';
 import { useCli } from '../support/cli';
 import { pending, spyTool, until, useHarness } from '../support/harness';
@@ -88,7 +88,7 @@ test("a run's activities have its priority, and its history has neither its mode
   expect(JSON.parse(last.messages.at(-1).content)).toMatchObject(priority);
   expect(last.headers.authorization).toBe('Bearer secret-of-acme');
   const history = await h.client.temporal.workflow.getHandle(runId).fetchHistory();
-  const bytes = Buffer.from(temporal.api.history.v1.History.encode(history).finish()).toString();
+  const bytes = serialize(history).toString();
   expect(bytes).toContain('Done.');
   expect(bytes).not.toMatch(/secret-of|\/private/);
 });

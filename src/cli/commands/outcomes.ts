@@ -1,5 +1,6 @@
 import type { AgentClient, Settlement } from '../../client';
 import { EXIT, UsageError } from '../exit';
+import { type FilterFlags, filterOf, type PageFlags, sayHowToGoOn, toRead } from '../filter-flags';
 import { flat } from '../render/format';
 import { outcomeCard } from '../render/outcome-card';
 import { print, printJson, printLines, say } from '../render/terminal';
@@ -18,11 +19,17 @@ interface Flags {
   json?: boolean;
 }
 
-export async function outcomes({ json }: Flags): Promise<void> {
-  const open = hasRuns() ? await withRuns((client) => client.unknownOutcomes()) : [];
-  if (json) return printJson(open);
-  if (open.length === 0) say('No outcome is unknown.');
-  for (const outcome of open) printLines([...outcomeCard(outcome, Date.now()), { text: '' }]);
+export async function outcomes(flags: FilterFlags & PageFlags & Flags): Promise<void> {
+  const { limit, after, json } = flags;
+  const which = { ...filterOf(flags), limit: toRead(limit), after: after && { id: after.id, since: after.at } };
+  const open = hasRuns() ? await withRuns((client) => client.unknownOutcomes(which)) : [];
+  const shown = open.slice(0, limit);
+  if (json) printJson(shown);
+  else if (open.length === 0) say('No outcome is unknown.');
+  else for (const outcome of shown) printLines([...outcomeCard(outcome, Date.now()), { text: '' }]);
+  const last = shown.at(-1);
+  if (open.length > shown.length)
+    sayHowToGoOn(`${after ? 'next' : 'oldest'} ${limit}`, last && { id: last.id, at: last.since });
 }
 
 export async function settle(id: string, flags: Flags): Promise<void> {
