@@ -137,7 +137,7 @@ export class AgentClient {
   /** The namespace's unknown outcomes that nobody has settled, of open and ended runs, oldest first. */
   async unknownOutcomes(options: OutcomesOptions = {}): Promise<ListedOutcome[]> {
     const which = check('options of unknownOutcomes', outcomesOptions, options);
-    return listOutcomes(this.#server, this.taskQueue, this.#terminated, which);
+    return listOutcomes(this.#server, this.taskQueue, await this.#terminated.fileAll(), which);
   }
 
   /** Records what a person has found out, and releases what the outcome held back. Rejects with a SettleError. */

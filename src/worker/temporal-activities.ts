@@ -50,7 +50,9 @@ export const temporalActivities: TemporalActivities = {
   },
 
   async 'holdfast.retryOnEnd'(notice) {
-    const { taskQueue, workflowExecution, priority } = activityInfo();
+    const { taskQueue, workflowExecution } = activityInfo();
+    // An eager activity is not told its priority.
+    const { priority } = await getClient().workflow.getHandle(workflowExecution!.workflowId).describe();
     await getClient().workflow.start(WORKFLOWS.end, {
       workflowId: endWorkflowId(workflowExecution!.runId),
       workflowIdConflictPolicy: 'USE_EXISTING',

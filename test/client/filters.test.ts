@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { activityInfo } from '@temporalio/activity';
 import { serialize } from 'node:v8';
-import { agentTool } from '../../src';
+import { agentTool, ToolError } from '../../src';
 import { useCli } from '../support/cli';
 import { pending, spyTool, until, useHarness } from '../support/harness';
 import { ask, failure, text } from '../support/model-server';
@@ -78,18 +77,24 @@ test("a sub-agent has its caller's labels, thread and priority", async () => {
 });
 
 test("a run's activities have its priority, and its history has neither its model's key nor its address", async () => {
-  const look = spyTool('look', 'read', () => activityInfo().priority);
+  const look = spyTool('look', 'read', undefined, { taskQueue: randomUUID() });
   const own = { apiKey: ({ tenant }) => `secret-of-${tenant}`, baseURL: () => `${h.models.url}/private` };
-  const model = h.model([ask('look'), text('Done.')], own);
+  const model = h.model([ask('look')], own);
   const priority = { priorityKey: 4, fairnessKey: 'acme' };
-  const { runId } = await h.run(h.agent({ model, tools: [look] }), 'Go.', { context: { tenant: 'acme' }, priority });
+  const run = await h.start(h.agent({ model, tools: [look] }), 'Go.', { context: { tenant: 'acme' }, priority });
+  const poll = { namespace: 'default', taskQueue: { name: look.policy.taskQueue } };
+  const { temporal } = h.client;
+  const task = await temporal.withDeadline(Date.now() + 60_000, () =>
+    temporal.workflowService.pollActivityTaskQueue(poll),
+  );
+  await run.cancel();
 
   const last = model.seen.requests.at(-1);
-  expect(JSON.parse(last.messages.at(-1).content)).toMatchObject(priority);
+  expect(task.priority).toMatchObject(priority);
   expect(last.headers.authorization).toBe('Bearer secret-of-acme');
-  const history = await h.client.temporal.workflow.getHandle(runId).fetchHistory();
+  const history = await temporal.workflow.getHandle(run.id).fetchHistory();
   const bytes = serialize(history).toString();
-  expect(bytes).toContain('Done.');
+  expect(bytes).toContain('Do the task.');
   expect(bytes).not.toMatch(/secret-of|\/private/);
 });
 
@@ -112,7 +117,7 @@ test('a retry keeps labels, thread and priority, and is no longer listed as fail
 });
 
 test('unknown outcomes are filtered and paged like runs', async () => {
-  const pay = spyTool('pay', 'write', () => Promise.reject(new Error('The line went dead.')));
+  const pay = spyTool('pay', 'write', () => Promise.reject(new ToolError('timeout', 'The line went dead.')));
   const model = h.model(({ messages }) => (messages.at(-1).role === 'tool' ? text('Unsure.') : ask('pay')));
   const agent = h.agent({ model, tools: [pay] });
   const [suite, thread] = [randomUUID(), randomUUID()];

@@ -8,7 +8,6 @@ import { byTime, pageOf, type PageOptions, pageOptions } from '../filter/page';
 import { candidates } from '../filter/query';
 import { skipForeign, summaryOf } from '../listing';
 import { ignoreNotFound, type Server } from '../transport/server';
-import type { TerminatedRuns } from './terminated';
 
 export interface ListedOutcome extends OpenOutcome {
   /** Settling it takes a worker on this task queue. */
@@ -27,10 +26,10 @@ const OPEN = `WorkflowType = '${WORKFLOWS.outcome}' AND ExecutionStatus = 'Runni
 export async function listOutcomes(
   server: Server,
   taskQueue: string,
-  terminated: TerminatedRuns,
+  ofTerminatedRuns: ListedOutcome[],
   { labels, agent, thread, state, ...page }: OutcomesOptions,
 ): Promise<ListedOutcome[]> {
-  const outcomes = new Map((await terminated.fileAll()).map((outcome) => [outcome.id, outcome]));
+  const outcomes = new Map(ofTerminatedRuns.map((outcome) => [outcome.id, outcome]));
   for await (const info of candidates(server, OPEN, { labels, agent, thread })) {
     const outcome = await server
       .decode<OpenOutcome>(info.memo?.fields?.[MEMO_KEY], info.execution!.workflowId!)
