@@ -54,7 +54,10 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
         return { error: { kind: 'invalid_arguments', message: 'Arguments are a JSON object.' } };
       if (numbersIn(edit.args).some(isPastSafe))
         return { error: { kind: 'invalid_arguments', message: `In the arguments, ${LARGE_INTEGER}.` } };
-      return prepareCall(tool, edit.args, runInfo(edit, attempt), MAX_BYTES.error);
+      const call = await prepareCall(tool, edit.args, runInfo(edit, attempt), MAX_BYTES.error);
+      if ('error' in call || call.ask !== 'always') return call;
+      const message = "The tool's key function fails on these arguments, so nobody can tell whether they are a repeat.";
+      return { error: { kind: 'invalid_arguments', message } };
     },
 
     async 'holdfast.notify'(notice, attempt) {

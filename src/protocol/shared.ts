@@ -20,6 +20,7 @@ export interface Question {
 
 export interface KeyQuestion extends Question {
   runId: string;
+  execution: string;
   ttlMs: number;
   /** Without it the run only looks, and is sent `keyChanged` when the answer no longer holds. */
   hold?: Hold;

@@ -30,6 +30,7 @@ export class MemoryShared implements SharedState {
   private readonly keys = new Map<string, Key>();
   private readonly counters = new Map<string, Counter>();
   private readonly outcomes = new Map<string, OutcomeReport>();
+  private readonly settled: Settled[] = [];
   private readonly waiting: (() => void)[] = [];
   private readonly now = () => Date.now() + this.advancedMs;
 
@@ -61,7 +62,7 @@ export class MemoryShared implements SharedState {
       this.outcomes.set(outcomeWorkflowId(report.outcome.id), report);
       return Promise.resolve();
     },
-    'holdfast.watchOutcomes': () => Promise.resolve([]),
+    'holdfast.watchOutcomes': (ids) => Promise.resolve(this.settled.filter(({ id }) => ids.includes(id))),
   };
 
   signal(id: string, name: string, payload: unknown): void {
@@ -69,7 +70,11 @@ export class MemoryShared implements SharedState {
     if (name === SIGNALS.settled) this.keys.get(id)?.settle(payload as Settled);
     if (name === SIGNALS.adjust) this.counters.get(id)?.adjust(payload as Adjustment);
     const report = name === SIGNALS.settle && this.outcomes.get(id);
-    if (report) for (const notice of noticesOf(report, payload as Settlement)) this.signal(...notice);
+    if (report) {
+      const settlement = payload as Settlement;
+      this.settled.push({ id: report.outcome.id, settlement });
+      for (const notice of noticesOf(report, settlement)) this.signal(...notice);
+    }
     for (const wake of this.waiting.splice(0)) wake();
   }
 }

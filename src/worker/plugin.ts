@@ -6,7 +6,7 @@ import { callback, check, options } from '../agent/definition';
 import { z } from 'zod';
 import { workerActivities } from './activities';
 import { startOutcomeMetric } from './outcome-metric';
-import { sharedWorkerOptions, sharesState } from './shared-worker';
+import { sharedWorkerOptions, whenSharing } from './shared-worker';
 import { temporalActivities } from './temporal-activities';
 
 export interface PluginOptions {
@@ -42,8 +42,8 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
   check('options of holdfast()', pluginOptions, settings);
   const agents = new Agents(given, settings.resolveAgent);
   const activities = workerActivities(agents, settings);
-  const mayShare = agents.all.some(sharesState) || settings.resolveAgent !== undefined;
-  const otherWorkers = new Map<string, WorkerOptions[]>();
+  const sharing = whenSharing(agents.all);
+  const otherWorkers = new Map<string, Promise<WorkerOptions>[]>();
 
   return {
     name: 'holdfast',
@@ -59,17 +59,25 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
         taskQueue: queue,
         maxTaskQueueActivitiesPerSecond: rate,
       }));
-      otherWorkers.set(taskQueue, [...rateLimited, ...(mayShare ? [sharedWorkerOptions(inherited)] : [])]);
-      return { ...DEFAULTS, ...own, activities: { ...own.activities, ...activities, ...temporalActivities } };
+      otherWorkers.set(taskQueue, [
+        ...rateLimited.map((each) => Promise.resolve(each)),
+        sharing.begun.then(() => sharedWorkerOptions(inherited)),
+      ]);
+      return {
+        ...DEFAULTS,
+        ...own,
+        activities: { ...own.activities, ...activities, ...temporalActivities, ...sharing.activities },
+      };
     },
     async runWorker(worker, next) {
       // The worker starts first, so that it can be shut down as soon as `run()` has been called.
       const running = next(worker);
       startOutcomeMetric(worker, agents.all);
       const stopped = running.catch(() => {});
-      const others = otherWorkers
-        .get(worker.options.taskQueue)!
-        .map(async (each) => (await Worker.create(each)).runUntil(stopped));
+      const others = otherWorkers.get(worker.options.taskQueue)!.map(async (needed) => {
+        const options = await Promise.race([stopped, needed]);
+        if (options) await (await Worker.create(options)).runUntil(stopped);
+      });
       // If one of those fails, stop this one too. Otherwise it would look healthy while its runs hang.
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
       await Promise.allSettled([running, ...others]);

@@ -44,7 +44,7 @@ function ignoreNotFound(error: unknown): void {
 export const sharedActivities: SharedActivities = {
   async 'holdfast.askKey'({ id, ...question }) {
     const execution = activityInfo().workflowExecution!.runId;
-    if (question.hold && question.hold.execution !== execution) return { type: 'reset', execution };
+    if (question.execution !== execution) return { type: 'reset', execution };
     return ask(WORKFLOWS.key, id, question);
   },
   'holdfast.askCounter': ({ id, ...question }) => ask(WORKFLOWS.counter, id, question),

@@ -6,20 +6,18 @@ import { joinThread } from '../client/threads/join';
 import {
   endWorkflowId,
   QUERIES,
+  type SharedActivities,
   type TemporalActivities,
   type ThreadMemory,
   threadWorkflowId,
   WORKFLOWS,
 } from '../protocol';
 import { codeSpan } from '../text';
-import { sharedActivities } from './shared-activities';
 
 /** Races the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort. */
 const ask = <Answer>(handle: WorkflowHandle, query: string) => Promise.race([handle.query<Answer>(query), cancelled()]);
 
-export const temporalActivities: TemporalActivities = {
-  ...sharedActivities,
-
+export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities> = {
   async 'holdfast.joinThread'(thread) {
     const { taskQueue, workflowExecution } = activityInfo();
     await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);

@@ -5,7 +5,7 @@ import { fileOutcome } from '../effects/outcomes';
 import { learnOfReset } from '../effects/reset';
 import { reportOfCall } from '../effects/shared-effect';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from '../policy/schedule';
-import { verdictOf } from '../policy/verdict';
+import { gotNoAnswer, verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
 import { awaitTool } from '../waits/tool-waits';
 import { briefOf, type Call, CHECK_AGAIN, failed, type Result, type Turn } from './call';
@@ -73,8 +73,7 @@ function requestFor({ caller, ledger }: Run, call: Call, maxBytes: number): Tool
 
 function trackAnswer({ ledger }: Run, call: Call, request: ToolCall, verdict: ToolVerdict): void {
   if (verdict.type === 'done') ledger.recordAnswered(request);
-  if (verdict.type === 'failed' && ['timeout', 'transient'].includes(verdict.error.kind))
-    ledger.recordUnanswered(call, request);
+  if (verdict.type === 'failed' && gotNoAnswer(verdict.error.kind)) ledger.recordUnanswered(call, request);
 }
 
 /** Finds out whether a write happened: from its late result, or from the tool's `reconcile`. */

@@ -1,13 +1,12 @@
 /** Gives each call of a reply exactly one result, on every path. */
-import type { Settlement } from '../../protocol';
 import { asText, clip, clipBytes } from '../../text';
-import type { UnknownEffect } from '../effects/side-effect';
 import type { Run } from '../run/run';
 import { approvalReasons } from '../waits/approval-reasons';
 import { askForApprovals, awaitApproval, type ClosedApproval, withdrawApproval } from '../waits/approvals';
 import { type Call, CHECK_AGAIN, failed, fingerprintOf, type InvalidCall, type Result, type Turn } from './call';
 import { execute } from './execute';
 import { withoutRunning } from './gate';
+import { afterSettlement, confirmTold, settledFor } from './settled';
 import { executeShared, isShared, look, lookOrWait, mustLook } from './shared';
 
 const MAX_PARALLEL = 16;
@@ -30,6 +29,7 @@ export async function runCalls(run: Run, calls: (Call | InvalidCall)[]): Promise
     for (const [index, call] of batch.entries()) await record(run, call, results[index]!, maxBytes);
     all.push(...results);
   }
+  confirmTold(run, calls);
   run.progress.recordStep(all);
 }
 
@@ -37,10 +37,6 @@ const mayWaitLong = ({ ask, policy }: Call): boolean => Boolean(ask ?? policy.wa
 
 const isReadyToAsk = (run: Run, call: Call): boolean =>
   !mustLook(run, call) && !settledFor(run, call) && !withoutRunning(run, call);
-
-/** An outcome that holds this call back, and has been settled since the model's reply. */
-const settledFor = ({ ledger }: Run, call: Call): UnknownEffect | undefined =>
-  ledger.mayRepeat(call).find(({ settlement }) => settlement);
 
 const isPlainRead = (run: Run, call: Call | InvalidCall): call is Call =>
   !('error' in call) &&
@@ -68,6 +64,8 @@ function batches(run: Run, calls: (Call | InvalidCall)[]): (Call | InvalidCall)[
 
 async function resultOf(run: Run, call: Call | InvalidCall, maxBytes: number): Promise<Result> {
   if ('error' in call) return failed(call.error);
+  // The action may have been undone since its key was looked at.
+  if (call.seen?.key?.type === 'done') call.seen = undefined;
   // An edit, a reset or an earlier call of this reply can change what holds for the call, so check again after each.
   for (;;) {
     const known = withoutRunning(run, call);
@@ -80,7 +78,7 @@ async function resultOf(run: Run, call: Call | InvalidCall, maxBytes: number): P
     const needsPerson = run.waits.approvalOf(call) ?? approvalReasons(run, call);
     const settled = run.waits.approvalOf(call) ? undefined : settledFor(run, call);
     let turn: Turn;
-    if (settled) turn = afterSettlement(run, call, settled, settled.settlement!);
+    if (settled) turn = afterSettlement(run, call, settled);
     else if (!needsPerson) turn = await (isShared(run, call) ? executeShared : execute)(run, call, maxBytes);
     else if (mustLook(run, call)) turn = await lookOrWait(run, call);
     else turn = afterApproval(run, await awaitApproval(run, call));
@@ -107,14 +105,6 @@ function afterApproval(run: Run, { call, outcome, reasons: { earlier } }: Closed
     case 'not_happened':
       return afterSettlement(run, call, earlier!, outcome);
   }
-}
-
-function afterSettlement({ ledger }: Run, call: Call, earlier: UnknownEffect, settlement: Settlement): Turn {
-  ledger.confirm(earlier, settlement);
-  if (earlier.outcomeId) call.settled = [...(call.settled ?? []), earlier.outcomeId];
-  if (settlement.type === 'not_happened') return CHECK_AGAIN;
-  const content = `A person confirmed that the earlier call ${earlier.tool} ${earlier.brief} did happen, so this one did not run. Its result:\n${asText(settlement.result)}`;
-  return { status: 'done', via: 'person', content };
 }
 
 /** Puts a result into history, the count of repeats and the conversation. */

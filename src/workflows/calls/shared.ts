@@ -3,6 +3,7 @@ import type { SharedNames } from '../../protocol';
 import { learnOfReset } from '../effects/reset';
 import { giveBack, holdOf, namesOf, tellKey } from '../effects/shared-effect';
 import { deadlineOfQuestion, SHARED_STATE } from '../policy/schedule';
+import { gotNoAnswer } from '../policy/verdict';
 import type { Run } from '../run/run';
 import { quotaReason, unknownReason } from '../waits/approval-reasons';
 import { closeApproval } from '../waits/approvals';
@@ -88,6 +89,7 @@ function askKey(run: Run, call: Call, names: SharedNames, reserves: boolean) {
     id: names.key,
     deadline: deadlineOfQuestion(run.host.now()),
     runId: run.host.runId,
+    execution: run.ledger.execution,
     ttlMs: call.policy.sharedKey!.ttlMs,
     hold: reserves ? holdOf(run, call, names) : undefined,
     despite: [...approved.map(({ outcomeId }) => outcomeId!), ...(call.settled ?? [])],
@@ -112,7 +114,7 @@ function tellOutcome(run: Run, call: Call, names: SharedNames, turn: Turn): Prom
   if (turn.status === 'unknown') return tellKey(run, names, { type: 'unknown', id, cause: turn.cause! });
   if (turn.changedWorld) return tellKey(run, names, { type: 'done', id, result: turn.content });
   // An idempotent call that got no answer is safe to make again, and may have used its part of the quota.
-  const mayHaveActed = call.policy.effect === 'idempotent' && (turn.kind === 'timeout' || turn.kind === 'transient');
+  const mayHaveActed = call.policy.effect === 'idempotent' && gotNoAnswer(turn.kind);
   return mayHaveActed ? tellKey(run, names, { type: 'released', id }) : release(run, names);
 }
 

@@ -256,7 +256,11 @@ export class Ledger {
   /** Takes the ledger back from a sub-agent. Returns whether that changed it. */
   takeBack({ ledger, undoneKeys, wasReset }: HandBack): boolean {
     const changed = canonical(ledger) !== canonical(this.save().ledger);
+    // What was settled meanwhile stays unknown here, until this run's own model has been told.
+    const filed = this.entries.filter(({ outcomeId }) => outcomeId);
     this.entries = ledger.map(fromRecord);
+    this.entries.unshift(...filed.filter((effect) => !this.current(effect)));
+    for (const effect of filed) this.replace(effect);
     this.undoneKeys = undoneKeys ?? this.undoneKeys;
     this.reset ||= wasReset;
     return changed;

@@ -1,7 +1,7 @@
 import type { SharedNames, ToolVerdict, UndoReport } from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import { toolSchedule } from '../policy/schedule';
-import { verdictOf } from '../policy/verdict';
+import { gotNoAnswer, verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
 import { fileOutcome } from './outcomes';
 import { learnOfReset } from './reset';
@@ -83,5 +83,7 @@ async function callUndo(run: Run, { callId, tool, brief, args = {}, undo }: Side
     },
     { ...toolSchedule(policy), onCancel: 'ignore', summary: codeSpan(`undo ${tool} ${brief}`) },
   );
-  return verdictOf(attempted, policy.effect);
+  const verdict = verdictOf(attempted, policy.effect);
+  const isUnanswered = policy.effect === 'idempotent' && verdict.type === 'failed' && gotNoAnswer(verdict.error.kind);
+  return isUnanswered && run.host.has('unanswered-undo') ? { type: 'unknown', cause: verdict.error.message } : verdict;
 }

@@ -25,6 +25,7 @@ import type { Change } from '../versions';
 import { activityOptions } from './activity-options';
 import type { Attempted, Host, Unsuccessful } from './host';
 import { Publisher } from './publisher';
+import { shieldFromCancel } from './sdk-internals';
 import { onSignal } from './signals';
 
 const CANCELLED: Unsuccessful = { type: 'cancelled', message: 'The run was cancelled.' };
@@ -48,6 +49,7 @@ export class TemporalHost implements Host {
     private readonly policy: () => RunPolicy,
   ) {
     this.publisher = new Publisher(task, policy, (change) => this.has(change));
+    shieldFromCancel();
     temporal.CancellationScope.current().cancelRequested.catch(() => {
       this.cancelRequested = true;
       for (const scope of this.scopes) scope.cancel();

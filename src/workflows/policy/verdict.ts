@@ -12,3 +12,6 @@ export function verdictOf(attempted: Attempted<ToolVerdict>, effect: Effect): To
   if (attempted.type === 'lost' && !attempted.begun) return { type: 'failed', error: { kind: 'not_started', message } };
   return { type: 'unknown', cause: message };
 }
+
+/** An idempotent call that has failed in this way may have taken effect. */
+export const gotNoAnswer = (kind?: string): boolean => kind === 'timeout' || kind === 'transient';

@@ -13,7 +13,14 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   run.mailbox.close();
   if (run.leases.areHeld) await run.leases.giveBack();
   const undo = callsForUndo(run, conclusion) ? await undoEffects(run) : undefined;
-  if (isId(input.thread)) await host.leaveThread(input.thread, leaveOf(run, conclusion));
+  if (isId(input.thread)) {
+    const leave = leaveOf(run, conclusion);
+    if (leave.said) {
+      run.hasLeftInput = true;
+      run.mailbox.takeMessages();
+    }
+    await host.leaveThread(input.thread, leave);
+  }
 
   run.phase = conclusion.status;
   run.publish();

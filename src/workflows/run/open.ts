@@ -1,5 +1,5 @@
 /** What comes before the loop. */
-import type { Inheritance, RunPolicy, WaitOutcome } from '../../protocol';
+import { type Inheritance, type RunPolicy, taskOf, type WaitOutcome } from '../../protocol';
 import { watchOutcomes } from '../effects/outcomes';
 import { BOOKKEEPING } from '../policy/schedule';
 import { takeTurn } from '../thread/turn';
@@ -9,6 +9,8 @@ import { CANCELLED, type Conclusion, failure } from './conclusion';
 import { joinBudgets } from './leases';
 import type { Run } from './run';
 import type { Carried } from './state';
+
+const GO_ON_WITH_EARLIER = 'An earlier request was cancelled before it began. Carry it out now. It starts:';
 
 /** Records the agent's policy and takes over what the caller or the thread knows. Returns a conclusion if it cannot. */
 export async function open(run: Run, { inheritance, retry }: Carried = {}): Promise<Conclusion | undefined> {
@@ -33,6 +35,7 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
     return failure(opened.value.code, opened.value.message);
   }
   run.policy = withInheritance(opened.value.policy, inheritance);
+  pinChanges(run);
   budget.setLimits(run.policy.limits, inheritance?.toolsLeft);
   budget.narrowTo(inheritance?.budget ?? {});
   if (run.policy.delayMs && !retry && (await delay(run, run.policy.delayMs)) === 'dropped') return CANCELLED;
@@ -40,7 +43,8 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
   const refusal = (input.thread === undefined ? undefined : await takeTurn(run, input.thread)) ?? missingPrice(run);
   if (refusal) return refusal;
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
-  if (!run.hasBegun) run.transcript.append({ role: 'user', content: input.input, task: true });
+  const task = run.hasLeftInput ? `${GO_ON_WITH_EARLIER} ${JSON.stringify(taskOf(input.input))}` : input.input;
+  if (!run.hasBegun) run.transcript.append({ role: 'user', content: task, task: true });
   run.isReopening = false;
   return undefined;
 }
@@ -50,6 +54,13 @@ function withInheritance(policy: RunPolicy, inheritance?: Inheritance): RunPolic
   if (!inheritance) return policy;
   const budgets = joinBudgets([...(inheritance.budgets ?? []), ...(policy.budgets ?? [])]);
   return { ...policy, budgets, thread: inheritance.thread };
+}
+
+/** Records now what the agent's options depend on, so that no later task, and no older worker, can go without it. */
+function pinChanges({ host, policy, callers }: Run): void {
+  if (policy.onFailure === 'keep') host.has('keep');
+  if (policy.authorizes || callers.length > 0) host.has('authorize');
+  if (policy.hasOnEnd) host.has('on-end');
 }
 
 async function delay(run: Run, delayMs: number): Promise<WaitOutcome> {

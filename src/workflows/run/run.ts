@@ -43,6 +43,7 @@ export class Run implements Setting {
   isReopening = false;
   ended?: { ending: RunEnding; at: number };
   readonly leftOnThread: RunState['leftOnThread'];
+  hasLeftInput?: boolean;
 
   constructor(
     readonly host: Host,
@@ -57,6 +58,7 @@ export class Run implements Setting {
     this.hasTurn = state.thread !== undefined;
     this.undoOnCancel = state.undoOnCancel;
     this.leftOnThread = state.leftOnThread;
+    this.hasLeftInput = state.hasLeftInput;
     this.budget = new Budget(this, state);
     this.leases = new Leases(this, state.leases);
     this.ledger = new Ledger(this, state);
@@ -68,13 +70,14 @@ export class Run implements Setting {
   }
 
   save(): Checkpoint {
-    const { policy, depth, callers, undoOnCancel, leftOnThread, transcript } = this;
+    const { policy, depth, callers, undoOnCancel, leftOnThread, hasLeftInput, transcript } = this;
     const state = {
       policy,
       depth,
       callers,
       undoOnCancel,
       leftOnThread,
+      hasLeftInput,
       ...this.budget.save(),
       ...this.ledger.save(),
       ...this.progress.save(),

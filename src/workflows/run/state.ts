@@ -24,6 +24,8 @@ export interface RunState extends SavedBudget, SavedLedger, SavedProgress {
   thread?: { keep: number };
   /** Of a run that is retried: what its thread got when it ended before. */
   leftOnThread?: { digest: string; usage: Usage };
+  /** Of a run that is retried: it was cancelled in the queue, so its thread has its input already. */
+  hasLeftInput?: boolean;
 }
 
 /** What a run goes on from in a new execution. */

@@ -2,7 +2,7 @@ import type { EffectRecord, Hold, KeyAnswer, KeyNews, KeyQuestion, OutcomeReport
 import { asText } from '../../text';
 
 /** A call whose outcome is unknown. */
-type Doubt = Pick<Hold, 'token' | 'digest' | 'brief'> & { effect: EffectRecord; isUndo: boolean };
+type Doubt = Pick<Hold, 'token' | 'digest' | 'brief'> & { effect: EffectRecord };
 
 export interface SavedKey {
   /** Every attempt makes its idempotency key from this. */
@@ -59,14 +59,15 @@ export class Key {
     return hold || doubts.length > 0 ? undefined : Math.max(0, expiresAt - this.clock.now());
   }
 
-  ask({ runId, ttlMs, hold, despite }: KeyQuestion): KeyAnswer {
+  ask({ runId, execution, ttlMs, hold, despite }: KeyQuestion): KeyAnswer {
     const { state } = this;
+    // An execution makes one call at a time. If it asks while it holds the key, it never got the first answer.
+    if (state.hold?.execution === execution) this.endHold();
     if (this.msLeft === 0) this.startAfresh();
     if (state.done && !state.hold) return { type: 'done', ...state.done };
     state.ttlMs = ttlMs;
     this.renew();
-    // An execution makes one call at a time. If it asks while it holds the key, it never got the first answer.
-    if (state.hold && state.hold.execution !== hold?.execution) {
+    if (state.hold) {
       state.waiting = adding(state.waiting, runId);
       return { type: 'busy', runId: state.hold.runId };
     }
@@ -102,7 +103,6 @@ export class Key {
     if (!doubt) return;
     state.doubts = state.doubts.filter((each) => each !== doubt);
     if (settlement.type === 'happened') this.recordKnown(doubt, asText(settlement.result));
-    else if (doubt.isUndo && !state.done) this.recordKnown(doubt, undefined);
     else this.changed();
   }
 
@@ -114,7 +114,7 @@ export class Key {
   }
 
   /** With no result, the action has been undone. */
-  private recordKnown({ token, digest, brief }: Omit<Doubt, 'effect' | 'isUndo'>, result: string | undefined): void {
+  private recordKnown({ token, digest, brief }: Omit<Doubt, 'effect'>, result: string | undefined): void {
     if (result === undefined) this.startAfresh();
     else this.state.done ??= { token, digest, brief, result };
     this.changed();
@@ -124,8 +124,8 @@ export class Key {
     const { state } = this;
     const { id, runId, callId, tool, undo } = report.outcome;
     const effect = { runId, callId, tool, brief, doubt: cause, outcomeId: id };
-    state.doubts.push({ token, digest, brief, effect, isUndo: undo === true });
-    if (undo) state.done = undefined;
+    state.doubts.push({ token, digest, brief, effect });
+    if (undo) this.startAfresh();
     this.toReport.push({
       ...report,
       outcome: { ...report.outcome, cause },

@@ -2,16 +2,18 @@ import * as temporal from '@temporalio/workflow';
 import {
   type Activities,
   type Approval,
+  type Json,
   type JsonObject,
   type OutcomeReport,
   parseSettlement,
   type SettleAnswer,
   type Settlement,
   SIGNALS,
+  type ToolDone,
   UNKNOWN_OUTCOMES_METRIC,
   UPDATES,
 } from '../../protocol';
-import { asText, clip, codeSpan, isId } from '../../text';
+import { asText, clip, clipBytes, codeSpan, isDeeper, isId, jsonBytes } from '../../text';
 import { activityOptions } from '../host/activity-options';
 import { onSignal, sendSignal } from '../host/signals';
 import { BOOKKEEPING, reconcileSchedule } from '../policy/schedule';
@@ -19,6 +21,7 @@ import { noticesOf } from './notices';
 
 /** Runs that have only taken the outcome over. Those before the latest have most likely ended. */
 const MAX_WATCHERS = 100;
+const MAX_RESULT_BYTES = 60_000;
 
 /** One unknown outcome. It is open until it is settled, and then tells all that it has held back. */
 export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
@@ -86,6 +89,12 @@ function whyUnauthorized({ outcome, agents, context }: OutcomeReport, decision: 
   );
 }
 
+/** A settlement has to fit the limit on a result with its other fields. `value` is what an undo is given. */
+function resultOf({ value, content }: ToolDone): Json {
+  const fits = value !== undefined && jsonBytes(value) <= MAX_RESULT_BYTES && !isDeeper([value]);
+  return fits ? value : clipBytes(content, MAX_RESULT_BYTES, '[Cut to fit.]');
+}
+
 /** What the tool's `reconcile` has found, or why that settles nothing. */
 async function reconcile({ outcome, context, reconcile: how }: OutcomeReport): Promise<Settlement | string> {
   if (!how) return 'There is no `reconcile` to ask about this call.';
@@ -99,7 +108,7 @@ async function reconcile({ outcome, context, reconcile: how }: OutcomeReport): P
   const activities = temporal.proxyActivities<Activities>(options);
   try {
     const found = await activities['holdfast.reconcile']({ ...call, runId: outcome.runId });
-    if (found.type === 'done') return { type: 'happened', result: found.content, by: 'reconcile' };
+    if (found.type === 'done') return { type: 'happened', result: resultOf(found), by: 'reconcile' };
     if (found.type === 'unknown') return found.cause;
     return mayBeRunning
       ? 'It has not happened yet, and may still be running. Ask again later.'

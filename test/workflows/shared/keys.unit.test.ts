@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { agentTool, defineAgent, ToolError } from '../../../src';
 import { scriptedModel, sharedState } from '../../../src/testing';
+import { Key } from '../../../src/workflows/shared/key';
 import { play, spyTool } from '../../support/play';
 
 const PAY = { tool: 'pay', args: { order: '7', cents: 5 } };
@@ -75,6 +76,45 @@ test.each([
   await ticket({}, [PAY]);
   expect(await ticket()).toMatchObject({ approvals });
   expect(pay.calls).toHaveLength(1);
+});
+
+test.each([[{ type: 'not_happened' }], [{ type: 'approve' }]])(
+  'an action whose undo is unknown has a new idempotency key after %j',
+  async (decision) => {
+    const { keys, shared, ticket } = bank({ undo: lost });
+    await ticket({}, [PAY]);
+    // On a server the call can reach the key before the settlement does.
+    shared.outcomes.clear();
+    await ticket({ decisions: [decision] });
+    expect(new Set(keys).size).toBe(2);
+  },
+);
+
+test('an action that is undone while an earlier call of the reply runs is not passed off as done', async () => {
+  const { pay, shared } = bank({ undo() {}, needsApproval: true });
+  const options = { shared, decisions: [{ type: 'approve' }] };
+  let fail, paid;
+  const [mayFail, hasPaid] = [new Promise((resolve) => (fail = resolve)), new Promise((resolve) => (paid = resolve))];
+  const hold = spyTool('hold', 'read', () => (paid(), mayFail));
+  const first = play({ tools: [pay, hold] }, [PAY, { tool: 'hold' }], options);
+  await hasPaid;
+  const slow = spyTool('slow', 'read', () => (fail(), first.then(() => 'ok')));
+  const { results } = await play({ tools: [pay, slow] }, [[{ tool: 'slow' }, PAY], 'Done.'], options);
+  expect(results[1]).toBe('receipt 2');
+});
+
+test('an edit on whose arguments the key fails is refused', async () => {
+  const { pay, ticket } = bank({ needsApproval: true, key: ({ order }) => order.trim() });
+  await ticket({ decisions: [{ type: 'edit', args: { order: 7 } }] });
+  expect(pay.calls).toEqual([]);
+});
+
+test('a run does not wait for a hold of its own whose grant it never heard of', () => {
+  const key = new Key({ now: () => 0, uuid: () => 'action' });
+  const question = { runId: 'run', execution: 'first', ttlMs: 1_000, despite: [] };
+  key.ask({ ...question, hold: { runId: 'run', execution: 'first' } });
+  expect(key.ask({ ...question, execution: 'other' }).type).toBe('busy');
+  expect(key.ask(question).type).toBe('free');
 });
 
 test('a key lasts for keyTtl from its action, and is then a new action', async () => {
