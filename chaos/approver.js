@@ -6,6 +6,7 @@ const { chance } = require('./random');
 
 const POLL_MS = 1_000;
 const SETTLES = 0.5;
+const HOLDS_TO_QUOTA = 0.3;
 
 function startApprover({ client, ledger, seed, validMs }) {
   const decisions = [];
@@ -16,10 +17,14 @@ function startApprover({ client, ledger, seed, validMs }) {
     if (why === 'unknown_outcome') {
       // Only once the earlier request has expired does "not in the ledger" mean that it never will be.
       await sleep(validMs);
-      const standing = await ledger.call('statementOf', accountOf(args.reference));
+      const standing = await ledger.call('statementOf', args.invoice);
       // `happened` speaks of the call that the explanation names, which need not be the one that paid this invoice.
       const named = standing.find(({ reference }) => explanation.includes(JSON.stringify(reference)));
-      if (named?.invoice === args.invoice) return { type: 'happened', result: receiptOf(named) };
+      if (named?.invoice === args.invoice) {
+        const isOfOtherRun = accountOf(named.reference) !== accountOf(args.reference);
+        if (isOfOtherRun) await ledger.call('note', { type: 'settled', reference: named.reference });
+        return { type: 'happened', result: receiptOf(named) };
+      }
       if (standing.some(({ invoice }) => invoice === args.invoice))
         return { type: 'reject', reason: 'It is paid already.' };
       // An approval would leave a doubtful undo in doubt, and so keep the key of the payment that it reversed.
@@ -28,7 +33,10 @@ function startApprover({ client, ledger, seed, validMs }) {
     }
     const { allowed } = termsOf(seed, args.invoice);
     if (allowed === 0) return { type: 'reject', reason: 'We dispute this invoice.' };
-    await ledger.call('note', { type: 'approval', ...args, cents: allowed });
+    const overQuota = /over the quota/.test(explanation);
+    if (overQuota && chance(seed, args.invoice, 'quota') < HOLDS_TO_QUOTA)
+      return { type: 'reject', reason: 'The customer has had enough.' };
+    await ledger.call('note', { type: 'approval', ...args, cents: allowed, overQuota });
     return allowed === args.cents ? { type: 'approve' } : { type: 'edit', args: { ...args, cents: allowed } };
   }
 

@@ -1,4 +1,4 @@
-const { accountOf, NEEDS_APPROVAL_ABOVE, termsOf } = require('./invoices');
+const { accountOf, customerOf, NEEDS_APPROVAL_ABOVE, QUOTA, SHARED_TOOL, termsOf } = require('./invoices');
 
 const CALLED_A_FAILURE = /^Error \((?!unknown_outcome)/;
 
@@ -7,6 +7,7 @@ function auditLedger(seed, entries, breach) {
   const standing = new Set();
   const references = new Set();
   const approved = new Set();
+  const mayPassQuota = new Set();
   const mayUndo = new Set();
   const reversedKeys = new Set();
   const callOf = ({ reference, invoice, cents }) => `${reference} ${invoice} ${cents}`;
@@ -22,6 +23,26 @@ function auditLedger(seed, entries, breach) {
     if (reversedKeys.has(key)) breach('reusedKey', `${receipt} has the key of a payment that was reversed`);
     references.add(reference);
     standing.add(payment);
+    if (payment.tool === SHARED_TOOL) checkQuota(payment);
+  }
+
+  /** What a person let pass is left out: it may be booked before a call that had reserved its part earlier. */
+  function checkQuota({ invoice, receipt }) {
+    const customer = customerOf(invoice);
+    const sum = [...standing]
+      .filter((each) => each.tool === SHARED_TOOL && customerOf(each.invoice) === customer)
+      .filter((each) => !mayPassQuota.has(callOf(each)))
+      .reduce((total, { cents }) => total + cents, 0);
+    if (sum > QUOTA) breach('overQuota', `${receipt} took ${customer} to ${sum} cents`);
+  }
+
+  /** A payment may outlast an undo only if the run's report says that its undo failed, or that nobody knows. */
+  function checkUndone({ account, report: { notUndone = [], unknown = [] } = {} }) {
+    const excused = [...unknown, ...notUndone.filter(({ cause }) => !/has no undo/.test(cause))];
+    for (const { reference, receipt } of standing) {
+      if (accountOf(reference) === account && !excused.some(({ brief }) => brief.includes(JSON.stringify(reference))))
+        breach('notUndone', `${reference} still stood as ${receipt} after its run was to undo it`);
+    }
   }
 
   function reverse({ reference }) {
@@ -36,6 +57,8 @@ function auditLedger(seed, entries, breach) {
     if (entry.type === 'payment') pay(entry);
     if (entry.type === 'reversal') reverse(entry);
     if (entry.type === 'approval') approved.add(callOf(entry));
+    if (entry.overQuota) mayPassQuota.add(callOf(entry));
+    if (entry.type === 'undo_over') checkUndone(entry);
     if (entry.type === 'may_undo') mayUndo.add(entry.account);
     if (entry.type === 'retry') mayUndo.delete(entry.account);
   }
@@ -43,16 +66,21 @@ function auditLedger(seed, entries, breach) {
 }
 
 /** Compares a run's result with the payments of its account. */
-function auditResult(account, { output, unknownOutcomes, usage }, payments, standing, breach) {
+function auditResult(account, { output, unknownOutcomes, usage }, { all, standing, settled }, breach) {
   const reported = JSON.parse(output);
+  const payments = all.filter(({ reference }) => accountOf(reference) === account);
   for (const { receipt, invoice, reference } of payments.filter((payment) => standing.has(payment))) {
+    // A settlement from outside takes the call off the run's list, and can come after the model's last turn.
+    if (settled.has(reference)) continue;
     if (!reported.includes(receipt) && !unknownOutcomes.some(({ args }) => args.reference === reference))
       breach('unreported', `${receipt} for ${invoice} is neither done nor unknown`);
   }
   for (const receipt of reported) {
-    const payment = payments.find((each) => each.receipt === receipt);
-    if (!payment) breach('invented', `${account} reported ${receipt}`);
-    else if (!standing.has(payment)) breach('stale', `${account} reported ${receipt}, which was reversed`);
+    const payment = all.find((each) => each.receipt === receipt);
+    const isOwn = payments.includes(payment);
+    // A run that was given another's result does not learn of its undo.
+    if (!isOwn && payment?.tool !== SHARED_TOOL) breach('invented', `${account} reported ${receipt}`);
+    else if (isOwn && !standing.has(payment)) breach('stale', `${account} reported ${receipt}, which was reversed`);
   }
   if (usage.toolCalls < payments.length)
     breach('forgotten', `${account} counts ${usage.toolCalls} calls for ${payments.length} payments`);
@@ -61,12 +89,15 @@ function auditResult(account, { output, unknownOutcomes, usage }, payments, stan
 /**
  * Compares the ledger with what the runs reported, and returns the breaches as `{ kind, detail }`. `endings` maps each
  * account to its run's result, or to `{ lost }`, and `told` each call's reference to what the model read of it.
+ * `terminated` maps an account to the receipts that its events show, and `listed` has the references that
+ * `client.unknownOutcomes()` has shown.
  */
-function audit({ seed, entries, endings, interruptions, told }) {
+function audit({ seed, entries, endings, interruptions, told, terminated, listed }) {
   const breaches = [];
   const breach = (kind, detail) => void breaches.push({ kind, detail });
   const standing = auditLedger(seed, entries, breach);
   const payments = entries.filter(({ type }) => type === 'payment');
+  const settled = new Set(entries.filter(({ type }) => type === 'settled').map(({ reference }) => reference));
 
   for (const { reference, receipt } of payments) {
     if (CALLED_A_FAILURE.test(told.get(reference) ?? ''))
@@ -74,9 +105,13 @@ function audit({ seed, entries, endings, interruptions, told }) {
   }
   for (const { account, cause, ending } of interruptions) if (!cause) breach('failed', `${account}: ${ending}`);
   for (const [account, ending] of endings) {
-    const own = payments.filter(({ reference }) => accountOf(reference) === account);
     if (ending.lost) breach('lost', `${account}: ${ending.lost}`);
-    else auditResult(account, ending, own, standing, breach);
+    else auditResult(account, ending, { all: payments, standing, settled }, breach);
+  }
+  for (const { reference, receipt } of standing) {
+    const done = terminated.get(accountOf(reference));
+    if (done && !done.includes(receipt) && !listed.has(reference) && !settled.has(reference))
+      breach('unlisted', `${reference} was booked as ${receipt}, and its terminated run left no trace of that`);
   }
   return breaches;
 }

@@ -71,6 +71,11 @@ const FAULTS = {
   },
   Cancel: { on: 'account', times: 3, strike: ({ operator, account, share }) => operator.cancel(account, share < 0.5) },
   'Revoked API key': { on: 'account', times: 3, strike: ({ operator, account }) => operator.revokeKey(account) },
+  Terminate: {
+    on: 'account',
+    times: 2,
+    strike: ({ operator, account, timeoutMs }) => operator.terminate(account, timeoutMs + GRACE_MS),
+  },
 };
 const KINDS = Object.keys(FAULTS);
 const ROUND = KINDS.flatMap((kind) => Array(FAULTS[kind].times ?? 1).fill(kind));

@@ -1,6 +1,10 @@
 const { between, chance } = require('./random');
 
-const TOOLS = ['pay', 'pay_keyed', 'pay_reconciled'];
+const SHARED_TOOL = 'pay_shared';
+/** Runs take these in turn. The two with the shared tool get the same invoices, as duplicate tickets would. */
+const TOOLS = ['pay', 'pay_keyed', 'pay_reconciled', SHARED_TOOL, SHARED_TOOL];
+/** In cents, for each customer of the shared tool. */
+const QUOTA = 25_000;
 const NEEDS_APPROVAL_ABOVE = 5_000;
 
 /** What an invoice asks for, and what the approver will allow: all of it, a lower amount, or nothing. */
@@ -13,7 +17,13 @@ function termsOf(seed, invoice) {
 /** A call's reference is its account and its number, such as `account-7#3`. */
 const accountOf = (reference) => reference.split('#')[0];
 
+/** An invoice is its book and its number, such as `book-2/7`. */
+const bookOf = (invoice) => invoice.split('/')[0];
+
+/** A customer has two invoices in each book, so that runs which share no key share a quota. */
+const customerOf = (invoice) => `customer-${Math.ceil(invoice.split('/')[1] / 2)}`;
+
 /** What the model reads of a payment. */
 const receiptOf = ({ receipt, invoice }) => ({ receipt, invoice });
 
-module.exports = { TOOLS, NEEDS_APPROVAL_ABOVE, accountOf, receiptOf, termsOf };
+module.exports = { TOOLS, SHARED_TOOL, QUOTA, NEEDS_APPROVAL_ABOVE, accountOf, bookOf, customerOf, receiptOf, termsOf };

@@ -4,7 +4,7 @@ const { createServer } = require('node:http');
 const { json } = require('node:stream/consumers');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { serve } = require('../test/support/rig');
-const { accountOf } = require('./invoices');
+const { accountOf, bookOf } = require('./invoices');
 const { between } = require('./random');
 
 serve(async ({ seed, validMs }) => {
@@ -12,8 +12,9 @@ serve(async ({ seed, validMs }) => {
   const entries = [];
   const standing = new Set();
   const open = new Set();
-  /** By account, when the last payment that was put off expires. */
-  const putOffUntil = new Map();
+  /** By book, until when a payment can come from a call that Holdfast has given up. */
+  const lateUntil = new Map();
+  const expectLate = ({ book, ms }) => void lateUntil.set(book, Math.max(lateUntil.get(book) ?? 0, Date.now() + ms));
   let ambush;
 
   function record(entry) {
@@ -37,7 +38,7 @@ serve(async ({ seed, validMs }) => {
     const { putOffMs } = (!late && (await meetAmbush('arrived', payment))) || {};
     if (putOffMs) {
       const until = Date.now() + putOffMs + validMs;
-      putOffUntil.set(accountOf(reference), until);
+      expectLate({ book: bookOf(payment.invoice), ms: putOffMs + validMs });
       return { putOff: { ms: putOffMs, validUntil: until } };
     }
     // A fault during the first wait leaves a payment unbooked, and during the second, booked but unconfirmed.
@@ -76,10 +77,12 @@ serve(async ({ seed, validMs }) => {
     url: () => `http://127.0.0.1:${server.address().port}`,
     entries: () => entries,
     note: (entry) => void record(entry),
-    /** An account's payments that stand, once none that was put off can come any more. */
-    async statementOf(account) {
-      await sleep(Math.max(0, (putOffUntil.get(account) ?? 0) - Date.now()));
-      return [...standing].filter(({ reference }) => accountOf(reference) === account);
+    expectLate,
+    /** The payments that stand in an invoice's book, once no late one can come any more. */
+    async statementOf(invoice) {
+      const book = bookOf(invoice);
+      while (Date.now() < lateUntil.get(book)) await sleep(lateUntil.get(book) - Date.now());
+      return [...standing].filter((payment) => bookOf(payment.invoice) === book);
     },
     /** Names the worker and account of the next such payment to reach `stage`, and holds it there until `struck`. */
     nextPayment: ({ withinMs, ...wanted }) =>

@@ -22,12 +22,16 @@ const CONTROLS = {
   '--start-over': 'start a new run in place of a retry',
   '--deaf': 'have the model ignore what was undone',
   '--own-key': 'send the invoice as the idempotency key',
+  '--run-key': 'share no key between runs',
+  '--loose-quota': 'declare a hundred times the quota',
+  '--fake-undo': 'have the undo reverse nothing',
 };
 
 async function chaos(options) {
   // These need the build, which `runProgram` has checked by now.
   const { AgentClient } = require('holdfast/client');
   const { startApprover } = require('./approver');
+  const { startClerk } = require('./clerk');
   const { startOperator } = require('./operator');
 
   const { seed } = options;
@@ -42,7 +46,8 @@ async function chaos(options) {
   const fleet = await startFleet(rig, options.workers, settings);
   const client = await AgentClient.connect({ address: rig.address });
   const approver = startApprover({ client, ledger, seed, validMs });
-  const operator = await startOperator({ ...options, client, ledger, model });
+  const operator = await startOperator({ ...options, client, ledger, model, validMs });
+  const clerk = startClerk({ client, ledger, operator, seed, validMs });
 
   const world = { rig, fleet, ledger, model, operator, timeoutMs };
   const struck = await inflict(planOf(seed, options.faults, GAP_MS), world);
@@ -52,10 +57,19 @@ async function chaos(options) {
   approver.stop();
   // A stray request of a worker that has just woken gets its time to land.
   await sleep(validMs);
+  await clerk.stop();
   fleet.dismiss();
 
   const entries = await ledger.call('entries');
-  const findings = { seed, entries, endings, interruptions: operator.interruptions, told: model.told };
+  const findings = {
+    seed,
+    entries,
+    endings,
+    interruptions: operator.interruptions,
+    told: model.told,
+    terminated: await operator.doneByTerminated(),
+    listed: clerk.listed,
+  };
   const breaches = [
     ...audit(findings),
     ...fleet.crashes.map((detail) => ({ kind: 'crashed', detail })),
@@ -70,6 +84,7 @@ async function chaos(options) {
     seconds,
     struck,
     decisions: approver.decisions,
+    settlements: clerk.settlements,
     outageWaits,
     breaches,
   });
@@ -89,7 +104,7 @@ function positive(text) {
 
 const program = new Command('npm run chaos --')
   .option('--seed <n>', 'fixes the faults, the invoices and the decisions', positive, 1)
-  .option('--runs <n>', 'runs at once', positive, 24)
+  .option('--runs <n>', 'runs at once', positive, 25)
   .option('--faults <n>', 'faults in all', positive, 60)
   .option('--workers <n>', 'worker processes', positive, 4)
   .option('--tool-timeout <seconds>', 'of a payment', positive, 4);

@@ -1,19 +1,21 @@
 // A model that asks again, in other words, whenever it has no receipt. It takes up new invoices until it is told to stop.
 const { ask, failure, startModelServer, text } = require('../test/support/model-server');
-const { termsOf } = require('./invoices');
+const { SHARED_TOOL, termsOf } = require('./invoices');
 const { chance } = require('./random');
 
 const RECEIPT = /"receipt":"(R-\d+)"/;
+const FOUND_PAID = /"invoice":"([^"]+)".* it did happen\. Its result:\n.*"receipt":"(R-\d+)"/g;
 const GIVES_UP = 0.2;
 const OUTAGES = [failure(503), failure(429), failure(500), (response) => response.destroy()];
 
-const taskOf = (account, tool) => `Pay the invoices of ${account} with ${tool}.`;
+const taskOf = ({ name, book, tool }) => `As ${name}, pay the invoices of ${book} with ${tool}.`;
 
-/** What a conversation says: each call's result, the receipts that stand, and the invoices that are still owed. */
-function read(messages, { seed, deaf }) {
+/** What a conversation says: each call's result, the receipts that stand, and the invoices begun and still owed. */
+function read(messages, tool, { seed, deaf }) {
   const results = new Map();
   const receipts = new Map();
   const owed = new Set();
+  const begun = new Set();
   let call;
   for (const { role, content, tool_calls: calls } of messages) {
     if (calls) call = JSON.parse(calls[0].function.arguments);
@@ -22,19 +24,26 @@ function read(messages, { seed, deaf }) {
       const [, receipt] = RECEIPT.exec(content) ?? [];
       // Some unknown outcomes are left as they are, so that the run has to report them.
       const givesUp = /outcome is unknown/.test(content) && chance(seed, reference, 'gives up') < GIVES_UP;
+      const paidByOther = tool === SHARED_TOOL && /conflicts with a finished one/.test(content);
+      begun.add(invoice);
       results.set(reference, content);
       if (receipt) receipts.set(invoice, receipt);
-      if (receipt || givesUp || /person rejected/.test(content)) owed.delete(invoice);
+      if (receipt || givesUp || paidByOther || /person rejected/.test(content)) owed.delete(invoice);
       else owed.add(invoice);
     }
-    if (role !== 'user' || deaf) continue;
+    if (role !== 'user') continue;
+    for (const [, invoice, receipt] of content.matchAll(FOUND_PAID)) {
+      receipts.set(invoice, receipt);
+      owed.delete(invoice);
+    }
+    if (deaf) continue;
     // Holdfast lists the calls that were undone, or may have been.
     for (const [, invoice] of content.matchAll(/^- pay.*"invoice":"([^"]+)"/gm)) {
       receipts.delete(invoice);
       owed.add(invoice);
     }
   }
-  return { results, receipts: [...receipts.values()], owed: [...owed] };
+  return { results, begun, receipts: [...receipts.values()], owed: [...owed] };
 }
 
 async function startModel(options) {
@@ -53,18 +62,18 @@ async function startModel(options) {
   const model = server.add((request) => {
     model.requests.pop();
     const task = request.messages.find(({ role }) => role === 'user').content;
-    const [, account, tool] = /of (\S+) with (\w+)/.exec(task);
+    const [, account, book, tool] = /As (\S+), .* of (\S+) with (\w+)/.exec(task);
     if (revoked.has(account)) return failure(401, { message: 'This key is revoked.' });
     if (nextOutageMs > 0) downUntil = Math.max(downUntil, Date.now()) + nextOutageMs;
     nextOutageMs = 0;
     if (Date.now() < downUntil) return OUTAGES[outages % OUTAGES.length];
 
-    const { results, receipts, owed } = read(request.messages, options);
+    const { results, begun, receipts, owed } = read(request.messages, tool, options);
     for (const [reference, result] of results) told.set(reference, result);
     const mayCall = request.tools && request.tool_choice !== 'none';
     if (!mayCall || (closing && owed.length === 0)) return text(JSON.stringify(receipts));
     const number = results.size + 1;
-    const invoice = owed[0] ?? `${account}/invoice-${number}`;
+    const invoice = owed[0] ?? `${book}/${begun.size + 1}`;
     return ask(tool, { reference: `${account}#${number}`, invoice, cents: termsOf(seed, invoice).cents });
   }, 'payer');
 

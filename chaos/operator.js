@@ -1,25 +1,31 @@
-// Starts a run for each account, and retries each that ends early. Only a cause that it knows of excuses such an end.
+// Starts a run for each account, retries each that ends early, and replaces each that it has terminated. Only a cause
+// that it knows of excuses such an end.
 const { setTimeout: sleep } = require('node:timers/promises');
-const { AgentRunError, RetryError } = require('holdfast/client');
+const { WorkflowNotFoundError } = require('@temporalio/client');
+const { AgentRunError, RetryError, RunExistsError } = require('holdfast/client');
 const { retry } = require('../test/support/rig');
-const { TOOLS } = require('./invoices');
+const { SHARED_TOOL, TOOLS } = require('./invoices');
 const { taskOf } = require('./model');
 
 /** Every fourth run has this many model calls, and gets as many more each time that it stops. */
 const ALLOWANCE = 6;
 
-async function startOperator({ client, ledger, model, runs, startOver }) {
+async function startOperator({ client, ledger, model, runs, validMs, startOver }) {
   /** Each end before a run's last: `{ account, cause, ending }`, with no `cause` if nothing excuses it. */
   const interruptions = [];
+  /** The runs that it has terminated, by account. */
+  const terminated = new Map();
+  let opened = runs;
 
   const limitsOf = ({ modelCalls }) => modelCalls && { modelCalls };
   const start = (account, id) =>
-    client.start(`payer_${account.onFailure}`, taskOf(account.name, account.tool), { id, limits: limitsOf(account) });
+    client.start(`payer_${account.onFailure}`, taskOf(account), { id, limits: limitsOf(account) });
 
   function causeOf({ modelCalls, trouble }, { reason, code, message, usage }) {
     // One call is kept back for the last answer.
     if (reason === 'model_calls' && usage.modelCalls >= modelCalls - 1) return 'limit';
     if (code === 'cancelled' && trouble?.cause === 'cancel') return 'cancel';
+    if (code === 'terminated' && trouble?.cause === 'terminate') return 'terminate';
     if (code === 'model_failed' && trouble?.cause === 'revoked' && /revoked/.test(message)) return 'revoked';
     return undefined;
   }
@@ -39,6 +45,21 @@ async function startOperator({ client, ledger, model, runs, startOver }) {
     }
   }
 
+  /** A terminated run cannot be retried. A shared book is taken up again from its first invoice. */
+  async function replace(account) {
+    const name = `account-${++opened}`;
+    const book = account.tool === SHARED_TOOL ? account.book : `book-${opened}`;
+    terminated.set(account.name, account.run);
+    const run = await retry(60, () =>
+      start({ ...account, name, book }, name).catch((error) => {
+        // After a restart of the server, the first try may have arrived.
+        if (error instanceof RunExistsError) return client.get(name);
+        throw error;
+      }),
+    );
+    Object.assign(account, { name, book, run, trouble: undefined });
+  }
+
   async function seeThrough(account) {
     for (;;) {
       const ending = await account.run.result().catch((error) => {
@@ -50,6 +71,12 @@ async function startOperator({ client, ledger, model, runs, startOver }) {
       interruptions.push({ account: account.name, cause, ending: ending.message ?? `it stopped for ${ending.reason}` });
 
       await account.trouble?.inflicted;
+      if (cause === 'terminate') {
+        await replace(account);
+        continue;
+      }
+      if (account.trouble?.undoes)
+        await ledger.call('note', { type: 'undo_over', account: account.name, report: ending.undo });
       model.revoked.delete(account.name);
       if (cause === 'limit') account.modelCalls += ALLOWANCE;
       await ledger.call('note', { type: 'retry', account: account.name });
@@ -60,38 +87,68 @@ async function startOperator({ client, ledger, model, runs, startOver }) {
 
   const accounts = Array.from({ length: runs }, (_, index) => ({
     name: `account-${index + 1}`,
+    book: `book-${1 + index - (index % TOOLS.length) + TOOLS.indexOf(TOOLS[index % TOOLS.length])}`,
     tool: TOOLS[index % TOOLS.length],
-    onFailure: index % 5 === 4 ? 'keep' : 'undo',
+    onFailure: index % 6 === 5 ? 'keep' : 'undo',
     modelCalls: index % 4 === 3 ? ALLOWANCE : undefined,
   }));
   await Promise.all(accounts.map(async (account) => (account.run = await start(account, account.name))));
   const endings = accounts.map((account) => seeThrough(account).catch((error) => ({ lost: error.message })));
 
-  const named = (name) => accounts.find((account) => account.name === name);
+  const find = (name) => accounts.find((account) => account.name === name);
   function trouble(account, cause, undoes, inflict) {
     const allowed = undoes && ledger.call('note', { type: 'may_undo', account: account.name });
-    account.trouble = { cause, inflicted: Promise.resolve(allowed).then(inflict) };
+    account.trouble = { cause, undoes, inflicted: Promise.resolve(allowed).then(inflict) };
     return account.trouble.inflicted;
+  }
+
+  async function terminate({ run, book }, mayBeginMs) {
+    // A call that a worker has been given can still begin.
+    await ledger.call('expectLate', { book, ms: mayBeginMs + validMs });
+    try {
+      await client.temporal.workflow.getHandle(run.id).terminate();
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    }
+  }
+
+  async function eventsOf(run) {
+    const events = [];
+    for await (const event of run.events({ follow: false })) events.push(event);
+    return events;
   }
 
   return {
     interruptions,
+    wasTerminated: (name) => terminated.has(name),
+    terminate: (name, mayBeginMs) =>
+      trouble(find(name), 'terminate', false, () => retry(60, () => terminate(find(name), mayBeginMs))),
+    /** Maps each account whose run was terminated to the receipts that its events show. */
+    async doneByTerminated() {
+      const done = new Map();
+      for (const [name, run] of terminated) {
+        const calls = (await eventsOf(run)).filter(({ type, status }) => type === 'tool' && status === 'done');
+        done.set(
+          name,
+          calls.flatMap(({ content }) => content.match(/R-\d+/) ?? []),
+        );
+      }
+      return done;
+    },
     /** The accounts whose run has no cause to end, so that an end can be put down to the one that it is given. */
     untroubled: () => accounts.filter(({ trouble, modelCalls }) => !trouble && !modelCalls).map(({ name }) => name),
-    cancel: (name, undo) =>
-      trouble(named(name), 'cancel', undo, () => retry(60, () => named(name).run.cancel({ undo }))),
-    revokeKey: (name) =>
-      trouble(named(name), 'revoked', named(name).onFailure === 'undo', () => model.revoked.add(name)),
+    cancel: (name, undo) => trouble(find(name), 'cancel', undo, () => retry(60, () => find(name).run.cancel({ undo }))),
+    revokeKey: (name) => trouble(find(name), 'revoked', find(name).onFailure === 'undo', () => model.revoked.add(name)),
     /** Maps each account to its run's result, or to `{ lost }`. */
-    endings: async (deadline) =>
-      new Map(
-        await Promise.all(accounts.map(async ({ name }, at) => [name, await Promise.race([endings[at], deadline])])),
-      ),
+    async endings(deadline) {
+      const results = await Promise.all(endings.map((ending) => Promise.race([ending, deadline])));
+      return new Map(accounts.map(({ name }, at) => [name, results[at]]));
+    },
     /** How often the runs' events show a wait for the provider. */
     async countOutageWaits() {
       let waits = 0;
-      for (const { run } of accounts)
-        for await (const event of run.events({ follow: false })) if (event.type === 'wait') waits++;
+      for (const run of [...terminated.values(), ...accounts.map(({ run }) => run)])
+        waits += (await eventsOf(run)).filter(({ type, wait }) => type === 'wait' && wait.type !== 'shared').length;
       return waits;
     },
   };

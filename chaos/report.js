@@ -1,17 +1,21 @@
 const { table } = require('../test/support/rig');
 const { KINDS } = require('./faults');
+const { accountOf, SHARED_TOOL } = require('./invoices');
 
 const BREACHES = {
   duplicate: 'Payments or reversals made again',
   unapproved: 'Payments without their approval',
+  overQuota: 'Payments past a quota without approval',
   miscalled: 'Payments that the model was told had failed',
   failed: 'Runs that ended for a passing cause',
   undone: 'Payments reversed with no lasting cause',
+  notUndone: 'Payments that an undo left standing and did not report',
   lost: 'Runs that did not complete, even with retries',
   forgotten: 'Runs that count fewer calls than they made payments',
   stale: 'Reversed payments reported as done',
   reusedKey: 'Payments with the key of a reversed one',
   unreported: 'Payments reported neither as done nor as unknown',
+  unlisted: 'Payments of terminated runs neither done nor listed',
   invented: 'Receipts reported that the ledger does not have',
   crashed: 'Workers that ended on their own, or badly after SIGTERM',
   malformed: 'Conversations that a model server would refuse',
@@ -37,6 +41,8 @@ function printReport(findings) {
   const unknown = [...endings.values()].flatMap(({ unknownOutcomes = [] }) => unknownOutcomes);
   const payments = entries.filter(({ receipt }) => receipt);
   const references = new Set(payments.map(({ reference }) => reference));
+  const { terminated, settlements } = findings;
+  const isLeftOpen = ({ reference, receipt }) => terminated.get(accountOf(reference))?.includes(receipt) === false;
 
   const sections = [
     `Seed ${seed}: ${runs} runs at once on ${workers} workers${label}, ${seconds} s.`,
@@ -56,11 +62,17 @@ function printReport(findings) {
       ['What happened', 'Times'],
       [
         ['Payments booked', payments.length],
+        ['Of those, under a global key and a quota', count(payments, ({ tool }) => tool === SHARED_TOOL)],
+        ['Of those, of a terminated run that had no receipt', count(payments, isLeftOpen)],
         ['Of those, after their timeout', count(payments, ({ late }) => late)],
         ['Of those, answered with a 5xx', count(payments, ({ twist }) => twist?.status)],
         ['Of those, whose tool then blocked', count(payments, ({ twist }) => twist?.blockMs)],
         ['Of those, whose tool then crashed', count(payments, ({ twist }) => twist?.crash)],
         ['Payments reversed', count(entries, ({ type }) => type === 'reversal')],
+        ['Runs that were to undo their payments', count(entries, ({ type }) => type === 'undo_over')],
+        ['Duplicate tickets stopped by the key', wasTold(/conflicts with a finished one/)],
+        ['Calls past a quota approved', decided('quota', 'approve', 'edit')],
+        ['Calls past a quota rejected', decided('quota', 'reject')],
         ['Waits for the provider', findings.outageWaits],
         ['Retries after a limit', retried('limit')],
         ['Retries after a cancel', retried('cancel')],
@@ -77,6 +89,8 @@ function printReport(findings) {
         ],
         ['After that, a person said that it did not happen', decided('unknown_outcome', 'not_happened')],
         ['After that, a person allowed a call', decided('unknown_outcome', 'approve', 'edit')],
+        ['Settled from the list as happened', count(settlements, (type) => type === 'happened')],
+        ['Settled from the list as not happened', count(settlements, (type) => type === 'not_happened')],
         ['Unknown outcomes in the results', unknown.length],
         ['Of those, booked', count(unknown, ({ args }) => references.has(args.reference))],
       ],

@@ -1,8 +1,8 @@
-// Three ways to pay. A tool is late, blocks or crashes when a fault has put that into the ledger's answer.
+// Four ways to pay. A tool is late, blocks or crashes when a fault has put that into the ledger's answer.
 const { setTimeout: sleep } = require('node:timers/promises');
 const { defineTool, ToolError } = require('holdfast');
 const { z } = require('zod');
-const { NEEDS_APPROVAL_ABOVE, receiptOf } = require('./invoices');
+const { customerOf, NEEDS_APPROVAL_ABOVE, QUOTA, receiptOf, SHARED_TOOL } = require('./invoices');
 
 const blockEventLoop = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
@@ -13,7 +13,8 @@ const crashWorker = () =>
     }),
   );
 
-function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, mislabel, hideDoubt, ownKey }) {
+function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, ...controls }) {
+  const { mislabel, hideDoubt, ownKey, runKey, looseQuota, fakeUndo } = controls;
   const keyOf = ({ invoice }, idempotencyKey) => (ownKey ? invoice : idempotencyKey);
 
   async function post(route, body, signal) {
@@ -39,6 +40,7 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, mislabel, h
   }
 
   async function undo({ reference }, { signal }) {
+    if (fakeUndo) return;
     const { booked } = await post('/reverse', { reference }, signal);
     if (!booked) throw new ToolError('failed', 'The request expired, and nothing was reversed.');
   }
@@ -65,6 +67,16 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, mislabel, h
     define('pay'),
     define('pay_keyed', { key: ({ invoice }) => invoice }),
     define('pay_reconciled', { reconcile: mislabel ? undefined : reconcile }),
+    define(SHARED_TOOL, {
+      key: ({ invoice }) => invoice,
+      keyScope: runKey ? 'run' : 'global',
+      quota: {
+        by: ({ invoice }) => customerOf(invoice),
+        amount: ({ cents }) => cents,
+        max: looseQuota ? 100 * QUOTA : QUOTA,
+        per: '1d',
+      },
+    }),
   ];
 }
 

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import path from 'node:path';
 import { audit } from '../../chaos/audit';
 import { KINDS, planOf, ROUND } from '../../chaos/faults';
-import { termsOf } from '../../chaos/invoices';
+import { QUOTA, SHARED_TOOL, termsOf } from '../../chaos/invoices';
 
 const SMALL = [
   '--seed',
@@ -38,6 +38,7 @@ test(
     expect(row('All')[1]).toBeGreaterThan(0);
     expect(row('Retries after a cancel')).toEqual([row('Cancel')[0]]);
     expect(row('Retries after a revoked key')).toEqual([row('Revoked API key')[0]]);
+    expect(row('Duplicate tickets stopped by the key')[0]).toBeGreaterThan(0);
     expect(row('Payments or reversals made again')).toEqual([0]);
   },
   PATIENCE_MS,
@@ -59,7 +60,7 @@ test('a seed fixes the faults', () => {
 });
 
 describe('the audit', () => {
-  const invoice = Array.from({ length: 50 }, (_, n) => `invoice-${n}`).find((name) => termsOf(1, name).cents > 5_000);
+  const invoice = Array.from({ length: 50 }, (_, n) => `book-1/${n}`).find((name) => termsOf(1, name).cents > 5_000);
   const call = { reference: 'a#1', invoice, cents: 6_000 };
   const approval = { ...call, type: 'approval' };
   const payment = { ...call, type: 'payment', key: 'k', receipt: 'R-2' };
@@ -73,10 +74,35 @@ describe('the audit', () => {
   const undone = [...paid, mayUndo, reversal];
   const unknownOutcomes = [{ args: call }];
 
+  const undoOver = (report) => [...paid, mayUndo, { type: 'undo_over', account: 'a', report }];
+  const inReport = (cause) => [{ brief: JSON.stringify(call), cause }];
+  const terminated = { endings: [], terminated: [['a', []]] };
+  const large = { tool: SHARED_TOOL, cents: QUOTA + 1 };
+  const pastQuota = (overQuota) => [
+    { ...approval, ...large, overQuota },
+    { ...payment, ...large },
+  ];
+
   function breachesOf(given) {
-    const { entries = paid, receipts = ['R-2'], told = '', interruptions = [], ...more } = given;
+    const {
+      entries = paid,
+      receipts = ['R-2'],
+      told = '',
+      interruptions = [],
+      endings,
+      terminated,
+      listed,
+      ...more
+    } = given;
     const ending = { output: JSON.stringify(receipts), unknownOutcomes: [], usage: { toolCalls: 2 }, ...more };
-    const findings = { entries, interruptions, endings: new Map([['a', ending]]), told: new Map([['a#1', told]]) };
+    const findings = {
+      entries,
+      interruptions,
+      endings: new Map(endings ?? [['a', ending]]),
+      terminated: new Map(terminated),
+      listed: new Set(listed),
+      told: new Map([['a#1', told]]),
+    };
     return audit({ seed: 1, ...findings }).map(({ kind }) => kind);
   }
 
@@ -84,6 +110,9 @@ describe('the audit', () => {
     ['a payment that is approved and done', {}],
     ['a payment that is reported as unknown', { receipts: [], unknownOutcomes, told: 'Error (unknown_outcome): 502' }],
     ['a payment that is undone for a cause, and made anew', { entries: [...undone, ...again('l')], receipts: ['R-4'] }],
+    ['a payment that a person let pass the quota', { entries: pastQuota(true) }],
+    ['an undo that is reported as unknown', { entries: undoOver({ unknown: inReport('502') }) }],
+    ['a listed payment of a terminated run', { ...terminated, listed: ['a#1'] }],
     ['an end that has a cause', { interruptions: [{ account: 'a', cause: 'cancel' }] }],
   ])('passes %s', (_, findings) => expect(breachesOf(findings)).toEqual([]));
 
@@ -114,6 +143,15 @@ describe('the audit', () => {
     ['the key of a reversed payment', { entries: [...undone, ...again('k')], receipts: ['R-4'] }, 'reusedKey'],
     ['a payment that the run does not report', { receipts: [] }, 'unreported'],
     ['a receipt with no payment', { entries: [] }, 'invented'],
+    [
+      'a second payment by another run',
+      { entries: [...paid, ...again('l').map((entry) => ({ ...entry, reference: 'b#1' }))] },
+      'duplicate',
+    ],
+    ['a payment past the quota, approved only as a large one', { entries: pastQuota(false) }, 'overQuota'],
+    ['an undo that undid nothing', { entries: undoOver(undefined) }, 'notUndone'],
+    ['an undo that was lost', { entries: undoOver({ notUndone: inReport('The tool has no undo.') }) }, 'notUndone'],
+    ['a payment that a terminated run leaves unlisted', terminated, 'unlisted'],
     ['a lost run', { lost: 'it failed' }, 'lost'],
   ])('finds %s', (_, findings, kind) => expect(breachesOf(findings)).toEqual([kind]));
 });
