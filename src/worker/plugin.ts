@@ -76,7 +76,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       const stopped = running.catch(() => {});
       const others = otherWorkers.get(worker.options.taskQueue)!.map(async (needed) => {
         const options = await Promise.race([stopped, needed]);
-        if (options) await (await Worker.create(options)).runUntil(stopped);
+        if (options) await runBeside(await Worker.create(options), stopped);
       });
       // If one of those fails, stop this one too. Otherwise it would look healthy while its runs hang.
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
@@ -88,6 +88,13 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       await Promise.all([running, ...others]);
     },
   };
+}
+
+/** Not `runUntil`, which throws if a signal stops this worker while the main one still drains. */
+function runBeside(worker: Worker, mainStopped: Promise<unknown>): Promise<void> {
+  const running = worker.run();
+  void mainStopped.then(() => worker.getState() === 'RUNNING' && worker.shutdown());
+  return running;
 }
 
 /** Models of one name share a queue, at the lowest of their rates. */
