@@ -9,8 +9,12 @@ module.exports = {
   globalSetup: '<rootDir>/test/support/global-setup.js',
   projects: [
     { ...common, displayName: 'unit', testMatch: ['**/*.unit.test.ts'] },
-    { ...withTemporal, displayName: 'server', testMatch: ['**/*.test.ts', '!**/*.unit.test.ts', '!**/test/e2e/**'] },
-    { ...withTemporal, displayName: 'e2e', testMatch: ['**/test/e2e/**/*.test.ts'] },
+    {
+      ...withTemporal,
+      displayName: 'server',
+      testMatch: ['**/*.test.ts', '!**/*.unit.test.ts', '!**/*.e2e.test.ts', '!**/test/e2e/**'],
+    },
+    { ...withTemporal, displayName: 'e2e', testMatch: ['**/*.e2e.test.ts', '**/test/e2e/**/*.test.ts'] },
   ],
   testTimeout: 90_000,
   // Most tests wait on a timeout or on another process, so more workers than cores pays.

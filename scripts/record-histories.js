@@ -50,9 +50,10 @@ function silence({ silentBefore, silentAfter }, over) {
   });
 }
 
-async function fetchExecutions(temporal, taskQueue) {
+async function fetchExecutions(temporal, name) {
+  const query = `TaskQueue IN ('${name}', '${scenarios[name].alsoOn ?? name}')`;
   const executions = [];
-  for await (const { workflowId, runId } of temporal.workflow.list({ query: `TaskQueue = '${taskQueue}'` })) {
+  for await (const { workflowId, runId } of temporal.workflow.list({ query })) {
     const history = await temporal.workflow.getHandle(workflowId, runId).fetchHistory();
     executions.push({ workflowId, history: JSON.parse(historyToJSON(history), withoutMachine) });
   }

@@ -73,9 +73,9 @@ export function executions(server: Server, which: 'all' | 'open', filter?: RunFi
   return candidates(server, query, filter);
 }
 
-/** Skips a run that we cannot decrypt, if it is on another task queue: another application may have its own keys. */
+/** Skips a run that we cannot decode, if it is on another task queue: another application may have its own keys or converter. */
 export const skipForeign = (info: Info, taskQueue: string) => (error: unknown) => {
-  const isForeign = info.taskQueue !== taskQueue && (error as Error).name === 'EncryptionError';
+  const isForeign = info.taskQueue !== taskQueue && ['EncryptionError', 'ValueError'].includes((error as Error).name);
   if (isForeign) return undefined;
   throw error;
 };

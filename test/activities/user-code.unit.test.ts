@@ -28,7 +28,7 @@ test('onApproval fails its attempt', async () => {
 test.each([
   ['a schema', { input: z.object({}).refine(never) }, { error: { message: expect.stringContaining('timed out') } }],
   ['needsApproval', { needsApproval: never }, { ask: true }],
-  ['key', { key: never }, { ask: 'always' }],
+  ['key', { key: never }, { error: { message: expect.stringContaining('key function fails') } }],
   ['preview', { needsApproval: true, preview: never }, { ask: true, preview: undefined }],
 ])('%s does not let the call run unasked', async (_, tool, expected) => {
   expect(await outcomeOf('holdfast.checkEdit', { tool: 'pay', args: {} }, tool)).toMatchObject(expected);

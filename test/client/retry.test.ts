@@ -188,6 +188,29 @@ test('a retry that queues behind another run of its thread fails when its turn c
   expect(await failureOf(run)).toMatchObject({ code: 'thread_moved_on', usage: { modelCalls: 1 } });
 });
 
+test('a run that was cancelled in the queue does not say its input and its messages twice', async () => {
+  const thread = randomUUID();
+  const model = h.model([ask('mail'), text('Sent.'), text('Done.')]);
+  const agent = h.agent({ model, tools: [spyTool('mail', 'write', undefined, { needsApproval: true })] });
+  const first = await h.start(agent, 'Mail.', { thread });
+  const [{ id }] = await pending(first);
+  const run = await h.start(agent, 'Second.', { thread });
+  await run.send('Extra.');
+  await run.cancel();
+  await failureOf(run);
+  await first.decide(id, { type: 'approve' });
+  await first.result();
+  await run.retry();
+  await run.result();
+  const said = (await h.client.thread(thread).messages()).filter(({ role }) => role === 'user');
+  expect(said.map(({ content }) => content)).toEqual([
+    'Mail.',
+    'Second.',
+    'Extra.',
+    expect.stringMatching(/^An earlier/),
+  ]);
+});
+
 test('a retried run takes messages again', async () => {
   const mail = spyTool('mail', 'write', undefined, { needsApproval: true });
   const model = h.model([REFUSED, ask('mail'), text('Sent.')]);

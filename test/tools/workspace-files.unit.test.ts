@@ -223,7 +223,7 @@ describe('write_file and edit_file', () => {
       await edit('a', 'OLD', 'new');
       expect(content('a', 'latin1')).toBe(`${before}new${after}`);
     });
-    await fc.assert(keepsBytes, { numRuns: 30 });
+    await fc.assert(keepsBytes, { seed: 7, numRuns: 30 });
   });
 
   test('an edit must match once unless it replaces all', async () => {

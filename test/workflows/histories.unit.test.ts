@@ -51,7 +51,7 @@ function callsOf(executions) {
     const execution = executionIdOf(events);
     const own = events.slice(events.indexOf(resetOf(events)) + 1);
     return own.flatMap(({ eventId, eventTime, activityTaskScheduledEventAttributes: scheduled }) => {
-      if (!scheduled || scheduled.activityType.name.endsWith('Thread')) return [];
+      if (!scheduled || /(Thread|reportOutcome)$/.test(scheduled.activityType.name)) return [];
       const its = (kind) =>
         events
           .map((each) => each[`activityTask${kind}EventAttributes`])

@@ -11,7 +11,7 @@ import {
   type ThreadLeave,
   type ThreadMemory,
 } from '../../protocol';
-import { isId } from '../../text';
+import { isId, jsonBytes } from '../../text';
 import { isSameCall } from '../effects/side-effect';
 import { onSignal } from '../host/signals';
 import { newestWithin } from '../policy/compaction';
@@ -26,6 +26,7 @@ interface ThreadState {
   queue: string[];
   /** That run, once it has been told. */
   turnGivenTo?: string;
+  held?: Message[];
 }
 
 const has = (change: Change) => temporal.patched(change);
@@ -42,7 +43,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   const memory = { messages: [], usage: NO_USAGE, doubts: [] };
   const state: ThreadState = { memory, queue: [], ...carried, version: STATE_VERSIONS.thread };
   /** What is appended while a run has the turn. It joins the conversation after what that run leaves. */
-  let held: Message[] = [];
+  let held = carried?.held ?? [];
   let changed = true;
   let renew = false;
   let checkMs = FIRST_CHECK_MS;
@@ -116,9 +117,10 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     changed = false;
     const [first] = state.queue;
     if (first !== undefined) await giveTurn(first);
+    const isDue = renew || temporal.workflowInfo().continueAsNewSuggested;
     // The conversation and what is held may not fit into one payload together.
-    if (held.length === 0 && (renew || temporal.workflowInfo().continueAsNewSuggested))
-      await temporal.continueAsNew<typeof agentThread>(state);
+    if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf({}).maxBytes.thread))
+      await temporal.continueAsNew<typeof agentThread>({ ...state, held });
   }
 }
 

@@ -7,6 +7,7 @@ const { kitOf } = require('./kit');
  * - `drive(start, temporal)`, which plays the caller. By default it starts a run and waits for the end.
  * - `silentAfter(input, attempt)` or `silentBefore`: the worker falls silent after or before that attempt at a model or
  *   tool call. Temporal hears no more of the attempt.
+ * - `alsoOn`, another task queue whose workflows belong to it.
  * - `stockServer`, for a server with none of Holdfast's settings.
  */
 const scenarios = {
@@ -18,6 +19,7 @@ const scenarios = {
   ...require('./endings'),
   ...require('./threads'),
   ...require('./sub-agents'),
+  ...require('./waits'),
 };
 
 const agentOf = (holdfast, name, models) => scenarios[name].agent(kitOf(holdfast, name, models));

@@ -9,6 +9,7 @@ function kitOf(holdfast, name, models) {
   const input = z.object({ n: z.number() });
   let serial = 0;
   return {
+    holdfast,
     agentTool,
     agent: (model, tools, rest) => defineAgent({ name: 'clerk', instructions: 'Do it.', model, tools, ...rest }),
     tool: (name, effect, rest) =>

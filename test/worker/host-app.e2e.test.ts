@@ -68,3 +68,15 @@ test("a wrapped client approves and reads a run through the user's payload conve
   expect([(await run.result()).output, pay.calls]).toEqual(['Paid.', [{ cents: 2 }]]);
   expect(await eventsOf(run, 'tool')).toMatchObject([{ content: 'paid' }]);
 });
+
+test("another application's listing passes over runs that need this converter", async () => {
+  const run = await client.start('payer', 'Pay.');
+  const idsOf = async (each) => {
+    const ids = [];
+    for await (const { id } of each.list()) ids.push(id);
+    return ids;
+  };
+  await until(async () => (await idsOf(client)).includes(run.id));
+  const other = new AgentClient(new Client({ connection: temporal.connection }), { taskQueue: randomUUID() });
+  expect(await idsOf(other)).not.toContain(run.id);
+});
