@@ -1,16 +1,14 @@
 import type { AgentClient, Allowance } from '../../client';
+import { SHARED_TASK_QUEUE } from '../../protocol';
 import { table, time } from '../render/format';
 import { print, printJson, say } from '../render/terminal';
 import { withWorker } from '../session/local-worker';
 import { withRuns } from '../session/temporal';
 
-/** No run is on it, so its worker answers for the counters and carries nothing else on. */
-const IDLE_QUEUE = 'holdfast-counters';
-
 /** Only a worker can read a counter, and a folder's own server usually has none. */
 const read = <Value>(ask: (client: AgentClient) => Promise<Value>): Promise<Value> =>
   withRuns((client, temporal) =>
-    temporal.embedded ? withWorker(temporal, { agents: [] }, IDLE_QUEUE, () => ask(client)) : ask(client),
+    temporal.embedded ? withWorker(temporal, { agents: [] }, SHARED_TASK_QUEUE, () => ask(client)) : ask(client),
   );
 
 const amount = (value?: number) => value?.toLocaleString('en', { maximumFractionDigits: 4 }) ?? '';
