@@ -66,6 +66,8 @@ async function startOperator({ client, ledger, model, runs, validMs, startOver }
         if (error instanceof AgentRunError) return error;
         throw error;
       });
+      if (account.trouble?.undoes)
+        await ledger.call('note', { type: 'undo_over', account: account.name, report: ending.undo });
       if (ending.status === 'completed') return ending;
       const cause = causeOf(account, ending);
       interruptions.push({ account: account.name, cause, ending: ending.message ?? `it stopped for ${ending.reason}` });
@@ -75,8 +77,6 @@ async function startOperator({ client, ledger, model, runs, validMs, startOver }
         await replace(account);
         continue;
       }
-      if (account.trouble?.undoes)
-        await ledger.call('note', { type: 'undo_over', account: account.name, report: ending.undo });
       model.revoked.delete(account.name);
       if (cause === 'limit') account.modelCalls += ALLOWANCE;
       await ledger.call('note', { type: 'retry', account: account.name });
