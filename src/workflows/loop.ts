@@ -33,7 +33,7 @@ export async function loop(run: Run): Promise<Conclusion | { status: 'continue_a
     const reply = await askModel(run);
     switch (reply.type) {
       case 'answer':
-        if (run.mailbox.hasMessages) break;
+        if (run.mailbox.hasMessages || (run.host.cancelled() && run.host.has('cancel-at-answer'))) break;
         return { status: 'completed', output: reply.output };
       case 'refused':
         return failure(reply.code, reply.message);

@@ -41,7 +41,9 @@ export type Change =
   /** An unknown outcome is filed, so that it can be listed and settled. */
   | 'file-outcome'
   /** The undo of an idempotent tool that gets no answer is unknown, and not failed. */
-  | 'unanswered-undo';
+  | 'unanswered-undo'
+  /** A cancel that comes together with the model's answer ends the run as cancelled. */
+  | 'cancel-at-answer';
 
 /** The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry. */
 export const STATE_VERSIONS = { checkpoint: 2, inheritance: 1, handBack: 1, thread: 1, leave: 1, key: 1, counter: 1 };

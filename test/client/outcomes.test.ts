@@ -114,3 +114,25 @@ test('a terminated run’s write is listed with no worker, and settled with one'
   await withWorker(() => client.settle(outcome, { type: 'happened', result: 'paid' }));
   await until(async () => !(await listed(run, client)));
 });
+
+test('the write of a run that was terminated while its workflow task kept failing can be settled', async () => {
+  let answer;
+  const pay = spyTool('pay', 'write', () => new Promise((resolve) => (answer = resolve)));
+  const run = await h.start(h.agent({ model: paysOnce(), tools: [pay], authorize: ({ by }) => by === 'ops' }));
+  await until(() => answer);
+  const { workflow, workflowService } = h.client.temporal;
+  await workflowService.signalWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId: run.id },
+    signalName: 'handBack',
+    input: { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{') }] },
+  });
+  await until(async () => (await workflow.getHandle(run.id).describe()).raw.pendingWorkflowTask?.attempt >= 3);
+  await workflow.getHandle(run.id).terminate();
+  answer('paid');
+
+  const outcome = await outcomeOf(run);
+  await expect(h.client.settle(outcome, { type: 'not_happened' })).rejects.toMatchObject({ code: 'unauthorized' });
+  await h.client.settle(outcome, { type: 'happened', result: 'paid', by: 'ops' });
+  await until(async () => !(await listed(run)));
+});

@@ -1,4 +1,5 @@
 /** A terminated run cannot file the write that it had in flight. If it has no key, thread or caller, a client does. */
+import { isGrpcServiceError } from '@temporalio/client';
 import { tsToDate } from '@temporalio/common';
 import pLimit from 'p-limit';
 import {
@@ -13,7 +14,7 @@ import {
 } from '../../protocol';
 import { candidates } from '../filter/query';
 import { readStart } from '../history/read';
-import { skipForeign } from '../listing';
+import { isSubAgent, skipForeign } from '../listing';
 import type { HistoryEvent } from '../transport/sdk-internals';
 import { type Description, type Execution, ignoreNotFound, type Server } from '../transport/server';
 import type { ListedOutcome } from './list';
@@ -23,11 +24,14 @@ import { describeOutcome, reportOutcome } from './report';
 export interface Unfiled {
   execution: Execution;
   outcome: ListedOutcome;
+  /** For a run that cannot be queried. It has no `reconcile` and no quota. A sub-agent's would lack its callers. */
+  fromHistory?: OutcomeReport;
 }
 
 const TERMINATED = `WorkflowType = '${WORKFLOWS.run}' AND ExecutionStatus IN ('Terminated', 'TimedOut')`;
 const CAUSE = 'Its run was terminated or reset while the call was under way.';
 const CALLS = ['holdfast.tool', 'holdfast.reconcile'];
+const FAILED_PRECONDITION = 9;
 const PARALLEL_READS = 8;
 const PAGE_SIZE = 30;
 /** A list waits this long for workers, and then goes by history alone. */
@@ -71,14 +75,25 @@ export class TerminatedRuns {
   }
 
   /** Only the run knows all that a settlement takes, so a worker has to replay it. Undefined if it has nothing open. */
-  async file({ execution }: Unfiled, signal: AbortSignal): Promise<ListedOutcome | undefined> {
+  async file({ execution, fromHistory }: Unfiled, signal: AbortSignal): Promise<ListedOutcome | undefined> {
     const { server } = this;
     const handle = server.temporal.workflow.getHandle(execution.id, execution.executionId);
-    const { unreported } = await server.call(() => handle.query<HandBack>(QUERIES.handBack), { signal });
+    const { unreported } = await server
+      .call(() => handle.query<HandBack>(QUERIES.handBack), { signal })
+      .catch((error: unknown) => {
+        if (fromHistory && willNeverAnswer(error)) return { unreported: fromHistory };
+        throw error;
+      });
     const outcome = unreported && (await fileIfOpen(server, unreported));
     this.finished.add(execution.executionId!);
     return outcome;
   }
+}
+
+/** Temporal refuses to query a run that was terminated while its workflow task kept failing. */
+function willNeverAnswer(error: unknown): boolean {
+  const { cause } = error as Error;
+  return isGrpcServiceError(cause) && Number(cause.code) === FAILED_PRECONDITION;
 }
 
 function inParallel<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
@@ -113,22 +128,17 @@ async function unansweredWrite(server: Server, info: Description['info']): Promi
     const runId = execution.id;
     const id = undo ? undoOutcomeIdOf(meantFor, { runId, callId }) : outcomeIdOf(meantFor, callId);
     const since = tsToDate(event.eventTime!).toISOString();
-    const { labels, thread: own } = (await readStart(server, execution)).input;
+    const { agent: topmost, labels, thread: own } = (await readStart(server, execution)).input;
     const thread = own ?? (await server.decode<string>(info.memo?.fields?.[THREAD_KEY], runId));
-    const outcome = {
-      id,
-      runId,
-      callId,
-      tool,
-      args,
-      cause: CAUSE,
-      agent,
-      thread,
-      labels,
-      since,
+    const outcome = { id, runId, callId, tool, args, cause: CAUSE, agent, thread, labels, since };
+    const report: OutcomeReport = {
+      outcome: undo ? { ...outcome, undo: true } : outcome,
       taskQueue: info.taskQueue!,
+      agents: [...new Set([topmost, agent])],
+      context: call.context,
     };
-    return { execution, outcome: undo ? { ...outcome, undo: true } : outcome };
+    const fromHistory = isSubAgent(info) ? undefined : report;
+    return { execution, outcome: { ...report.outcome, taskQueue: report.taskQueue }, fromHistory };
   }
   return undefined;
 }
