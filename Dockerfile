@@ -8,6 +8,7 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts scripts
+COPY console console
 COPY src src
 RUN npm run build
 # The peers are also development packages, and npm keeps them only once they are nothing else.

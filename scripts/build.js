@@ -1,8 +1,9 @@
-// Compiles src/ and bundles the workflows, so that a worker starts without running webpack.
+// Compiles src/, and bundles the console and the workflows, so that a worker starts without running webpack.
 const { execFileSync } = require('node:child_process');
 const { createHash } = require('node:crypto');
 const fs = require('node:fs');
 const path = require('node:path');
+const { buildConsole } = require('./build-console');
 
 const root = path.join(__dirname, '..');
 const dist = path.join(root, 'dist');
@@ -10,8 +11,14 @@ const stamp = path.join(dist, '.built-from');
 
 /** A hash of all that the build reads. */
 function fingerprint() {
-  const sources = fs.readdirSync(path.join(root, 'src'), { recursive: true }).filter((file) => file.endsWith('.ts'));
-  const files = [...sources.sort().map((file) => `src/${file}`), 'package-lock.json', 'tsconfig.json'];
+  const sourcesIn = (folder) =>
+    fs
+      .readdirSync(path.join(root, folder), { recursive: true })
+      .filter((file) => /\.(tsx?|css|html)$/.test(file))
+      .sort()
+      .map((file) => `${folder}/${file}`);
+  const settings = ['scripts/build-console.js', 'package-lock.json', 'tsconfig.json'];
+  const files = [...sourcesIn('src'), ...sourcesIn('console'), ...settings];
   const hash = createHash('sha256').update(fs.readFileSync(__filename));
   for (const file of files) hash.update(file).update(fs.readFileSync(path.join(root, file)));
   return hash.digest('hex');
@@ -23,6 +30,7 @@ async function build() {
   // `npm run typecheck` checks the types.
   const tsc = [require.resolve('typescript/bin/tsc'), '--project', root, '--noCheck'];
   execFileSync(process.execPath, tsc, { stdio: 'inherit' });
+  buildConsole(dist);
 
   const { bundleWorkflowCode, DefaultLogger } = require('@temporalio/worker');
   const { prebuiltBundlePath, sources } = require('../dist/worker/bundle');
