@@ -13,6 +13,7 @@ const MAY_IMPORT = {
   activities: ['agent', 'models', 'numbers', 'protocol', 'text'],
   client: ['agent', 'connection', 'encryption', 'protocol', 'text'],
   worker: ['activities', 'agent', 'client', 'connection', 'protocol', 'text'],
+  http: ['agent', 'client', 'protocol', 'text'],
   testing: ['activities', 'agent', 'protocol', 'text', 'workflows'],
 };
 
@@ -35,6 +36,7 @@ module.exports = {
       { path: part('client', 'connection') },
       { path: '@temporalio/(worker|workflow)/' },
     ),
+    forbid('http-on-the-public-client', { path: part('http') }, { path: '^src/client/|@temporalio/' }),
     forbid('openai-only-in-models', { pathNot: part('models') }, { path: 'node_modules/openai/' }),
     forbid(
       'sdk-internals-in-one-place',
