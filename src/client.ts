@@ -1,5 +1,7 @@
 /** `holdfast/client`: starts, follows and answers runs. It loads no worker, no native module and no model SDK. */
 export { DefinitionError } from './agent/definition';
+export { BlobError, type BlobErrorCode } from './blobs';
+export { blobStore } from './blobs/setting';
 export { AgentClient, type AgentOutput, type StartOptions } from './client/agent-client';
 export { AgentRun } from './client/agent-run';
 export type { ApprovalsOptions } from './client/approvals';

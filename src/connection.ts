@@ -1,7 +1,11 @@
 /** Where clients and workers connect, and how they encode what they send. */
+import fs from 'node:fs';
+import path from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
-import { findEmbeddedServer } from './embedded/link';
+import { storeIn } from './blobs/blobs';
+import { blobStore, withConfiguredStore } from './blobs/setting';
+import { findEmbeddedServer, homeOf } from './embedded/link';
 import { encryption } from './encryption/codec';
 import { DEFAULT_TASK_QUEUE } from './protocol';
 
@@ -16,6 +20,11 @@ export interface ConnectOptions {
   taskQueue?: string;
   /** Each is 32 bytes in base64. The first encrypts and all decrypt. Default: HOLDFAST_ENCRYPTION_KEYS. */
   encryptionKeys?: string[];
+  /**
+   * A folder or `s3://bucket/prefix` for files and large content. Default: HOLDFAST_BLOB_STORE, then `.holdfast/blobs`
+   * on this folder's embedded server.
+   */
+  blobStore?: string;
   /** Your own converter. With encryption keys too, its output is then encrypted. */
   dataConverter?: DataConverter;
 }
@@ -31,11 +40,15 @@ export interface ResolvedConnection {
 export async function resolveConnection(options: ConnectOptions = {}): Promise<ResolvedConnection> {
   const { connectionOptions, namespace } = loadSettings();
   const keys = options.encryptionKeys ?? keysOfEnvironment();
-  const dataConverter = keys ? encryption(keys, options.dataConverter) : options.dataConverter;
+  const encrypting = keys ? encryption(keys, options.dataConverter) : options.dataConverter;
+  const converter = withConfiguredStore(options.blobStore, encrypting);
   const address = options.address || connectionOptions.address;
-  const embedded = address ? undefined : await findEmbeddedServer(process.cwd());
+  const embedded = await findEmbeddedServer(process.cwd());
+  const isEmbedded = embedded && (!address || address.replace(/^localhost:/, '127.0.0.1:') === embedded);
+  const dataConverter = isEmbedded && !storeIn(converter) ? blobStore(embeddedStore(), converter) : converter;
   return {
-    connection: embedded ? { address: embedded } : { ...connectionOptions, address: address || DEFAULT_ADDRESS },
+    connection:
+      embedded && !address ? { address: embedded } : { ...connectionOptions, address: address || DEFAULT_ADDRESS },
     namespace: options.namespace || namespace || 'default',
     taskQueue: taskQueueOf(options),
     dataConverter,
@@ -47,6 +60,12 @@ export const taskQueueOf = ({ taskQueue }: ConnectOptions): string =>
 
 /** The address in TEMPORAL_ADDRESS or in Temporal's profile, if there is one. */
 export const configuredAddress = (): string | undefined => loadSettings().connectionOptions.address || undefined;
+
+function embeddedStore(): string {
+  const folder = path.join(homeOf(process.cwd()), 'blobs');
+  fs.mkdirSync(folder, { recursive: true });
+  return folder;
+}
 
 function keysOfEnvironment(): string[] | undefined {
   const text = process.env.HOLDFAST_ENCRYPTION_KEYS?.trim();

@@ -1,5 +1,6 @@
 import { ApplicationFailure, type Logger, type MetricMeter } from '@temporalio/common';
 import type { RunInfo } from '../agent/middleware';
+import type { Blobs } from '../blobs';
 import type { Caller, FailureDetails, Message, StreamProgress, TranscriptPage } from '../protocol';
 
 /** Which of Holdfast's search attributes the namespace has. */
@@ -20,6 +21,8 @@ export interface Attempt {
   readonly cancelled: AbortSignal;
   readonly log: Pick<Logger, 'info' | 'warn'>;
   readonly meter: MetricMeter;
+  /** Absent if the worker has no blob store. */
+  readonly blobs?: Blobs;
   progress(progress: StreamProgress): void;
   /** Has Temporal record that a write begins. Resolves with the milliseconds that it has; with none it must not begin. */
   claim(): Promise<number>;

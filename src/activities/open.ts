@@ -73,6 +73,7 @@ export async function open(
       promptBytes: jsonBytes([instructions, offeredTools(agent, input.allowTools)]) + PROMPT_ALLOWANCE,
       delayMs: input.delay,
       hasOnEnd,
+      hasStore: attempt.blobs ? true : undefined,
       authorizes: agent.definition.authorize ? true : undefined,
       notifies: onApproval ? true : undefined,
       labels: input.labels,

@@ -72,6 +72,7 @@ const connectOptions = options({
   namespace: z.string().optional(),
   taskQueue: z.string().optional(),
   encryptionKeys: z.array(z.string()).optional(),
+  blobStore: z.string().optional(),
   dataConverter: z.object().optional(),
 });
 

@@ -33,12 +33,12 @@ export function refuseEncrypted(payload: Payload): void {
 }
 
 /** A payload as bytes: its metadata as one line of JSON, then its data. */
-function pack({ metadata, data }: Payload): Buffer {
+export function pack({ metadata, data }: Payload): Buffer {
   const fields = Object.entries(metadata ?? {}).map(([name, value]) => [name, Buffer.from(value).toString('base64')]);
   return Buffer.concat([Buffer.from(`${JSON.stringify(fields)}\n`), data ?? Buffer.alloc(0)]);
 }
 
-function unpack(bytes: Buffer): Payload {
+export function unpack(bytes: Buffer): Payload {
   const end = bytes.indexOf('\n');
   const fields = JSON.parse(bytes.toString('utf8', 0, end)) as [string, string][];
   const metadata = Object.fromEntries(fields.map(([name, value]) => [name, Buffer.from(value, 'base64')]));

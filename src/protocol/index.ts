@@ -1,6 +1,7 @@
 /** Every name and type that crosses Temporal. Histories hold these shapes: add optional fields, change none. */
 export * from './activities';
 export type * from './approvals';
+export type * from './blobs';
 export * from './decisions';
 export type * from './json';
 export * from './labels';

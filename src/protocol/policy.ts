@@ -72,6 +72,8 @@ export interface RunPolicy {
   delayMs?: number;
   notifies?: boolean;
   hasOnEnd?: boolean;
+  /** The worker that opened the run has a blob store, so a payload can be larger than history takes. */
+  hasStore?: boolean;
   /** For the client: a decision that is queued may yet be refused. */
   authorizes?: boolean;
   labels?: Labels;

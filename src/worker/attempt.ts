@@ -1,6 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { tsToMs } from '@temporalio/common';
 import type { Attempt } from '../activities/attempt';
+import { blobsOf } from '../blobs';
 import { type Message, QUERIES, type StreamProgress, type TranscriptPage } from '../protocol';
 import { registeredAttributes } from './search-attributes';
 
@@ -38,6 +39,7 @@ export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value
       cancelled: cancel.signal,
       log: context.log,
       meter: context.metricMeter,
+      blobs: blobsOf(context.client),
       progress: (progress) => context.heartbeat((details = { ...progress, failures })),
       claim: () => claim(context).catch(() => 0),
       readTranscript: (page) =>

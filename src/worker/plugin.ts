@@ -3,6 +3,7 @@ import { Agents, queueOf } from '../activities/agents';
 import { callUserCode, PATIENCE_MS } from '../activities/deadline';
 import type { Agent } from '../agent/agent';
 import { callback, check, options } from '../agent/definition';
+import { withConfiguredStore } from '../blobs/setting';
 import { z } from 'zod';
 import { workerActivities } from './activities';
 import { startOutcomeMetric } from './outcome-metric';
@@ -16,12 +17,15 @@ export interface PluginOptions {
   logArguments?: boolean;
   /** Sends spans to the global OpenTelemetry provider. */
   tracing?: boolean;
+  /** A folder or `s3://bucket/prefix` for files and large content. Default: HOLDFAST_BLOB_STORE. */
+  blobStore?: string;
 }
 
 export const pluginOptions = options({
   resolveAgent: callback.optional(),
   logArguments: z.boolean().optional(),
   tracing: z.boolean().optional(),
+  blobStore: z.string().optional(),
 });
 
 /** For the options that the worker does not set itself. */
@@ -47,7 +51,8 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
 
   return {
     name: 'holdfast',
-    configureWorker(own) {
+    configureWorker(given) {
+      const own = { ...given, dataConverter: withConfiguredStore(settings.blobStore, given.dataConverter) };
       const { taskQueue } = own;
       const inherited = {
         ...DEFAULTS,

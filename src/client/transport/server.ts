@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, isGrpcServiceError, type WorkflowService } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
+import { type Blobs, blobsOf } from '../../blobs';
 import { WORKFLOWS } from '../../protocol';
 import { RunNotFoundError } from '../errors';
 import { payloadDecoder, type PayloadDecoder } from './sdk-internals';
@@ -30,11 +31,14 @@ export type Description = Awaited<ReturnType<Server['describe']>>;
 
 export class Server {
   readonly namespace: string;
+  /** Absent if the client has no blob store. */
+  readonly blobs?: Blobs;
   private readonly closing = new AbortController();
   private readonly decodePayload: PayloadDecoder;
 
   constructor(readonly temporal: Client) {
     this.namespace = temporal.options.namespace;
+    this.blobs = blobsOf(temporal);
     this.decodePayload = payloadDecoder(temporal.options.loadedDataConverter);
     setMaxListeners(0, this.closing.signal);
   }
