@@ -1,11 +1,11 @@
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import path from 'node:path';
-import envPaths from 'env-paths';
 import { createJiti } from 'jiti';
 import type { Agent } from '../../agent/agent';
 import { readText } from './env';
 import { explain, UsageError } from '../exit';
+import { asTscReads } from './typescript';
 
 export const DEFAULT_FILE = 'agents.ts';
 const SHARED = ['holdfast', 'holdfast/client', 'holdfast/worker', 'holdfast/testing', 'zod', 'zod/v4'];
@@ -43,12 +43,17 @@ async function evaluate(filename: string, source: string): Promise<unknown> {
   for (const name of SHARED) {
     Object.defineProperty(virtualModules, name, { enumerable: true, get: (): unknown => load(name) });
   }
-  // The default cache is in the temporary folder, where another user could plant code.
-  const fsCache = path.join(envPaths('holdfast', { suffix: '' }).cache, 'jiti');
-  const jiti = createJiti(__filename, { virtualModules, fsCache });
+  const jiti = createJiti(__filename, { virtualModules, ...asTscReads(filename) });
   // Otherwise Node gets an .mjs file first, and jiti runs it a second time if that throws.
-  return await jiti.evalModule(source, { filename, async: true, forceTranspile: true });
+  const loaded = await jiti.evalModule(source, { filename, async: true, forceTranspile: true });
+  // A file that comes compiled from the cache has not been looked at yet.
+  for (const file of Object.keys(jiti.cache).filter(isUsersSource)) readText(file);
+  return loaded;
 }
+
+const OWN_CODE = path.join(__dirname, '../..');
+const isUsersSource = (file: string) =>
+  /\.([cm]?[jt]sx?|json)$/.test(file) && !file.startsWith(OWN_CODE) && !file.split(path.sep).includes('node_modules');
 
 function placeOf(error: unknown, filename: string): string | undefined {
   const line = error instanceof Error && error.stack?.split(`${filename}:`)[1]?.match(/^\d+/)?.[0];

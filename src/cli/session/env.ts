@@ -1,6 +1,9 @@
+import { isUtf8 } from 'node:buffer';
 import fs from 'node:fs';
+import path from 'node:path';
 import { parse, populate } from 'dotenv';
 import { UsageError } from '../exit';
+import { say } from '../render/terminal';
 
 /** Adds the current folder's `.env` to the environment, whose own values win. */
 export function loadEnv(): void {
@@ -9,9 +12,22 @@ export function loadEnv(): void {
   populate(process.env, parse(readText('.env')));
 }
 
+const warnedOf = new Set<string>();
+
+/** Reads UTF-8, and says once if the file is something else. */
 export function readText(file: string): string {
-  const text = new TextDecoder().decode(fs.readFileSync(file));
-  if (text.includes('\0')) throw new UsageError(`${file} is not UTF-8 text. If it is UTF-16, save it as UTF-8.`);
+  const bytes = fs.readFileSync(file);
+  const name = path.relative('.', file);
+  const text = new TextDecoder().decode(bytes);
+  if (text.includes('\0')) throw new UsageError(`${name} is not UTF-8 text. If it is UTF-16, save it as UTF-8.`);
+  if (!isUtf8(bytes) && !warnedOf.has(name)) {
+    warnedOf.add(name);
+    const line = text.slice(0, text.indexOf('\uFFFD')).split('\n').length;
+    say(
+      `${name} is not UTF-8, so some characters are read as \uFFFD, first on line ${line}. Save it as UTF-8.`,
+      'yellow',
+    );
+  }
   return text;
 }
 
