@@ -17,6 +17,10 @@ export interface CreateWorkerOptions extends PluginOptions, ConnectOptions, Runt
   agents: Agent | readonly Agent[];
   /** How long a shutdown waits for model calls and reads. Default 20 s. It always waits for side effects. */
   drainTime?: Duration;
+  /** Model calls, tool calls and bookkeeping that it takes from its task queue at once. Default 600. */
+  concurrency?: number;
+  /** Makes it a worker of this version of a Temporal Worker Deployment. Runs move to the version that is current. */
+  deployment?: { name: string; buildId: string };
 }
 
 export interface AgentWorker {
@@ -40,26 +44,29 @@ const workerOptions = options({
   logLevel: z.enum(['INFO', 'WARN', 'ERROR']).optional(),
   handleSignals: z.boolean().optional(),
   drainTime: duration.optional(),
+  concurrency: z.int().positive().default(600),
+  deployment: options({
+    name: z.string().regex(/^[^.]+$/, 'expected a name with no dot'),
+    buildId: z.string().min(1),
+  }).optional(),
+}).refine(({ concurrency, toolConcurrency = 0 }) => toolConcurrency < concurrency, {
+  path: ['toolConcurrency'],
+  error: 'expected less than concurrency, or slow tools could leave no slot for a model call',
 });
 
-/** Bounds a worker's memory, however many runs wait. One that was dropped is replayed when it wakes. */
-const CACHED_RUNS = 250;
+/** The cache bounds a worker's memory, however many runs wait. One that was dropped is replayed when it wakes. */
+const MIN_CACHED_RUNS = 250;
+const MIN_LOCAL_SLOTS = 100;
 
 export async function createWorker(given: CreateWorkerOptions): Promise<AgentWorker> {
-  const { drainTime } = check('worker options', workerOptions, given);
-  const {
-    agents,
-    resolveAgent,
-    logArguments,
-    tracing,
-    metricsAddress,
-    logLevel,
-    handleSignals,
-    drainTime: _,
-    ...where
-  } = given;
-  const plugin = holdfast(agents, { resolveAgent, logArguments, tracing });
-  const { connection: settings, namespace, taskQueue, dataConverter } = await resolveConnection(where);
+  const { drainTime, concurrency, deployment, toolConcurrency, heartbeatInterval } = check(
+    'worker options',
+    workerOptions,
+    given,
+  );
+  const { agents, resolveAgent, logArguments, tracing, metricsAddress, logLevel, handleSignals } = given;
+  const plugin = holdfast(agents, { resolveAgent, logArguments, tracing, toolConcurrency, heartbeatInterval });
+  const { connection: settings, namespace, taskQueue, dataConverter } = await resolveConnection(given);
   installRuntime({ metricsAddress, logLevel, handleSignals });
   containStrayRejections();
 
@@ -76,7 +83,17 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
     dataConverter,
     ...workflowCode(dataConverter),
     ...(drainTime && { shutdownGraceTime: drainTime }),
-    maxCachedWorkflows: CACHED_RUNS,
+    maxConcurrentActivityTaskExecutions: concurrency,
+    // Local reads count among the tools, so they too leave slots for bookkeeping.
+    maxConcurrentLocalActivityExecutions: Math.max(MIN_LOCAL_SLOTS, concurrency),
+    // With fewer, the runs at work would push each other out, and be replayed at every step.
+    maxCachedWorkflows: Math.max(MIN_CACHED_RUNS, concurrency),
+    workerDeploymentOptions: deployment && {
+      version: { deploymentName: deployment.name, buildId: deployment.buildId },
+      useWorkerVersioning: true,
+      // A pinned thread would need the workers of its version for ever.
+      defaultVersioningBehavior: 'AUTO_UPGRADE',
+    },
     ...NO_DEADLOCK_TIMEOUT,
     plugins: [plugin],
   }).catch(async (error: unknown) => {

@@ -149,7 +149,10 @@ export type ToolVerdict =
   | { type: 'delegate'; task: string }
   | ({ type: 'wait' } & ToolWait);
 
-export type ToolOutcome = ToolVerdict & { callId: string; ms: number };
+/** The worker had no free slot for a tool, and began nothing. The call is to wait on `taskQueue`. Never said of an undo. */
+export type ToolBusy = { type: 'busy'; taskQueue: string };
+
+export type ToolOutcome = (ToolVerdict | ToolBusy) & { callId: string; ms: number };
 
 /** Asks the `authorize` of each of these agents about a decision. */
 export interface Authorization {

@@ -7,7 +7,11 @@ import { LocalReads } from './local-reads';
 import { leavingSlotIfSlow } from './slow-hooks';
 import { withOrigin } from './stray-rejections';
 
-export function workerActivities(agents: Agents, settings: Parameters<typeof createActivities>[1]) {
+export function workerActivities(
+  agents: Agents,
+  settings: Parameters<typeof createActivities>[1],
+  heartbeatMs: number,
+) {
   const plain = createActivities(agents, settings);
   const localReads = new LocalReads(agents);
   const guarded: typeof plain = {
@@ -21,7 +25,9 @@ export function workerActivities(agents: Agents, settings: Parameters<typeof cre
     Object.entries(guarded).map(([name, activity]) => [
       name,
       (input: never) =>
-        asAttempt((attempt: Attempt) => withOrigin(input, (): Promise<unknown> => activity(input, attempt))),
+        asAttempt(heartbeatMs, (attempt: Attempt) =>
+          withOrigin(input, (): Promise<unknown> => activity(input, attempt)),
+        ),
     ]),
   );
 }

@@ -3,9 +3,9 @@ import { tsToMs } from '@temporalio/common';
 import type { Attempt } from '../activities/attempt';
 import { blobsOf } from '../blobs';
 import { type Message, QUERIES, type StreamProgress, type TranscriptPage } from '../protocol';
+import { Heartbeats } from './heartbeats';
 import { registeredAttributes } from './search-attributes';
 
-const HEARTBEAT_EVERY_MS = 1_000;
 /** A write that reaches its worker later than this may have lost some of its time on the way. */
 const PROMPT_START_MS = 1_000;
 /** The workflow takes a lost write whose last heartbeat has no details for one that never began. */
@@ -14,7 +14,10 @@ const ALIVE = 'alive';
 const noProgress = (failures: number): StreamProgress => ({ step: 0, attempt: 0, offset: 0, text: '', failures });
 
 /** Runs an activity as one attempt on a Temporal worker, with heartbeats. */
-export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value>): Promise<Value> {
+export async function asAttempt<Value>(
+  heartbeatMs: number,
+  work: (attempt: Attempt) => Promise<Value>,
+): Promise<Value> {
   const context = Context.current();
   const { info, cancellationSignal } = context;
   const { workflowId, runId } = info.workflowExecution!;
@@ -26,8 +29,9 @@ export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value
   const isModelCall = info.activityType === 'holdfast.model';
   // Temporal hands each attempt the last heartbeat of the one before it, which is how the count travels.
   const failures = (info.heartbeatDetails as StreamProgress | undefined)?.failures ?? 0;
-  let details: unknown = isModelCall ? noProgress(failures) : ALIVE;
-  const heartbeats = info.isLocal ? undefined : setInterval(() => context.heartbeat(details), HEARTBEAT_EVERY_MS);
+  const heartbeats = info.isLocal
+    ? undefined
+    : new Heartbeats(context.heartbeat, heartbeatMs, isModelCall ? noProgress(failures) : ALIVE);
   try {
     return await work({
       runId: workflowId,
@@ -40,7 +44,7 @@ export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value
       log: context.log,
       meter: context.metricMeter,
       blobs: blobsOf(context.client),
-      progress: (progress) => context.heartbeat((details = { ...progress, failures })),
+      progress: (progress) => heartbeats?.show({ ...progress, failures }),
       claim: () => claim(context).catch(() => 0),
       readTranscript: (page) =>
         context.client.workflow
@@ -52,7 +56,7 @@ export async function asAttempt<Value>(work: (attempt: Attempt) => Promise<Value
     if (isModelCall && !cancellationSignal.aborted) context.heartbeat(noProgress(failures + 1));
     throw error;
   } finally {
-    clearInterval(heartbeats);
+    heartbeats?.stop();
   }
 }
 

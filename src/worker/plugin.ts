@@ -2,13 +2,17 @@ import { Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worke
 import { Agents, queueOf } from '../activities/agents';
 import { callUserCode, PATIENCE_MS } from '../activities/deadline';
 import type { Agent } from '../agent/agent';
-import { callback, check, options } from '../agent/definition';
 import { withConfiguredStore } from '../blobs/setting';
+import { callback, check, duration, options } from '../agent/definition';
+import { type Duration, SHARED_TASK_QUEUE } from '../protocol';
 import { z } from 'zod';
 import { workerActivities } from './activities';
+import { DEFAULT_HEARTBEAT_MS, MAX_HEARTBEAT_MS } from './heartbeats';
 import { startOutcomeMetric } from './outcome-metric';
+import { onShutdown } from './sdk-internals';
 import { sharedWorkerOptions, whenSharing } from './shared-worker';
 import { temporalActivities } from './temporal-activities';
+import { type ToolActivity, ToolSlots } from './tool-slots';
 
 export interface PluginOptions {
   /** Asked for a name that is not among the agents. */
@@ -19,6 +23,10 @@ export interface PluginOptions {
   tracing?: boolean;
   /** A folder or `s3://bucket/prefix` for files and large content. Default: HOLDFAST_BLOB_STORE. */
   blobStore?: string;
+  /** Tool calls at once. The others wait in Temporal. Default: half of the worker's activity slots, and at most 100. */
+  toolConcurrency?: number;
+  /** Default 2 s, at most 5 s. A cancel reaches a running call within it, and streamed text in 15% of it. */
+  heartbeatInterval?: Duration;
 }
 
 export const pluginOptions = options({
@@ -26,11 +34,15 @@ export const pluginOptions = options({
   logArguments: z.boolean().optional(),
   tracing: z.boolean().optional(),
   blobStore: z.string().optional(),
+  toolConcurrency: z.int().positive().optional(),
+  heartbeatInterval: duration
+    .refine((ms) => ms >= 100 && ms <= MAX_HEARTBEAT_MS, 'expected from "100ms" to "5s"')
+    .optional(),
 });
 
 /** For the options that the worker does not set itself. */
 const DEFAULTS = {
-  // Streamed text and cancellation both travel with heartbeats.
+  // Holdfast paces its heartbeats itself. The SDK would hold each back for seconds.
   maxHeartbeatThrottleInterval: 100,
   // How long a run waits for the worker that has it cached, and may be dead.
   stickyQueueScheduleToStartTimeout: 2_000,
@@ -38,14 +50,18 @@ const DEFAULTS = {
   shutdownGraceTime: 20_000,
 } satisfies Partial<WorkerOptions>;
 
-/** What the workers of rate-limited models and of shared state take from the main one. */
+/** What the workers of rate-limited models, waiting tools and shared state take from the main one. */
 const INHERITED = ['connection', 'namespace', 'identity', 'dataConverter', 'shutdownGraceTime'];
 
 /** Adds agents to a Temporal worker. Its workflows file needs `export * from 'holdfast/workflow'`. */
 export function holdfast(given: Agent | readonly Agent[], settings: PluginOptions = {}): WorkerPlugin {
-  check('options of holdfast()', pluginOptions, settings);
+  const { toolConcurrency, heartbeatInterval = DEFAULT_HEARTBEAT_MS } = check(
+    'options of holdfast()',
+    pluginOptions,
+    settings,
+  );
   const agents = new Agents(given, settings.resolveAgent);
-  const activities = workerActivities(agents, settings);
+  const activities = workerActivities(agents, settings, heartbeatInterval);
   const sharing = whenSharing(agents.all);
   const otherWorkers = new Map<string, Promise<WorkerOptions>[]>();
 
@@ -58,20 +74,33 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
         ...DEFAULTS,
         ...Object.fromEntries(Object.entries(own).filter(([name]) => INHERITED.includes(name))),
       };
+      // Keys and counters belong to the whole namespace, and so to no deployment.
+      const { interceptors, workerDeploymentOptions } = own;
+      const forAgents = { ...inherited, interceptors, workerDeploymentOptions };
+      const toolSlots = new ToolSlots(own, toolConcurrency);
+      const runTool = activities['holdfast.tool'] as ToolActivity;
       const rateLimited = [...ratesOf(agents, taskQueue)].map(([queue, rate]) => ({
-        ...inherited,
+        ...forAgents,
+        maxConcurrentActivityTaskExecutions: own.maxConcurrentActivityTaskExecutions,
         activities,
         taskQueue: queue,
         maxTaskQueueActivitiesPerSecond: rate,
       }));
       otherWorkers.set(taskQueue, [
         ...rateLimited.map((each) => Promise.resolve(each)),
+        Promise.resolve({ ...forAgents, ...toolSlots.overflowWorker(runTool) }),
         sharing.begun.then(() => sharedWorkerOptions(inherited)),
       ]);
       return {
         ...DEFAULTS,
         ...own,
-        activities: { ...own.activities, ...activities, ...temporalActivities, ...sharing.activities },
+        activities: {
+          ...own.activities,
+          ...activities,
+          ...temporalActivities,
+          ...sharing.activities,
+          'holdfast.tool': toolSlots.guard(runTool),
+        },
       };
     },
     async runWorker(worker, next) {
@@ -79,9 +108,13 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       const running = next(worker);
       startOutcomeMetric(worker, agents.all);
       const stopped = running.catch(() => {});
+      const draining = new Promise<void>((resolve) => onShutdown(worker, resolve));
       const others = otherWorkers.get(worker.options.taskQueue)!.map(async (needed) => {
         const options = await Promise.race([stopped, needed]);
-        if (options) await runBeside(await Worker.create(options), stopped);
+        if (!options) return;
+        // A run that drains may still ask a key or a counter. It must not begin a call.
+        const end = options.taskQueue === SHARED_TASK_QUEUE ? stopped : Promise.race([draining, stopped]);
+        await runBeside(await Worker.create(options), end);
       });
       // If one of those fails, stop this one too. Otherwise it would look healthy while its runs hang.
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
@@ -96,9 +129,9 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
 }
 
 /** Not `runUntil`, which throws if a signal stops this worker while the main one still drains. */
-function runBeside(worker: Worker, mainStopped: Promise<unknown>): Promise<void> {
+function runBeside(worker: Worker, end: Promise<unknown>): Promise<void> {
   const running = worker.run();
-  void mainStopped.then(() => worker.getState() === 'RUNNING' && worker.shutdown());
+  void end.then(() => worker.getState() === 'RUNNING' && worker.shutdown());
   return running;
 }
 

@@ -12,6 +12,14 @@ export interface RuntimeOptions {
 
 /** Waits take from seconds to days. */
 const WAIT_BUCKETS = [1e3, 1e4, 6e4, 6e5, 36e5, 216e5, 864e5, 6048e5];
+/** Model calls and tools take from milliseconds to many minutes. The SDK's own buckets end at 10 s. */
+const CALL_BUCKETS = [10, 50, 100, 250, 500, 1e3, 2e3, 3e3, 5e3, 1e4, 15e3, 2e4, 3e4, 45e3, 6e4, 12e4, 3e5, 6e5];
+const BUCKETS = {
+  holdfast_model_duration: CALL_BUCKETS,
+  holdfast_tool_duration: CALL_BUCKETS,
+  holdfast_approval_wait: WAIT_BUCKETS,
+  holdfast_wait_duration: WAIT_BUCKETS,
+};
 
 function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): void {
   // The task token stays out of the log: whoever has it can complete the activity.
@@ -34,7 +42,7 @@ export function installRuntime({ metricsAddress, logLevel = 'INFO', handleSignal
           metrics: {
             prometheus: {
               bindAddress: metricsAddress,
-              histogramBucketOverrides: { holdfast_approval_wait: WAIT_BUCKETS, holdfast_wait_duration: WAIT_BUCKETS },
+              histogramBucketOverrides: BUCKETS,
             },
           },
         }),

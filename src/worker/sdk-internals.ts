@@ -1,14 +1,22 @@
 /**
  * All that the worker uses of Temporal's SDK without its promise to keep it. After an upgrade of the SDK, look here
- * first: `test/worker/workers.test.ts` holds the option, and `test/workflows/waits/approvals.test.ts` the service.
+ * first: `test/worker/workers.test.ts` holds the option, `test/workflows/waits/approvals.test.ts` the service, and
+ * `test/worker/concurrency.e2e.test.ts` the shutdown.
  */
 import type { Client, Connection } from '@temporalio/client';
+import type { Worker } from '@temporalio/worker';
 
 /**
  * The SDK takes 5 s by the clock in workflow code for a deadlock, and stopping that code can abort Node. No agent's code
  * is there, so only a process that was paused gets that far. `Worker.create` reads this option.
  */
 export const NO_DEADLOCK_TIMEOUT = { isolateExecutionTimeout: '24d' };
+
+/** A worker has no event for the start of its drain, but every way to that goes through this method. */
+export function onShutdown(worker: Worker, listener: () => void): void {
+  const shutdown = worker.shutdown.bind(worker);
+  worker.shutdown = () => (shutdown(), listener());
+}
 
 /** The connection of an activity's client has this service, though its type does not say so. */
 export const operatorServiceOf = ({ connection }: Client) =>

@@ -3,9 +3,7 @@ import type { Attempt } from '../attempt';
 import { errorText } from '../classify';
 import { MiddlewareError } from '../middleware';
 
-/** How much of a streamed text one heartbeat carries. */
-const STREAM_WINDOW = 16_000;
-/** Filters read the whole text each time. Waiting until it has grown by this share keeps their work linear. */
+/** A check reads the whole text. Waiting until that has grown by this share keeps the work of all checks linear. */
 const MIN_GROWTH = 0.001;
 
 /** What one attempt shows of a reply while the model writes it. */
@@ -27,12 +25,18 @@ export class LiveText {
   /** Takes the pieces of one request's reply. */
   listener(request: MiddlewareModelRequest): (delta: string) => void {
     let text = '';
-    let filteredLength = 0;
+    let checkedLength = 0;
     return (delta) => {
+      // Usually these are the very same string, so nothing is read.
+      const needsNoCheck = this.filters.length === 0 && text === this.shown;
       text += delta;
-      if (this.filters.length > 0 && text.length < filteredLength * (1 + MIN_GROWTH)) return;
-      filteredLength = text.length;
-      if (!this.failure) this.show(this.filtered(text, request));
+      if (needsNoCheck) return delta ? this.show(text) : undefined;
+      if (this.failure || text.length < checkedLength * (1 + MIN_GROWTH)) return;
+      checkedLength = text.length;
+      const filtered = this.filtered(text, request);
+      // What was shown cannot be taken back, so only a text that goes on from it is shown.
+      if (filtered.length > this.shown.length && filtered.slice(0, this.shown.length) === this.shown)
+        this.show(filtered);
     };
   }
 
@@ -49,11 +53,8 @@ export class LiveText {
     return text;
   }
 
-  /** What was shown cannot be taken back, so only a text that goes on from it is shown. */
   private show(text: string): void {
-    if (text.length <= this.shown.length || text.slice(0, this.shown.length) !== this.shown) return;
     this.shown = text;
-    const offset = Math.max(0, text.length - STREAM_WINDOW);
-    this.attempt.progress({ step: this.step, attempt: this.attempt.number, offset, text: text.slice(offset) });
+    this.attempt.progress({ step: this.step, attempt: this.attempt.number, offset: 0, text });
   }
 }

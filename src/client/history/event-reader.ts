@@ -57,6 +57,8 @@ interface OpenToolCall extends Attempts, Pick<ToolEvent, 'callId' | 'tool' | 'ar
   /** Its activity was scheduled, or its sub-agent started. */
   running?: boolean;
   since?: string;
+  /** A busy worker gave it back unbegun, after its `tool_start`. */
+  handedBack?: boolean;
 }
 
 export class EventReader {
@@ -114,10 +116,11 @@ export class EventReader {
     const { callId, tool, args, effect, undo } = input as StoredToolCall;
     const named = { callId, tool, args, undo: undo && (true as const) };
     const call = { ...named, effect, attempts: 0, running: true };
+    const wasAnnounced = this.calls.get(callId)?.handedBack;
     this.calls.set(callId, call);
     this.activities.set(eventId, call);
     if (!undo) this.countToolCalls(1);
-    return [{ type: 'tool_start', ...named }];
+    return wasAnnounced ? [] : [{ type: 'tool_start', ...named }];
   }
 
   private remember(entry: Entry): void {
@@ -177,8 +180,9 @@ export class EventReader {
     call.ms = outcome.ms;
     if (call.undo || outcome.type === 'done' || outcome.type === 'failed')
       return this.finishCall(call, resultOfOutcome(outcome), at);
-    if (outcome.type === 'reset') {
+    if (outcome.type === 'reset' || outcome.type === 'busy') {
       Object.assign(call, { attempts: 0, running: false, since: undefined, ms: undefined });
+      call.handedBack = outcome.type === 'busy' && !call.local;
       this.countToolCalls(-1);
     }
     return [];

@@ -58,7 +58,7 @@ export type StoredToolOutcome = { callId: string; ms: number } & (
   | { type: 'done'; content: string }
   | { type: 'failed'; error: { kind: FailureKind; message: string }; thrownAt?: string }
   | { type: 'unknown'; cause: string }
-  | { type: 'reset' | 'delegate' }
+  | { type: 'reset' | 'busy' | 'delegate' }
 );
 
 /** `doubt` is the cause of an unknown outcome. */

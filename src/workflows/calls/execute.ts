@@ -19,8 +19,12 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
   const request = requestFor(run, call, maxBytes);
   budget.spendOnTool(tool);
   if (policy.effect === 'write') ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
-  const schedule = { ...toolSchedule(policy, budget.left.duration), summary: summaryOf(call) };
-  const attempted = await host.call('holdfast.tool', request, schedule);
+  const schedule = () => ({ ...toolSchedule(policy, budget.left.duration), summary: summaryOf(call) });
+  let attempted = await host.call('holdfast.tool', request, schedule());
+  if (attempted.type === 'ok' && attempted.value.type === 'busy') {
+    const { taskQueue } = attempted.value;
+    attempted = await host.call('holdfast.tool', request, { ...schedule(), taskQueue, local: false });
+  }
   const verdict = verdictOf(attempted, policy.effect);
   const recorded = attempted.type === 'ok';
   if (policy.effect === 'idempotent') trackAnswer(run, call, request, verdict);

@@ -1,9 +1,14 @@
-import type { Effect, ToolVerdict } from '../../protocol';
+import type { Effect, ToolBusy, ToolVerdict } from '../../protocol';
 import type { Attempted } from '../host/host';
 
+const NO_FREE_SLOT: ToolVerdict = {
+  type: 'failed',
+  error: { kind: 'not_started', message: 'No worker had a free slot for the call.' },
+};
+
 /** What it means for a tool that its activity gave no result. */
-export function verdictOf(attempted: Attempted<ToolVerdict>, effect: Effect): ToolVerdict {
-  if (attempted.type === 'ok') return attempted.value;
+export function verdictOf(attempted: Attempted<ToolVerdict | ToolBusy>, effect: Effect): ToolVerdict {
+  if (attempted.type === 'ok') return attempted.value.type === 'busy' ? NO_FREE_SLOT : attempted.value;
   const { message } = attempted;
   if (attempted.type === 'cancelled') return { type: 'failed', error: { kind: 'not_run', message } };
   if (effect !== 'write')

@@ -1,0 +1,73 @@
+// A proxy on loopback in front of a Temporal server, which counts the requests that pass.
+const { once } = require('node:events');
+const http2 = require('node:http2');
+
+const { temporal } = require(require.resolve('@temporalio/proto', { paths: [require.resolve('@temporalio/client')] }));
+
+/** A gRPC message follows one byte for compression and four for its length. */
+const messageOf = (frame) => (frame[0] ? require('node:zlib').gunzipSync(frame.subarray(5)) : frame.subarray(5));
+
+/** The requests and the commands that Temporal Cloud bills as one action each. */
+const BILLED_REQUEST =
+  /^(Start|Signal|SignalWithStart|Update)WorkflowExecution$|^(QueryWorkflow|RecordActivityTaskHeartbeat|ExecuteMultiOperation)$/;
+const BILLED_COMMAND =
+  /^(scheduleActivityTask|startTimer|startChild|signalExternal|continueAsNew|upsertWorkflowSearch)/;
+
+/** The local activities of one workflow task count as one action together. */
+function actionsOfTask(frame) {
+  const { commands } = temporal.api.workflowservice.v1.RespondWorkflowTaskCompletedRequest.decode(messageOf(frame));
+  const isLocal = (command) => command.recordMarkerCommandAttributes?.markerName === 'core_local_activity';
+  return commands.filter(({ attributes }) => BILLED_COMMAND.test(attributes)).length + Number(commands.some(isLocal));
+}
+
+async function startWire(target) {
+  const wire = {
+    /** How often each method was called. */
+    calls: {},
+    /** Without those of retries, which the server makes by itself. */
+    actions: 0,
+    reset: () => Object.assign(wire, { calls: {}, actions: 0 }),
+  };
+  function count(method, stream) {
+    wire.calls[method] = (wire.calls[method] ?? 0) + 1;
+    if (BILLED_REQUEST.test(method)) wire.actions++;
+    if (method !== 'RespondWorkflowTaskCompleted') return;
+    const chunks = [];
+    stream.on('data', (chunk) => chunks.push(chunk));
+    stream.on('end', () => stream.aborted || (wire.actions += actionsOfTask(Buffer.concat(chunks))));
+  }
+
+  const options = { maxSessionMemory: 1_000 };
+  const upstream = http2.connect(`http://${target}`, options).on('error', () => {});
+  const sessions = new Set([upstream]);
+  const server = http2.createServer(options).on('session', (session) => sessions.add(session));
+  server.on('stream', (stream, headers) => {
+    count(headers[':path'].split('/').at(-1), stream);
+    forward(stream, upstream.request(headers));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return Object.assign(wire, {
+    address: `127.0.0.1:${server.address().port}`,
+    close() {
+      for (const session of sessions) session.destroy();
+      return once(server.close(), 'close');
+    },
+  });
+}
+
+function forward(stream, request) {
+  let trailers = {};
+  stream.on('error', () => {}).on('close', () => request.close(http2.constants.NGHTTP2_CANCEL));
+  request.on('error', () => stream.close(http2.constants.NGHTTP2_INTERNAL_ERROR));
+  request.on('trailers', (given) => (trailers = given));
+  request.on('response', (headers) => {
+    if (stream.closed) return;
+    // An error has no body, and comes with the headers.
+    if ('grpc-status' in headers) return stream.respond(headers, { endStream: true });
+    stream.respond(headers, { waitForTrailers: true });
+    request.pipe(stream.on('wantTrailers', () => stream.sendTrailers(trailers)));
+  });
+  stream.pipe(request);
+}
+
+module.exports = { startWire };
