@@ -87,7 +87,7 @@ test.each([
 
 test('a command returns when it exits, and a child that it left goes on', async () => {
   const child = 'until [ -e go ]; do sleep 0.05; done; echo log && echo done > finished';
-  expect(await shell(`(${child}) & echo started`)).toBe('Exit code 0.\nstarted\n');
+  expect(await shell(`(${child}) & echo started`)).toMatch(/^Exit code 0\.\nstarted\n.*\n.*still runs/);
   fs.writeFileSync(join(root, 'go'), '');
   expect(await written('finished')).toBe('done');
 });

@@ -4,7 +4,8 @@ import pLimit from 'p-limit';
 import { approvedBasis, type Preview } from '../../agent/basis';
 import { ToolError } from '../../agent/errors';
 import type { ToolContext } from '../../agent/tool';
-import type { Place } from './paths';
+import { locateFile, type Place } from './paths';
+import type { Workspace } from './settings';
 import { sliceBytes } from '../../text';
 import { isBinary, PAGE_BYTES, withNotice } from './text';
 import { checkUnchanged, noteChange, versionOf } from './versions';
@@ -17,6 +18,12 @@ export interface Change {
   place: Place;
   content: Buffer;
   result: string;
+}
+
+export async function locateToChange({ root, sandbox }: Workspace, path: string): Promise<Place> {
+  const place = await locateFile(root, path);
+  await sandbox?.checkWrite(place);
+  return place;
 }
 
 export async function contentOf({ file, name, stats }: Place): Promise<Buffer> {

@@ -1,97 +1,83 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import type { Socket } from 'node:net';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
 import { ToolError } from '../../agent/errors';
+import type { ToolContext } from '../../agent/tool';
 import { withoutSecrets } from './environment';
 import { Output } from './output';
 import { realRoot } from './paths';
+import { announce, type RunningCommand, trackBackground } from './running';
 import type { Workspace } from './settings';
+import { supervise } from './supervisor';
 
 /**
- * Descriptor 3 is a socket to this process. The first line kills the group when it closes, so that a command does not
- * outlive a killed worker. The second reports the exit code on it, without waiting for children that hold the output.
- * `cat` gives the command a real pipe: Node's are sockets, and on those `> /dev/stderr` fails.
- */
-const SUPERVISOR = `unset _S
-{ read -r <&3; kill -KILL 0; } >/dev/null &
-{ "$@" 3>&-; echo $? >&3; } 2>&1 | cat
-kill $!; wait`;
-
-/**
- * The scripts travel in variables, this one and `_S`, which are removed once read. As arguments they would show in the
- * list of processes, where `pgrep -f` would find, and `pkill -f` would kill, the command that asks.
+ * A script travels in this variable, which is removed once read. As an argument it would show in the list of
+ * processes, where `pgrep -f` would find, and `pkill -f` would kill, the command that asks.
  */
 export const SCRIPT = '_C';
 
-/** How long to wait for the last output when a child that was left behind keeps the pipe open. */
+/** How long to wait for the last output when a child is left behind. */
 const LINGER_MS = 500;
+const LEFT_RUNNING = 'What it started in the background still runs. Its further output is dropped.';
 
-async function start(argv: string[], script: string, cwd: string) {
-  if (script.includes('\0')) throw new ToolError('invalid_arguments', 'A command cannot hold a NUL character.');
-  try {
-    const child = spawn('bash', ['-c', 'eval "$_S"', 'bash', ...argv], {
-      cwd,
-      env: { ...withoutSecrets(process.env), _S: SUPERVISOR, [SCRIPT]: script },
-      detached: true,
-      stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
-    });
-    await once(child, 'spawn');
-    return { child, pipe: child.stdout as Socket, control: child.stdio[3] as Socket };
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    if (code !== 'E2BIG') throw new ToolError('failed', `Commands need bash, which did not start: ${message}.`);
-    throw new ToolError('invalid_arguments', 'This is too long for the system to run.', {
-      hint: 'Save it with write_file and run that file.',
-    });
-  }
-}
-
-/** Runs a program in its own process group, with `script` in the variable `SCRIPT`. However it ends, that is a result. */
+/** Runs a program with `script` in the variable `SCRIPT`. However it ends, that is a result. */
 export async function runCommand(
   workspace: Workspace,
   argv: string[],
   script: string,
-  signal: AbortSignal,
+  { runId, signal }: ToolContext,
 ): Promise<string> {
-  const cwd = await realRoot(workspace.root);
+  const { sandbox, commandTimeoutMs } = workspace;
+  if (script.includes('\0')) throw new ToolError('invalid_arguments', 'A command cannot hold a NUL character.');
+  const root = await realRoot(workspace.root);
+  const program = { argv, env: { ...withoutSecrets(process.env), [SCRIPT]: script } };
+  const confined = await sandbox?.confine(program, root);
   if (signal.aborted) throw new ToolError('failed', 'The command was cancelled before it started.');
-  const { child, pipe, control } = await start(argv, script, cwd);
+  const child = await supervise(confined?.program ?? program, root);
 
   const output = new Output();
-  const closed = new Promise((resolve) => child.once('close', resolve));
-  pipe.setEncoding('utf8').on('data', (text: string) => output.add(text));
+  let listeners = [(text: string) => output.add(text)];
+  // The output is drained to its end, or a server that was left running would die of its next log line.
+  child.output.setEncoding('utf8').on('data', (text: string) => listeners.forEach((listener) => listener(text)));
 
-  let killed = 'Killed by a signal.';
+  let killed: string | undefined;
   const kill = (why: string) => {
-    killed = `Killed ${why}. It may have done part of its work.`;
-    try {
-      process.kill(-child.pid!, 'SIGKILL');
-    } catch {
-      // It ended just now.
-    }
+    killed ??= `Killed ${why}. It may have done part of its work.`;
+    child.kill();
   };
   const interrupt = () => kill('because the call was interrupted');
-  const { commandTimeoutMs } = workspace;
   const timer = setTimeout(kill, commandTimeoutMs, `at the time limit of ${ms(commandTimeoutMs, { long: true })}`);
   signal.addEventListener('abort', interrupt);
   if (signal.aborted) interrupt();
 
-  const ending = await new Promise<string>((resolve) => {
-    control.once('data', (code: Buffer) => resolve(`Exit code ${code.toString().trim()}.`));
-    control.once('close', () => resolve(killed));
-  });
-  clearTimeout(timer);
-  signal.removeEventListener('abort', interrupt);
+  async function finish(): Promise<string> {
+    const code = await child.exitCode;
+    clearTimeout(timer);
+    signal.removeEventListener('abort', interrupt);
+    const ending = killed ?? (code === undefined ? 'Killed by a signal.' : `Exit code ${code}.`);
 
-  // After a stall of the event loop the timer fires before waiting output is read; the immediate comes after it.
-  await Promise.race([closed, sleep(LINGER_MS, undefined, { ref: false }).then(() => setImmediate())]);
-  // The pipe is still drained, or a server that was left running would die of its next log line.
-  for (const handle of [child, pipe, control]) handle.unref();
-  return `${ending}\n${output.toString() || '[No output.]'}`;
+    // After a stall of the event loop the timer fires before waiting output is read; the immediate comes after it.
+    const lingered = sleep(LINGER_MS, undefined, { ref: false }).then(() => setImmediate(true));
+    const isLeftRunning = (await Promise.race([child.gone, lingered])) && !killed;
+    listeners = [];
+    child.unref();
+    const text = output.toString();
+    const notices = [code !== '0' && sandbox?.explain(text), await confined?.setAside(), isLeftRunning && LEFT_RUNNING];
+    if (isLeftRunning) trackBackground(running, workspace, child.gone.then(confined?.setAside));
+    return [ending, text || '[No output.]', ...notices.flatMap((notice) => (notice ? `[${notice}]` : []))].join('\n');
+  }
+
+  const result = finish();
+  const running: RunningCommand = {
+    runId,
+    script,
+    onOutput: (listener) => void listeners.push(listener),
+    kill: () => kill('by the user'),
+    ended: Promise.allSettled([result]).then(() => {}),
+  };
+  announce(running);
+  return result;
 }
 
-export const commandRules = ({ commandTimeoutMs }: Workspace): string =>
+export const commandRules = ({ commandTimeoutMs, sandbox }: Workspace): string =>
   'Each call starts afresh in the workspace folder, has no input, and returns the exit code and the output. ' +
-  `It is killed after ${ms(commandTimeoutMs, { long: true })}.`;
+  `It is killed after ${ms(commandTimeoutMs, { long: true })}.${sandbox ? ` ${sandbox.description}` : ''}`;

@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
 import { previewWithBasis } from '../../agent/basis';
 import { defineTool, type Tool } from '../../agent/tool';
-import { applyChange, type Change, contentOf, previewChange } from './change';
-import { existing, locateFile, pathInput } from './paths';
+import { applyChange, type Change, contentOf, locateToChange, previewChange } from './change';
+import { existing, pathInput } from './paths';
 import type { Workspace } from './settings';
 import { binaryNotice, isBinary } from './text';
 
@@ -52,8 +52,8 @@ function hintForMiss(original: Buffer, oldText: string): string {
     : 'Read the file again and copy the text exactly, with its spaces and tabs.';
 }
 
-async function plan(root: string, args: z.output<typeof input>): Promise<Change> {
-  const place = existing(await locateFile(root, args.path));
+async function plan(workspace: Workspace, args: z.output<typeof input>): Promise<Change> {
+  const place = existing(await locateToChange(workspace, args.path));
   const original = await contentOf(place);
   if (isBinary(original)) throw new ToolError('failed', binaryNotice(place.name, original.length));
 
@@ -83,12 +83,12 @@ async function plan(root: string, args: z.output<typeof input>): Promise<Change>
   return { place, content: rejoin(original, pieces, oldText, newText), result };
 }
 
-export const editFile = ({ root, change }: Workspace): Tool =>
+export const editFile = (workspace: Workspace): Tool =>
   defineTool({
-    ...change,
+    ...workspace.change,
     name: 'edit_file',
     description: 'Replace literal text in a file. The file keeps its line ends, so write them as \\n.',
     input,
-    preview: previewWithBasis((args) => previewChange(() => plan(root, args))),
-    run: (args, context) => applyChange(() => plan(root, args), context),
+    preview: previewWithBasis((args) => previewChange(() => plan(workspace, args))),
+    run: (args, context) => applyChange(() => plan(workspace, args), context),
   });

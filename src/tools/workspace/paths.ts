@@ -7,7 +7,7 @@ import { ToolError } from '../../agent/errors';
 
 /** Denied at any depth, and in any case of letters since some file systems ignore it. The two must agree. */
 export const DENIED_GLOBS = ['.env*', '.holdfast'];
-const DENIED_NAME = /^(\.env|\.holdfast$)/i;
+export const DENIED_NAME = /^(\.env|\.holdfast$)/i;
 
 export const pathInput = z.string().describe('Relative to the workspace.');
 
@@ -21,7 +21,7 @@ export interface Place {
   stats?: Stats;
 }
 
-function ifMissing(error: NodeJS.ErrnoException): undefined {
+export function ifMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') throw error;
 }
 
@@ -32,14 +32,26 @@ export async function realRoot(root: string): Promise<string> {
 }
 
 /** `realpath` for a path whose end may not exist yet. Undefined when it leads through a link to nothing. */
-async function follow(path: string): Promise<string | undefined> {
+export async function follow(path: string): Promise<string | undefined> {
   const real = await realpath(path).catch(ifMissing);
   if (real || (await lstat(path).catch(ifMissing))) return real;
   const parent = await follow(dirname(path));
   return parent && join(parent, basename(path));
 }
 
-function deny(path: string, why: string): never {
+export function isInside(folder: string, path: string): boolean {
+  const name = relative(folder, path);
+  return name.split(sep)[0] !== '..' && !isAbsolute(name);
+}
+
+/** `path` from `root`, with `~` for the home folder. */
+export const resolveFrom = (root: string, path: string): string =>
+  resolve(
+    root,
+    path.replace(/^~(?=\/|$)/, () => homedir()),
+  );
+
+export function deny(path: string, why: string): never {
   throw new ToolError('permission_denied', `"${path}" ${why}.`, {
     hint: 'Do not try to reach it another way. Go on without it, or ask the user.',
   });
@@ -49,16 +61,12 @@ function deny(path: string, why: string): never {
 export async function locate(workspaceRoot: string, path: string): Promise<Place> {
   if (path.includes('\0')) throw new ToolError('invalid_arguments', 'A path cannot hold a NUL character.');
   const root = await realRoot(workspaceRoot);
-  const asked = resolve(
-    root,
-    path.replace(/^~(?=\/|$)/, () => homedir()),
-  );
+  const asked = resolveFrom(root, path);
   const file = await follow(asked);
   if (!file) throw new ToolError('not_found', `"${path}" leads through a link whose target does not exist.`);
 
   const name = relative(root, file);
-  if (name.split(sep)[0] === '..' || isAbsolute(name))
-    deny(path, 'leads outside the workspace, to which paths are relative');
+  if (!isInside(root, file)) deny(path, 'leads outside the workspace, to which paths are relative');
   if ([name, relative(root, asked)].some((each) => each.split(sep).some((part) => DENIED_NAME.test(part))))
     deny(path, `is denied: ${DENIED_GLOBS.join(' and ')} may hold secrets`);
 

@@ -19,5 +19,5 @@ export const runPython = (workspace: Workspace): Tool =>
     name: 'run_python',
     description: `Run a Python 3 program. Print what you want to see. ${commandRules(workspace)}`,
     input: z.object({ code: z.string().min(1) }),
-    run: ({ code }, { signal }) => runCommand(workspace, PYTHON, code, signal),
+    run: ({ code }, context) => runCommand(workspace, PYTHON, code, context),
   });

@@ -11,5 +11,5 @@ export const runShell = (workspace: Workspace): Tool =>
     name: 'run_shell',
     description: `Run a bash command. ${commandRules(workspace)} Start a server in the background, with &.`,
     input: z.object({ command: z.string().min(1) }),
-    run: ({ command }, { signal }) => runCommand(workspace, BASH, command, signal),
+    run: ({ command }, context) => runCommand(workspace, BASH, command, context),
   });

@@ -1,4 +1,5 @@
 import type { ToolDefinition } from '../../agent/tool';
+import type { Sandbox } from './sandbox/sandbox';
 
 type Policy = Pick<ToolDefinition, 'effect' | 'taskQueue' | 'local' | 'interruptible' | 'timeout'> & {
   needsApproval?: boolean;
@@ -8,6 +9,7 @@ type Policy = Pick<ToolDefinition, 'effect' | 'taskQueue' | 'local' | 'interrupt
 export interface Workspace {
   root: string;
   commandTimeoutMs: number;
+  sandbox?: Sandbox;
   read: Policy;
   change: Policy;
   command: Policy;

@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { callback, options } from '../../../agent/definition';
+import type { Awaitable } from '../../../agent/tool';
+
+/** Paths start from the workspace, or with `~/` from the home folder. */
+export interface SandboxOptions {
+  /** Lets commands reach every host that the worker can. Default false. */
+  network?: boolean;
+  /** More places that commands may write, such as `~/.npm`. */
+  writable?: string[];
+  /** More places that neither commands nor the file tools may change. */
+  readOnly?: string[];
+  /** More places that commands may not read. */
+  hidden?: string[];
+  /** What enforces the rules. Default: bubblewrap. */
+  executor?: Executor;
+}
+
+export interface Program {
+  argv: string[];
+  env: Record<string, string | undefined>;
+}
+
+/** Each path is absolute, exists and leads through no link. `hidden` wins over `readOnly`, and that over `writable`. */
+export interface SandboxRules {
+  /** The program starts here. */
+  root: string;
+  /** A folder of the sandbox's own, to serve as the temporary one. */
+  temp: string;
+  network: boolean;
+  /** With `root`. Nothing but these and `temp` may be written. */
+  writable: string[];
+  readOnly: string[];
+  hidden: string[];
+}
+
+/** Gives the program that runs `program` under `rules`. It has to pass on the variables, the output and the exit code. */
+export type Executor = (program: Program, rules: SandboxRules) => Awaitable<Program>;
+
+const paths = z.array(z.string().min(1)).optional();
+
+/** Gives undefined for no sandbox. */
+export const sandboxOptions = z.preprocess(
+  (given) => (given === true ? {} : given === false ? undefined : given),
+  options({
+    network: z.boolean().optional(),
+    writable: paths,
+    readOnly: paths,
+    hidden: paths,
+    executor: (callback as z.ZodType<Executor>).optional(),
+  }).optional(),
+);

@@ -1,0 +1,164 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { createServer } from 'node:http';
+import os from 'node:os';
+import { dirname, join } from 'node:path';
+import { workspaceTools } from '../../src/tools/workspace';
+import { agentsFiles } from '../../src/tools/workspace/sandbox/agents-files';
+
+// Not under /tmp, all of which the sandbox hides.
+const scratch = fs.realpathSync(fs.mkdtempSync('/var/tmp/holdfast-sandbox-test-'));
+const underTmp = fs.mkdtempSync('/tmp/holdfast-sandbox-test-');
+const home = join(scratch, 'home');
+const opened = [];
+beforeEach(() => jest.spyOn(os, 'homedir').mockReturnValue(home));
+afterEach(async () => {
+  jest.restoreAllMocks();
+  for (const tool of opened.splice(0)) await tool.close?.();
+});
+afterAll(() => [scratch, underTmp].forEach((folder) => fs.rmSync(folder, { recursive: true })));
+
+function put(folder, files) {
+  for (const [path, content] of Object.entries(files)) {
+    fs.mkdirSync(dirname(join(folder, path)), { recursive: true });
+    fs.writeFileSync(join(folder, path), content, { mode: 0o755 });
+  }
+}
+
+function workspace(files = {}, sandbox = true, base = scratch) {
+  const root = join(fs.mkdtempSync(join(base, 'case-')), 'root');
+  fs.mkdirSync(root);
+  put(root, files);
+  const tools = workspaceTools({ root, sandbox });
+  opened.push(...tools);
+  const call = (name, args) => tools.find((tool) => tool.name === name).definition.run(args, new AbortController());
+  return {
+    root,
+    call,
+    shell: (command) => call('run_shell', { command }),
+    git: (...args) => execFileSync('git', args, { cwd: root, stdio: 'pipe', encoding: 'utf8' }),
+    content: (path) => (fs.existsSync(join(root, path)) ? fs.readFileSync(join(root, path), 'utf8') : undefined),
+  };
+}
+
+test.each([
+  ['elsewhere', scratch],
+  ['under /tmp', underTmp],
+])('a command writes only in a workspace %s, and is told why', async (_, base) => {
+  const { shell, content } = workspace({ '../notes': 'mine' }, true, base);
+  const result = await shell('echo made > made; ln -s ../notes link; echo x >> link; echo x >> ../notes');
+  expect(result).toMatch(/^Exit code 1\.[^]*Read-only file system[^]*\[The sandbox may have refused this/);
+  expect({ made: content('made'), notes: content('../notes') }).toEqual({ made: 'made\n', notes: 'mine' });
+});
+
+test('the temporary folder is its own, and lasts from one command to the next', async () => {
+  const { shell, call } = workspace();
+  await shell('echo kept > "$TMPDIR/note"');
+  const code = `import os\nprint(open('/tmp/note').read(), os.path.exists('${underTmp}'))`;
+  expect(await call('run_python', { code })).toBe('Exit code 0.\nkept\n False\n');
+});
+
+test('secrets are unreadable at any depth, through links, and after a move', async () => {
+  const names = ['.env', '.ENV.local', 'api/.env', '.holdfast/db', 'linked', '../.env', 'own/key'];
+  const { root, shell, content } = workspace(Object.fromEntries(names.map((name) => [name, 'quince'])), {
+    hidden: ['own'],
+  });
+  put(home, { '.ssh/id': 'quince', '.aws/credentials': 'quince', '.npmrc': 'quince', plain: 'pear' });
+  fs.symlinkSync('linked', join(root, '.env.linked'));
+  const result = await shell(
+    `cat ${names.join(' ')} .env.linked ${home}/{.ssh/id,.aws/credentials,.npmrc,plain} /proc/*/root${root}/.env
+     ln .env hard; cp .env copy; mv .env moved; cat hard copy moved; echo x > .env; mv api node_modules`,
+  );
+  expect(result).toMatch(/Permission denied[^]*pear/);
+  expect(result + (await shell('cat node_modules/.env'))).not.toContain('quince');
+  expect(content('.env')).toBe('quince');
+});
+
+test('a server on this machine is reached only if the network is allowed', async () => {
+  let requests = 0;
+  const server = createServer((_, response) => response.end(`request ${++requests}`)).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const code = `import http.client as h\nc = h.HTTPConnection('127.0.0.1', ${server.address().port})\nc.request('GET', '/')\nprint(c.getresponse().read())`;
+  try {
+    expect(await workspace().call('run_python', { code })).toMatch(/^Exit code 1\.[^]*It has no network/);
+    expect(await workspace({}, { network: true }).call('run_python', { code })).toContain('request 1');
+  } finally {
+    server.close();
+  }
+});
+
+test("a command can commit, and cannot change git's hooks or config or the agents file", async () => {
+  const files = { 'agents.ts': 'mine', 'src/bots.ts': 'mine', '.husky/pre-push': 'mine' };
+  const { root, shell, git, content } = workspace(files);
+  agentsFiles.add(join(root, 'src/bots.ts'));
+  git('init');
+  git('init', 'nested');
+  git('config', 'core.hooksPath', '.husky');
+  const guarded = [...Object.keys(files), '.git/config', '.git/hooks/pre-commit', 'nested/.git/config'];
+  const before = guarded.map(content);
+  await shell(`mv .git old; mv src lib; for f in ${guarded.join(' ')}; do rm -f $f; echo theirs >> $f; done`);
+  expect(guarded.map(content)).toEqual(before);
+  await shell('git add agents.ts && git -c user.name=Test -c user.email=test@example.com commit -m First');
+  expect(git('log', '--format=%s')).toBe('First\n');
+});
+
+test('what a command creates in the place of such a file is set aside', async () => {
+  const { root, shell, git, content } = workspace();
+  git('init');
+  const paths = ['agents.ts', '.env', '.git/commondir'];
+  const result = await shell(`for f in ${paths.join(' ')}; do echo theirs > $f; done`);
+  expect(paths.filter((path) => fs.existsSync(join(root, path)))).toEqual([]);
+  expect(content(/agents\.ts was renamed to ([\w.-]+\w)/.exec(result)[1])).toBe('theirs\n');
+});
+
+test.each(['agents.ts', '.git/hooks/pre-commit', 'new/.git/config', 'hooks/pre-push', 'deploy/run.sh'])(
+  'the file tools do not write %s either',
+  async (path) => {
+    const { root, call, git, content } = workspace({}, { readOnly: ['deploy'] });
+    git('init');
+    fs.mkdirSync(join(root, '.git/hooks'), { recursive: true });
+    fs.symlinkSync('.git/hooks', join(root, 'hooks'));
+    await expect(call('write_file', { path, content: 'theirs' })).rejects.toMatchObject({
+      kind: 'permission_denied',
+      message: expect.stringContaining('read-only in the sandbox'),
+    });
+    expect(content(path)).toBeUndefined();
+  },
+);
+
+test("the workspace's programs are on the PATH inside the sandbox only", async () => {
+  const fake = '#!/bin/sh\necho fake\n';
+  const { root, shell } = workspace({ 'bin/bwrap': fake, 'bin/lint': '#!/bin/sh\necho linted\n' });
+  jest.replaceProperty(process, 'env', { PATH: `${root}/bin:bin:${process.env.PATH}` });
+  expect(await shell('lint')).toBe('Exit code 0.\nlinted\n');
+});
+
+test('`writable` opens another folder', async () => {
+  put(home, { '.cache/old': '' });
+  await workspace({}, { writable: ['~/.cache'] }).shell(`echo new > ${home}/.cache/new`);
+  expect(fs.readFileSync(join(home, '.cache/new'), 'utf8')).toBe('new\n');
+});
+
+test('with no bubblewrap nothing runs, and the error says how to install it', async () => {
+  const bin = fs.mkdtempSync(join(scratch, 'bin-'));
+  for (const name of ['bash', 'cat', 'env', 'sleep', 'true'])
+    fs.symlinkSync(execFileSync('which', [name], { encoding: 'utf8' }).trim(), join(bin, name));
+  jest.replaceProperty(process, 'env', { PATH: bin });
+  const { shell, content } = workspace();
+  await expect(shell('echo x > made')).rejects.toThrow(/bwrap: command not found.*apt install bubblewrap/);
+  expect(content('made')).toBeUndefined();
+});
+
+test("a user's executor gets the rules, and its program runs in the command's place", async () => {
+  const executor = jest.fn(({ argv, env }) => ({ argv, env: { ...env, WRAPPED: 'yes' } }));
+  const { root, shell } = workspace({ '.env': '', 'agents.ts': '' }, { executor });
+  expect(await shell('echo $WRAPPED')).toBe('Exit code 0.\nyes\n');
+  expect(executor.mock.lastCall[1]).toMatchObject({
+    root,
+    network: false,
+    writable: [root],
+    readOnly: [join(root, 'agents.ts')],
+    hidden: expect.arrayContaining([join(root, '.env')]),
+  });
+});
