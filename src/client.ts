@@ -31,10 +31,15 @@ export { AgentThread, type ConversationMessage } from './client/threads/agent-th
 export type { DeleteThreadOptions } from './client/threads/delete';
 export type { ConnectOptions } from './connection';
 export { encryption, EncryptionError } from './encryption/codec';
+export { FileError } from './files/errors';
+export type { FileInput } from './files/input';
+export { FILE_LIMITS } from './protocol';
 export type {
   Approval,
   CallUsage,
   Decision,
+  FileKind,
+  FileRef,
   IgnoredBecause,
   Labels,
   Limits,

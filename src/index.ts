@@ -23,6 +23,8 @@ export {
   waitForEvent,
   type WaitForEventOptions,
 } from './agent/wait-tools';
+export type { FileInput } from './files/input';
+export { type WithFiles, withFiles } from './files/with-files';
 export type { ModelOptions } from './models/adapter';
 export { aiSdk, type AiSdkModel, type AiSdkOptions } from './models/ai-sdk/ai-sdk';
 export type { PerRun } from './models/credentials';
@@ -35,6 +37,8 @@ export type {
   Effect,
   Failure,
   FailureKind,
+  FileKind,
+  FileRef,
   Json,
   JsonObject,
   KeyScope,

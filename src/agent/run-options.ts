@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { LABEL_LIMITS, type Labels, MAX_BYTES } from '../protocol';
+import { areFileRefs, type FileRef, LABEL_LIMITS, type Labels, MAX_BYTES } from '../protocol';
 import { isObject, jsonBytes } from '../text';
 import { atMostDays, duration, options } from './definition';
 
@@ -54,6 +54,7 @@ export const labels = z.custom<Labels>().superRefine((given, issues) => {
 export const runInput = options({
   agent: z.string().min(1),
   input: z.string().regex(/\S/, 'expected some text').check(within(MAX_BYTES.input)),
+  files: z.custom<FileRef[]>(areFileRefs, 'expected references to files, which a client makes').optional(),
   thread: z.string().min(1).max(200).optional(),
   limits: limits.optional(),
   onLimit: onLimit.optional(),

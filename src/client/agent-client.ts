@@ -5,8 +5,13 @@ import type { Agent } from '../agent/agent';
 import { check, options } from '../agent/definition';
 import { runInput } from '../agent/run-options';
 import { type ConnectOptions, resolveConnection, taskQueueOf } from '../connection';
+import { checkFiles, type FileInput } from '../files/input';
+import { readFile, storeFiles } from '../files/store';
 import {
   type Approval,
+  areFileRefs,
+  type FileRef,
+  filesField,
   MEMO_KEY,
   memoOfTags,
   type RunInput,
@@ -40,6 +45,8 @@ export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
 export interface StartOptions extends RunOptions {
   /** The run's workflow id. It can be used once for as long as Temporal keeps the run. Default: a random one. */
   id?: string;
+  /** Images, PDFs and text files for the model. A refusal throws FileError. */
+  files?: FileInput[];
   /** Aborting it cancels the run. */
   signal?: AbortSignal;
   /**
@@ -56,6 +63,7 @@ const request = z.object({ agent, input });
 const startOptions = options({
   ...runOptions,
   id: runId.optional(),
+  files: z.unknown().optional(),
   priority: priority.optional(),
   signal: abortSignal.optional(),
   whenBusy: z.enum(['queue', 'steer', 'interrupt']).default('queue'),
@@ -63,6 +71,10 @@ const startOptions = options({
   path: ['whenBusy'],
   error: '"steer" and "interrupt" need a thread, and cannot have a delay',
 });
+const fileRef = z.custom<FileRef>(
+  (file) => areFileRefs([file]),
+  'expected one of the `files` of an event or a message',
+);
 const threadName = runOptions.thread.unwrap();
 const outcomeId = z.union([runId, z.object({ id: runId }).transform(({ id }) => id)], 'expected an outcome or its id');
 const counted = z.union([z.string().min(1), z.number()], 'expected text or a number').transform(String);
@@ -109,20 +121,30 @@ export class AgentClient {
     options: StartOptions = {},
   ): Promise<AgentRun<AgentOutput<A>>> {
     check('run', request, { agent, input });
-    const { id, signal, whenBusy, priority, ...rest } = check('run', startOptions, options);
+    const { id, signal, whenBusy, priority, files: given, ...rest } = check('run', startOptions, options);
+    const checked = checkFiles(given);
     signal?.throwIfAborted();
     // A request that arrives twice must not steer or cancel the run that it started the first time.
     if (whenBusy !== 'queue' && id !== undefined && (await this.#server.describe({ id }).catch(ignoreNotFound)))
       throw new RunExistsError(id);
+    const runId = id ?? `run-${randomBytes(8).toString('hex')}`;
+    const files = filesField(await storeFiles(checked, this.#server.blobs, { runId, thread: rest.thread }));
+    if (checked.length > 0) signal?.throwIfAborted();
     if (whenBusy === 'interrupt') await interrupt(this.#server, rest.thread!, id);
-    const steered = whenBusy === 'steer' ? await steer(this.#server, rest.thread!, input, id) : undefined;
-    const run = this.get<A>(steered ?? (await this.#begin({ agent, input, ...rest }, priority, id)));
+    const steered =
+      whenBusy === 'steer' ? await steer(this.#server, rest.thread!, { text: input, ...files, id }) : undefined;
+    const run = this.get<A>(steered ?? (await this.#begin({ agent, input, ...files, ...rest }, runId, priority)));
     if (signal) this.#cancelOnAbort(run, signal);
     return run;
   }
 
   get<A extends Agent = Agent>(id: string): AgentRun<AgentOutput<A>> {
     return new AgentRun(check('run id', z.string().min(1), id), this.#server);
+  }
+
+  /** The bytes of a file that an event or a message names. It needs no worker. Rejects with a BlobError. */
+  async readFile(file: FileRef): Promise<Uint8Array> {
+    return readFile(check('file', fileRef, file), this.#server.blobs);
   }
 
   /** The namespace's runs, sub-agents included, newest first. */
@@ -178,7 +200,7 @@ export class AgentClient {
     await this.#disconnect?.();
   }
 
-  async #begin(run: RunInput, priority?: RunPriority, id = `run-${randomBytes(8).toString('hex')}`): Promise<string> {
+  async #begin(run: RunInput, id: string, priority?: RunPriority): Promise<string> {
     const { agent, input, thread, delay } = run;
     const state = delay ? 'waiting' : thread === undefined ? 'running' : 'queued';
     const memo: RunMemo = { agent, task: taskOf(input), state };

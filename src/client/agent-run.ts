@@ -2,9 +2,11 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { z } from 'zod';
 import { check, options } from '../agent/definition';
 import { limits } from '../agent/run-options';
+import { checkFiles, type FileInput } from '../files/input';
 import {
   type Approval,
   type Decision,
+  filesField,
   type Limits,
   parseEvent,
   parseMessage,
@@ -16,6 +18,7 @@ import { approvalsOfRun } from './approvals';
 import { decide } from './decide';
 import { AgentRunError } from './errors';
 import type { RunEvent } from './event-types';
+import { storeForRun } from './files';
 import { type EventOptions, eventsOf } from './history/events';
 import { endingOf } from './history/executions';
 import { describeRun, isOpen, type RunSummary } from './listing';
@@ -29,7 +32,8 @@ import { waitsOfRun } from './waits';
 export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
 const cancelOptions = options({ undo: z.boolean().optional() });
 const retryOptions = options({ limits: limits.optional() });
-const sendOptions = options({ id: z.string().optional() });
+const emitOptions = options({ id: z.string().optional() });
+const sendOptions = options({ ...emitOptions.shape, files: z.unknown().optional() });
 const eventOptions = options({
   after: z.string().optional(),
   follow: z.boolean().optional(),
@@ -74,15 +78,17 @@ export class AgentRun<Output = unknown> {
     return decide(this.#server, this.id, approvalId, decision);
   }
 
-  /** The model reads it before its next call. Two with one `id` count once. A refusal throws SendError. */
-  async send(text: string, options: { id?: string } = {}): Promise<Delivery> {
-    const { id } = check('options of send', sendOptions, options);
-    return send(this.#server, this.id, unlessRefused(parseMessage({ text, id })));
+  /** The model reads it before its next call. Two with one `id` count once. A refusal throws SendError or FileError. */
+  async send(text: string, options: { id?: string; files?: FileInput[] } = {}): Promise<Delivery> {
+    const { id, files: given } = check('options of send', sendOptions, options);
+    const message = unlessRefused(parseMessage({ text, id }));
+    const files = await storeForRun(this.#server, this.id, checkFiles(given));
+    return send(this.#server, this.id, { ...message, ...filesField(files) });
   }
 
   /** Delivers an event to a `waitForEvent` tool, now or when one waits for it. Otherwise as `send`. */
   async emit(event: string, payload?: unknown, options: { id?: string } = {}): Promise<Delivery> {
-    const { id } = check('options of emit', sendOptions, options);
+    const { id } = check('options of emit', emitOptions, options);
     return send(this.#server, this.id, unlessRefused(parseEvent({ event, payload: asJson(payload), id })));
   }
 

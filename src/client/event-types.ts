@@ -1,5 +1,15 @@
 /** What `run.events()` gives. Every event is plain JSON. */
-import type { CallUsage, Json, ModelCall, Note, ReplyProblem, RunEnding, RunErrorCode, ToolNote } from '../protocol';
+import type {
+  CallUsage,
+  FileRef,
+  Json,
+  ModelCall,
+  Note,
+  ReplyProblem,
+  RunEnding,
+  RunErrorCode,
+  ToolNote,
+} from '../protocol';
 
 export interface EventBase {
   /** The run that it happened in. A sub-agent's events carry the sub-agent's id and name. */
@@ -20,6 +30,7 @@ export interface AttemptFailure {
 export interface StartEvent extends EventBase {
   type: 'start';
   input: string;
+  files?: FileRef[];
   thread?: string;
 }
 
@@ -90,7 +101,7 @@ export interface ToolStartEvent extends OfToolCall {
 }
 
 /** The result of a call. */
-export interface ToolEvent extends OfToolCall, Pick<ToolNote, 'status' | 'content' | 'kind' | 'via'> {
+export interface ToolEvent extends OfToolCall, Pick<ToolNote, 'status' | 'content' | 'files' | 'kind' | 'via'> {
   type: 'tool';
   /** Where an error of no known kind was thrown, such as `agents.ts:12`. */
   thrownAt?: string;

@@ -3,6 +3,7 @@ export * from './activities';
 export type * from './approvals';
 export type * from './blobs';
 export * from './decisions';
+export * from './files';
 export type * from './json';
 export * from './labels';
 export type * from './messages';

@@ -1,5 +1,6 @@
 /** What anyone may send to a run or a thread, other than a decision. Nothing about a signal is trusted. */
 import { isDeeper, isObject, jsonBytes } from '../text';
+import { areFileRefs, type FileRef } from './files';
 import type { Json } from './json';
 import { MAX_BYTES } from './sizes';
 
@@ -10,7 +11,7 @@ interface Sent {
   requestId?: string;
 }
 
-export type SentMessage = Sent & { text: string };
+export type SentMessage = Sent & { text: string; files?: FileRef[] };
 export type SentEvent = Sent & { event: string; payload?: Json };
 
 /** A message that is added to a thread from outside. */
@@ -46,7 +47,9 @@ function problemOf(what: string, sent: Record<string, unknown>, fields: string[]
 export function parseMessage(signal: unknown, maxBytes: number = MAX_BYTES.message): SentMessage | MailRefusal {
   const sent = isObject(signal) ? signal : { text: signal };
   if (!isText(sent.text)) return malformed('A message is some text, or an object with `text`.');
-  return problemOf('A message', sent, ['text'], maxBytes) ?? (sent as unknown as SentMessage);
+  if (!areFileRefs(sent.files ?? []))
+    return malformed('The `files` of a message are references, which a client makes.');
+  return problemOf('A message', sent, ['files', 'text'], maxBytes) ?? (sent as unknown as SentMessage);
 }
 
 export function parseEvent(signal: unknown, maxBytes: number = MAX_BYTES.message): SentEvent | MailRefusal {

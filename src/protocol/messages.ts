@@ -1,4 +1,5 @@
 /** The conversation, and how it travels to a worker. */
+import type { FileRef } from './files';
 import type { Json, JsonObject } from './json';
 import type { ReplyProblem } from './run';
 
@@ -35,6 +36,8 @@ export interface AssistantMessage {
     data: Json;
     /** The author could not read what it kept beside earlier messages, so that is not sent again. */
     afresh?: boolean;
+    /** Hashes of files that the author has refused, which it is not sent again. */
+    refusedFiles?: string[];
   };
 }
 
@@ -42,6 +45,7 @@ export interface AssistantMessage {
 export interface TextMessage {
   role: 'user' | 'tool';
   content: string;
+  files?: FileRef[];
   error?: Omit<Failure, 'message'>;
   /** This run's input, which compaction keeps. */
   task?: boolean;

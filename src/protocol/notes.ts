@@ -1,5 +1,6 @@
 /** What only the workflow knows, written into history for `events()`, `show` and the logs. */
 import type { Approval, Decision, IgnoredBecause } from './approvals';
+import type { FileRef } from './files';
 import type { Json } from './json';
 import type { MailRefusal } from './mail';
 import type { FailureKind } from './messages';
@@ -13,6 +14,7 @@ export interface ToolNote {
   status: 'done' | 'failed' | 'unknown';
   /** The result, or the failure's message. */
   content: string;
+  files?: FileRef[];
   kind?: FailureKind;
   /** Where the result came from, when not from running the tool. */
   via?: 'key' | 'reconcile' | 'person' | 'agent';
@@ -42,7 +44,7 @@ export type Note =
       requestId?: string;
     }
   /** The run has accepted a message or an event. */
-  | { type: 'message'; text: string; id?: string; requestId?: string }
+  | { type: 'message'; text: string; files?: FileRef[]; id?: string; requestId?: string }
   | { type: 'emitted'; event: string; payload?: Json; id?: string; requestId?: string }
   | ({ type: 'signal_refused'; signal: 'send' | 'emit'; id?: string; requestId?: string } & MailRefusal)
   /** Its payload does not fit the schema of the tool that waits for it. */

@@ -1,9 +1,10 @@
 /** What history holds of a request to a model, and how the request's messages are made from that. */
 import { clipBytes, jsonBytes } from '../text';
+import { type FileRef, filesField } from './files';
 import type { AssistantMessage, Message } from './messages';
 
 /** The results of an assistant message's calls follow it, in the order of the calls. */
-export type ModelMessage = AssistantMessage | { role: 'user' | 'tool'; content: string };
+export type ModelMessage = AssistantMessage | { role: 'user' | 'tool'; content: string; files?: FileRef[] };
 
 export interface ToolSpec {
   name: string;
@@ -53,8 +54,8 @@ export function messagesOf(
   let failure = 0;
   const messages = all.flatMap((message, index): ModelMessage[] => {
     if (message.role === 'assistant') return [message];
-    const { role, content, error } = message;
-    const text = { role, content: error ? failures[failure++]! : content };
+    const { role, content, error, files } = message;
+    const text = { role, content: error ? failures[failure++]! : content, ...filesField(files) };
     // A model of the user's own may rely on this; Holdfast's adapters see to all turns themselves.
     const afterTool = role === 'user' && all[index - 1]?.role === 'tool';
     return afterTool ? [PAUSED, text] : [text];
@@ -65,8 +66,10 @@ export function messagesOf(
 /** The messages as one text. If it is too long, the longest of them are cut. */
 function asRecord(messages: ModelMessage[], maxBytes: number): string {
   const entries = messages.map((message) => {
-    const calls = message.role === 'assistant' ? (message.calls ?? []) : [];
-    const lines = calls.map(({ name, args }) => `\n[calls ${name}] ${JSON.stringify(args)}`);
+    const lines =
+      message.role === 'assistant'
+        ? (message.calls ?? []).map(({ name, args }) => `\n[calls ${name}] ${JSON.stringify(args)}`)
+        : (message.files ?? []).map(({ name }) => `\n[file] ${JSON.stringify(name)}`);
     return `[${message.role}] ${message.content}${lines.join('')}`;
   });
   let record = entries.join('\n');

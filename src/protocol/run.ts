@@ -1,5 +1,6 @@
 /** What a run takes and gives. These types are public. */
 import type { Approval } from './approvals';
+import type { FileRef } from './files';
 import type { Json } from './json';
 import type { Wait } from './waits';
 
@@ -54,6 +55,7 @@ export interface RunOptions {
 export interface RunInput extends RunOptions {
   agent: string;
   input: string;
+  files?: FileRef[];
 }
 
 export interface TokenCounts {

@@ -3,6 +3,8 @@ import { RawValue } from '@temporalio/common';
 import { check } from '../../agent/definition';
 import { appendedMessages } from '../../agent/run-options';
 import {
+  type FileRef,
+  filesField,
   type JsonObject,
   type Message,
   QUERIES,
@@ -17,6 +19,7 @@ import { ignoreNotFound, type Server } from '../transport/server';
 export interface ConversationMessage {
   role: 'user' | 'assistant' | 'tool';
   content: string;
+  files?: FileRef[];
   /** The calls of an assistant's message. Their results are the next messages, in this order. */
   calls?: { name: string; args: JsonObject }[];
   /** The content is what the model was told of a failed call or an unusable reply. */
@@ -76,5 +79,5 @@ export class AgentThread {
 function shown(message: Message): ConversationMessage {
   const { role, content } = message;
   if (message.role === 'assistant') return { role, content, ...(message.calls && { calls: message.calls }) };
-  return { role, content, ...(message.error && { failed: true }) };
+  return { role, content, ...filesField(message.files), ...(message.error && { failed: true }) };
 }

@@ -1,5 +1,5 @@
 /** What `start` does about the open runs of its thread. */
-import { parseMessage } from '../../protocol';
+import { parseMessage, type SentMessage } from '../../protocol';
 import { AgentRun } from '../agent-run';
 import { SendError } from '../errors';
 import { hasAccepted, send, unlessRefused } from '../send';
@@ -7,10 +7,10 @@ import type { Server } from '../transport/server';
 import { runsAmong, visitorsOf } from './runs';
 
 /** Gives the id of the run that has the message. Undefined if no run took it, so that it can be a new run's input. */
-export async function steer(server: Server, thread: string, text: string, id?: string): Promise<string | undefined> {
-  const message = unlessRefused(parseMessage({ text, id }));
+export async function steer(server: Server, thread: string, sent: SentMessage): Promise<string | undefined> {
+  const message = unlessRefused(parseMessage(sent));
   const { queue = [], left = [] } = (await visitorsOf(server, thread)) ?? {};
-  if (id !== undefined) {
+  if (message.id !== undefined) {
     for (const run of await runsAmong(server, thread, [...left.slice(-1), ...queue], 'all')) {
       if (await hasAccepted(server, run.id, message)) return run.id;
     }

@@ -46,7 +46,7 @@ export interface InvalidCall extends Named {
 }
 
 /** The one result that each call gets. */
-export interface Result extends Pick<ToolNote, 'status' | 'content' | 'kind' | 'via'> {
+export interface Result extends Pick<ToolNote, 'status' | 'content' | 'files' | 'kind' | 'via'> {
   hint?: string;
   /** The worker's name for a message with exactly this content. */
   ref?: string;

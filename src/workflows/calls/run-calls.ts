@@ -1,4 +1,5 @@
 /** Gives each call of a reply exactly one result, on every path. */
+import { filesField } from '../../protocol';
 import { asText, clip, clipBytes } from '../../text';
 import type { Run } from '../run/run';
 import { approvalReasons } from '../waits/approval-reasons';
@@ -110,10 +111,20 @@ function afterApproval(run: Run, { call, outcome, reasons: { earlier } }: Closed
 /** Puts a result into history, the count of repeats and the conversation. */
 async function record(run: Run, call: Call | InvalidCall, result: Result, maxBytes: number): Promise<void> {
   const { status, kind, via, hint } = result;
+  const files = filesField(result.files);
   let { content } = result;
   if (!result.recorded) {
     const cut = clipBytes(content, maxBytes, '[Cut to fit.]');
-    [{ content }] = await run.note({ type: 'tool', callId: call.id, tool: call.tool, status, content: cut, kind, via });
+    [{ content }] = await run.note({
+      type: 'tool',
+      callId: call.id,
+      tool: call.tool,
+      status,
+      content: cut,
+      ...files,
+      kind,
+      via,
+    });
   }
   if (!('error' in call)) {
     run.progress.recordResult(fingerprintOf(call), { ...result, content });
@@ -121,5 +132,5 @@ async function record(run: Run, call: Call | InvalidCall, result: Result, maxByt
   }
   run.ledger.recordNothingInFlight();
   if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint });
-  else run.transcript.append({ role: 'tool', content }, content === result.content ? result.ref : undefined);
+  else run.transcript.append({ role: 'tool', content, ...files }, content === result.content ? result.ref : undefined);
 }

@@ -1,5 +1,5 @@
 /** What comes before the loop. */
-import { type Inheritance, type RunPolicy, taskOf, type WaitOutcome } from '../../protocol';
+import { filesField, type Inheritance, type RunPolicy, taskOf, type WaitOutcome } from '../../protocol';
 import { watchOutcomes } from '../effects/outcomes';
 import { BOOKKEEPING } from '../policy/schedule';
 import { takeTurn } from '../thread/turn';
@@ -44,7 +44,8 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
   if (refusal) return refusal;
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
   const task = run.hasLeftInput ? `${GO_ON_WITH_EARLIER} ${JSON.stringify(taskOf(input.input))}` : input.input;
-  if (!run.hasBegun) run.transcript.append({ role: 'user', content: task, task: true });
+  const files = filesField(run.hasLeftInput ? undefined : input.files);
+  if (!run.hasBegun) run.transcript.append({ role: 'user', content: task, ...files, task: true });
   run.isReopening = false;
   return undefined;
 }

@@ -1,5 +1,5 @@
 /** What a run leaves to its thread. It is the argument of a signal, so its wording decides nothing in a replay. */
-import { type Message, type ThreadLeave, type ThreadMessage, usageBeyond } from '../../protocol';
+import { filesField, type Message, type ThreadLeave, type ThreadMessage, usageBeyond } from '../../protocol';
 import { newestWithin } from '../policy/compaction';
 import type { Conclusion } from '../run/conclusion';
 import type { Run } from '../run/run';
@@ -23,18 +23,17 @@ export function leaveOf(run: Run, ended: Ended): ThreadLeave {
 /** A message that is left as it is stays the same object. */
 export function conversationLeft(run: Run, { code }: Ended): Message[] {
   const { messages } = run.transcript;
+  const unheard: Message[] = run.mailbox.messages;
   const wasRefused = code === 'content_filtered' || code === 'model_refused';
-  return newestWithin([...(wasRefused ? withoutRefused(messages) : messages), ...unheard(run)], run.rules).map(
-    (message) => (message.role === 'user' && message.task ? { ...message, task: undefined } : message),
+  return newestWithin([...(wasRefused ? withoutRefused(messages) : messages), ...unheard], run.rules).map((message) =>
+    message.role === 'user' && message.task ? { ...message, task: undefined } : message,
   );
 }
-
-const unheard = ({ mailbox }: Run): ThreadMessage[] => mailbox.messages.map((content) => ({ role: 'user', content }));
 
 /** A run that is cancelled in the queue has said nothing itself, and what was said to it stays. */
 function saidBeforeTurn(run: Run, { status }: Ended): ThreadMessage[] | undefined {
   if (status !== 'cancelled' || run.phase !== 'queued' || run.isReopening) return undefined;
-  return [{ role: 'user', content: run.input.input }, ...unheard(run)];
+  return [{ role: 'user', content: run.input.input, ...filesField(run.input.files) }, ...run.mailbox.messages];
 }
 
 /** The provider would refuse each later turn too. It has accepted all that comes before its last reply. */

@@ -48,5 +48,5 @@ function refuse(run: Run, signal: 'send' | 'emit', value: unknown, refusal: Mail
 /** Puts the messages that have come into the conversation. */
 export function hearMessages({ mailbox, transcript, progress }: Run): void {
   if (mailbox.hasNews) progress.recordNews();
-  for (const content of mailbox.takeMessages()) transcript.append({ role: 'user', content });
+  for (const message of mailbox.takeMessages()) transcript.append(message);
 }

@@ -1,10 +1,16 @@
-import type { Inheritance, KeptEvent, MailRefusal, SentMessage } from '../../protocol';
+import type { FileRef, Inheritance, KeptEvent, MailRefusal, SentMessage } from '../../protocol';
 import { hash, jsonBytes } from '../../text';
 import type { Setting } from '../run/setting';
 
+interface UserMessage {
+  role: 'user';
+  content: string;
+  files?: FileRef[];
+}
+
 export interface SavedMail {
-  /** Those that the model has not read, oldest first. */
-  messages: string[];
+  /** Those that the model has not read, oldest first. One with no files is its text alone. */
+  messages: (string | UserMessage)[];
   events: KeptEvent[];
   /** Hashes of the latest ids. */
   seen: string[];
@@ -33,8 +39,8 @@ export class Mailbox {
     return { ...this.state };
   }
 
-  get messages(): readonly string[] {
-    return this.state.messages;
+  get messages(): UserMessage[] {
+    return this.state.messages.map((each) => (typeof each === 'string' ? { role: 'user', content: each } : each));
   }
 
   get hasMessages(): boolean {
@@ -46,8 +52,8 @@ export class Mailbox {
     return this.hasMessages || this.wasAnswered;
   }
 
-  addMessage({ text, id }: SentMessage): MailRefusal | undefined {
-    const messages = [...this.state.messages, text];
+  addMessage({ text, files, id }: SentMessage): MailRefusal | undefined {
+    const messages = [...this.state.messages, files?.length ? { role: 'user' as const, content: text, files } : text];
     const refusal = this.admit(id ? hash(id) : undefined, messages, 'messages that it has not read');
     if (!refusal) this.state.messages = messages;
     return refusal;
@@ -65,18 +71,17 @@ export class Mailbox {
     this.state.events = [...events, ...this.state.events];
   }
 
-  takeMessages(): string[] {
-    const { messages } = this.state;
+  takeMessages(): UserMessage[] {
+    const { messages } = this;
     this.state.messages = [];
     this.wasAnswered = false;
     return messages;
   }
 
-  takeAnswer(): string {
-    const [answer, ...later] = this.state.messages;
-    this.state.messages = later;
+  /** The oldest message has answered a question. */
+  recordAnswer(): void {
+    this.state.messages = this.state.messages.slice(1);
     this.wasAnswered = true;
-    return answer!;
   }
 
   eventNamed(name: string): KeptEvent | undefined {

@@ -1,5 +1,12 @@
 /** The waits that a tool asks for: an answer, an event or a time. */
-import type { KeptEvent, ToolWait, ToolWaitSubject, Wait, WaitOutcome } from '../../protocol';
+import {
+  filesField,
+  type KeptEvent,
+  type ToolWait,
+  type ToolWaitSubject,
+  type Wait,
+  type WaitOutcome,
+} from '../../protocol';
 import { jsonBytes } from '../../text';
 import { type Call, failed, notRun, OVERTAKEN, type Result } from '../calls/call';
 import { BOOKKEEPING } from '../policy/schedule';
@@ -46,8 +53,11 @@ async function untilEnded(
     return ['timeout', done(`Waited for ${wanted(subject, wait)} ${span}, and timed out: none came.`)];
   }
   // An answer that is too long for this call's result reaches the model as a message.
-  if (subject.type === 'question' && jsonBytes(mailbox.messages[0]) <= maxBytes)
-    return ['over', done(mailbox.takeAnswer())];
+  const { content, files } = mailbox.messages[0]!;
+  if (subject.type === 'question' && jsonBytes(content) + jsonBytes(files) <= maxBytes) {
+    mailbox.recordAnswer();
+    return ['over', { ...done(content), ...filesField(files) }];
+  }
   return [
     'woken',
     done(`Waited for ${wanted(subject, wait)} ${span}, when a message ended the wait early. It follows.`),
