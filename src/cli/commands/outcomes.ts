@@ -4,8 +4,8 @@ import { type FilterFlags, filterOf, type PageFlags, sayHowToGoOn, toRead } from
 import { flat } from '../render/format';
 import { outcomeCard } from '../render/outcome-card';
 import { print, printJson, printLines, say } from '../render/terminal';
-import { mentionOthers } from '../session/foreground';
-import { agentsFromFile, builtInAgents, serves, withWorker } from '../session/local-worker';
+import { agentsFromFile, builtInAgents, serves } from '../session/local-worker';
+import { withWorkerFor } from '../session/other-runs';
 import { ownerOf } from '../session/queues';
 import { hasRuns, withRuns } from '../session/temporal';
 import { osUser } from '../session/user';
@@ -61,6 +61,5 @@ const withWorkerOf = <Value>(id: string, { agents }: Flags, work: (client: Agent
       say(flat(`This takes a worker of "${agent}". If none runs, name the agent's file with --agents.`), 'dim');
       return work(client);
     }
-    await mentionOthers(client, taskQueue);
-    return withWorker(temporal, localAgents, taskQueue, () => work(client));
+    return withWorkerFor({ client, temporal, localAgents, taskQueue }, [], () => work(client));
   });

@@ -9,7 +9,8 @@ import { EXIT, explain, UsageError } from '../exit';
 import { clipLine, count, line, table, time } from '../render/format';
 import { printJson, printLines, say } from '../render/terminal';
 import { catchInterrupts } from '../session/interrupt';
-import { agentsFromFile, builtInAgents, type LocalAgents, serves, withWorker } from '../session/local-worker';
+import { agentsFromFile, builtInAgents, type LocalAgents, serves } from '../session/local-worker';
+import { withWorkerFor } from '../session/other-runs';
 import type { WorkerFlags } from '../session/pick-up';
 import { canAsk, confirm } from '../session/prompt';
 import { ownerOf } from '../session/queues';
@@ -82,7 +83,7 @@ async function retryOnQueue(batch: Batch, taskQueue: string, runs: RunSummary[])
 
   const retryAll = () => Promise.all(runs.map(({ id }) => limit(retryOne, id)));
   if (!localAgents) return retryAll();
-  return withWorker(temporal, localAgents, taskQueue, async () => {
+  return withWorkerFor({ client, temporal, localAgents, taskQueue }, runs.map(({ id }) => id), async () => {
     const outcomes = await retryAll();
     say('This command is their worker, until each has ended or waits.', 'dim');
     for (const each of outcomes) if (each.retried) each.state = await stateAtRest(client.get(each.runId), signal);

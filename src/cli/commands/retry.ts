@@ -31,7 +31,7 @@ export async function retry(id: string | undefined, flags: Flags): Promise<void>
     // A worker would carry other runs on, so none is started for a retry that is sure to be refused.
     const mayGoOn = endedAt && state !== 'completed';
     const localAgents = mayGoOn ? await agentsToPickUp(client, temporal, summary, flags) : undefined;
-    await runInForeground({ temporal, client, agent, taskQueue, localAgents, json }, async () => {
+    await runInForeground({ temporal, client, agent, taskQueue, localAgents, id: run.id, json }, async () => {
       await run.retry({ limits });
       return run;
     });

@@ -1,28 +1,18 @@
-import { misnamedTools } from '../../agent/agent';
-import { check } from '../../agent/definition';
-import { runInput } from '../../agent/run-options';
 import type { AgentClient } from '../../client';
 import type { Labels, OnLimit, RunContext, RunOptions } from '../../protocol';
-import { DEFAULT_FILE } from '../session/agents-file';
-import { runInForeground, resumeCommand } from '../session/foreground';
+import { type AgentFlags, checkRun, chooseAgent } from '../session/choose-agent';
+import { fileFlags, runInForeground, resumeCommand } from '../session/foreground';
 import { setting } from '../session/env';
 import { UsageError } from '../exit';
 import { type LimitFlags, limitsOf } from '../limit-flags';
-import { openRuns, privateQueue } from '../session/queues';
-import { builtInAgents, agentsFromFile, pickAgent, serves, type LocalAgents } from '../session/local-worker';
+import { isPrivate, openRuns, ownerOf, privateQueue, queueOfThread } from '../session/queues';
+import { serves, type LocalAgents } from '../session/local-worker';
 import { type Temporal, withClient } from '../session/temporal';
+import { command } from '../render/format';
 import { print, printJson, say } from '../render/terminal';
 import { hasWorker, noWorker, requireWorker } from '../session/watchdog';
-import { requireEndpoint, workspaceAgentName } from '../session/workspace-agent';
 
-export interface RunFlags extends LimitFlags {
-  /** False for `--no-agents`. */
-  agents?: string | false;
-  agent?: string;
-  model?: string;
-  api?: string;
-  worker?: boolean;
-  taskQueue?: string;
+export interface RunFlags extends AgentFlags, LimitFlags {
   id?: string;
   thread?: string;
   label?: Labels;
@@ -38,10 +28,7 @@ export async function run(input: string, flags: RunFlags): Promise<void> {
   const { id, detach, json } = flags;
   const { agent, localAgents } = await chooseAgent(flags);
   const options = optionsOf(flags);
-  check('run', runInput, { agent, input, ...options });
-  const known = localAgents?.agents.find(({ name }) => name === agent);
-  const problem = known && misnamedTools(known, options);
-  if (problem) throw new UsageError(problem);
+  checkRun({ agent, localAgents }, { input, ...options });
 
   await withClient(async (client, temporal) => {
     const taskQueue = await queueOf(client, temporal, localAgents, flags);
@@ -58,48 +45,39 @@ export async function run(input: string, flags: RunFlags): Promise<void> {
       );
     }
     if (!localAgents) await requireWorker(client, taskQueue, agent);
+    else if (flags.thread !== undefined) await refuseIfInterrupted(client, flags.thread, taskQueue, localAgents);
     await runInForeground({ temporal, client, agent, taskQueue, localAgents, json }, begin);
   });
 }
 
-async function chooseAgent({
-  agents,
-  agent,
-  model,
-  api,
-  worker,
-  taskQueue,
-}: RunFlags): Promise<{ agent: string; localAgents?: LocalAgents }> {
-  if (worker === false) {
-    if (agent === undefined) throw new UsageError('With --no-worker, name the agent with --agent.');
-    return { agent };
-  }
-  const localAgents = agents === false ? undefined : await agentsFromFile(agents);
-  if (localAgents && (model ?? api) !== undefined) {
-    const flag = model === undefined ? '--api' : '--model';
-    throw new UsageError(
-      `${localAgents.file} sets its own models. For the built-in agent with ${flag}, add --no-agents.`,
-    );
-  }
-  if (localAgents) return { agent: pickAgent(localAgents, agent), localAgents };
-  if (agent !== undefined) return { agent };
+async function queueOf(client: AgentClient, temporal: Temporal, localAgents: LocalAgents | undefined, flags: RunFlags) {
+  const { thread, detach } = flags;
+  const isBuiltIn = localAgents && !localAgents.file;
+  const named = flags.taskQueue ?? setting('HOLDFAST_TASK_QUEUE');
+  if (!localAgents || (!isBuiltIn && (named || detach))) return named ?? client.taskQueue;
 
-  if (taskQueue) throw new UsageError('The built-in agent has a task queue of its own. Use --task-queue with --agent.');
-  requireEndpoint();
-  if (agents === undefined) say(`There is no ${DEFAULT_FILE} here, so the built-in agent works on this folder.`, 'dim');
-  const name = workspaceAgentName({ model, api });
-  return { agent: name, localAgents: builtInAgents(name) };
+  const begunOn = thread === undefined ? undefined : await queueOfThread(client, thread);
+  if (begunOn && isPrivate(begunOn) && ownerOf(temporal, begunOn) === 'this folder') return begunOn;
+  if (isBuiltIn || !temporal.embedded) return privateQueue(temporal, thread);
+
+  // The default queue is best, since `holdfast worker` can carry the run on there. But this worker would carry on the
+  // runs that are open on it, so only a thread that is used there joins them, and only if it has all their agents.
+  const open = await openRuns(client, client.taskQueue);
+  const isUsedThere = thread !== undefined && (begunOn !== undefined || (await hasWorker(client, client.taskQueue)));
+  const mayJoin = open.every(({ agent }) => isUsedThere && serves(localAgents, agent));
+  return mayJoin ? client.taskQueue : privateQueue(temporal, thread);
 }
 
-async function queueOf(client: AgentClient, temporal: Temporal, localAgents: LocalAgents | undefined, flags: RunFlags) {
-  if (localAgents && !localAgents.file) return privateQueue(temporal, localAgents);
-  const named = flags.taskQueue ?? setting('HOLDFAST_TASK_QUEUE');
-  if (!localAgents || named || flags.detach) return named ?? client.taskQueue;
-  // The default queue is best, since `holdfast worker` can carry the run on there. It is safe only if this worker
-  // has the agent of every run that is open on it: it would fail the others.
-  const servesAllOpenRuns =
-    temporal.embedded && (await openRuns(client, client.taskQueue)).every(({ agent }) => serves(localAgents, agent));
-  return servesAllOpenRuns ? client.taskQueue : privateQueue(temporal, localAgents);
+/** The new run would wait for its turn, and its worker would carry the interrupted one on. */
+async function refuseIfInterrupted(client: AgentClient, thread: string, taskQueue: string, localAgents: LocalAgents) {
+  if (!isPrivate(taskQueue) || (await hasWorker(client, taskQueue))) return;
+  for await (const { id, endedAt } of client.list({ thread, limit: 1 })) {
+    if (endedAt || (await client.get(id).describe()).endedAt) return;
+    throw new UsageError(
+      `Thread "${thread}" has an interrupted run. Pick it up or end it first:\n` +
+        `  ${resumeCommand(id, localAgents)}\n  ${command('cancel', [id], fileFlags(localAgents))}`,
+    );
+  }
 }
 
 function optionsOf(flags: RunFlags): RunOptions {

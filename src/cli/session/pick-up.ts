@@ -1,10 +1,10 @@
 import type { AgentClient, RunSummary } from '../../client';
 import { UsageError } from '../exit';
+import { requireSetUp } from './choose-agent';
 import { agentsFromFile, builtInAgents, type LocalAgents, pickAgent } from './local-worker';
 import { ownerOf } from './queues';
 import type { Temporal } from './temporal';
 import { requireWorker } from './watchdog';
-import { requireEndpoint } from './workspace-agent';
 
 export interface WorkerFlags {
   agents?: string;
@@ -23,7 +23,7 @@ export async function agentsToPickUp(
     throw new UsageError(`Run "${id}" works in another folder or on another machine. Pick it up there.`);
   }
   if (localAgents?.file) pickAgent(localAgents, agent);
-  else if (localAgents) requireEndpoint();
+  else if (localAgents) await requireSetUp(agent);
   else await requireWorker(client, taskQueue, agent);
   return localAgents;
 }

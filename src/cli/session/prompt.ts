@@ -79,6 +79,13 @@ export const askAtTerminal: Decider = (approval, signal) =>
     }
   });
 
+/** Whether only the tool's `needsApproval` holds the call back, and nothing suggests that it may be a repeat. */
+export const isRoutine = ({ why, explanation, decisions }: Approval): boolean =>
+  why === 'policy' && explanation.endsWith(' needs approval.') && decisions.includes('approve');
+
+export const approveRoutine: Decider = async (approval, signal) =>
+  isRoutine(approval) ? { type: 'approve', by: osUser(), reason: '--yes' } : askAtTerminal(approval, signal);
+
 async function complete(type: DecisionType, ask: Ask): Promise<Decision | undefined> {
   switch (type) {
     case 'approve':

@@ -1,13 +1,12 @@
 /**
- * Gives a command's worker a task queue of its own. A tool works in the folder of the worker that takes its call, so
- * that worker must not take the calls of runs from other folders.
+ * Gives a command's worker a task queue of its own. A worker takes the calls of every run on its queue, and a tool works
+ * in that worker's folder. So the queue must hold no run from another folder, and none that was left interrupted.
  */
+import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import path from 'node:path';
 import type { AgentClient } from '../../client';
-import { MEMO_KEY, type RunMemo, WORKFLOWS } from '../../protocol';
+import { MEMO_KEY, type RunMemo, threadWorkflowId, WORKFLOWS } from '../../protocol';
 import { hash } from '../../text';
-import type { LocalAgents } from './local-worker';
 import type { Temporal } from './temporal';
 
 const PRIVATE = 'holdfast-folder-';
@@ -16,11 +15,25 @@ const EMBEDDED = `${PRIVATE}local-`;
 const HERE = `${PRIVATE}${hash(`${hostname()} ${process.cwd()}`)}-`;
 const MAX_OPEN_RUNS = 50;
 
-export const privateQueue = ({ embedded }: Temporal, { file }: LocalAgents): string =>
-  (embedded ? EMBEDDED : HERE) + (file ? hash(path.relative('.', file)) : 'workspace');
+/** For one run, or for the runs of one thread, since a thread needs a worker on the queue where it began. */
+export const privateQueue = ({ embedded }: Temporal, thread?: string): string =>
+  (embedded ? EMBEDDED : HERE) + (thread === undefined ? randomBytes(8).toString('hex') : `thread-${hash(thread)}`);
+
+export const isPrivate = (taskQueue: string): boolean => taskQueue.startsWith(PRIVATE);
+
+/** Undefined if the thread has not begun. */
+export async function queueOfThread({ temporal }: AgentClient, thread: string): Promise<string | undefined> {
+  try {
+    const { taskQueue, closeTime } = await temporal.workflow.getHandle(threadWorkflowId(thread)).describe();
+    return closeTime ? undefined : taskQueue;
+  } catch (error) {
+    if ((error as Error).name === 'WorkflowNotFoundError') return undefined;
+    throw error;
+  }
+}
 
 export function ownerOf({ embedded }: Temporal, taskQueue: string): 'this folder' | 'another folder' | 'deployment' {
-  if (!taskQueue.startsWith(PRIVATE)) return embedded ? 'this folder' : 'deployment';
+  if (!isPrivate(taskQueue)) return embedded ? 'this folder' : 'deployment';
   const isOurs = taskQueue.startsWith(HERE) || (embedded && taskQueue.startsWith(EMBEDDED));
   return isOurs ? 'this folder' : 'another folder';
 }

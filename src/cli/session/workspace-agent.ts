@@ -1,4 +1,4 @@
-/** The agent of a folder that has no agents file. Its name holds its model and API, so any later command can rebuild it. */
+/** The agent of a folder that has no agents file. Its name holds all its settings, so any later command can rebuild it. */
 import { z } from 'zod';
 import { type Agent, defineAgent } from '../../agent/agent';
 import { check } from '../../agent/definition';
@@ -8,27 +8,48 @@ import { openai } from '../../models/openai/openai';
 import { workspaceTools } from '../../tools/workspace';
 import { setting } from './env';
 import { UsageError } from '../exit';
+import { workspaceInstructions } from './workspace-instructions';
 
-const NAME = /^workspace(?:\+(chat|responses))?:(.*)$/s;
+export interface WorkspaceFlags {
+  model?: string;
+  api?: string;
+  sandbox?: boolean;
+  allowNetwork?: boolean;
+}
+
+const NAME = /^workspace(?:\+(chat|responses))?(\+sandbox(\+network)?)?:(.*)$/s;
 const apiName = z.enum(['chat', 'responses']).optional();
-const INSTRUCTIONS = `You work in a folder on the user's computer, through your tools. Paths are relative to that folder.
-Look before you act: list, search and read. Make the smallest change that does the task, and check it when you can.
-End with a short answer that names the files which matter. Say so if you could not finish.`;
+/** Reading, editing and testing take a call each, so a change to a few files passes the usual 25. */
+const MODEL_CALLS = 200;
 
 const agents = new Map<string, Agent>();
 
-export function workspaceAgentName(flags: { model?: string; api?: string }): string {
+export function workspaceAgentName(flags: WorkspaceFlags): string {
   const fallback = setting('OPENAI_BASE_URL') ? DEFAULT_MODEL_ELSEWHERE : DEFAULT_MODEL;
   const model = flags.model ?? setting('OPENAI_MODEL') ?? fallback;
   const api = flags.api ?? check('HOLDFAST_MODEL_API', apiName, setting('HOLDFAST_MODEL_API'));
-  return api ? `workspace+${api}:${model}` : `workspace:${model}`;
+  const sandbox = flags.sandbox && (flags.allowNetwork ? 'sandbox+network' : 'sandbox');
+  return `${['workspace', api, sandbox].filter(Boolean).join('+')}:${model}`;
+}
+
+/** Undefined for the name of any other agent. */
+export function settingsOf(name: string): (WorkspaceFlags & { model: string }) | undefined {
+  const [, api, sandbox, network, model] = NAME.exec(name) ?? [];
+  return model === undefined ? undefined : { model, api, sandbox: Boolean(sandbox), allowNetwork: Boolean(network) };
 }
 
 export function workspaceAgent(name: string): Agent | undefined {
-  const [, api, modelName] = NAME.exec(name) ?? [];
-  if (modelName !== undefined && !agents.has(name)) {
-    const model = openai(modelName, { stream: true, api: apiName.parse(api) });
-    agents.set(name, defineAgent({ name, instructions: INSTRUCTIONS, model, tools: workspaceTools({ root: '.' }) }));
+  const settings = settingsOf(name);
+  if (settings && !agents.has(name)) {
+    const { model, api, sandbox, allowNetwork } = settings;
+    const agent = defineAgent({
+      name,
+      instructions: workspaceInstructions,
+      model: openai(model, { stream: true, api: apiName.parse(api) }),
+      tools: workspaceTools({ root: '.', ...(sandbox && { sandbox: { network: allowNetwork } }) }),
+      limits: { modelCalls: MODEL_CALLS },
+    });
+    agents.set(name, agent);
   }
   return agents.get(name);
 }

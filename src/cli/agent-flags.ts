@@ -1,0 +1,36 @@
+/** The flags that `run` and `chat` share. */
+import { type Command, Option } from 'commander';
+import { DEFAULT_MODEL } from '../models/default-model';
+import * as parse from './parsers';
+import { inert } from './render/terminal';
+
+export const AGENTS = ['--agents <file>', 'a TypeScript or JavaScript file of agents (default: ./agents.ts)'] as const;
+
+export const withAgentFlags = (command: Command, agent: string): Command =>
+  command
+    .optionsGroup('Agent:')
+    .option(...AGENTS)
+    .option('--no-agents', 'use the built-in agent, which works on this folder, even if ./agents.ts exists')
+    .option('--agent <name>', agent, parse.text)
+    .addOption(
+      new Option('--model <name>', `the built-in agent's model (default: OPENAI_MODEL, else ${DEFAULT_MODEL} at OpenAI)`)
+        .argParser(parse.text)
+        .conflicts('agent'),
+    )
+    .addOption(
+      new Option('--api <api>', "the built-in agent's API (default: HOLDFAST_MODEL_API, else the one its model needs)")
+        .choices(['chat', 'responses'])
+        .conflicts('agent'),
+    )
+    .option('--sandbox', "the built-in agent's commands write only in this folder, and read no secrets")
+    .option('--allow-network', 'let sandboxed commands use the network');
+
+/** Text that starts with a dash is taken for an option, unless `--` comes before it. */
+export const withDashHint = (command: Command): Command =>
+  command.configureOutput({
+    outputError(message, write) {
+      const mayBeText = message.includes('unknown option') && !message.includes('Did you mean');
+      const hint = `Text that starts with a dash goes last, after --: holdfast ${command.name()} [options] -- "-the text"\n`;
+      write(inert(message) + (mayBeText ? hint : ''));
+    },
+  });
