@@ -13,7 +13,10 @@ export const withAgentFlags = (command: Command, agent: string): Command =>
     .option('--no-agents', 'use the built-in agent, which works on this folder, even if ./agents.ts exists')
     .option('--agent <name>', agent, parse.text)
     .addOption(
-      new Option('--model <name>', `the built-in agent's model (default: OPENAI_MODEL, else ${DEFAULT_MODEL} at OpenAI)`)
+      new Option(
+        '--model <name>',
+        `the built-in agent's model (default: OPENAI_MODEL, else ${DEFAULT_MODEL} at OpenAI)`,
+      )
         .argParser(parse.text)
         .conflicts('agent'),
     )

@@ -1,9 +1,9 @@
 /** Every command and flag. A command's code is loaded only when it runs, since Temporal's SDK is slow to load. */
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
-import { DEFAULT_MODEL } from '../models/default-model';
 import type { Json } from '../protocol';
 import { loadEnv } from './session/env';
+import { AGENTS, withAgentFlags, withDashHint } from './agent-flags';
 import { withFilterFlags, withPageFlags } from './filter-flags';
 import { withLimitFlags } from './limit-flags';
 import * as parse from './parsers';
@@ -30,28 +30,31 @@ Exit codes: 0 completed, 1 failed, 2 wrong usage, 3 stopped at a limit, 130 inte
 
 const command = (usage: string, description: string) =>
   program.command(usage).description(description).option('--json', 'print the result as JSON');
-const AGENTS = ['--agents <file>', 'a TypeScript or JavaScript file of agents (default: ./agents.ts)'] as const;
 const TASK_QUEUE = ['--task-queue <name>', 'default: HOLDFAST_TASK_QUEUE, else holdfast', parse.text] as const;
 const SINCE = ['--since <when>', 'only runs started since then, such as 24h or 2025-01-31', parse.since] as const;
 
 program.commandsGroup('Run:');
 
-const runCommand = command('run <task>', 'run an agent, starting a server and a worker as needed')
+const CONTEXT = ['--context <json>', 'an object for instructions, tools and middleware', parse.jsonObject] as const;
+
+const chatCommand = withDashHint(program.command('chat [message]').description('talk with an agent in this folder'));
+
+withAgentFlags(chatCommand, "one of the file's agents")
+  .option('--no-sandbox', "run the built-in agent's commands with all your rights (default: sandboxed)")
+  .optionsGroup('Chat:')
+  .option('-c, --continue', "pick this folder's last chat up")
+  .addOption(new Option('--thread <id>', 'pick an earlier chat up').argParser(parse.text).conflicts('continue'))
+  .option('-y, --yes', 'approve every call')
+  .option(...CONTEXT);
+
+withLimitFlags(chatCommand, "Limits of each turn, in place of the agent's:").action(
+  async (message: string | undefined, flags: object) => (await import('./commands/chat.js')).chat(message, flags),
+);
+
+const runCommand = withDashHint(command('run <task>', 'run an agent, starting a server and a worker as needed'));
+
+withAgentFlags(runCommand, "one of the file's agents, or one that a worker elsewhere serves")
   .showHelpAfterError('Usage: holdfast run "the task, in quotes" [options]')
-  .optionsGroup('Agent:')
-  .option(...AGENTS)
-  .option('--no-agents', 'use the built-in agent, which works on this folder, even if ./agents.ts exists')
-  .option('--agent <name>', "one of the file's agents, or one that a worker elsewhere serves", parse.text)
-  .addOption(
-    new Option('--model <name>', `the built-in agent's model (default: OPENAI_MODEL, else ${DEFAULT_MODEL} at OpenAI)`)
-      .argParser(parse.text)
-      .conflicts('agent'),
-  )
-  .addOption(
-    new Option('--api <api>', "the built-in agent's API (default: HOLDFAST_MODEL_API, else the one its model needs)")
-      .choices(['chat', 'responses'])
-      .conflicts('agent'),
-  )
   .option('--no-worker', 'leave the run to workers elsewhere')
   .option(...TASK_QUEUE)
   .optionsGroup('Run:')
@@ -59,9 +62,9 @@ const runCommand = command('run <task>', 'run an agent, starting a server and a 
   .option('--thread <id>', 'continue this conversation', parse.text)
   .option('--label <name=value>', 'a label to find the run by; may be repeated', parse.label)
   .option('--detach', 'print the id and leave; the run needs a worker, or `resume`')
-  .option('-y, --yes', 'approve every call; commands are not sandboxed')
+  .option('-y, --yes', 'approve every call; without --sandbox, commands have all your rights')
   .option('--allow-tools <names>', 'offer only these tools, separated by commas', parse.names)
-  .option('--context <json>', 'an object for instructions, tools and middleware', parse.jsonObject);
+  .option(...CONTEXT);
 
 withLimitFlags(runCommand, "Limits, each in place of the agent's:")
   .addOption(new Option('--on-limit <action>', 'what a limit does').choices(['answer', 'stop', 'fail']))
@@ -70,6 +73,7 @@ withLimitFlags(runCommand, "Limits, each in place of the agent's:")
 command('resume <run>', 'pick an interrupted run up')
   .option(...AGENTS)
   .option('--no-worker', 'only follow it; its workers are elsewhere')
+  .option('-y, --yes', 'approve every call, for as long as this command runs')
   .action(async (id: string, flags: object) => (await import('./commands/resume.js')).resume(id, flags));
 
 const retryCommand = command('retry [run]', 'continue a failed, stopped or cancelled run from its last step')
@@ -99,7 +103,7 @@ program.commandsGroup('Answer:');
 
 const ONCE = ['--id <id>', 'two with the same id count once', parse.text] as const;
 
-command('send <run> <text>', 'say something to a run, or answer its question')
+withDashHint(command('send <run> <text>', 'say something to a run, or answer its question'))
   .option(...ONCE)
   .action(async (id: string, text: string, flags: object) =>
     (await import('./commands/send.js')).send(id, text, flags),

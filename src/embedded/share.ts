@@ -49,7 +49,7 @@ export async function useEmbeddedServer(folder: string, options: EmbeddedOptions
 const differs = (wanted: number | undefined, endpoint: string) => Boolean(wanted) && !endpoint.endsWith(`:${wanted}`);
 
 /** Histories hold prompts and the contents of files, so neither git nor another user gets them. */
-function prepareHome(folder: string): string {
+export function prepareHome(folder: string): string {
   const home = homeOf(folder);
   try {
     fs.mkdirSync(home, { recursive: true, mode: 0o700 });

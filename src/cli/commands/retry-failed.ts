@@ -83,12 +83,16 @@ async function retryOnQueue(batch: Batch, taskQueue: string, runs: RunSummary[])
 
   const retryAll = () => Promise.all(runs.map(({ id }) => limit(retryOne, id)));
   if (!localAgents) return retryAll();
-  return withWorkerFor({ client, temporal, localAgents, taskQueue }, runs.map(({ id }) => id), async () => {
-    const outcomes = await retryAll();
-    say('This command is their worker, until each has ended or waits.', 'dim');
-    for (const each of outcomes) if (each.retried) each.state = await stateAtRest(client.get(each.runId), signal);
-    return outcomes;
-  });
+  return withWorkerFor(
+    { client, temporal, localAgents, taskQueue },
+    runs.map(({ id }) => id),
+    async () => {
+      const outcomes = await retryAll();
+      say('This command is their worker, until each has ended or waits.', 'dim');
+      for (const each of outcomes) if (each.retried) each.state = await stateAtRest(client.get(each.runId), signal);
+      return outcomes;
+    },
+  );
 }
 
 /** A deployment's queue is left to its own workers. */

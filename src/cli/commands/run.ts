@@ -5,7 +5,7 @@ import { fileFlags, runInForeground, resumeCommand } from '../session/foreground
 import { setting } from '../session/env';
 import { UsageError } from '../exit';
 import { type LimitFlags, limitsOf } from '../limit-flags';
-import { isPrivate, openRuns, ownerOf, privateQueue, queueOfThread } from '../session/queues';
+import { isPrivate, openRunOf, openRuns, ownerOf, privateQueue, queueOfThread } from '../session/queues';
 import { serves, type LocalAgents } from '../session/local-worker';
 import { type Temporal, withClient } from '../session/temporal';
 import { command } from '../render/format';
@@ -70,14 +70,12 @@ async function queueOf(client: AgentClient, temporal: Temporal, localAgents: Loc
 
 /** The new run would wait for its turn, and its worker would carry the interrupted one on. */
 async function refuseIfInterrupted(client: AgentClient, thread: string, taskQueue: string, localAgents: LocalAgents) {
-  if (!isPrivate(taskQueue) || (await hasWorker(client, taskQueue))) return;
-  for await (const { id, endedAt } of client.list({ thread, limit: 1 })) {
-    if (endedAt || (await client.get(id).describe()).endedAt) return;
-    throw new UsageError(
-      `Thread "${thread}" has an interrupted run. Pick it up or end it first:\n` +
-        `  ${resumeCommand(id, localAgents)}\n  ${command('cancel', [id], fileFlags(localAgents))}`,
-    );
-  }
+  const open = isPrivate(taskQueue) && (await openRunOf(client, thread));
+  if (!open || (await hasWorker(client, taskQueue))) return;
+  throw new UsageError(
+    `Thread "${thread}" has an interrupted run. Pick it up or end it first:\n` +
+      `  ${resumeCommand(open.id, localAgents)}\n  ${command('cancel', [open.id], fileFlags(localAgents))}`,
+  );
 }
 
 function optionsOf(flags: RunFlags): RunOptions {

@@ -1,12 +1,22 @@
 /** What a person is shown before deciding. Nothing here is cut. */
-import { allowedDecisions, type Approval, type DecisionType } from '../../protocol';
+import { allowedDecisions, type Approval, type DecisionType, type Json, type JsonObject } from '../../protocol';
 import { block, command, line, time } from './format';
 import type { Line } from './terminal';
+import { wholeDiffOf } from './workspace-calls';
 
 const diffStyle = (row: string) => (row.startsWith('+') ? 'green' : row.startsWith('-') ? 'red' : undefined);
 
+export const diffLines = (diff: string): Line[] => block(diff, diffStyle);
+
+/** A diff has the text of an edit, which need not be read twice. */
+function argumentsToShow(approval: Approval): Json {
+  if (!wholeDiffOf(approval)) return approval.args;
+  const { content, old_text, new_text, ...rest } = approval.args as JsonObject;
+  return rest;
+}
+
 export function card(approval: Approval): Line[] {
-  const { id, runId, agent, tool, args, preview, why, explanation, problem, expiresAt, truncated } = approval;
+  const { id, runId, agent, tool, preview, why, explanation, problem, expiresAt, truncated } = approval;
   const { task, said, approvers } = approval;
   return [
     line(`Approval ${id}: ${agent} wants to call ${tool}`, 'bold'),
@@ -15,9 +25,9 @@ export function card(approval: Approval): Line[] {
     ...(task ? [line('  Task:', 'dim'), ...block(task, () => 'dim')] : []),
     ...(said ? [line('  The model said:', 'dim'), ...block(said, () => 'dim')] : []),
     ...(task || said ? [line('  Arguments:')] : []),
-    ...block(JSON.stringify(args, null, 2)),
+    ...block(JSON.stringify(argumentsToShow(approval), null, 2)),
     ...(truncated ? [line(`  The arguments are cut. See all: ${command('approvals', [runId])}`, 'yellow')] : []),
-    ...(preview ? [line('  Preview:'), ...block(preview, diffStyle)] : []),
+    ...(preview ? [line('  Preview:'), ...diffLines(preview)] : []),
     ...(approvers ? [line(`  ${tallyOf(approval)}.`, 'yellow')] : []),
     ...(problem ? [line(`  The last edit was refused: ${problem}`, 'red')] : []),
   ];

@@ -18,11 +18,18 @@ export const inert = (text: string): string => text.replace(UNSEEN, escape);
 
 let midLine = false;
 
-function write(stream: NodeJS.WriteStream, { text, style }: Line): void {
+function paint(stream: NodeJS.WriteStream, { text, style }: Line): string {
+  const format = style === 'alarm' ? (['bold', 'inverse', 'red'] as const).slice() : style;
+  return format ? styleText(format, inert(text), { stream }) : inert(text);
+}
+
+/** A line as `say` would write it. */
+export const painted = (line: Line): string => paint(process.stderr, line);
+
+function write(stream: NodeJS.WriteStream, line: Line): void {
   if (midLine) process.stderr.write('\n');
   midLine = false;
-  const format = style === 'alarm' ? (['bold', 'inverse', 'red'] as const).slice() : style;
-  stream.write(`${format ? styleText(format, inert(text), { stream }) : inert(text)}\n`);
+  stream.write(`${paint(stream, line)}\n`);
 }
 
 /** A result, on standard output. */

@@ -50,7 +50,9 @@ export async function runInForeground(options: ForegroundOptions, begin: () => P
     return { runId: run.id, ending: followed?.ending };
   }
 
-  const { runId, ending } = await (localAgents ? withWorkerFor({ client, temporal, localAgents, taskQueue }, id ? [id] : [], work) : work());
+  const { runId, ending } = await (localAgents
+    ? withWorkerFor({ client, temporal, localAgents, taskQueue }, id ? [id] : [], work)
+    : work());
   process.exitCode = EXIT_OF[ending?.status ?? 'interrupted'];
   if (ending) return sayLines(howToGoOn(ending, fileFlags(localAgents)));
   if (json) printJson({ runId, status: 'interrupted' });

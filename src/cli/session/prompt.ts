@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { allowedDecisions, type Approval, type Decision, type DecisionType, type Json, personOf } from '../../protocol';
 import { explain } from '../exit';
 import { lineEnded, say, sayPart } from '../render/terminal';
+import { chosenEditor, editorFor } from './editor';
 import { osUser } from './user';
 
 /** Gives no decision when nobody can answer here, or once `signal` aborts. */
@@ -70,21 +71,38 @@ export const askAtTerminal: Decider = (approval, signal) =>
     if (by && approval.approvedBy?.some((each) => personOf(each) === personOf(by))) return undefined;
     const decisions = allowedDecisions(approval);
     const choices = decisions.map((type) => WORDS[type].replace(/./, '[$&]')).join(', ');
+    const edit = editorFor(approval);
     for (;;) {
       const word = (await ask(`Run ${approval.tool}? ${choices}: `))?.toLowerCase();
       if (word === undefined) return undefined;
       const type = decisions.find((each) => WORDS[each] === word || WORDS[each][0] === word);
-      const decision = type && (await complete(type, ask));
+      const decision = type && (await (type === 'edit' && chosenEditor() ? editedWith(edit) : complete(type, ask)));
       if (decision) return { ...decision, by };
     }
   });
 
 /** Whether only the tool's `needsApproval` holds the call back, and nothing suggests that it may be a repeat. */
-export const isRoutine = ({ why, explanation, decisions }: Approval): boolean =>
-  why === 'policy' && explanation.endsWith(' needs approval.') && decisions.includes('approve');
+export const isRoutine = ({ why, explanation }: Approval): boolean =>
+  why === 'policy' && explanation.endsWith(' needs approval.');
+
+/** Whether a flag or a rule may approve it, in place of a person who reads it. */
+export const mayPassUnasked = (approval: Approval): boolean =>
+  isRoutine(approval) && !approval.approvers && approval.decisions.includes('approve');
 
 export const approveRoutine: Decider = async (approval, signal) =>
-  isRoutine(approval) ? { type: 'approve', by: osUser(), reason: '--yes' } : askAtTerminal(approval, signal);
+  mayPassUnasked(approval) ? { type: 'approve', by: osUser(), reason: '--yes' } : askAtTerminal(approval, signal);
+
+async function editedWith(edit: () => Promise<Json>): Promise<Decision | undefined> {
+  // Otherwise this process would take some of the editor's keys.
+  process.stdin.pause();
+  try {
+    return { type: 'edit', args: await edit() };
+  } catch (error) {
+    return void say(explain(error), 'red');
+  } finally {
+    process.stdin.resume();
+  }
+}
 
 async function complete(type: DecisionType, ask: Ask): Promise<Decision | undefined> {
   switch (type) {

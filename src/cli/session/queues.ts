@@ -4,7 +4,7 @@
  */
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import type { AgentClient } from '../../client';
+import type { AgentClient, AgentRun } from '../../client';
 import { MEMO_KEY, type RunMemo, threadWorkflowId, WORKFLOWS } from '../../protocol';
 import { hash } from '../../text';
 import type { Temporal } from './temporal';
@@ -30,6 +30,15 @@ export async function queueOfThread({ temporal }: AgentClient, thread: string): 
     if ((error as Error).name === 'WorkflowNotFoundError') return undefined;
     throw error;
   }
+}
+
+/** The run that has the thread's turn, if any. */
+export async function openRunOf(client: AgentClient, thread: string): Promise<AgentRun | undefined> {
+  const { Server } = await import('../../client/transport/server.js');
+  const { runsAmong, visitorsOf } = await import('../../client/threads/runs.js');
+  const server = new Server(client.temporal);
+  const [first] = await runsAmong(server, thread, (await visitorsOf(server, thread))?.queue ?? [], 'open');
+  return first && client.get(first.id);
 }
 
 export function ownerOf({ embedded }: Temporal, taskQueue: string): 'this folder' | 'another folder' | 'deployment' {

@@ -23,7 +23,9 @@ export async function workspaceInstructions(): Promise<string> {
   return [
     HOW_TO_WORK,
     `Folder: ${process.cwd()}\nSystem: ${system}\nDate: ${today}`,
-    ...(rules ? [`Follow the folder's ${RULES_FILE}, and any in a subfolder that you work in. It says:\n\n${rules}`] : []),
+    ...(rules
+      ? [`Follow the folder's ${RULES_FILE}, and any in a subfolder that you work in. It says:\n\n${rules}`]
+      : []),
   ].join('\n\n');
 }
 
