@@ -5,9 +5,12 @@ import { Agents } from './activities/agents';
 import { type Agent, unknownTools } from './agent/agent';
 import { check, DefinitionError } from './agent/definition';
 import type { Model } from './agent/model';
+import { checkFiles, type FileInput } from './files/input';
+import { storeFiles } from './files/store';
 import {
   type Approval,
   type Decision,
+  filesField,
   parseEvent,
   parseMessage,
   type RunEnding,
@@ -18,6 +21,7 @@ import {
 } from './protocol';
 import { threadMessages } from './agent/run-options';
 import { type Fault, fault, Faults } from './testing/faults';
+import { memoryBlobs } from './testing/memory-blobs';
 import { MemoryHost, type World } from './testing/memory-host';
 import { MemoryShared, type SharedState, sharedState } from './testing/shared-state';
 
@@ -27,6 +31,8 @@ export { type ScriptedCall, scriptedModel, type ScriptedModel, type ScriptedRepl
 export interface TestRunOptions extends RunOptions {
   /** Replies in place of the agent's models, its fallbacks and those of its sub-agents. Their prices still apply. */
   model?: Model;
+  /** They come with the input. Every file is kept in memory, as if there were a blob store. */
+  files?: FileInput[];
   faults?: Fault[];
   /** They answer the approvals in order, and text is sent as a message instead. An approval that finds none expires. */
   decisions?: (Decision | string)[];
@@ -50,7 +56,7 @@ export async function testRun<Output>(
   options: TestRunOptions = {},
 ): Promise<TestResult<Output>> {
   const { model, faults: given = [], decisions = [], answers = [], events = [], messages, ...rest } = options;
-  const { shared = sharedState(), ...runOptions } = rest;
+  const { shared = sharedState(), files: attached, ...runOptions } = rest;
   if (!(shared instanceof MemoryShared)) throw new DefinitionError('Invalid shared: expected what sharedState() gave.');
   const planned = check('faults', z.array(fault), given);
   const tools = new Agents(agent).all.flatMap((each) => [...each.tools.keys()]);
@@ -71,6 +77,7 @@ export async function testRun<Output>(
     activities,
     shared,
     faults,
+    blobs: memoryBlobs(),
     decisions: [...decisions],
     answers: [...answers],
     messages: check('messages', threadMessages, messages ?? []),
@@ -79,7 +86,9 @@ export async function testRun<Output>(
     skippedMs: shared.advancedMs,
   };
   const thread = options.thread ?? (messages && 'test-thread');
-  const host = new MemoryHost(world, shared.nextRunId(), { ...runOptions, agent: agent.name, input, thread });
+  const runId = shared.nextRunId();
+  const files = filesField(await storeFiles(checkFiles(attached), world.blobs, { runId }));
+  const host = new MemoryHost(world, runId, { ...runOptions, agent: agent.name, input, ...files, thread });
   for (const event of events) await host.receive('emit', event);
   const { ending } = await host.runToEnd();
   return { ...ending, approvals: world.approvals, waits: world.waits } as TestResult<Output>;

@@ -42,6 +42,8 @@ export interface Model {
   readonly provider?: string;
   /** It heeds `toolChoice`. Any other model is offered no tools when it must not call one. */
   readonly supportsToolChoice?: boolean;
+  /** The `files` that a message can have, each with its `data`. Default: none, and the model is told of each. */
+  readonly accepts?: readonly ('image' | 'pdf')[];
   /** Of one attempt. The caller enforces it through `signal`. */
   readonly timeoutMs: number;
   readonly retry: Backoff;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import type { WithFiles } from '../files/with-files';
 import { type Backoff, type Duration, type Effect, type KeyScope, TOOL_BACKOFF, type ToolPolicy } from '../protocol';
 import { atMostDays, callback, check, DefinitionError, options, timeout, toJsonSchema, zodSchema } from './definition';
 import type { RunInfo } from './middleware';
@@ -67,7 +68,7 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   /** How long a `thread` or `global` key remembers its action. Default 30 days, and at most 3,650. */
   keyTtl?: Duration;
   quota?: Quota<z.output<Input>>;
-  run: (args: z.output<Input>, call: ToolContext) => Awaitable<Result>;
+  run: (args: z.output<Input>, call: ToolContext) => Awaitable<Result | WithFiles<Result>>;
   /** Asked when a write's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
   reconcile?: (args: z.output<Input>, call: ToolContext) => Awaitable<Reconciled<unknown>>;
   /** Reverses a finished call when the run fails. `result` has been through JSON. */

@@ -11,6 +11,11 @@ export class WithFiles<Result = unknown> {
     readonly result: Result,
     readonly files: readonly FileInput[],
   ) {}
+
+  /** Inside another value, it must not give the model the bytes as numbers. */
+  toJSON(): unknown {
+    return { result: this.result, files: '[Left out: withFiles has to be the whole result.]' };
+  }
 }
 
 /**
@@ -20,7 +25,8 @@ export class WithFiles<Result = unknown> {
 export const withFiles = <Result>(result: Result, files: readonly FileInput[]): WithFiles<Result> =>
   new WithFiles(result, files);
 
-export const hasFiles = (value: unknown): value is WithFiles =>
-  typeof value === 'object' && value !== null && BRAND in value;
+const hasFiles = (value: unknown): value is WithFiles => typeof value === 'object' && value !== null && BRAND in value;
 
-export const withoutFiles = (value: unknown): unknown => (hasFiles(value) ? value.result : value);
+/** What a tool or a middleware returned, as its result and its files. */
+export const apart = (returned: unknown): { result: unknown; files?: readonly FileInput[] } =>
+  hasFiles(returned) ? returned : { result: returned };

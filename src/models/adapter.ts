@@ -6,6 +6,7 @@ import type { Model, ModelReply, ModelRequest } from '../agent/model';
 import { type RetryOptions, retryOptions, toBackoff } from '../agent/retry';
 import type { Duration, Json } from '../protocol';
 import { type Failed, type Server, settleFailure, UnreadableReasoning } from './failures';
+import { filesAfterResults, withoutRefusedFiles } from './files';
 import { costAt, listing, type Price, type Seller } from './prices';
 import { inTurns, nativeOf, readableBy, wellFormedJson, withoutNative } from './transcript';
 
@@ -14,6 +15,8 @@ export interface ModelOptions {
   stream?: boolean;
   /** Default true: a model that caches prompts only when it is told to, such as Claude, is told to. */
   cache?: boolean;
+  /** The files that it is sent, besides text files. Default: both, until its API refuses one. */
+  accepts?: ('image' | 'pdf')[];
   /** In tokens. Default: the model's entry in `@pydantic/genai-prices`. */
   contextWindow?: number;
   /** Default: the model's entry in `@pydantic/genai-prices`. */
@@ -33,6 +36,7 @@ const usd = z.number().nonnegative();
 export const modelOptions = {
   stream: z.boolean().default(false),
   cache: z.boolean().default(true),
+  accepts: z.array(z.enum(['image', 'pdf'])).default(['image', 'pdf']),
   contextWindow: z.int().positive().optional(),
   price: options({ input: usd, output: usd, cachedInput: usd.optional(), cacheWrite: usd.optional() }).optional(),
   params: z.record(z.string(), z.unknown()).default({}),
@@ -52,6 +56,8 @@ export interface Route {
   author: string;
   /** Fields that `params` may not set. */
   reserved: string[];
+  /** Whether a tool's result can hold files. */
+  takesFilesInResults: boolean;
   server: Server;
   send(request: ModelRequest, io: Io): Promise<Decoded>;
   /** What an error of `send` says. */
@@ -95,6 +101,7 @@ export function toModel(adapter: Adapter, settings: Settings): Model {
   return {
     name,
     supportsToolChoice: true,
+    accepts: settings.accepts,
     timeoutMs: settings.timeout,
     retry: toBackoff(BACKOFF, settings.retry),
     requestsPerSecond: settings.requestsPerSecond,
@@ -111,17 +118,25 @@ export function toModel(adapter: Adapter, settings: Settings): Model {
       const route = await adapter.route(request, params, io);
       const clash = clashIn(params, route.reserved);
       if (clash) throw new ModelError('bad_request', `Invalid ${clash}.`);
-      const { author } = route;
-      const messages = inTurns(readableBy(author, request.messages));
-      try {
-        return await ask(route, { ...request, messages }, io);
-      } catch (error) {
-        if (!(error instanceof UnreadableReasoning) || !messages.some((each) => nativeOf(each, author))) throw error;
-        const reply = await ask(route, { ...request, messages: messages.map(withoutNative) }, io);
-        return { ...reply, native: { author, data: null, ...reply.native, afresh: true } };
-      }
+      return withoutRefusedFiles(route.author, request.messages, (messages) =>
+        converse(route, { ...request, messages }, io),
+      );
     },
   };
+}
+
+/** Asks again with no earlier reasoning if the provider can no longer read that. */
+async function converse(route: Route, request: ModelRequest, io: Io): Promise<ModelReply> {
+  const { author } = route;
+  const readable = readableBy(author, request.messages);
+  const messages = inTurns(route.takesFilesInResults ? readable : filesAfterResults(readable));
+  try {
+    return await ask(route, { ...request, messages }, io);
+  } catch (error) {
+    if (!(error instanceof UnreadableReasoning) || !messages.some((each) => nativeOf(each, author))) throw error;
+    const reply = await ask(route, { ...request, messages: messages.map(withoutNative) }, io);
+    return { ...reply, native: { author, data: null, ...reply.native, afresh: true } };
+  }
 }
 
 async function ask(route: Route, request: ModelRequest, io: Io): Promise<ModelReply> {

@@ -31,6 +31,9 @@ export interface Server {
 /** The provider cannot read the reasoning or signatures that it once wrote, as after a change of key or account. */
 export class UnreadableReasoning extends ModelError {}
 
+/** The request has too many bytes, whatever its tokens. */
+export class RequestTooLarge extends ModelError {}
+
 /** An error that a server put inside a 200. Like the client's own errors, it has the server's words in `error`. */
 export class Reported extends Error {
   constructor(readonly error: unknown) {
@@ -169,5 +172,7 @@ export function settleFailure(failure: Failed, server: Server, toolCount: number
   const isUnreadable =
     fields.code === 'invalid_encrypted_content' || (kind === 'bad_request' && UNREADABLE.test(words));
   if (isUnreadable) throw new UnreadableReasoning('bad_request', publishable(message, server));
+  if (status === 413 && kind === 'context_overflow' && !/token|context/i.test(words))
+    throw new RequestTooLarge(kind, publishable(message, server));
   throw new ModelError(kind, publishable(message, server), delayOf(failure, kind));
 }

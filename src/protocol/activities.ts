@@ -1,5 +1,6 @@
 /** What the workflow asks of a worker, and what it gets back. */
 import type { Approval, Decision } from './approvals';
+import type { FileRef } from './files';
 import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
 import type { Note } from './notes';
@@ -116,6 +117,8 @@ export interface ToolCall extends Caller {
   /** The `basis` of the preview that a person approved. */
   basis?: string;
   maxBytes?: number;
+  /** The thread that the files of the result belong to. */
+  thread?: string;
   /** Undo the call, which returned `value`. */
   undo?: { value?: Json };
   /** For `holdfast.reconcile`, when another workflow asks: the run that made the call. */
@@ -127,6 +130,7 @@ export interface ToolCall extends Caller {
 export type ToolDone = {
   type: 'done';
   content: string;
+  files?: FileRef[];
   ref?: string;
   /** What `undo` is given. */
   value?: Json;

@@ -98,6 +98,7 @@ export type RunErrorCode =
   | 'model_refused'
   | 'content_filtered'
   | 'context_overflow'
+  | 'file_unreadable'
   | 'agent_code_failed'
   | 'thread_unavailable'
   | 'thread_moved_on'

@@ -87,6 +87,7 @@ export class Faults {
       requestsPerSecond,
       cost: (tokens) => model.cost(tokens),
       supportsToolChoice: (this.replacementModel ?? model).supportsToolChoice,
+      accepts: (this.replacementModel ?? model).accepts,
       complete: (request, io) => {
         const hit = this.take(undefined, 'timeout', 'rate_limit', 'server_error');
         if (hit) throw new ModelError(MODEL_KINDS[hit.type], `Injected ${hit.type}.`);

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ApplicationFailure, noopMetricMeter } from '@temporalio/common';
 import type { AgentActivities } from '../activities';
 import type { Attempt } from '../activities/attempt';
+import type { Blobs } from '../blobs';
 import { errorText } from '../activities/classify';
 import {
   type ActivityName,
@@ -37,6 +38,7 @@ export interface World {
   activities: AgentActivities;
   shared: MemoryShared;
   faults: Faults;
+  blobs: Blobs;
   /** Those not yet used. Text is a message that is sent in place of a decision. */
   decisions: (Decision | string)[];
   answers: string[];
@@ -190,6 +192,7 @@ export class MemoryHost implements Host {
       cancelled: signal,
       log: { info() {}, warn() {} },
       meter: noopMetricMeter,
+      blobs: this.world.blobs,
       progress() {},
       claim: () => Promise.resolve(Infinity),
       readTranscript: (page) => Promise.resolve(copy(this.run.transcript.page(page))),

@@ -22,6 +22,7 @@ export function scriptedModel(
   const requests: ModelRequest[] = [];
   return {
     name: 'scripted',
+    accepts: ['image', 'pdf'],
     timeoutMs: 60_000,
     retry: { attempts: 4, initialMs: 1_000, maxMs: 60_000 },
     cost: () => 0,

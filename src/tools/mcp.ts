@@ -2,7 +2,7 @@ import { unknownTools } from '../agent/agent';
 import { check, DefinitionError } from '../agent/definition';
 import { defineTool, type Tool } from '../agent/tool';
 import type { Effect } from '../protocol';
-import { type ListedTool, nameFor, textOf } from './mcp/convert';
+import { type ListedTool, nameFor, resultOf } from './mcp/convert';
 import { type CheckedOptions, type McpOptions, mcpOptions } from './mcp/options';
 import { inputFor, parametersFor } from './mcp/schema';
 import { McpServer } from './mcp/server';
@@ -49,7 +49,7 @@ function toTool(server: McpServer, listed: ListedTool, name: string, options: Ch
     effect,
     timeout,
     needsApproval: own?.needsApproval ?? (effect !== 'read' && options.needsApproval),
-    run: async (args, { signal }) => textOf(await server.call(listed, args, timeout, signal)),
+    run: async (args, { signal }) => resultOf(await server.call(listed, args, timeout, signal)),
   });
   return { ...tool, parameters: parametersFor(listed.inputSchema), close: () => server.close() };
 }

@@ -4,6 +4,7 @@ import { CredentialsError, ModelError } from '../../agent/errors';
 import type { MiddlewareModelRequest } from '../../agent/middleware';
 import type { Model, ModelReply, ModelRequest } from '../../agent/model';
 import { nextDelay } from '../../agent/retry';
+import { filesIn, mapFiles } from '../../files/messages';
 import {
   type CallUsage,
   type Message,
@@ -21,6 +22,7 @@ import { type Judged, judgeReply } from './judge-reply';
 import { MiddlewareError, through } from '../middleware';
 import { refusal } from '../open';
 import { seemsCut } from './cut-prompt';
+import { UnreadableFile, withFileContents } from './files';
 import { LiveText } from './live-text';
 import { promptFor } from './prompt';
 import { promptToStore } from './stored-prompt';
@@ -97,6 +99,8 @@ async function exchange(
     const onText = purpose === 'summary' ? () => {} : live.listener(request);
     const reply = await model.complete(request, { signal, onText, context: run.context });
     spent.push(usageOf(model, request, reply));
+    const refused = reply.native?.refusedFiles?.length;
+    if (refused) attempt.log.warn(`"${model.name}" refused a request, and took it without ${refused} of its files.`);
     return reply;
   };
   let prompt: Prompt | undefined;
@@ -106,7 +110,7 @@ async function exchange(
     const made = {
       instructions,
       tools,
-      messages: messagesOf(transcript, prompt, call),
+      messages: await withFileContents(messagesOf(transcript, prompt, call), model, attempt.blobs, signal),
       ...(toolChoice && { toolChoice }),
     };
     // Middleware may change its request in place, and the transcript is this worker's cached copy.
@@ -116,6 +120,7 @@ async function exchange(
     return { ...(await judgeReply(agent, call, reply, run)), usage: total(spent), prompt };
   } catch (error) {
     if (error instanceof ModelError || signal.aborted) throw error;
+    if (error instanceof UnreadableFile) return { message: { role: 'assistant', content: '' }, verdict: error.refusal };
     const cause =
       error instanceof MiddlewareError ? error : `The code of agent "${agent.name}" failed: ${errorText(error)}`;
     const lacksCredentials = error instanceof CredentialsError;
@@ -146,7 +151,12 @@ function usageOf(model: Model, request: ModelRequest, reply: ModelReply): CallUs
   const { instructions, messages, tools } = request;
   const estimate = (...parts: unknown[]) => Math.ceil(jsonBytes(parts) / BYTES_PER_TOKEN);
   const tokens = reply.usage ?? {
-    inputTokens: estimate(instructions, messages, tools),
+    inputTokens:
+      estimate(
+        instructions,
+        mapFiles(messages, ({ name }) => name),
+        tools,
+      ) + filesIn(messages).reduce((sum, file) => sum + file.tokens, 0),
     cachedTokens: 0,
     outputTokens: estimate(reply.text, reply.calls),
     estimated: true,

@@ -1,10 +1,11 @@
 import { nextDelay } from '../../agent/retry';
 import type { RetryClass, Tool } from '../../agent/tool';
+import { apart } from '../../files/with-files';
 import {
   type FailureKind,
+  filesField,
   MAX_BYTES,
   type ToolCall,
-  type ToolDone,
   type ToolOutcome,
   type ToolVerdict,
   type ToolWait,
@@ -12,6 +13,7 @@ import {
 import { jsonBytes } from '../../text';
 import { type Attempt, attemptFailed } from '../attempt';
 import { classify, errorText, placeOf } from '../classify';
+import { type Finished, withStoredFiles } from './files';
 import { findTool } from './find-tool';
 import { MiddlewareError } from '../middleware';
 import { clipResult, resultText, toJson } from './result';
@@ -46,7 +48,7 @@ export async function callTool(services: Services, call: ToolCall, attempt: Atte
 
   if (verdict.type === 'retry') throw attemptFailed(verdict.kind, verdict.message, verdict.delayMs);
   if (verdict.type === 'done' && !call.undo)
-    verdict.ref = services.transcripts.keep({ role: 'tool', content: verdict.content });
+    verdict.ref = services.transcripts.keep({ role: 'tool', content: verdict.content, ...filesField(verdict.files) });
   return { ...verdict, callId: call.callId, ms };
 }
 
@@ -60,23 +62,28 @@ async function decide({ agents, writes }: Services, call: ToolCall, attempt: Att
   if (typeof found === 'string') return failed('tool_changed', errorText(found));
   if (call.undo && !found.tool.definition.undo) return failed('tool_changed', 'The tool no longer has an undo.');
   const running = runTool(found, call, attempt);
-  if (call.effect !== 'write' || call.undo) return judge(found.tool, call, await running, attempt.number);
-
-  writes.track(call, attempt, lateResult(found.tool, call, running));
+  const isTracked = call.effect === 'write' && !call.undo;
+  if (isTracked) writes.track(call, attempt, lateResult(found.tool, call, running));
   const run = await running;
-  if (!run.late) writes.forget(call, attempt);
-  return judge(found.tool, call, run, attempt.number);
+  if (isTracked && !run.late) writes.forget(call, attempt);
+  const verdict = judge(found.tool, call, run, attempt.number);
+  return verdict.type === 'done' ? withStoredFiles(verdict, call, attempt, run.endsAt) : verdict;
 }
 
 /** Resolves when a write has ended, with its result if that came only after the timeout. */
-async function lateResult(tool: Tool, call: ToolCall, running: Promise<ToolRun>): Promise<ToolDone | undefined> {
+async function lateResult(tool: Tool, call: ToolCall, running: Promise<ToolRun>): Promise<Finished | undefined> {
   const late = await (await running).late;
   const verdict = late && judge(tool, call, late, 1);
   return verdict?.type === 'done' && !verdict.bypassed ? verdict : undefined;
 }
 
 /** What the tool did comes first: middleware can hide neither a side effect nor a doubt. */
-function judge(tool: Tool, call: ToolCall, { outer, inner, late }: ToolRun, attempt: number): ToolVerdict | Retry {
+function judge(
+  tool: Tool,
+  call: ToolCall,
+  { outer, inner, late, files }: ToolRun,
+  attempt: number,
+): ToolVerdict | Finished | Retry {
   const thrown = inner === 'unfinished' ? outer : inner;
   if (call.effect === 'write' && thrown && 'error' in thrown) {
     const { uncertain, refused, message } = classify(thrown.error);
@@ -87,7 +94,9 @@ function judge(tool: Tool, call: ToolCall, { outer, inner, late }: ToolRun, atte
   if ('value' in outer) {
     if (ran && tool.policy.agent) return { type: 'delegate', task: String(ran.value) };
     if (ran && tool.policy.waits) return { type: 'wait', ...(ran.value as ToolWait) };
-    return { ...done(tool, call, outer.value, ran?.value), bypassed: ran ? undefined : true };
+    const shown = apart(outer.value);
+    const unstored = call.undo ? undefined : (shown.files ?? (ran && files));
+    return { ...done(tool, call, shown.result, ran?.value), unstored, bypassed: ran ? undefined : true };
   }
   if (ran && call.effect !== 'read') {
     // The middleware may be there to redact, so the raw result stays out of the conversation.
@@ -112,7 +121,7 @@ export function done(
   { maxBytes = MAX_BYTES.result }: ToolCall,
   shown: unknown,
   returned: unknown,
-): ToolDone {
+): Finished {
   const value = tool.policy.undo ? toJson(returned) : undefined;
   return {
     type: 'done',

@@ -1,12 +1,14 @@
 /** Finds out whether a write happened: from its own late result, or else from its tool's `reconcile`. */
 import { nextDelay } from '../../agent/retry';
-import type { OutputOf, ToolCall, ToolDone } from '../../protocol';
+import { apart } from '../../files/with-files';
+import type { OutputOf, ToolCall } from '../../protocol';
 import { type Attempt, attemptFailed } from '../attempt';
 import { classify, errorText } from '../classify';
 import { within } from '../deadline';
 import type { Services } from '../services';
 import { done } from './call-tool';
 import { collect } from './collect';
+import { type Finished, withStoredFiles } from './files';
 import { contextFor, findTool, type Found } from './find-tool';
 
 const MAX_WAIT_MS = 30_000;
@@ -20,12 +22,16 @@ export async function reconcile(
 ): Promise<OutputOf<'holdfast.reconcile'>> {
   const found = await findTool(agents, call);
   const write = writes.find(call, attempt);
+  const endsAt = Date.now() + (typeof found === 'string' ? 0 : found.tool.policy.timeoutMs * 2);
+  // Files go only to the run that made the call. Another workflow that asks keeps text alone.
+  const stored = (result: Finished) =>
+    withStoredFiles(call.runId ? { ...result, unstored: undefined } : result, call, attempt, endsAt);
   // Only the first attempt waits, so that a later one has all of its time for the question.
   if (write && attempt.number === 1 && typeof found !== 'string') {
     const waitMs = Math.min(found.tool.policy.timeoutMs, MAX_WAIT_MS);
     await within(waitMs, { abandonOn: attempt.unwanted }, () => write.end).catch(() => {});
   }
-  if (write?.ended?.result) return write.ended.result;
+  if (write?.ended?.result) return stored(write.ended.result);
   // Read before the question is asked: a call that ends meanwhile may act after the service has answered.
   const mayBeRunning = write ? !write.ended : call.stillRunning;
 
@@ -39,7 +45,7 @@ export async function reconcile(
   }
   const happened = await ask(found, call, attempt);
   const result = write?.ended?.result ?? happened;
-  if (result) return result;
+  if (result) return stored(result);
   if (!mayBeRunning) return { type: 'not_happened' };
   if (call.stillRunning) return { type: 'unknown', cause: MAY_BE_RUNNING };
   throw attemptFailed('timeout', MAY_BE_RUNNING, delayOf(found, attempt));
@@ -49,16 +55,18 @@ const delayOf = ({ tool }: Found, { number }: Attempt, retryAfterMs?: number) =>
   nextDelay({ ...tool.backoff.transient, attempts: Infinity }, number, retryAfterMs);
 
 /** Undefined when the tool says that the write has not happened. */
-async function ask(found: Found, call: ToolCall, attempt: Attempt): Promise<ToolDone | undefined> {
+async function ask(found: Found, call: ToolCall, attempt: Attempt): Promise<Finished | undefined> {
   const { tool, input } = found;
   const answer = await within(tool.policy.timeoutMs, { abandonOn: attempt.unwanted }, async ({ signal }) => {
     const said = await tool.definition.reconcile!(input, contextFor(call, attempt, signal));
-    return said?.happened === true ? { ...said, result: await collect(said.result, { signal, toEnd: false }) } : said;
+    if (said?.happened !== true) return said;
+    const { result, files } = apart(said.result);
+    return { ...said, files, result: await collect(result, { signal, toEnd: false }) };
   }).catch((error: unknown) => {
     const { kind, message, retryAfterMs } = classify(error);
     throw attemptFailed(kind, message, delayOf(found, attempt, retryAfterMs));
   });
-  if (answer?.happened === true) return done(tool, call, answer.result, answer.result);
+  if (answer?.happened === true) return { ...done(tool, call, answer.result, answer.result), unstored: answer.files };
   if (answer?.happened === false) return undefined;
   throw attemptFailed('failed', '`reconcile` returned neither { happened: true, result } nor { happened: false }.');
 }

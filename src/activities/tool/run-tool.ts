@@ -2,6 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from '../../agent/errors';
 import type { MiddlewareToolCall } from '../../agent/middleware';
+import type { FileInput } from '../../files/input';
+import { apart } from '../../files/with-files';
 import type { ToolCall } from '../../protocol';
 import { canonical } from '../../text';
 import { validate } from './arguments';
@@ -20,6 +22,10 @@ export interface ToolRun {
   inner?: Settled | 'unfinished';
   /** Present when a write has timed out and goes on running. It is how the call ends, middleware included. */
   late?: Promise<ToolRun>;
+  /** Those that the tool gave with its result. Middleware gets the result alone. */
+  files?: readonly FileInput[];
+  /** When the attempt's time is up. */
+  endsAt: number;
 }
 
 /** A write that ends this soon after its timeout was stopped by its signal, so what it returns is no result. */
@@ -39,6 +45,8 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
   const { effect, approved = false, undo } = call;
   let inner: ToolRun['inner'];
   let running: Promise<unknown> | undefined;
+  let files: ToolRun['files'];
+  let endsAt = Date.now() + tool.policy.timeoutMs;
   let over = false;
 
   async function begin({ args }: MiddlewareToolCall, deadline: Deadline): Promise<unknown> {
@@ -48,13 +56,16 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
       if (leftMs <= 0)
         throw new NotStarted('The call did not begin: its worker was too late or could not reach Temporal.');
       deadline.shorten(leftMs);
+      endsAt = Math.min(endsAt, Date.now() + leftMs);
     }
     deadline.signal.throwIfAborted();
     const context = contextFor(call, attempt, deadline.signal);
     inner = 'unfinished';
     const act = async () => {
       const returned = undo ? definition.undo!(own, { ...context, result: undo.value }) : definition.run(own, context);
-      return collect(await returned, { signal: deadline.signal, toEnd: effect !== 'read' });
+      const given = apart(await returned);
+      files = given.files;
+      return collect(given.result, { signal: deadline.signal, toEnd: effect !== 'read' });
     };
     const settled = (inner = await capture(act()));
     if ('error' in settled) throw settled.error;
@@ -95,8 +106,8 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
 
   let work!: Promise<unknown>;
   const outer = await capture(within(tool.policy.timeoutMs, stops, (deadline) => (work = wrapped(deadline))));
-  const run: ToolRun = { outer, inner };
+  const run: ToolRun = { outer, inner, files, endsAt };
   if (effect !== 'write' || inner !== 'unfinished') return run;
   const hasStopped = await Promise.race([capture(running!), sleep(STOP_MS)]);
-  return hasStopped ? run : { ...run, late: capture(work).then((outer) => ({ outer, inner })) };
+  return hasStopped ? run : { ...run, late: capture(work).then((outer) => ({ outer, inner, files, endsAt })) };
 }

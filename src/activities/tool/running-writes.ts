@@ -1,13 +1,14 @@
 /** The writes that this worker is running, also past their timeout, and how those that outlasted it ended. */
 import { LRUCache } from 'lru-cache';
-import type { ToolCall, ToolDone } from '../../protocol';
+import type { ToolCall } from '../../protocol';
 import type { Attempt } from '../attempt';
+import type { Finished } from './files';
 
 export interface RunningWrite {
   /** Resolves once `ended` is set. */
   readonly end: Promise<void>;
   /** With no `result`, the tool threw. */
-  ended?: { result?: ToolDone };
+  ended?: { result?: Finished };
 }
 
 const keyOf = ({ callId, action }: ToolCall, { execution }: Attempt) => `${execution} ${callId} ${action}`;
@@ -16,7 +17,7 @@ export class RunningWrites {
   /** A write that is dropped from here is like one on another worker: nobody has seen it end. */
   private readonly writes = new LRUCache<string, RunningWrite>({ max: 1_000 });
 
-  track(call: ToolCall, attempt: Attempt, ending: Promise<ToolDone | undefined>): void {
+  track(call: ToolCall, attempt: Attempt, ending: Promise<Finished | undefined>): void {
     const end = ending.catch(() => undefined).then((result) => void (write.ended = { result }));
     const write: RunningWrite = { end };
     this.writes.set(keyOf(call, attempt), write);

@@ -6,6 +6,7 @@
  */
 import {
   addUsage,
+  filesField,
   type Json,
   NO_USAGE,
   type Note,
@@ -96,9 +97,9 @@ export class EventReader {
     }
   }
 
-  private started({ input: { agent, input, thread }, checkpoint }: EntryOf<'started'>): EventBody[] {
+  private started({ input: { agent, input, files, thread }, checkpoint }: EntryOf<'started'>): EventBody[] {
     this.agent = agent;
-    if (!checkpoint) return [{ type: 'start', input, thread }];
+    if (!checkpoint) return [{ type: 'start', input, ...filesField(files), thread }];
     this.policy = checkpoint.state.policy;
     this.usage = checkpoint.state.usage;
     this.unknownOutcomes = unknownOutcomesOf(checkpoint, this.runId);
@@ -225,9 +226,9 @@ export class EventReader {
       case 'tool': {
         const call = this.calls.get(note.callId);
         if (!call) return [];
-        const { status, content, kind, via } = note;
+        const { status, content, files, kind, via } = note;
         if (call.local && (kind === 'timeout' || kind === 'transient')) call.attempts = this.failedLocally.shift() ?? 1;
-        return this.finishCall(call, { status, content, kind, via }, at);
+        return this.finishCall(call, { status, content, ...filesField(files), kind, via }, at);
       }
       case 'decision': {
         const call = this.calls.get(note.callId);

@@ -7,6 +7,7 @@ import type {
   Message,
   CallUsage,
   FailureKind,
+  FileRef,
   Json,
   ReplyProblem,
   RunErrorCode,
@@ -55,7 +56,7 @@ export interface StoredToolCall {
 }
 
 export type StoredToolOutcome = { callId: string; ms: number } & (
-  | { type: 'done'; content: string }
+  | { type: 'done'; content: string; files?: FileRef[] }
   | { type: 'failed'; error: { kind: FailureKind; message: string }; thrownAt?: string }
   | { type: 'unknown'; cause: string }
   | { type: 'reset' | 'busy' | 'delegate' }
@@ -78,7 +79,7 @@ export interface StoredHandBack {
   ending?: { usage?: Usage; unknownOutcomes?: UnknownOutcome[] };
 }
 
-export type CallResult = Pick<ToolEvent, 'status' | 'content' | 'kind' | 'via' | 'thrownAt'>;
+export type CallResult = Pick<ToolEvent, 'status' | 'content' | 'files' | 'kind' | 'via' | 'thrownAt'>;
 
 export const unknownResult = (cause: string): CallResult => ({
   status: 'unknown',
@@ -107,7 +108,7 @@ export function problemOf({ verdict }: StoredReply) {
 export function resultOfOutcome(outcome: StoredToolOutcome): CallResult {
   switch (outcome.type) {
     case 'done':
-      return { status: 'done', content: outcome.content };
+      return { status: 'done', content: outcome.content, ...(outcome.files && { files: outcome.files }) };
     case 'failed':
       return { ...failedResult(outcome.error.kind, outcome.error.message), thrownAt: outcome.thrownAt };
     case 'unknown':

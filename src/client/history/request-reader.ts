@@ -1,5 +1,6 @@
 /** Makes the requests of one execution again from its entries. It is pure, as `EventReader` is. */
 import {
+  filesField,
   type Message,
   messagesOf,
   type ModelCall,
@@ -62,7 +63,7 @@ export class RequestReader {
     if (activity === 'holdfast.tool') {
       const outcome = result as ToolOutcome;
       if (outcome.type === 'done' && outcome.ref)
-        this.refs.set(outcome.ref, { role: 'tool', content: outcome.content });
+        this.refs.set(outcome.ref, { role: 'tool', content: outcome.content, ...filesField(outcome.files) });
     }
     // A run that is retried reads its thread too, but goes on from its own messages.
     if (activity === 'holdfast.readThread' && this.transcript.length === 0)

@@ -37,6 +37,9 @@ const PROVIDERS: [RegExp, { id: string; name?: string }][] = [
   [/^xai/, { id: 'x-ai' }],
 ];
 
+/** Other providers refuse some files in a tool's result, or send their base64 as text. */
+const FILES_IN_RESULTS = /\banthropic\b|^(openai|azure)\.responses/;
+
 const languageModel = z.object(
   {
     specificationVersion: z.string().refine((version) => version !== 'v1', 'v1 is too old; upgrade the provider'),
@@ -86,7 +89,7 @@ export function aiSdk(source: AiSdkModel | ModelMaker, given: Partial<AiSdkOptio
   // A provider is a function too, and has a `languageModel`.
   const make = typeof source === 'function' && !('languageModel' in source) ? source : undefined;
   const sample = make ? make({ apiKey: '-', baseURL: ifFixed(given.baseURL) }) : (source as AiSdkModel);
-  const { provider, modelId: name } = check('AI SDK model', languageModel, sample);
+  const { provider, modelId: name, specificationVersion } = check('AI SDK model', languageModel, sample);
   const settings = check(`options of model "${name}"`, make ? makerOptions : aiSdkOptions, given);
   const known = PROVIDERS.find(([start]) => start.test(provider))?.[1] ?? { id: provider.replace(/\..*/, '') };
   const author = authorOf('ai-sdk', provider, name);
@@ -101,10 +104,11 @@ export function aiSdk(source: AiSdkModel | ModelMaker, given: Partial<AiSdkOptio
   const routeTo = (model: AiSdkModel, params: Params, keys: string[] = [], privateUrl?: string): Route => ({
     author,
     reserved: RESERVED,
+    takesFilesInResults: specificationVersion !== 'v2' && FILES_IN_RESULTS.test(provider),
     server: { name: provider, secrets: [...keys, ...keysInEnvironment()], privateUrl, advice: ADVICE },
     explain,
     async send(request, io) {
-      const prompt = toPrompt(request, author);
+      const prompt = toPrompt(request, author, specificationVersion);
       const call = {
         ...params,
         ...toolSettings(request, provider, params),

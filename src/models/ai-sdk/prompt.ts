@@ -1,6 +1,7 @@
 /** Words a conversation as the AI SDK's providers take it. */
 import type { ModelMessage, ModelRequest } from '../../agent/model';
-import type { AssistantMessage } from '../../protocol';
+import type { AssistantMessage, FileRef } from '../../protocol';
+import { withFileParts } from '../files';
 import { CallIds, isBlank, nativeOf, spoken, wellFormedJson } from '../transcript';
 import type { Metadata, Slot } from './reply';
 
@@ -44,7 +45,25 @@ function partsOf(message: AssistantMessage, author: string, ids: CallIds): objec
   return isBlank(content) && calls.length === 0 ? [{ type: 'text', text: spoken(content) }] : parts;
 }
 
-export function toPrompt({ instructions, messages }: ModelRequest, author: string): PromptMessage[] {
+const textPart = (text: string) => ({ type: 'text', text });
+
+/** It has no `filename`, since Bedrock refuses most names, and any name twice. */
+function filePart({ mediaType, data }: FileRef, specification: string): object {
+  const isBare = specification === 'v2' || specification === 'v3';
+  return { type: 'file', mediaType, data: isBare ? data : { type: 'data', data } };
+}
+
+function resultPart(file: FileRef, specification: string): object {
+  const { kind, mediaType, data } = file;
+  if (specification !== 'v3') return filePart(file, specification);
+  return { type: kind === 'image' ? 'image-data' : 'file-data', mediaType, data };
+}
+
+export function toPrompt(
+  { instructions, messages }: ModelRequest,
+  author: string,
+  specification: string,
+): PromptMessage[] {
   const ids = new CallIds();
   const prompt: PromptMessage[] = isBlank(instructions)
     ? []
@@ -57,11 +76,13 @@ export function toPrompt({ instructions, messages }: ModelRequest, author: strin
       unanswered = message.calls?.map(({ name }) => name) ?? [];
       prompt.push({ role, content: partsOf(message, author, ids) });
     } else if (role === 'user') {
-      prompt.push({ role, content: [{ type: 'text', text: spoken(content) }] });
+      prompt.push({ role, content: withFileParts(message, textPart, (file) => filePart(file, specification)) });
     } else {
       // Gemini wants all the results of a reply in one message.
       if (prompt.at(-1)?.role !== 'tool') prompt.push({ role, content: (results = []) });
-      const output = { type: 'text', value: spoken(content) };
+      const output = message.files?.length
+        ? { type: 'content', value: withFileParts(message, textPart, (file) => resultPart(file, specification)) }
+        : { type: 'text', value: spoken(content) };
       results.push({ type: 'tool-result', toolCallId: ids.forResult(), toolName: unanswered.shift(), output });
     }
   }

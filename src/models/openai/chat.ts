@@ -1,22 +1,31 @@
 /** The Chat Completions API. */
 import { isDeepStrictEqual } from 'node:util';
 import type { ModelMessage } from '../../agent/model';
+import type { FileRef } from '../../protocol';
+import { dataUrl, withFileParts } from '../files';
 import { billed } from '../prices';
 import { flawIn, parse } from '../replies';
 import { type Call, completion, type Message } from './chat-shapes';
 import { assemble } from './chat-stream';
 import { Reported } from '../failures';
 import { CallIds, isBlank, legalId, nativeOf, spoken, wellFormedJson } from '../transcript';
-import { type Api, BETWEEN_MESSAGES } from './wire';
+import { type Api, BETWEEN_MESSAGES, pdfName } from './wire';
 
 /** The message's reasoning fields under their own names, and what each of its calls came with. */
 interface Native {
   calls?: { id?: string; extra_content?: object }[];
 }
 
+const textPart = (text: string) => ({ type: 'text', text });
+const filePart = (file: FileRef) =>
+  file.kind === 'image'
+    ? { type: 'image_url', image_url: { url: dataUrl(file) } }
+    : { type: 'file', file: { filename: pdfName(file), file_data: dataUrl(file) } };
+
 function toWire(message: ModelMessage, author: string, ids: CallIds): object {
   const { role, content } = message;
   if (role === 'tool') return { role, tool_call_id: ids.forResult(), content: spoken(content) };
+  if (role === 'user' && message.files?.length) return { role, content: withFileParts(message, textPart, filePart) };
   const { calls: kept, ...reasoning } = (nativeOf(message, author) ?? {}) as Native;
   if (role !== 'assistant' || !message.calls?.length) return { role, content: spoken(content), ...reasoning };
   const tool_calls = message.calls.map(({ name, args }, index) => ({

@@ -102,6 +102,7 @@ export function openai(name: string, given: OpenAIOptions = {}): Model {
     return {
       author,
       reserved: reservedBy(apiName),
+      takesFilesInResults: apiName === 'responses',
       server: {
         name: URL.parse(baseURL)?.host ?? 'the server',
         secrets: apiKey ? [apiKey] : [],

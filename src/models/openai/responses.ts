@@ -1,12 +1,13 @@
 /** The Responses API, stateless: each request holds the whole conversation. */
 import { z } from 'zod';
 import type { ModelMessage, ModelReply } from '../../agent/model';
-import type { AssistantMessage } from '../../protocol';
+import type { AssistantMessage, FileRef } from '../../protocol';
 import { Reported } from '../failures';
+import { dataUrl, withFileParts } from '../files';
 import { CallIds, isBlank, legalId, nativeOf, spoken, wellFormedJson } from '../transcript';
 import { billed } from '../prices';
 import { CUT_OFF, endedEarly, FILTERED, maybe, parse, string } from '../replies';
-import { type Api, BETWEEN_MESSAGES, DONE, usage } from './wire';
+import { type Api, BETWEEN_MESSAGES, DONE, pdfName, usage } from './wire';
 
 const part = z.object({ type: string, text: string, refusal: string });
 const asParts = (content: unknown) => (typeof content === 'string' ? [{ text: content }] : content);
@@ -72,10 +73,22 @@ function layoutOf(message: AssistantMessage, author: string): Slot[] {
   return [...text, ...calls.map((): Slot => ({ type: 'function_call' }))];
 }
 
+const textPart = (text: string) => ({ type: 'input_text', text });
+const filePart = (file: FileRef) =>
+  file.kind === 'image'
+    ? { type: 'input_image', image_url: dataUrl(file), detail: 'auto' }
+    : { type: 'input_file', filename: pdfName(file), file_data: dataUrl(file) };
+
 function toWire(message: ModelMessage, author: string, ids: CallIds): object[] {
   const { role, content } = message;
-  if (role === 'tool') return [{ type: 'function_call_output', call_id: ids.forResult(), output: spoken(content) }];
-  if (role !== 'assistant') return [{ role, content: spoken(content) }];
+  if (role !== 'assistant') {
+    const said = message.files?.length ? withFileParts(message, textPart, filePart) : spoken(content);
+    return [
+      role === 'tool'
+        ? { type: 'function_call_output', call_id: ids.forResult(), output: said }
+        : { role, content: said },
+    ];
+  }
   const layout = layoutOf(message, author);
   const lastMessage = layout.findLast(({ type }) => type === 'message');
   let [offset, position] = [0, 0];

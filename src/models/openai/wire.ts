@@ -1,7 +1,8 @@
-/** What the two APIs share in reading a reply. */
+/** What the two APIs share. */
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { z } from 'zod';
 import type { ModelRequest } from '../../agent/model';
+import type { FileRef } from '../../protocol';
 import type { Decoded } from '../adapter';
 import { Reported } from '../failures';
 import { count, junk, maybe } from '../replies';
@@ -21,6 +22,9 @@ export const DONE = Symbol('done');
 
 /** Between the texts of one reply's messages or choices. */
 export const BETWEEN_MESSAGES = '\n\n';
+
+/** A server may tell a file's type by its name. */
+export const pdfName = ({ name }: FileRef): string => (/\.pdf$/i.test(name) ? name : `${name}.pdf`);
 
 const details = maybe(z.object({ cached_tokens: count, cache_write_tokens: count }));
 

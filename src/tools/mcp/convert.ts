@@ -2,6 +2,8 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { TOOL_NAME } from '../../agent/tool';
+import type { FileInput } from '../../files/input';
+import { withFiles } from '../../files/with-files';
 import { canonical, isObject } from '../../text';
 
 const object = z.record(z.string(), z.unknown());
@@ -26,9 +28,31 @@ export const callResult = z.object({
 });
 export type CallResult = z.output<typeof callResult>;
 
-export function textOf(result: CallResult): string {
-  const parts = (result.content ?? []).map(({ type, resource, ...rest }) => {
+/** Images and binary resources become files. */
+export function resultOf(result: CallResult): unknown {
+  const files = (result.content ?? []).map(({ type, resource, data, mimeType }, index): FileInput | undefined => {
+    const base64 = type === 'image' ? data : resource?.blob;
+    if (typeof base64 !== 'string' || resource?.text != null) return undefined;
+    const name =
+      resource?.uri?.match(/\/([^/?#\p{C}]{1,200})$/u)?.[1] ?? `${resource ? 'resource' : 'image'}-${index + 1}`;
+    const mediaType = resource?.mimeType ?? mimeType ?? undefined;
+    return { name, mediaType, data: Buffer.from(base64, 'base64') };
+  });
+  const text = textOf(result, files);
+  return files.some(Boolean)
+    ? withFiles(
+        text,
+        files.filter((file) => file !== undefined),
+      )
+    : text;
+}
+
+/** `files` has an entry for each part that is sent as one. */
+export function textOf(result: CallResult, files: (FileInput | undefined)[] = []): string {
+  const parts = (result.content ?? []).map(({ type, resource, ...rest }, index) => {
     const { text, uri, mimeType } = resource ?? rest;
+    const file = files[index];
+    if (file) return `[${[type, uri].filter(Boolean).join(' ')}: the file ${JSON.stringify(file.name)}]`;
     return text ?? `[${[type, uri, mimeType].filter(Boolean).join(' ')}: content not shown]`;
   });
   if (addsData(result)) parts.push(JSON.stringify(result.structuredContent, markRounded));

@@ -1,8 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
+import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
+import { formatOf } from '../../files/identify';
+import { withFiles } from '../../files/with-files';
+import { FILE_LIMITS } from '../../protocol';
 import { jsonBytes } from '../../text';
 import { defineTool, type Tool } from '../../agent/tool';
 import { existing, locateFile, pathInput } from './paths';
@@ -32,7 +36,7 @@ export const readFile = ({ root, read }: Workspace): Tool =>
   defineTool({
     ...read,
     name: 'read_file',
-    description: `Read a text file, by default its first ${PAGE_LINES} lines. A notice at the end says when there is more.`,
+    description: `Read a text file, by default its first ${PAGE_LINES} lines. A notice at the end says when there is more. An image or a PDF is read whole.`,
     input: z.object({
       path: pathInput,
       offset: z.int().min(0).optional().describe('The number of the first line to read, counted from 1.'),
@@ -42,6 +46,14 @@ export const readFile = ({ root, read }: Workspace): Tool =>
       const { file, name, stats } = existing(await locateFile(root, path));
       if (stats.size === 0) return `["${name}" is empty.]`;
       const start = await buffer(createReadStream(file, { end: SNIFF_BYTES }));
+      const mediaType = formatOf(start)?.mediaType;
+      if (mediaType) {
+        const what = `"${name}" (${mediaType}, ${stats.size} bytes)`;
+        if (stats.size > FILE_LIMITS.bytes)
+          throw new ToolError('failed', `${what} is over the limit of ${FILE_LIMITS.bytes} bytes.`);
+        const data = await buffer(createReadStream(file, { end: FILE_LIMITS.bytes, signal }));
+        return withFiles(`[${what}]`, [{ name: basename(name), mediaType, data }]);
+      }
       if (isBinary(start)) return `[${binaryNotice(name, stats.size)}]`;
 
       const first = offset || 1;

@@ -57,7 +57,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
   }
 }
 
-function requestFor({ caller, ledger }: Run, call: Call, maxBytes: number): ToolCall {
+function requestFor({ caller, ledger, policy: { thread } }: Run, call: Call, maxBytes: number): ToolCall {
   const { id, tool, args, policy } = call;
   const approved = call.cleared.length > 0;
   return {
@@ -72,6 +72,7 @@ function requestFor({ caller, ledger }: Run, call: Call, maxBytes: number): Tool
     approvedBy: approved ? call.approvedBy : undefined,
     basis: approved && !call.edited ? call.basis : undefined,
     maxBytes,
+    thread: thread?.name,
   };
 }
 
@@ -95,7 +96,7 @@ async function reconcile(run: Run, call: Call, request: ToolCall, cause: string)
 function done({ ledger }: Run, call: Call, request: ToolCall, verdict: ToolDone): Result {
   const changedWorld = call.policy.effect !== 'read' && !verdict.bypassed;
   if (changedWorld) ledger.recordDone(call, request, verdict);
-  return { status: 'done', content: verdict.content, ref: verdict.ref, changedWorld };
+  return { status: 'done', content: verdict.content, files: verdict.files, ref: verdict.ref, changedWorld };
 }
 
 function unknown(run: Run, call: Call, request: ToolCall, cause: string): Result | Promise<Result> {
