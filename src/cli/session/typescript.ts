@@ -6,12 +6,16 @@ import { createRequire, SourceMap, type SourceMapPayload, type SourceMapping } f
 import path from 'node:path';
 import envPaths from 'env-paths';
 import { findTsconfig, parseTsconfig, type TsConfigJson } from 'get-tsconfig';
-import { createJiti, type JitiOptions, type TransformOptions } from 'jiti';
+import { createJiti } from 'jiti';
 import type * as TypeScript from 'typescript';
 import { hash } from '../../text';
 import { explain } from '../exit';
 import { say } from '../render/terminal';
 import { readText } from './env';
+
+type Jiti = ReturnType<typeof createJiti>;
+type JitiOptions = Jiti['options'];
+type TransformOptions = Parameters<Jiti['transform']>[0];
 
 interface Project {
   file?: string;
