@@ -20,6 +20,7 @@ export type * from './client/event-types';
 export type { RunFilter } from './client/filter/filter';
 export type { EventOptions } from './client/history/events';
 export type { StepRequest } from './client/history/request-reader';
+export type { RunSideEffect } from './client/history/side-effects';
 export { RequestNotFoundError } from './client/request';
 export type { ListOptions } from './client/list';
 export type { RunSummary } from './client/listing';
@@ -37,6 +38,7 @@ export { FILE_LIMITS } from './protocol';
 export type {
   Approval,
   CallUsage,
+  ChangedFile,
   Decision,
   FileKind,
   FileRef,

@@ -53,3 +53,4 @@ export type {
 } from './protocol';
 export { type McpOptions, mcpTools } from './tools/mcp';
 export { type WorkspaceOptions, workspaceTools } from './tools/workspace';
+export type { Executor, Program, SandboxOptions, SandboxRules } from './tools/workspace/sandbox/options';

@@ -40,6 +40,8 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
     'holdfast.reconcile': (call, attempt) =>
       reconcile(services, call, { ...attempt, runId: call.runId ?? attempt.runId }),
 
+    'holdfast.restoreFile': async (file) => (await import('../tools/workspace/restore.js')).restore(file),
+
     'holdfast.checkEvent': (event) => checkEvent(agents, event),
 
     'holdfast.authorize': ({ context = {}, ...asked }) =>
@@ -54,7 +56,7 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
         return { error: { kind: 'invalid_arguments', message: 'Arguments are a JSON object.' } };
       if (numbersIn(edit.args).some(isPastSafe))
         return { error: { kind: 'invalid_arguments', message: `In the arguments, ${LARGE_INTEGER}.` } };
-      const call = await prepareCall(tool, edit.args, runInfo(edit, attempt), MAX_BYTES.error);
+      const { foreseen: _, ...call } = await prepareCall(tool, edit.args, runInfo(edit, attempt), MAX_BYTES.error);
       if ('error' in call || call.ask !== 'always') return call;
       const message = "The tool's key function fails on these arguments, so nobody can tell whether they are a repeat.";
       return { error: { kind: 'invalid_arguments', message } };

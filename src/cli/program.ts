@@ -93,6 +93,10 @@ command('cancel <run>', 'end a run, once a write in flight has finished')
   .option(...AGENTS)
   .action(async (id: string, flags: object) => (await import('./commands/cancel.js')).cancel(id, flags));
 
+command('undo <run>', 'restore the files that an ended run changed with its file tools')
+  .option('-y, --yes', 'do not ask')
+  .action(async (id: string, flags: object) => (await import('./commands/undo.js')).undo(id, flags));
+
 command('delete-thread <thread>', 'forget a conversation that has no open run')
   .option('--runs', 'also delete the histories of its runs')
   .action(async (thread: string, flags: object) =>

@@ -21,6 +21,7 @@ import type { RunEvent } from './event-types';
 import { storeForRun } from './files';
 import { type EventOptions, eventsOf } from './history/events';
 import { endingOf } from './history/executions';
+import { type RunSideEffect, sideEffectsOf } from './history/side-effects';
 import { describeRun, isOpen, type RunSummary } from './listing';
 import { retry } from './retry';
 import { asJson, type Delivery, send, unlessRefused } from './send';
@@ -111,6 +112,11 @@ export class AgentRun<Output = unknown> {
    */
   async retry(options: { limits?: Limits } = {}): Promise<void> {
     await retry(this.#server, this.id, check('options of retry', retryOptions, options).limits);
+  }
+
+  /** What the run and its sub-agents have done to the world and not undone, oldest first. It needs no worker. */
+  sideEffects(): Promise<RunSideEffect[]> {
+    return sideEffectsOf(this.#server, this.id);
   }
 
   /** What a step asked of its model, before middleware. It needs no worker. Throws RequestNotFoundError. */

@@ -1,4 +1,5 @@
 import type {
+  ChangedFile,
   IgnoredBecause,
   RunErrorCode,
   RunFailure,
@@ -18,6 +19,7 @@ export class AgentRunError extends Error {
   /** The limit, when `code` is `limit_exceeded`. */
   readonly reason?: StopReason;
   readonly undo?: UndoReport;
+  readonly changedFiles?: ChangedFile[];
 
   constructor(failure: RunFailure) {
     super(failure.message);
@@ -27,6 +29,7 @@ export class AgentRunError extends Error {
     this.unknownOutcomes = failure.unknownOutcomes;
     this.reason = failure.reason;
     this.undo = failure.undo;
+    this.changedFiles = failure.changedFiles;
   }
 }
 

@@ -1,5 +1,6 @@
 /** What the workflow asks of a worker, and what it gets back. */
 import type { Approval, Decision } from './approvals';
+import type { KeptFile, Restored } from './changed-files';
 import type { FileRef } from './files';
 import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
@@ -134,6 +135,8 @@ export type ToolDone = {
   ref?: string;
   /** What `undo` is given. */
   value?: Json;
+  /** What a file tool replaced. */
+  kept?: KeptFile;
   /** Middleware answered in the tool's place. */
   bypassed?: boolean;
 };
@@ -201,6 +204,7 @@ export interface Activities extends TemporalActivities {
   'holdfast.reconcile'(
     call: ToolCall,
   ): Promise<ToolDone | { type: 'not_happened' } | { type: 'unknown'; cause: string }>;
+  'holdfast.restoreFile'(file: KeptFile): Promise<Restored>;
   'holdfast.checkEdit'(
     edit: Caller & { tool: string; args: Json; authorize?: Authorization },
   ): Promise<PreparedCall | { unauthorized: string }>;

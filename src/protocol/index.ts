@@ -2,6 +2,7 @@
 export * from './activities';
 export type * from './approvals';
 export type * from './blobs';
+export * from './changed-files';
 export * from './decisions';
 export * from './files';
 export type * from './json';

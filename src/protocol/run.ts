@@ -1,5 +1,6 @@
 /** What a run takes and gives. These types are public. */
 import type { Approval } from './approvals';
+import type { ChangedFile } from './changed-files';
 import type { FileRef } from './files';
 import type { Json } from './json';
 import type { Wait } from './waits';
@@ -121,6 +122,8 @@ export interface UndoEntry {
   tool: string;
   /** The start of the call's arguments. */
   brief: string;
+  /** The file, for a call of a workspace's file tool. */
+  path?: string;
   cause?: string;
 }
 
@@ -135,6 +138,8 @@ interface Account {
   runId: string;
   usage: Usage;
   unknownOutcomes: UnknownOutcome[];
+  /** In an ending, if there are any: the files that the workspace's file tools changed, and that were not restored. */
+  changedFiles?: ChangedFile[];
 }
 
 export type RunResult<Output = unknown> = Account &

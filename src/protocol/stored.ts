@@ -1,5 +1,6 @@
 /** What one workflow hands to another. */
 import { canonical, hash } from '../text';
+import type { KeptFile } from './changed-files';
 import type { Json, JsonObject } from './json';
 import type { ThreadMessage } from './mail';
 import type { Message } from './messages';
@@ -21,6 +22,8 @@ export interface EffectRecord extends Omit<UndoEntry, 'cause'> {
   /** Why its one undo failed. */
   notUndone?: string;
   undo?: { agent: string; policy: ToolPolicy; action: string; value?: Json };
+  /** What a file tool replaced. It is apart from `undo`, which a run that fails would call. */
+  file?: KeptFile & { taskQueue?: string };
   shared?: SharedNames;
   /** Names its unknown outcome among those of the namespace. */
   outcomeId?: string;

@@ -112,6 +112,8 @@ export class Faults {
       if (hit.type === 'server_error') throw Object.assign(new Error(message), { status: 502 });
       throw new ToolError('timeout', message);
     };
+    // A file tool's mark, by which its changes are kept.
+    Object.assign(run, tool.definition.run);
     const agent = tool.policy.agent ? this.inject((tool as AgentTool).agent) : undefined;
     return { ...tool, definition: { ...tool.definition, run }, ...(agent && { agent }) };
   }

@@ -42,6 +42,8 @@ export type Change =
   | 'file-outcome'
   /** The undo of an idempotent tool that gets no answer is unknown, and not failed. */
   | 'unanswered-undo'
+  /** The ledger holds what a file tool replaced, and a cancel with undo restores it. */
+  | 'keep-files'
   /** A cancel that comes together with the model's answer ends the run as cancelled. */
   | 'cancel-at-answer';
 

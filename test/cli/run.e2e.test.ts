@@ -120,7 +120,7 @@ test('the terminal prompt shows all of a call, takes each kind of answer, and gi
   expect(stdout).toContain(`rejected · by ${os.userInfo().username}`);
   expect(stdout).toContain('approved · by ops');
   expect(stdout.match(/all done/g)).toHaveLength(1);
-  expect(fs.readdirSync(home.dir).sort()).toEqual(['b', 'd', 'edited']);
+  expect(fs.readdirSync(home.dir).sort()).toEqual(['.holdfast', 'b', 'd', 'edited']);
   expect(toolResults(model.requests[1])[0]).toContain('too long');
 });
 

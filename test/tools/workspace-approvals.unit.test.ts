@@ -49,3 +49,42 @@ test("a person's change between two such edits stops the second", async () => {
   });
   expect(content()).toBe('eggs\ntea\nrice\n');
 });
+
+describe('a call that is sure to fail', () => {
+  const call = (tool, args) => ({ tool, args });
+  const other = call('write_file', { path: 'other.md', content: '' });
+  async function asked(calls) {
+    const decisions = calls.map(() => ({ type: 'approve' }));
+    const { approvals, results } = await play({ tools: workspaceTools({ root }) }, [calls, 'done'], { decisions });
+    return { asked: approvals.map(({ tool }) => tool), last: results.at(-1) };
+  }
+
+  test.each([
+    [edit('rice', 'jam'), /not_found.*old_text was not found[^]*Read the file again/],
+    [call('edit_file', { path: 'none.md', old_text: 'a', new_text: 'b' }), /not_found/],
+    [call('write_file', { path: '../out', content: '' }), /permission_denied/],
+    [call('write_file', { path: 'todo.md/below', content: '' }), /a part of its path is a file/],
+    [call('run_shell', { command: 'echo \0' }), /NUL/],
+  ])('is put to nobody: %j', async (doomed, error) => {
+    expect(await asked([doomed])).toEqual({ asked: [], last: expect.stringMatching(error) });
+  });
+
+  test('is put to nobody after a change of another file', async () => {
+    expect(await asked([other, edit('rice', 'jam')])).toMatchObject({ asked: ['write_file'] });
+  });
+
+  test('is asked about if an earlier call may mend it', async () => {
+    expect(await asked([write, edit('eggs', 'jam')])).toEqual({
+      asked: ['write_file', 'edit_file'],
+      last: expect.stringContaining('Edited todo.md'),
+    });
+    const tools = workspaceTools({ root });
+    const calls = [
+      call('run_shell', { command: 'true' }),
+      edit('rice', 'jam'),
+      call('write_file', { path: '.env', content: '' }),
+    ];
+    const { approvals } = await play({ tools }, [calls, 'done']);
+    expect(approvals.map(({ tool }) => tool)).toEqual(['run_shell', 'edit_file']);
+  });
+});

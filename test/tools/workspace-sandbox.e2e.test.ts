@@ -127,6 +127,16 @@ test.each(['agents.ts', '.git/hooks/pre-commit', 'new/.git/config', 'hooks/pre-p
   },
 );
 
+test('the file tools do not read what is hidden, as when the workspace is the home folder', async () => {
+  const files = { '.ssh/id': 'quince', 'own [1]/key': 'quince', 'src/own [1]/key': 'quince jam' };
+  const { root, call } = workspace(files, { hidden: ['own [1]'] });
+  jest.spyOn(os, 'homedir').mockReturnValue(root);
+  expect(await call('search_files', { pattern: 'quince' })).toBe('src/own [1]/key:1:quince jam');
+  for (const tool of ['read_file', 'search_files', 'write_file'])
+    for (const path of ['.ssh/id', 'own [1]/key'])
+      await expect(call(tool, { path, pattern: 'q', content: '' })).rejects.toThrow('hidden by the sandbox');
+});
+
 test("the workspace's programs are on the PATH inside the sandbox only", async () => {
   const fake = '#!/bin/sh\necho fake\n';
   const { root, shell } = workspace({ 'bin/bwrap': fake, 'bin/lint': '#!/bin/sh\necho linted\n' });

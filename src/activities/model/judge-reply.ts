@@ -20,7 +20,7 @@ import { meantName } from '../tool/repairs';
 import { withoutThinking, writesCall } from './reply-text';
 import { errorText } from '../classify';
 import { refusal } from '../open';
-import { prepareCall } from '../tool/prepare-call';
+import { prepareCall, withKnownFailures } from '../tool/prepare-call';
 import { offeredTools } from './prompt';
 import { toJson } from '../tool/result';
 
@@ -135,11 +135,16 @@ async function judgeAnswer(format: AnswerFormat, candidates: JsonObject[], messa
   return { message, verdict: problem('invalid_output', `The answer is not valid: ${why}.`) };
 }
 
-function prepareAll(agent: Agent, { allowTools }: ModelCall, calls: ReadCall[], run: RunInfo): Promise<PreparedCall[]> {
+async function prepareAll(
+  agent: Agent,
+  { allowTools }: ModelCall,
+  calls: ReadCall[],
+  run: RunInfo,
+): Promise<PreparedCall[]> {
   const maxBytes = Math.min(MAX_PREVIEW_BYTES, Math.floor(MAX_BYTES.resultsOfReply / 2 / calls.length));
   const error = (kind: FailureKind, message: string) => ({ error: { kind, message: errorText(message, maxBytes) } });
   const offered = offeredTools(agent, allowTools).map(({ name }) => name);
-  return Promise.all(
+  const drafts = await Promise.all(
     calls.map(async ({ name, args, problem }) => {
       if (!offered.includes(name))
         return error('unknown_tool', `There is no tool "${clip(name, 64)}". Tools: ${offered.join(', ') || 'none'}.`);
@@ -150,4 +155,5 @@ function prepareAll(agent: Agent, { allowTools }: ModelCall, calls: ReadCall[], 
         : error('not_run', 'Give the final answer on its own, after you have read the other results.');
     }),
   );
+  return withKnownFailures(drafts, maxBytes);
 }

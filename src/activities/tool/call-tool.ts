@@ -96,11 +96,17 @@ function judge(
     if (ran && tool.policy.waits) return { type: 'wait', ...(ran.value as ToolWait) };
     const shown = apart(outer.value);
     const unstored = call.undo ? undefined : (shown.files ?? (ran && files));
-    return { ...done(tool, call, shown.result, ran?.value), unstored, bypassed: ran ? undefined : true };
+    return {
+      ...done(tool, call, shown.result, ran?.value),
+      unstored,
+      bypassed: ran ? undefined : true,
+      kept: ran?.kept,
+    };
   }
   if (ran && call.effect !== 'read') {
     // The middleware may be there to redact, so the raw result stays out of the conversation.
-    return done(tool, call, `The action happened, but its result is withheld. ${errorText(outer.error)}`, ran.value);
+    const withheld = `The action happened, but its result is withheld. ${errorText(outer.error)}`;
+    return { ...done(tool, call, withheld, ran.value), kept: ran.kept };
   }
 
   const { error } = outer;

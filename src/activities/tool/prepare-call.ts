@@ -1,6 +1,6 @@
 /** Tells the workflow all that it needs in order to gate a call, before anything is scheduled. */
 import { createHash } from 'node:crypto';
-import { makePreview } from '../../agent/basis';
+import { makePreview, type Preview } from '../../agent/basis';
 import { describeIssues } from '../../agent/definition';
 import type { RunInfo } from '../../agent/middleware';
 import { keyId } from '../../agent/shared-ids';
@@ -13,6 +13,7 @@ import { callUserCode, PATIENCE_MS } from '../deadline';
 import { quotaOf } from '../shared';
 
 const MAX_KEY_LENGTH = 200;
+const PREVIEW_CUT = '[The preview was cut. The arguments are whole.]';
 
 export const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
 
@@ -23,13 +24,26 @@ const ask = <Value>(code: () => Value | Promise<Value>): Promise<Value | undefin
 /** Any other object, such as a row that a predicate has found, just means yes. */
 const namesTerms = (verdict: unknown): boolean => isObject(verdict) && ('approvers' in verdict || 'timeout' in verdict);
 
+/** A built-in tool's preview may know that the call would fail. */
+export type Draft = PreparedCall & { foreseen?: Preview };
+
+/** Gives a call that is sure to fail its error now, so that no person is asked about it. */
+export function withKnownFailures(drafts: Draft[], maxBytes: number): PreparedCall[] {
+  // What the calls so far change. Undefined stands for anything.
+  const changed = new Set<string | undefined>();
+  return drafts.map(({ foreseen, ...call }) => {
+    if ('error' in call) return call;
+    const { failure, subject, isFinal } = foreseen ?? {};
+    const mayBeMended = changed.has(undefined) || (subject === undefined ? changed.size > 0 : changed.has(subject));
+    if (failure && (isFinal || !mayBeMended))
+      return { error: { kind: failure.kind, message: errorText(failure.message, maxBytes), hint: failure.hint } };
+    if (call.policy.effect !== 'read' || call.policy.waits) changed.add(subject);
+    return call;
+  });
+}
+
 /** `maxBytes` bounds the preview or the error, so that a reply with many calls fits into one payload. */
-export async function prepareCall(
-  tool: Tool,
-  given: JsonObject,
-  run: RunInfo,
-  maxBytes: number,
-): Promise<PreparedCall> {
+export async function prepareCall(tool: Tool, given: JsonObject, run: RunInfo, maxBytes: number): Promise<Draft> {
   const { input: schema, needsApproval = false, key: keyOf, preview: previewOf, taskQueue } = tool.definition;
   const valid = await validate(schema, given);
   if ('problem' in valid)
@@ -64,7 +78,8 @@ export async function prepareCall(
     ask: asks || undefined,
     approvers: approvers > 1 ? approvers : undefined,
     approvalTimeoutMs: timeout,
-    preview: preview && clipBytes(preview.text, maxBytes, '[The preview was cut. The arguments are whole.]'),
+    preview: preview?.text === undefined ? undefined : clipBytes(preview.text, maxBytes, PREVIEW_CUT),
     basis: preview?.basis,
+    foreseen: preview,
   };
 }

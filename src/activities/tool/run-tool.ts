@@ -1,10 +1,11 @@
 /** Runs a tool inside its middleware, and keeps what the tool did apart from what the middleware made of it. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from '../../agent/errors';
+import { runKeeping } from '../../agent/keeping';
 import type { MiddlewareToolCall } from '../../agent/middleware';
 import type { FileInput } from '../../files/input';
 import { apart } from '../../files/with-files';
-import type { ToolCall } from '../../protocol';
+import type { KeptFile, ToolCall } from '../../protocol';
 import { canonical } from '../../text';
 import { validate } from './arguments';
 import { type Attempt, runInfo } from '../attempt';
@@ -13,7 +14,7 @@ import { collect } from './collect';
 import { contextFor, type Found } from './find-tool';
 import { MiddlewareError, through } from '../middleware';
 
-export type Settled = { value: unknown } | { error: unknown };
+export type Settled = { value: unknown; kept?: KeptFile } | { error: unknown };
 
 export interface ToolRun {
   /** What came out of the outermost middleware, or the timeout. */
@@ -61,14 +62,18 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
     deadline.signal.throwIfAborted();
     const context = contextFor(call, attempt, deadline.signal);
     inner = 'unfinished';
+    let kept: KeptFile | undefined;
     const act = async () => {
-      const returned = undo ? definition.undo!(own, { ...context, result: undo.value }) : definition.run(own, context);
+      const returned = undo
+        ? definition.undo!(own, { ...context, result: undo.value })
+        : runKeeping(definition, own, context, (file) => (kept = file));
       const given = apart(await returned);
       files = given.files;
       return collect(given.result, { signal: deadline.signal, toEnd: effect !== 'read' });
     };
     const settled = (inner = await capture(act()));
     if ('error' in settled) throw settled.error;
+    settled.kept = kept;
     return settled.value;
   }
 

@@ -2,10 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentRun } from '../../client';
 import type { RunEnding } from '../../protocol';
 import { EXIT } from '../exit';
+import { anythingStands } from '../render/change-lines';
 import { command } from '../render/format';
 import { catchInterrupts } from '../session/interrupt';
 import { ownerOf } from '../session/queues';
-import { builtInAgents, agentsFromFile, serves, withWorker } from '../session/local-worker';
+import { builtInAgents, agentsFromFile, serves } from '../session/local-worker';
+import { withWorkerFor } from '../session/other-runs';
 import { endingLines } from '../render/event-lines';
 import { withRuns } from '../session/temporal';
 import { printJson, printLines, say } from '../render/terminal';
@@ -38,11 +40,12 @@ export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void>
       }
       return endingOf(run);
     };
-    const ending = await (canServe ? withWorker(temporal, localAgents, taskQueue, wait) : wait());
+    const ending = await (canServe ? withWorkerFor({ client, temporal, localAgents, taskQueue }, [id], wait) : wait());
 
     if (json) printJson(ending ?? { runId: id, status: 'cancelling' });
     else if (ending) printLines(endingLines(ending));
-    if (ending) process.exitCode = ending.status === 'cancelled' ? EXIT.completed : EXIT.failed;
+    if (ending)
+      process.exitCode = ending.status === 'cancelled' && !anythingStands(ending.undo) ? EXIT.completed : EXIT.failed;
     else if (signal.aborted) process.exitCode = EXIT.interrupted;
     else
       say(

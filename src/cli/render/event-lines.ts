@@ -1,7 +1,8 @@
 /** A run's events as lines of text, for a live run and for `show`. */
 import type { AttemptFailure, DecisionEvent, ModelEvent, RunEvent, ToolEvent } from '../../client';
-import type { Json, RunEnding, UndoEntry } from '../../protocol';
+import type { Json, RunEnding } from '../../protocol';
 import { tallyOf } from './approval-card';
+import { changedFileLines, undoLines } from './change-lines';
 import { clipLine, cost, count, elapsed, joined, line, spending, tokens } from './format';
 import type { Line } from './terminal';
 import { waitEndedLine, waitLines } from './wait-lines';
@@ -135,24 +136,21 @@ function decisionLine({ tool, decision, waitedMs }: DecisionEvent, show: (value:
 
 export function endingLines(ending: RunEnding): Line[] {
   const spent = spending(ending.usage);
+  const files = changedFileLines(ending.changedFiles);
   const unknown = ending.unknownOutcomes.flatMap(({ tool, args, cause }) => [
     line(`! OUTCOME UNKNOWN: ${tool} ${JSON.stringify(args)}`, 'alarm'),
     line(`  It may or may not have happened, so check before you repeat it. ${cause}`, 'red'),
   ]);
-  if (ending.status === 'completed') return [line(joined('Completed', spent), 'bold'), ...unknown];
+  if (ending.status === 'completed') return [line(joined('Completed', spent), 'bold'), ...files, ...unknown];
   if (ending.status === 'stopped') {
-    return [line(joined(`Stopped at a limit (${ending.reason})`, spent), 'yellow'), ...unknown];
+    return [line(joined(`Stopped at a limit (${ending.reason})`, spent), 'yellow'), ...files, ...unknown];
   }
   const { status, code, message, undo } = ending;
   return [
     line(joined(status === 'cancelled' ? 'Cancelled' : `Failed (${code})`, spent), 'red'),
     ...(status === 'failed' ? message.split('\n').map((row) => line(`  ${row}`)) : []),
-    ...undoLines('Undone', undo?.undone),
-    ...undoLines('NOT undone', undo?.notUndone),
-    ...undoLines('Unknown whether it stands', undo?.unknown),
+    ...undoLines(undo),
+    ...files,
     ...unknown,
   ];
 }
-
-const undoLines = (label: string, entries: UndoEntry[] = []) =>
-  entries.map(({ tool, brief, cause }) => line(joined(`  ${label}: ${tool} ${brief}`, cause)));

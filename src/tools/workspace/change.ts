@@ -1,9 +1,11 @@
 import { access, constants, mkdir, readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import pLimit from 'p-limit';
-import { approvedBasis, type Preview } from '../../agent/basis';
+import { approvedBasis, type Preview, previewWithBasis } from '../../agent/basis';
 import { ToolError } from '../../agent/errors';
+import { keeping, type OnKept } from '../../agent/keeping';
 import type { ToolContext } from '../../agent/tool';
+import { keep } from './kept';
 import { locateFile, type Place } from './paths';
 import type { Workspace } from './settings';
 import { sliceBytes } from '../../text';
@@ -20,7 +22,7 @@ export interface Change {
   result: string;
 }
 
-export async function locateToChange({ root, sandbox }: Workspace, path: string): Promise<Place> {
+async function locateToChange({ root, sandbox }: Workspace, path: string): Promise<Place> {
   const place = await locateFile(root, path);
   await sandbox?.checkWrite(place);
   return place;
@@ -35,40 +37,68 @@ export async function contentOf({ file, name, stats }: Place): Promise<Buffer> {
 }
 
 /** Two runs that edit one file at once would otherwise both start from its old content. */
-const oneAtATime = pLimit(1);
+export const oneAtATime = pLimit(1);
 
-export const applyChange = (plan: () => Promise<Change>, context: ToolContext): Promise<string> =>
-  oneAtATime(async () => {
-    const { default: writeAtomically } = await import('write-file-atomic');
-    const { place, content, result } = await plan();
-    const basis = approvedBasis(context);
-    const before = basis && versionOf(place, place.stats && (await contentOf(place)));
-    if (before) checkUnchanged(context.runId, place, basis, before);
-    context.signal.throwIfAborted();
-    // A rename replaces even a read-only file.
-    if (place.stats) await access(place.file, constants.W_OK);
-    else await makeFolderFor(place);
-    await writeAtomically(place.file, content);
-    if (before) noteChange(context.runId, place, before, versionOf(place, content));
-    return result;
-  });
+type Plan<Args> = (place: Place, args: Args) => Change | Promise<Change>;
 
-async function makeFolderFor({ file, name }: Place): Promise<void> {
-  await mkdir(dirname(file), { recursive: true }).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EEXIST' && error.code !== 'ENOTDIR') throw error;
-    throw new ToolError('invalid_arguments', `"${name}" cannot be created: a part of its path is a file.`);
+/** The `preview` and `run` of a tool that changes the file at `path`. */
+export const changing = <Args extends { path: string }>(workspace: Workspace, plan: Plan<Args>) => ({
+  preview: previewWithBasis((args: Args) => previewChange(workspace, plan, args)),
+  run: keeping((args: Args, context, onKept) =>
+    oneAtATime(async () => {
+      const change = await plan(await locateToChange(workspace, args.path), args);
+      return applyChange(change, context, onKept);
+    }),
+  ),
+});
+
+async function applyChange({ place, content, result }: Change, context: ToolContext, onKept?: OnKept): Promise<string> {
+  const { default: writeAtomically } = await import('write-file-atomic');
+  await checkWritable(place);
+  const basis = approvedBasis(context);
+  const before = basis && versionOf(place, place.stats && (await contentOf(place)));
+  if (before) checkUnchanged(context.runId, place, basis, before);
+  context.signal.throwIfAborted();
+  const kept = onKept && (await keep(place, content).catch(ifNotAllowed));
+  await mkdir(dirname(place.file), { recursive: true });
+  await writeAtomically(place.file, content);
+  if (kept) onKept(kept);
+  if (before) noteChange(context.runId, place, before, versionOf(place, content));
+  return onKept && !kept ? withNotice(result, 'This cannot be undone: .holdfast cannot be written here.') : result;
+}
+
+/** A workspace may be writable only in its subfolders. Any other failure to keep a copy stops the change. */
+function ifNotAllowed(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'EACCES' && error.code !== 'EROFS') throw error;
+}
+
+async function checkWritable({ file, name, stats }: Place): Promise<void> {
+  // A rename replaces even a read-only file.
+  await access(file, constants.W_OK).catch(({ code }: NodeJS.ErrnoException) => {
+    if (stats) throw new ToolError('permission_denied', `"${name}" is read-only (${code}).`);
+    if (code === 'ENOTDIR')
+      throw new ToolError('invalid_arguments', `"${name}" cannot be created: a part of its path is a file.`);
   });
 }
 
-export async function previewChange(plan: () => Promise<Change>): Promise<Preview> {
+async function previewChange<Args extends { path: string }>(
+  workspace: Workspace,
+  plan: Plan<Args>,
+  args: Args,
+): Promise<Preview> {
+  let subject: string | undefined;
   try {
-    const change = await plan();
-    const { place } = change;
-    const before = await contentOf(place);
-    return { text: await diffOf(change, before), basis: versionOf(place, place.stats && before) };
+    const place = await locateToChange(workspace, args.path);
+    subject = place.file;
+    const change = await plan(place, args);
+    await checkWritable(place);
+    const before = await contentOf(place).catch(() => undefined);
+    if (!before) return { subject, text: `Replaces the ${place.stats?.size} bytes of "${place.name}", with no diff.` };
+    return { subject, text: await diffOf(change, before), basis: versionOf(place, place.stats && before) };
   } catch (error) {
-    // The call may work all the same, once an earlier call of the same reply has run.
-    return { text: `No diff against the files as they are now: ${(error as Error).message}` };
+    const text = `No diff against the files as they are now: ${(error as Error).message}`;
+    if (!(error instanceof ToolError)) return { subject, text };
+    return { subject, text, failure: error, isFinal: subject === undefined && error.kind === 'permission_denied' };
   }
 }
 

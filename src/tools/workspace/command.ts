@@ -1,5 +1,6 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
+import type { Preview } from '../../agent/basis';
 import { ToolError } from '../../agent/errors';
 import type { ToolContext } from '../../agent/tool';
 import { withoutSecrets } from './environment';
@@ -19,6 +20,21 @@ export const SCRIPT = '_C';
 const LINGER_MS = 500;
 const LEFT_RUNNING = 'What it started in the background still runs. Its further output is dropped.';
 
+function checkScript(script: string): void {
+  if (script.includes('\0')) throw new ToolError('invalid_arguments', 'A command cannot hold a NUL character.');
+}
+
+/** A command has no preview but its text. This only finds out whether it cannot start. */
+export async function previewCommand({ root, sandbox }: Workspace, script: string): Promise<Preview> {
+  try {
+    checkScript(script);
+    await sandbox?.check(await realRoot(root));
+    return {};
+  } catch (error) {
+    return error instanceof ToolError ? { failure: error } : {};
+  }
+}
+
 /** Runs a program with `script` in the variable `SCRIPT`. However it ends, that is a result. */
 export async function runCommand(
   workspace: Workspace,
@@ -27,7 +43,7 @@ export async function runCommand(
   { runId, signal }: ToolContext,
 ): Promise<string> {
   const { sandbox, commandTimeoutMs } = workspace;
-  if (script.includes('\0')) throw new ToolError('invalid_arguments', 'A command cannot hold a NUL character.');
+  checkScript(script);
   const root = await realRoot(workspace.root);
   const program = { argv, env: { ...withoutSecrets(process.env), [SCRIPT]: script } };
   const confined = await sandbox?.confine(program, root);

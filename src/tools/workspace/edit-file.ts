@@ -1,10 +1,9 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
-import { previewWithBasis } from '../../agent/basis';
 import { defineTool, type Tool } from '../../agent/tool';
-import { applyChange, type Change, contentOf, locateToChange, previewChange } from './change';
-import { existing, pathInput } from './paths';
+import { type Change, changing, contentOf } from './change';
+import { existing, pathInput, type Place } from './paths';
 import type { Workspace } from './settings';
 import { binaryNotice, isBinary } from './text';
 
@@ -52,8 +51,8 @@ function hintForMiss(original: Buffer, oldText: string): string {
     : 'Read the file again and copy the text exactly, with its spaces and tabs.';
 }
 
-async function plan(workspace: Workspace, args: z.output<typeof input>): Promise<Change> {
-  const place = existing(await locateToChange(workspace, args.path));
+async function plan(located: Place, args: z.output<typeof input>): Promise<Change> {
+  const place = existing(located);
   const original = await contentOf(place);
   if (isBinary(original)) throw new ToolError('failed', binaryNotice(place.name, original.length));
 
@@ -89,6 +88,5 @@ export const editFile = (workspace: Workspace): Tool =>
     name: 'edit_file',
     description: 'Replace literal text in a file. The file keeps its line ends, so write them as \\n.',
     input,
-    preview: previewWithBasis((args) => previewChange(() => plan(workspace, args))),
-    run: (args, context) => applyChange(() => plan(workspace, args), context),
+    ...changing(workspace, plan),
   });

@@ -32,7 +32,7 @@ async function* linesOf(file: string, signal: AbortSignal): AsyncGenerator<Buffe
   if (line) yield Buffer.from(line, 'latin1');
 }
 
-export const readFile = ({ root, read }: Workspace): Tool =>
+export const readFile = ({ root, read, sandbox }: Workspace): Tool =>
   defineTool({
     ...read,
     name: 'read_file',
@@ -43,7 +43,9 @@ export const readFile = ({ root, read }: Workspace): Tool =>
       limit: z.int().min(1).optional().describe('The most lines to read.'),
     }),
     async run({ path, offset, limit = PAGE_LINES }, { signal }) {
-      const { file, name, stats } = existing(await locateFile(root, path));
+      const place = await locateFile(root, path);
+      await sandbox?.checkRead(place);
+      const { file, name, stats } = existing(place);
       if (stats.size === 0) return `["${name}" is empty.]`;
       const start = await buffer(createReadStream(file, { end: SNIFF_BYTES }));
       const mediaType = formatOf(start)?.mediaType;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { previewWithBasis } from '../../agent/basis';
 import { defineTool, type Tool } from '../../agent/tool';
-import { commandRules, runCommand, SCRIPT } from './command';
+import { commandRules, previewCommand, runCommand, SCRIPT } from './command';
 import type { Workspace } from './settings';
 
 /** Unbuffered, so that a program which is killed has shown what it printed. */
@@ -19,5 +20,6 @@ export const runPython = (workspace: Workspace): Tool =>
     name: 'run_python',
     description: `Run a Python 3 program. Print what you want to see. ${commandRules(workspace)}`,
     input: z.object({ code: z.string().min(1) }),
+    preview: previewWithBasis(({ code }) => previewCommand(workspace, code)),
     run: ({ code }, context) => runCommand(workspace, PYTHON, code, context),
   });

@@ -1,3 +1,4 @@
+import { relative } from 'node:path';
 import { z } from 'zod';
 import { defineTool, type Tool } from '../../agent/tool';
 import { existing, locate } from './paths';
@@ -18,7 +19,9 @@ const FLAGS = [
   '--max-columns-preview',
 ];
 
-export const searchFiles = ({ root, read }: Workspace): Tool =>
+const excluding = (name: string) => `--glob=!/${name.replace(/[\\*?[\]{} ]/g, '\\$&')}`;
+
+export const searchFiles = ({ root, read, sandbox }: Workspace): Tool =>
   defineTool({
     ...read,
     name: 'search_files',
@@ -28,8 +31,11 @@ export const searchFiles = ({ root, read }: Workspace): Tool =>
       path: z.string().optional().describe('A file or folder, relative to the workspace. Default: all of it.'),
     }),
     async run({ pattern, path = '.' }, { signal }) {
-      const { root: cwd, name } = existing(await locate(root, path));
-      const flags = [...FLAGS, `--regexp=${pattern}`];
+      const place = await locate(root, path);
+      await sandbox?.checkRead(place);
+      const { root: cwd, name } = existing(place);
+      const hidden = (await sandbox?.hiddenIn(cwd)) ?? [];
+      const flags = [...FLAGS, ...hidden.map((each) => excluding(relative(cwd, each))), `--regexp=${pattern}`];
       // More than a result holds, so that a search which was stopped always gets the notice.
       const matches = await ripgrep({ cwd, path: name, flags, maxBytes: 2 * PAGE_BYTES, signal });
       if (!matches.length) return `[No matches in "${name}". ${SKIPPED}${/\P{ASCII}/u.test(pattern) ? ACCENTS : ''}]`;

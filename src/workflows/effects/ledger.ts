@@ -185,9 +185,10 @@ export class Ledger {
     return true;
   }
 
-  recordDone(call: Call, request: ToolCall, { content, value }: ToolDone): void {
+  recordDone(call: Call, request: ToolCall, { content, value, kept }: ToolDone): void {
     const effect = this.effectOf(call, request, { type: 'done', result: call.key === undefined ? undefined : content });
-    this.add({ ...effect, undo: effect.undo && { ...effect.undo, value } });
+    const file = kept && this.run.host.has('keep-files') && { file: { ...kept, taskQueue: call.policy.taskQueue } };
+    this.add({ ...effect, undo: effect.undo && { ...effect.undo, value }, ...file });
   }
 
   recordUnknown(call: Call, request: ToolCall, cause: string): void {

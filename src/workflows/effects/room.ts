@@ -14,13 +14,23 @@ function essentials(effect: SideEffect): SideEffect[] {
   ];
 }
 
+const FORGOTTEN = 'The run forgot this change and earlier ones, for lack of room. `holdfast undo` restores them all.';
+
+/** The last change of a file stays, so that an undo does not report that nothing stands. */
+function cutDown(effects: SideEffect[]): SideEffect[] {
+  const last = effects.findLast((effect) => effect.file && essentials(effect).length === 0);
+  return effects.flatMap((effect): SideEffect[] =>
+    effect === last ? [{ ...effect, outcome: { type: 'undo_failed', cause: FORGOTTEN } }] : essentials(effect),
+  );
+}
+
 /** Cuts the older half down to its essentials if that is needed, and then all but the newest. */
 export function fitted(effects: SideEffect[], maxBytes: number): SideEffect[] {
   let kept = effects;
   for (const share of [0.5, 1]) {
     if (jsonBytes(kept.map(toRecord)) <= maxBytes) break;
     const old = Math.floor((kept.length - 1) * share);
-    kept = [...kept.slice(0, old).flatMap(essentials), ...kept.slice(old)];
+    kept = [...cutDown(kept.slice(0, old)), ...kept.slice(old)];
   }
   return kept;
 }

@@ -1,8 +1,9 @@
-import type { SharedNames, ToolVerdict, UndoReport } from '../../protocol';
+import { COMMANDS_STAND, isCommandTool, type SharedNames, type ToolVerdict, type UndoReport } from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import { toolSchedule } from '../policy/schedule';
 import { gotNoAnswer, verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
+import { restoreFile } from './files';
 import { fileOutcome } from './outcomes';
 import { learnOfReset } from './reset';
 import { giveBack, holdOfUndo, reportOfUndo, tellKey } from './shared-effect';
@@ -10,19 +11,28 @@ import { type SideEffect, undoUnknown } from './side-effect';
 import { tellWhatWasUndone } from './undone-notice';
 
 const AFTER_RESET = 'The run was reset, so the undo may have run before.';
+const FILES_STAY = 'Files stay as they are when a run fails. `holdfast undo` restores them.';
 
 /** Undoes the run's finished effects, newest first. One that fails does not stop the others. */
-export async function undoEffects(run: Run): Promise<UndoReport> {
+export async function undoEffects(run: Run, { withFiles }: { withFiles: boolean }): Promise<UndoReport> {
   const { ledger } = run;
-  const [own, undoable] = [ledger.own.reverse(), ledger.undoable.reverse()];
-  for (const effect of undoable) await undoEffect(run, effect);
+  const own = ledger.own.reverse();
+  const undoable = own.filter(({ undo, file, outcome }) => (undo || (withFiles && file)) && outcome.type === 'done');
+  for (const effect of undoable) await (effect.undo ? undoEffect : restoreFile)(run, effect);
   tellWhatWasUndone(run, undoable, 'That run ended early');
 
   const report: UndoReport = { undone: [], notUndone: [], unknown: [] };
   for (const effect of own) {
-    const { runId, callId, tool, brief } = effect;
+    const { runId, callId, tool, brief, file } = effect;
     const { list, cause } = entryOf(ledger.current(effect));
-    report[list].push({ runId, callId, tool, brief, cause: cause && clip(cause, 200) });
+    report[list].push({
+      runId,
+      callId,
+      tool,
+      brief,
+      ...(file && { path: file.path }),
+      cause: cause && clip(cause, 200),
+    });
   }
   return report;
 }
@@ -30,9 +40,12 @@ export async function undoEffects(run: Run): Promise<UndoReport> {
 function entryOf(effect: SideEffect | undefined): { list: keyof UndoReport; cause?: string } {
   if (!effect) return { list: 'undone' };
   const { outcome } = effect;
-  if (outcome.type === 'done') return { list: 'notUndone', cause: 'The tool has no undo.' };
+  if (outcome.type === 'done') return { list: 'notUndone', cause: whyNoUndo(effect) };
   return { list: outcome.type === 'undo_failed' ? 'notUndone' : 'unknown', cause: outcome.cause };
 }
+
+const whyNoUndo = ({ tool, file }: SideEffect): string =>
+  file ? FILES_STAY : isCommandTool(tool) ? COMMANDS_STAND : 'The tool has no undo.';
 
 async function undoEffect(run: Run, effect: SideEffect): Promise<void> {
   const { host, ledger } = run;

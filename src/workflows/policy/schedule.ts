@@ -70,6 +70,11 @@ export const reconcileSchedule = (policy: ToolPolicy): Schedule => ({
   onCancel: 'ignore',
 });
 
+export const restoreSchedule = (taskQueue?: string): Schedule => ({
+  ...toolSchedule({ effect: 'idempotent', timeoutMs: 60_000, taskQueue }),
+  onCancel: 'ignore',
+});
+
 export const NOTIFY: Schedule = {
   timeoutMs: 30_000,
   retry: { attempts: 20, initialMs: 1_000, maxMs: 600_000 },

@@ -1,6 +1,7 @@
 /** What comes after the loop. */
 import type { HandBack, RunEnding } from '../../protocol';
 import { isId } from '../../text';
+import { changedFiles } from '../effects/files';
 import { undoEffects } from '../effects/undo';
 import { ON_END, TEMPORAL_ACCESS } from '../policy/schedule';
 import { leaveOf } from '../thread/leave';
@@ -12,7 +13,8 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   const { host, input } = run;
   run.mailbox.close();
   if (run.leases.areHeld) await run.leases.giveBack();
-  const undo = callsForUndo(run, conclusion) ? await undoEffects(run) : undefined;
+  const withFiles = conclusion.status === 'cancelled';
+  const undo = callsForUndo(run, conclusion) ? await undoEffects(run, { withFiles }) : undefined;
   if (isId(input.thread)) {
     const leave = leaveOf(run, conclusion);
     if (leave.said) {
@@ -38,9 +40,9 @@ async function callOnEnd({ host, caller }: Run, ending: RunEnding): Promise<void
   if (first.type !== 'ok') await host.call('holdfast.retryOnEnd', notice, { ...TEMPORAL_ACCESS, onCancel: 'ignore' });
 }
 
-export function endingOf({ status }: Run, conclusion: Conclusion): RunEnding {
-  const { runId, usage, unknownOutcomes } = status;
-  return { runId, ...conclusion, usage, unknownOutcomes };
+export function endingOf(run: Run, conclusion: Conclusion): RunEnding {
+  const { runId, usage, unknownOutcomes } = run.status;
+  return { runId, ...conclusion, usage, unknownOutcomes, ...changedFiles(run) };
 }
 
 function callsForUndo({ host, policy, undoOnCancel, isReopening }: Run, { status }: Conclusion): boolean {

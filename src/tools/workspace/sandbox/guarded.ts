@@ -5,7 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { DENIED_NAME, resolveFrom } from '../paths';
 import { agentsFiles } from './agents-files';
 
-const CREDENTIALS = [
+export const CREDENTIALS = [
   ...['.ssh', '.gnupg', '.password-store', '.local/share/keyrings', '.pki', '.mozilla'],
   ...['.aws', '.azure', '.kube', '.docker', '.oci', '.terraform.d', '.vault-token'],
   ...['.netrc', '.git-credentials', '.npmrc', '.pypirc', '.pgpass', '.my.cnf', '.bash_history', '.zsh_history'],
@@ -62,7 +62,7 @@ async function namedByGit(folder: string, PATH: string): Promise<string[]> {
 
 /** It is searched for each time, at any depth, since an earlier command may have moved things. */
 export async function findGuarded(root: string, PATH: string): Promise<Guarded> {
-  const hidden = CREDENTIALS.map((path) => resolveFrom(root, path));
+  const hidden: string[] = [];
   const repositories: string[] = [];
   const visit = (path: string, name: string) => {
     if (DENIED_NAME.test(name)) hidden.push(path);

@@ -10,7 +10,7 @@ export interface SandboxOptions {
   writable?: string[];
   /** More places that neither commands nor the file tools may change. */
   readOnly?: string[];
-  /** More places that commands may not read. */
+  /** More places that neither commands nor the file tools may read. */
   hidden?: string[];
   /** What enforces the rules. Default: bubblewrap. */
   executor?: Executor;

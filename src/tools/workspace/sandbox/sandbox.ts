@@ -5,10 +5,11 @@ import { delimiter, isAbsolute, join, relative } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { ToolError } from '../../../agent/errors';
 import { withoutSecrets } from '../environment';
+import { makeHome } from '../kept';
 import { deny, follow, isInside, type Place, resolveFrom } from '../paths';
 import { supervise } from '../supervisor';
 import { bubblewrap, HOW_TO_INSTALL } from './bubblewrap';
-import { findGuarded } from './guarded';
+import { CREDENTIALS, findGuarded } from './guarded';
 import type { Program, SandboxOptions, SandboxRules } from './options';
 
 const FILE_REFUSAL = /read-only file system|permission denied|not permitted|resource busy|\b(EROFS|EACCES|EBUSY)\b/i;
@@ -22,6 +23,7 @@ export interface Confined {
 }
 
 const real = (path: string) => realpath(path).catch(() => undefined);
+const whereItLeads = async (path: string) => (await follow(path).catch(() => path)) ?? path;
 const existing = async (paths: string[]): Promise<string[]> => [
   ...new Set((await Promise.all(paths.map(real))).filter((path) => path !== undefined)),
 ];
@@ -55,16 +57,34 @@ export class Sandbox {
     return `The sandbox may have refused this. ${this.description} Do not work around it: if the task needs more, tell the user.`;
   }
 
+  /** What the file tools must not read in the workspace, besides the names that they are always denied. */
+  async hiddenIn(root: string): Promise<string[]> {
+    const paths = await Promise.all(this.hiddenByName(root).map(whereItLeads));
+    return paths.filter((path) => isInside(root, path));
+  }
+
   /** The file tools obey the same rules, or they would be the way out. */
-  async checkWrite({ root, file, name }: Place): Promise<void> {
+  async checkRead({ root, file, name }: Place): Promise<void> {
+    if (isInsideAny(await this.hiddenIn(root), file)) deny(name, 'is hidden by the sandbox, since it may hold secrets');
+  }
+
+  async checkWrite(place: Place): Promise<void> {
+    const { root, file, name } = place;
+    await this.checkRead(place);
     const { readOnly } = await this.guarded(root, await this.outerPath(root));
-    const places = await Promise.all(readOnly.map(async (path) => (await follow(path).catch(() => path)) ?? path));
+    const places = await Promise.all(readOnly.map(whereItLeads));
     if (isInsideAny(places, file) || name.split('/').includes('.git'))
       deny(name, "is read-only in the sandbox, as are git's own files and the agents file, which run outside it later");
   }
 
   /** Throws if the sandbox cannot start. */
+  async check(root: string): Promise<void> {
+    if (!this.hasStarted) await this.confine({ argv: ['true'], env: {} }, root);
+  }
+
   async confine(program: Program, root: string): Promise<Confined> {
+    // Made now, so that it is hidden before anything is kept in it.
+    await makeHome(root).catch(() => {});
     const PATH = await this.outerPath(root);
     const [guarded, writable] = await Promise.all([this.guarded(root, PATH), this.writable(root)]);
     const hidden = outermost((await existing(guarded.hidden)).filter((path) => !isInside(path, root)));
@@ -83,11 +103,15 @@ export class Sandbox {
     if (temp) await rm(await temp, { recursive: true, force: true });
   }
 
+  private hiddenByName(root: string): string[] {
+    return [...CREDENTIALS, ...(this.options.hidden ?? [])].map((path) => resolveFrom(root, path));
+  }
+
   private async guarded(root: string, PATH: string) {
-    const { hidden = [], readOnly = [] } = this.options;
+    const { readOnly = [] } = this.options;
     const found = await findGuarded(root, PATH);
     return {
-      hidden: [...found.hidden, ...hidden.map((path) => resolveFrom(root, path))],
+      hidden: [...found.hidden, ...this.hiddenByName(root)],
       readOnly: [...found.readOnly, ...readOnly.map((path) => resolveFrom(root, path))],
     };
   }
@@ -149,5 +173,5 @@ async function watch(paths: string[], root: string): Promise<Confined['setAside'
 /** Rejects, and says how to install it, if the default sandbox cannot start in this folder. */
 export async function checkSandbox(): Promise<void> {
   const sandbox = new Sandbox({});
-  await sandbox.confine({ argv: ['true'], env: {} }, await realpath('.')).finally(() => sandbox.close());
+  await sandbox.check(await realpath('.')).finally(() => sandbox.close());
 }
