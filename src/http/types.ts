@@ -22,6 +22,7 @@ export const ACTIONS = [
   'settle',
   'cancel',
   'retry',
+  'forget',
 ] as const;
 
 export type Action = (typeof ACTIONS)[number];

@@ -1,0 +1,91 @@
+/** Turns what went wrong into a status and a stable code. What is not known here stays on the server. */
+import {
+  DecisionError,
+  DefinitionError,
+  RequestNotFoundError,
+  RetryError,
+  RunNotFoundError,
+  SendError,
+  SettleError,
+  ThreadBusyError,
+} from '../client';
+import type { ErrorBody } from './types';
+
+export const STATUS_OF = {
+  invalid_request: 400,
+  unauthenticated: 401,
+  forbidden: 403,
+  not_found: 404,
+  not_pending: 409,
+  not_allowed: 409,
+  already_approved: 409,
+  already_settled: 409,
+  ended: 409,
+  thread_busy: 409,
+  open: 409,
+  completed: 409,
+  terminated: 409,
+  sub_agent: 409,
+  thread_moved_on: 409,
+  unreadable: 409,
+  too_large: 413,
+  unsupported_media_type: 415,
+  invalid_edit: 422,
+  key_reused: 422,
+  backlog: 429,
+  too_many_streams: 429,
+  internal: 500,
+  no_worker: 503,
+  unavailable: 503,
+} as const;
+
+export type ErrorCode = keyof typeof STATUS_OF;
+
+export class HttpError extends Error {
+  override name = 'HttpError';
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly details?: Omit<ErrorBody['error'], 'code' | 'message'>,
+  ) {
+    super(message);
+  }
+
+  get body(): ErrorBody {
+    return { error: { code: this.code, message: this.message, ...this.details } };
+  }
+
+  toResponse(): Response {
+    return Response.json(this.body, { status: STATUS_OF[this.code] });
+  }
+}
+
+/** The same words whether it is missing or another tenant's. */
+export const notFound = (what: string) => new HttpError('not_found', `There is no such ${what}.`);
+
+/** gRPC's DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE. */
+const OUTAGE: unknown[] = [4, 8, 14];
+const isOutage = (error: unknown): boolean =>
+  error instanceof Error && (OUTAGE.includes((error as { code?: unknown }).code) || isOutage(error.cause));
+
+export function toHttpError(error: unknown, report: (error: unknown) => void): HttpError {
+  if (error instanceof HttpError) return error;
+  if (error instanceof RunNotFoundError) return notFound('run');
+  if (error instanceof RequestNotFoundError) return new HttpError('not_found', error.message);
+  if (error instanceof DefinitionError) return new HttpError('invalid_request', error.message);
+  if (error instanceof ThreadBusyError) return new HttpError('thread_busy', 'The thread has an open run.');
+  if (isRefusal(error)) {
+    const { code, message } = error;
+    if (code === 'malformed') return new HttpError('invalid_request', message);
+    if (code === 'unauthorized') return new HttpError('forbidden', message);
+    return new HttpError(code, message, error instanceof SettleError ? { settlement: error.settlement } : {});
+  }
+  report(error);
+  return isOutage(error)
+    ? new HttpError('unavailable', 'Temporal or a worker did not answer. Send the request again.')
+    : new HttpError('internal', "Something went wrong. The server's log has the cause.");
+}
+
+const isRefusal = (error: unknown): error is DecisionError | SendError | SettleError | RetryError =>
+  [DecisionError, SendError, SettleError, RetryError].some((type) => error instanceof type);

@@ -1,0 +1,65 @@
+import { type Context, Hono } from 'hono';
+import { Access, subjectOf } from './access';
+import { consolePage } from './console';
+import { notFound, toHttpError } from './errors';
+import { bodyOf, idempotencyKey, parse, queryOf } from './input';
+import { type HandlerOptions, type Settings, settingsOf } from './options';
+import type { Call, Route } from './route';
+import { routes } from './routes';
+import { type EventStream, Streams } from './streams';
+import type { User } from './types';
+
+/** For every answer that does not set its own. Nothing but the console can run as a page. */
+const HEADERS = {
+  'cache-control': 'no-store',
+  'content-security-policy': "default-src 'none'; frame-ancestors 'none'; sandbox",
+  'x-content-type-options': 'nosniff',
+};
+
+/** The API, the chat protocol and the console. It only counts its open streams, so any copy can take any request. */
+export function createHandler<U extends User>(options: HandlerOptions<U>): (request: Request) => Promise<Response> {
+  const settings = settingsOf(options as unknown as HandlerOptions);
+  const streams = new Streams(settings);
+  const app = new Hono({ strict: false }).basePath(settings.basePath ?? '/');
+  app.get('/', () => consolePage());
+  for (const route of routes)
+    app.on(route.method, `/api${route.path}`, (context) =>
+      answer(route, context, settings, streams).catch((error: unknown) =>
+        toHttpError(error, settings.onError).toResponse(),
+      ),
+    );
+  app.notFound(() => notFound('route').toResponse());
+  app.onError((error) => toHttpError(error, settings.onError).toResponse());
+
+  return async (request) => {
+    const response = await app.fetch(request);
+    for (const [name, value] of Object.entries(HEADERS))
+      if (!response.headers.has(name)) response.headers.set(name, value);
+    return response;
+  };
+}
+
+/** Every route passes the same checks in the same order: 401, 404, 400, 403. */
+async function answer(route: Route, context: Context, settings: Settings, streams: Streams): Promise<Response> {
+  const { client, limits } = settings;
+  const request = context.req.raw;
+  const access = await Access.of(request, settings);
+  const params = context.req.param() as Record<string, string>;
+  const run = params.run === undefined ? undefined : await access.run(params.run);
+
+  const maxBytes = route.uploads ? limits.uploadBytes : limits.bodyBytes;
+  const query = route.query && parse('query', route.query, queryOf(context));
+  const body = route.body && parse('body', route.body, await bodyOf(context, maxBytes));
+  const given = parse('Idempotency-Key', idempotencyKey.optional(), context.req.header('idempotency-key'));
+  const key = given && access.digest(route.path, params, given);
+  const call = { client, settings, access, request, params, query, body, run, key } as Call;
+
+  const subject = (await route.subject?.(call)) ?? (run ? subjectOf(run) : {});
+  if (route.action) await access.require(route.action, subject);
+
+  const handle = async () => await route.handle(call, subject);
+  if (route.response === 'stream')
+    return streams.open(context, access.digest(), handle as () => Promise<EventStream | Response>);
+  const answered = await handle();
+  return answered instanceof Response ? answered : Response.json(answered, { status: route.status });
+}

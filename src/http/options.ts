@@ -1,0 +1,66 @@
+import { z } from 'zod';
+import { atMostDays, callback, check, options } from '../agent/definition';
+import type { AgentClient } from '../client';
+import type { Duration } from '../protocol';
+import type { Action, Subject, User } from './types';
+
+export interface HandlerLimits {
+  /** Of a body that cannot hold files. Default 1 MB. */
+  bodyBytes?: number;
+  /** Of a body that can, which holds them as base64. Default 32 MB. */
+  uploadBytes?: number;
+  /** Open streams of this handler. Default 1,000. */
+  streams?: number;
+  /** Default 20. */
+  streamsPerUser?: number;
+  /** A stream is then closed, so that its reader has to be signed in to go on. Default 30 minutes. */
+  streamTime?: Duration;
+}
+
+export interface HandlerOptions<U extends User = User> {
+  client: AgentClient;
+  /** Who sends the request. Nobody is answered with 401. */
+  authenticate: (request: Request) => U | null | undefined | Promise<U | null | undefined>;
+  /** Only `true` allows. Default: users may chat on their own threads, and nothing else. */
+  authorize?: (user: U, action: Action, subject: Subject) => boolean | Promise<boolean>;
+  /** The agents that users can start or chat with. Default: any that the workers have. */
+  agents?: string[];
+  /** The path that it is mounted under, where the framework leaves that in the request's URL. */
+  basePath?: string;
+  /** The address of the Temporal UI, for a link from each run. */
+  temporalUi?: string;
+  limits?: HandlerLimits;
+  /** Gets each error that the user is only told was internal. Default: `console.error`. */
+  onError?: (error: unknown) => void;
+}
+
+const count = z.int().positive();
+const limits = options({
+  bodyBytes: count.default(1_000_000),
+  uploadBytes: count.default(32_000_000),
+  streams: count.default(1_000),
+  streamsPerUser: count.default(20),
+  streamTime: atMostDays(1).prefault('30m'),
+});
+
+const handlerOptions = options({
+  client: z.custom((value) => typeof (value as AgentClient | undefined)?.start === 'function', {
+    error: 'expected an AgentClient',
+  }),
+  authenticate: callback,
+  authorize: callback.optional(),
+  agents: z.array(z.string().min(1)).optional(),
+  basePath: z.string().startsWith('/').optional(),
+  temporalUi: z.url({ protocol: /^https?$/ }).optional(),
+  limits: limits.prefault({}),
+  onError: callback.optional(),
+});
+
+export type Settings = HandlerOptions &
+  Required<Pick<HandlerOptions, 'authorize' | 'onError'>> & { limits: z.output<typeof limits> };
+
+export function settingsOf(given: HandlerOptions): Settings {
+  const { limits } = check('options of createHandler', handlerOptions, given);
+  const { authorize = (_, action) => action === 'chat', onError = (error) => console.error(error) } = given;
+  return { ...given, authorize, onError, limits };
+}

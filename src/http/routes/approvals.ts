@@ -1,0 +1,90 @@
+/** Reading one approval, and deciding it. */
+import { z } from 'zod';
+import { type AgentClient, type AgentRun, type Approval, DecisionError, RequestNotFoundError } from '../../client';
+import { subjectOf } from '../access';
+import { HttpError, notFound } from '../errors';
+import { route } from '../route';
+import * as schemas from '../schemas';
+import type { ApprovalDetails, Closing } from '../types';
+
+const reason = z.string().max(2_000).optional();
+
+export const settlementBody = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.literal('happened'), result: schemas.json, reason }),
+  z.strictObject({ type: z.literal('not_happened'), reason }),
+]);
+
+const decisionBody = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.enum(['approve', 'reject']), reason }),
+  z.strictObject({ type: z.literal('edit'), args: schemas.json, reason }),
+  ...settlementBody.options,
+]);
+
+/** One that is no longer pending is found in the run's events. */
+async function findApproval(run: AgentRun, id: string): Promise<{ approval: Approval; closed?: Closing }> {
+  const pending = (await run.approvals()).find((each) => each.id === id);
+  if (pending) return { approval: pending };
+  let approval: Approval | undefined;
+  for await (const event of run.events({ follow: false })) {
+    if ((event.type === 'approval' || event.type === 'approved') && event.approval.id === id) approval = event.approval;
+    if (!approval) continue;
+    if (event.type === 'decision' && event.approvalId === id) return { approval, closed: event.decision };
+    if (event.type === 'end' && event.runId === approval.runId) return { approval, closed: { type: 'withdrawn' } };
+  }
+  if (!approval) throw notFound('approval');
+  return { approval, closed: Date.parse(approval.expiresAt) <= Date.now() ? { type: 'expired' } : undefined };
+}
+
+/** A call is named by its step and position, such as `3.1`. */
+async function toolOf(client: AgentClient, { runId, callId, tool }: Approval): Promise<ApprovalDetails['tool']> {
+  try {
+    const spec = (await client.get(runId).request(Number.parseInt(callId))).tools.find(({ name }) => name === tool);
+    return spec && { description: spec.description, schema: spec.parameters };
+  } catch (error) {
+    if (error instanceof RequestNotFoundError) return undefined;
+    throw error;
+  }
+}
+
+const describe = route({
+  method: 'get',
+  path: '/runs/:run/approvals/:approval',
+  summary: "An approval with its tool's schema, or with what closed it",
+  action: 'read',
+  response: z.object({
+    approval: schemas.approval,
+    labels: schemas.labels.optional(),
+    tool: z.object({ description: z.string(), schema: z.looseObject({}) }).optional(),
+    closed: schemas.closing.optional(),
+  }),
+  async handle({ client, run, params }): Promise<ApprovalDetails> {
+    const { approval, closed } = await findApproval(client.get(run.id), params.approval);
+    return { approval, closed, labels: run.labels, tool: closed ? undefined : await toolOf(client, approval) };
+  },
+});
+
+const decide = route({
+  method: 'post',
+  path: '/runs/:run/approvals/:approval',
+  summary: 'Decide an approval, as the signed-in user',
+  action: 'decide',
+  body: decisionBody,
+  response: schemas.status('applied', 'queued'),
+  async subject({ client, access, run, params, body }) {
+    const { approval } = await findApproval(client.get(run.id), params.approval);
+    // A sub-agent's approval is the same subject through the path of its caller.
+    const owner = subjectOf({ id: approval.runId, agent: approval.agent, labels: run.labels });
+    return { ...owner, approval, decision: { ...body, by: access.user.id } };
+  },
+  async handle({ client, access, key }, { approval, decision }) {
+    const owner = client.get(approval.runId);
+    try {
+      return { status: await owner.decide(approval.id, decision, { id: key && access.digest(key, decision) }) };
+    } catch (error) {
+      if (!(error instanceof DecisionError && error.code === 'not_pending')) throw error;
+      throw new HttpError('not_pending', error.message, { closed: (await findApproval(owner, approval.id)).closed });
+    }
+  },
+});
+
+export const approvalRoutes = [describe, decide];

@@ -1,0 +1,63 @@
+/** Reading one unknown outcome, and settling it. */
+import { z } from 'zod';
+import { type Settlement, SettleError } from '../../client';
+import { canonical } from '../../text';
+import { subjectOf } from '../access';
+import { notFound } from '../errors';
+import { type Call, route } from '../route';
+import * as schemas from '../schemas';
+import { settlementBody } from './approvals';
+
+async function find({ client, access, params }: Call<'/:outcome'>) {
+  const found = await client.unknownOutcome(params.outcome);
+  if (!found || !access.sees(found.outcome.labels)) throw notFound('outcome');
+  return found;
+}
+
+async function subject(call: Call<'/:outcome'>) {
+  const { outcome } = await find(call);
+  return { ...subjectOf({ ...outcome, id: outcome.runId }), outcome };
+}
+
+const settledAs = (error: unknown): Settlement | undefined =>
+  error instanceof SettleError ? error.settlement : undefined;
+
+const describe = route({
+  method: 'get',
+  path: '/outcomes/:outcome',
+  summary: 'An unknown outcome, with its settlement if it has one',
+  action: 'read',
+  response: z.object({ outcome: schemas.outcome, settlement: schemas.settlement.optional() }),
+  subject,
+  handle: find,
+});
+
+const settle = route({
+  method: 'post',
+  path: '/outcomes/:outcome',
+  summary: 'Say whether the call happened, as the signed-in user',
+  action: 'settle',
+  body: settlementBody,
+  response: schemas.status('applied'),
+  subject: async (call) => ({ ...(await subject(call)), decision: { ...call.body, by: call.access.user.id } }),
+  async handle({ client, key }, { outcome, decision }) {
+    await client.settle(outcome, decision).catch((error: unknown) => {
+      const isRepeat = key !== undefined && canonical(settledAs(error)) === canonical(decision);
+      if (!isRepeat) throw error;
+    });
+    return { status: 'applied' as const };
+  },
+});
+
+const reconcile = route({
+  method: 'post',
+  path: '/outcomes/:outcome/reconcile',
+  summary: "Ask the tool's reconcile again",
+  action: 'settle',
+  body: z.strictObject({}),
+  response: z.union([schemas.settlement, z.object({ type: z.literal('unknown'), cause: z.string() })]),
+  subject,
+  handle: ({ client }, { outcome }) => client.reconcile(outcome),
+});
+
+export const outcomeRoutes = [describe, settle, reconcile];

@@ -1,0 +1,97 @@
+/** Starting runs, and acting on them. Bodies are strict, so that one cannot set limits, labels or `context`. */
+import { z } from 'zod';
+import { type AgentRun, RunExistsError } from '../../client';
+import { HttpError } from '../errors';
+import { threadName } from '../listing';
+import { route } from '../route';
+import * as schemas from '../schemas';
+
+const text = z.string().regex(/\S/, 'expected some text');
+const delivery = schemas.status('accepted', 'queued');
+const ACCEPTED = { status: 'accepted' } as const;
+
+const start = route({
+  method: 'post',
+  path: '/runs',
+  summary: "Start a run, with the user's labels and context",
+  action: 'start',
+  body: z.strictObject({
+    agent: z.string().min(1),
+    input: text,
+    thread: threadName.optional(),
+    whenBusy: z.enum(['queue', 'steer', 'interrupt']).optional(),
+  }),
+  uploads: true,
+  status: 201,
+  response: z.object({ id: z.string() }),
+  subject: ({ access, body }) => access.agent(body.agent),
+  async handle({ client, access, key, body: { agent, input, thread, whenBusy } }) {
+    const { labels, context } = access.user;
+    const id = key && `run-${key}`;
+    try {
+      const options = { id, labels, context, whenBusy, thread: thread && access.thread(thread) };
+      return { id: (await client.start(agent, input, options)).id };
+    } catch (error) {
+      if (!(error instanceof RunExistsError)) throw error;
+      if (await beganWith(client.get(error.runId), agent, input)) return { id: error.runId };
+      throw new HttpError('key_reused', 'This Idempotency-Key has started another run. Nothing was started.');
+    }
+  },
+});
+
+async function beganWith(run: AgentRun, agent: string, input: string): Promise<boolean> {
+  for await (const event of run.events({ follow: false }))
+    if (event.type === 'start') return event.agent === agent && event.input === input;
+  return false;
+}
+
+const send = route({
+  method: 'post',
+  path: '/runs/:run/messages',
+  summary: 'Say something to a run, or answer its question',
+  action: 'send',
+  body: z.strictObject({ text }),
+  uploads: true,
+  response: delivery,
+  handle: async ({ client, run, key, body }) => ({ status: await client.get(run.id).send(body.text, { id: key }) }),
+});
+
+const emit = route({
+  method: 'post',
+  path: '/runs/:run/events',
+  summary: 'Deliver an event that a run waits for, or will',
+  action: 'emit',
+  body: z.strictObject({ event: text, payload: schemas.json.optional() }),
+  response: delivery,
+  handle: async ({ client, run, key, body: { event, payload } }) => ({
+    status: await client.get(run.id).emit(event, payload, { id: key }),
+  }),
+});
+
+const cancel = route({
+  method: 'post',
+  path: '/runs/:run/cancel',
+  summary: 'End a run, once a write in flight has finished',
+  action: 'cancel',
+  body: z.strictObject({ undo: z.boolean().optional() }),
+  response: schemas.status('accepted'),
+  async handle({ client, run, key, body: { undo } }) {
+    await client.get(run.id).cancel({ undo, id: key });
+    return ACCEPTED;
+  },
+});
+
+const retry = route({
+  method: 'post',
+  path: '/runs/:run/retry',
+  summary: 'Continue a failed, stopped or cancelled run',
+  action: 'retry',
+  body: z.strictObject({}),
+  response: schemas.status('accepted'),
+  async handle({ client, run, key }) {
+    await client.get(run.id).retry({ id: key });
+    return ACCEPTED;
+  },
+});
+
+export const runActionRoutes = [start, send, emit, cancel, retry];

@@ -1,0 +1,124 @@
+/** Reading runs. */
+import { z } from 'zod';
+import type { AgentRun, RunSummary } from '../../client';
+import { subjectOf } from '../access';
+import { HttpError } from '../errors';
+import { parse } from '../input';
+import { filterOf, filterQuery, pageQuery, toCursor } from '../listing';
+import type { Settings } from '../options';
+import { route } from '../route';
+import * as schemas from '../schemas';
+import { EventStream } from '../streams';
+import type { ListedRun, RunDetails } from '../types';
+
+function listed(run: RunSummary, { client, temporalUi }: Settings): ListedRun {
+  const page = ['namespaces', client.temporal.options.namespace, 'workflows', run.id].map(encodeURIComponent);
+  return {
+    ...run,
+    startedAt: run.startedAt.toISOString(),
+    endedAt: run.endedAt?.toISOString(),
+    temporalUrl: temporalUi && [temporalUi.replace(/\/$/, ''), ...page].join('/'),
+  };
+}
+
+const list = route({
+  method: 'get',
+  path: '/runs',
+  summary: 'List runs, newest first',
+  action: 'read',
+  query: z.strictObject({
+    ...filterQuery,
+    ...pageQuery,
+    state: schemas.state.optional(),
+    since: z.iso.datetime({ offset: true }).optional().describe('The earliest start.'),
+  }),
+  response: schemas.page(schemas.run),
+  async handle({ client, access, settings, query }) {
+    const { state, since, limit, after } = query;
+    const filter = filterOf(access, query);
+    const items: ListedRun[] = [];
+    if (!filter) return { items };
+    const from = {
+      since: since === undefined ? undefined : new Date(since),
+      after: after && { id: after.id, startedAt: after.since },
+    };
+    for await (const run of client.list({ ...filter, state, ...from })) {
+      if (!(await access.may('read', subjectOf(run)))) continue;
+      const last = items[limit - 1];
+      if (last) return { items, next: toCursor({ id: last.id, since: last.startedAt }) };
+      items.push(listed(run, settings));
+    }
+    return { items };
+  },
+});
+
+const describe = route({
+  method: 'get',
+  path: '/runs/:run',
+  summary: 'A run, and what it waits for',
+  action: 'read',
+  response: schemas.run.required({ approvals: true, waits: true }).extend({ actions: schemas.actions }),
+  async handle({ client, access, settings, run }, subject): Promise<RunDetails> {
+    const handle = client.get(run.id);
+    const [approvals, waits, actions] = await Promise.all([
+      handle.approvals(),
+      handle.waits(),
+      access.actionsOn(subject),
+    ]);
+    return { ...listed(run, settings), approvals, waits, actions };
+  },
+});
+
+const events = route({
+  method: 'get',
+  path: '/runs/:run/events',
+  summary: "A run's events, from its start or from Last-Event-ID",
+  action: 'read',
+  query: z.strictObject({
+    after: z.string().optional().describe('The `cursor` of an event. The header Last-Event-ID comes first.'),
+    follow: z.stringbool().default(true),
+  }),
+  response: 'stream',
+  async handle({ client, request, run, query: { follow, ...query } }) {
+    const handle = client.get(run.id);
+    const after = request.headers.get('last-event-id') || query.after;
+    // An EventSource connects again after every end but this one.
+    if (after && !(await hasEventsAfter(handle, after)) && run.endedAt) return new Response(null, { status: 204 });
+    return new EventStream(
+      async function* (signal) {
+        for await (const event of handle.events({ after: after || undefined, follow, signal }))
+          yield { id: event.cursor, data: JSON.stringify(event) };
+      },
+      ({ body }) => ({ event: 'failure', data: JSON.stringify(body) }),
+    );
+  },
+});
+
+async function hasEventsAfter(run: AgentRun, after: string): Promise<boolean> {
+  const events = run.events({ after, follow: false })[Symbol.asyncIterator]();
+  try {
+    return !(await events.next()).done;
+  } catch (error) {
+    throw error instanceof TypeError ? new HttpError('invalid_request', error.message) : error;
+  } finally {
+    await events.return?.();
+  }
+}
+
+const request = route({
+  method: 'get',
+  path: '/runs/:run/requests/:step',
+  summary: 'What the model saw in a step',
+  action: 'inspect',
+  response: z.object({
+    step: z.int(),
+    model: z.string(),
+    instructions: z.string(),
+    tools: z.array(z.object({ name: z.string(), description: z.string(), parameters: z.looseObject({}) })),
+    messages: z.array(z.object({ role: z.enum(['user', 'assistant', 'tool']), content: z.string() })),
+  }),
+  handle: ({ client, run, params }) =>
+    client.get(run.id).request(parse('step', z.coerce.number().int().min(1), params.step)),
+});
+
+export const runRoutes = [list, describe, events, request];

@@ -1,0 +1,37 @@
+/** A user's own threads. */
+import { z } from 'zod';
+import { parse } from '../input';
+import { threadName } from '../listing';
+import { type Call, route } from '../route';
+
+const threadOf = ({ access, params }: Call<'/:thread'>) => access.thread(parse('thread', threadName, params.thread));
+
+const messages = route({
+  method: 'get',
+  path: '/threads/:thread',
+  summary: "The conversation of one of the user's threads, as the model has it",
+  action: 'inspect',
+  response: z.object({
+    messages: z.array(
+      z.object({
+        role: z.enum(['user', 'assistant', 'tool']),
+        content: z.string(),
+        calls: z.array(z.object({ name: z.string(), args: z.looseObject({}) })).optional(),
+        failed: z.literal(true).optional(),
+      }),
+    ),
+  }),
+  handle: async (call) => ({ messages: await call.client.thread(threadOf(call)).messages() }),
+});
+
+const forget = route({
+  method: 'delete',
+  path: '/threads/:thread',
+  summary: "Forget one of the user's threads. Its runs are kept",
+  // Not `chat`: a thread also holds its spending and its unknown outcomes.
+  action: 'forget',
+  response: z.object({ deleted: z.boolean() }),
+  handle: async (call) => ({ deleted: await call.client.deleteThread(threadOf(call)) }),
+});
+
+export const threadRoutes = [messages, forget];
