@@ -1,0 +1,113 @@
+/** One turn as the AI SDK's UI message stream. */
+import type { AgentRun, RunEnding } from '../../client';
+import { EventStream } from '../streams';
+import type { Chat } from './chat';
+import type { Part, WaitingFor } from './turns';
+
+/** The `metadata` of an assistant's message. */
+export interface ChatMetadata {
+  runId: string;
+  /**
+   * What the model is writing. The protocol cannot take a text part back when an attempt fails, so text becomes a part
+   * only once its reply is whole.
+   */
+  draft?: string;
+  waitingFor?: WaitingFor | null;
+  /** Present once the run has ended. */
+  status?: RunEnding['status'];
+}
+
+type Chunk = { type: string } & Record<string, unknown>;
+
+/** Each draft is sent whole. Sending one only when it has grown by this much keeps the stream linear. */
+const DRAFT_GROWTH = 1.02;
+
+export const replyId = (turn: string): string => `${turn}-reply`;
+
+const metadata = (messageMetadata: Partial<ChatMetadata>): Chunk => ({ type: 'message-metadata', messageMetadata });
+const finish = (finishReason: string): Chunk => ({ type: 'finish', finishReason });
+const error = (errorText: string): Chunk => ({ type: 'error', errorText });
+
+export const streamOfTurn = (chat: Chat, run: AgentRun, turn: string): EventStream =>
+  new EventStream(
+    async function* (signal) {
+      for await (const chunk of chunksOfTurn(chat, run, turn, signal)) yield { data: JSON.stringify(chunk) };
+      yield { data: '[DONE]' };
+    },
+    ({ message }) => ({ data: JSON.stringify(error(message)) }),
+    { 'x-vercel-ai-ui-message-stream': 'v1' },
+  );
+
+/** It ends with the run, at a question that waits, or at the user's next message, whose own stream goes on. */
+async function* chunksOfTurn(chat: Chat, run: AgentRun, turn: string, signal: AbortSignal): AsyncGenerator<Chunk> {
+  yield { type: 'start', messageId: replyId(turn), messageMetadata: { runId: run.id } };
+  let hasBegun = false;
+  let draft = '';
+  let ending: RunEnding | null = null;
+  for await (const update of chat.updates(run, { signal })) {
+    if (!hasBegun) {
+      hasBegun = update.type === 'turn' && update.id === turn;
+      continue;
+    }
+    switch (update.type) {
+      case 'turn':
+        return yield* [metadata({ draft: '', waitingFor: null }), finish('other')];
+      case 'part':
+        yield* await chunksOfPart(chat, update.part);
+        break;
+      case 'draft':
+        if (update.text && update.text.length < draft.length * DRAFT_GROWTH) break;
+        draft = update.text;
+        yield metadata({ draft });
+        break;
+      case 'waiting':
+        yield metadata({ waitingFor: update.for });
+        break;
+      case 'question':
+        if ((await run.waits()).some(({ id }) => id === update.waitId)) return yield finish('stop');
+        break;
+      case 'ending':
+        ending = update.ending;
+    }
+  }
+  if (!ending) return yield error('The run ended before it took this message. Send it again.');
+  yield metadata({ status: ending.status, waitingFor: null });
+  yield chunkOfEnding(ending);
+}
+
+function chunkOfEnding(ending: RunEnding): Chunk {
+  switch (ending.status) {
+    case 'completed':
+      return finish('stop');
+    case 'stopped':
+      return finish('length');
+    case 'cancelled':
+      return { type: 'abort' };
+    case 'failed':
+      // Its message can hold what a provider or the agent's code has said.
+      return error(`The agent could not finish (${ending.code}).`);
+  }
+}
+
+async function chunksOfPart(chat: Chat, part: Part): Promise<Chunk[]> {
+  switch (part.type) {
+    case 'step-start':
+      return [{ type: 'start-step' }];
+    case 'text':
+      return [{ type: 'text-start' }, { type: 'text-delta', delta: part.text }, { type: 'text-end' }].map((chunk) => ({
+        ...chunk,
+        id: 'text',
+      }));
+    case 'file': {
+      const { filename, ...chunk } = await chat.filePart(part.file);
+      return [chunk];
+    }
+    case 'data-output':
+      return [part];
+    default: {
+      const { type, state, input, output, errorText, ...call } = part;
+      const begun = { type: 'tool-input-available', ...call, toolName: type.slice('tool-'.length), input };
+      return state === 'input-available' ? [begun] : [begun, { type: `tool-${state}`, ...call, output, errorText }];
+    }
+  }
+}

@@ -1,0 +1,71 @@
+/** A chat's earlier messages, as `useChat` takes them after a reload. */
+import pLimit from 'p-limit';
+import { type RunSummary, RunNotFoundError } from '../../client';
+import type { Chat } from './chat';
+import { type ChatMetadata, replyId } from './chunks';
+import type { Part } from './turns';
+
+interface Message<Shown = Part> {
+  id: string;
+  role: 'user' | 'assistant';
+  parts: Shown[];
+  metadata?: ChatMetadata;
+}
+
+const MAX_RUNS = 50;
+/** Of the newest files together. Older ones are left out. */
+const MAX_FILE_BYTES = 10_000_000;
+const PARALLEL_READS = 8;
+
+export async function historyOf(chat: Chat): Promise<Message<{ type: string }>[]> {
+  const limit = pLimit(PARALLEL_READS);
+  const runs = await chat.runs(MAX_RUNS);
+  const messages = (await Promise.all(runs.map((run) => limit(() => messagesOf(chat, run).catch(unlessGone))))).flat();
+  // The stream gives the reply that is under way, from its start.
+  if (runs.at(-1)?.endedAt === undefined) messages.pop();
+
+  let room = MAX_FILE_BYTES;
+  const all = messages.flatMap(({ parts }) => parts).reverse();
+  const kept = new Set(all.filter((part) => part.type !== 'file' || (room -= part.file.size) >= 0));
+  const shown = (part: Part) => (part.type === 'file' ? limit(() => chat.filePart(part.file)) : Promise.resolve(part));
+  return Promise.all(
+    messages.map(async ({ parts, ...message }) => ({
+      ...message,
+      parts: await Promise.all(parts.filter((part) => kept.has(part)).map(shown)),
+    })),
+  );
+}
+
+/** Retention may remove a run after it was listed. */
+function unlessGone(error: unknown): Message[] {
+  if (error instanceof RunNotFoundError) return [];
+  throw error;
+}
+
+async function messagesOf(chat: Chat, { id: runId }: RunSummary): Promise<Message[]> {
+  const messages: Message[] = [];
+  for await (const update of chat.updates(chat.client.get(runId), { follow: false })) {
+    const reply = messages.at(-1)!;
+    if (update.type === 'turn') {
+      const files = update.files.map((file) => ({ type: 'file' as const, file }));
+      messages.push(
+        { id: update.id, role: 'user', parts: [...files, { type: 'text', text: update.text, state: 'done' }] },
+        { id: replyId(update.id), role: 'assistant', parts: [], metadata: { runId } },
+      );
+    } else if (update.type === 'part') {
+      if (!replaceCall(messages, update.part)) reply.parts.push(update.part);
+    } else if (update.type === 'ending') reply.metadata = { runId, status: update.ending?.status };
+  }
+  return messages;
+}
+
+function replaceCall(messages: Message[], part: Part): boolean {
+  if (!('toolCallId' in part) || part.state === 'input-available') return false;
+  for (const { parts } of messages.toReversed()) {
+    const index = parts.findLastIndex((each) => 'toolCallId' in each && each.toolCallId === part.toolCallId);
+    if (index < 0) continue;
+    parts[index] = part;
+    return true;
+  }
+  return false;
+}

@@ -1,0 +1,99 @@
+/** The routes that `useChat` calls. A reader who leaves only ends their stream. */
+import { z } from 'zod';
+import { type AgentRun, RunExistsError } from '../../client';
+import { Chat, chatId } from '../chat/chat';
+import { streamOfTurn } from '../chat/chunks';
+import { historyOf } from '../chat/history';
+import { chatBody, newestMessage } from '../chat/message';
+import { CHAT_ID } from '../chat/turns';
+import { parse } from '../input';
+import { type Call, route } from '../route';
+import * as schemas from '../schemas';
+
+/** Each message steers the open run, so only runs that were started at the same moment queue behind it. */
+const MAX_OPEN_RUNS = 20;
+
+const subject = ({ access, params }: Call<'/:agent'>) => access.agent(params.agent);
+const chatOf = ({ client, access, params }: Call<'/:agent/:chat'>) =>
+  new Chat(client, access, params.agent, parse('chat id', chatId, params.chat));
+
+const send = route({
+  method: 'post',
+  path: '/agents/:agent/chat',
+  summary: "Send a chat's newest message, and stream the reply as the AI SDK's UI message stream",
+  action: 'chat',
+  body: chatBody,
+  uploads: true,
+  response: 'stream',
+  subject,
+  async handle({ client, access, params: { agent }, body, key }) {
+    const chat = new Chat(client, access, agent, body.id);
+    const { id: messageId, text, files } = newestMessage(body);
+    // A message that the user has edited keeps its id.
+    const id = CHAT_ID + access.digest(chat.thread, key ?? messageId, text);
+    const { labels, context } = access.user;
+    const run = await client
+      .start(agent, text, { id, files, labels, context, thread: chat.thread, whenBusy: 'steer' })
+      .catch((error: unknown) => {
+        if (error instanceof RunExistsError) return client.get(id);
+        throw error;
+      });
+    if (body.trigger === 'regenerate-message') await retryIfFailed(run, key);
+    return streamOfTurn(chat, run, id);
+  },
+});
+
+/** Any other reply is shown again as it was, since a second run would repeat its side effects. */
+async function retryIfFailed(run: AgentRun, id?: string): Promise<void> {
+  if ((await run.describe()).state === 'failed') await run.retry({ id });
+}
+
+const resume = route({
+  method: 'get',
+  path: '/agents/:agent/chat/:chat/stream',
+  summary: 'Stream the reply that is under way, from its start',
+  action: 'chat',
+  response: 'stream',
+  subject,
+  async handle(call) {
+    const chat = chatOf(call);
+    const [latest] = await chat.runs(1);
+    if (!latest || latest.endedAt) return new Response(null, { status: 204 });
+    const run = call.client.get(latest.id);
+    let turn = run.id;
+    for await (const update of chat.updates(run, { follow: false })) if (update.type === 'turn') turn = update.id;
+    return streamOfTurn(chat, run, turn);
+  },
+});
+
+const history = route({
+  method: 'get',
+  path: '/agents/:agent/chat/:chat',
+  summary: "A chat's messages, without the reply that is under way",
+  action: 'chat',
+  response: z.object({
+    messages: z.array(
+      z.object({ id: z.string(), role: z.enum(['user', 'assistant']), parts: z.array(z.object({ type: z.string() })) }),
+    ),
+  }),
+  subject,
+  handle: async (call) => ({ messages: await historyOf(chatOf(call)) }),
+});
+
+const stop = route({
+  method: 'post',
+  path: '/agents/:agent/chat/:chat/stop',
+  summary: "Cancel a chat's open run, with no undo",
+  action: 'chat',
+  body: z.strictObject({}),
+  response: schemas.status('accepted'),
+  subject,
+  async handle(call) {
+    const open = (await chatOf(call).runs(MAX_OPEN_RUNS)).filter(({ endedAt }) => !endedAt);
+    // The run that has the turn is cancelled last, so that none behind it begins.
+    for (const { id } of open.reverse()) await call.client.get(id).cancel({ id: call.key });
+    return { status: 'accepted' as const };
+  },
+});
+
+export const chatRoutes = [send, resume, history, stop];
