@@ -1,7 +1,9 @@
 /** Turns what went wrong into a status and a stable code. What is not known here stays on the server. */
 import {
+  BlobError,
   DecisionError,
   DefinitionError,
+  FileError,
   RequestNotFoundError,
   RetryError,
   RunNotFoundError,
@@ -64,8 +66,8 @@ export class HttpError extends Error {
 /** The same words whether it is missing or another tenant's. */
 export const notFound = (what: string) => new HttpError('not_found', `There is no such ${what}.`);
 
-/** gRPC's DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE. */
-const OUTAGE: unknown[] = [4, 8, 14];
+/** gRPC's DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE, a blob store's, and that of a wait for a worker. */
+const OUTAGE: unknown[] = [4, 8, 14, 'unavailable', DOMException.TIMEOUT_ERR];
 const isOutage = (error: unknown): boolean =>
   error instanceof Error && (OUTAGE.includes((error as { code?: unknown }).code) || isOutage(error.cause));
 
@@ -74,6 +76,8 @@ export function toHttpError(error: unknown, report: (error: unknown) => void): H
   if (error instanceof RunNotFoundError) return notFound('run');
   if (error instanceof RequestNotFoundError) return new HttpError('not_found', error.message);
   if (error instanceof DefinitionError) return new HttpError('invalid_request', error.message);
+  if (error instanceof FileError)
+    return new HttpError(error.code === 'invalid' ? 'invalid_request' : 'too_large', error.message);
   if (error instanceof ThreadBusyError) return new HttpError('thread_busy', 'The thread has an open run.');
   if (isRefusal(error)) {
     const { code, message } = error;
@@ -82,8 +86,9 @@ export function toHttpError(error: unknown, report: (error: unknown) => void): H
     return new HttpError(code, message, error instanceof SettleError ? { settlement: error.settlement } : {});
   }
   report(error);
+  if (error instanceof BlobError && error.code === 'missing') return notFound('file');
   return isOutage(error)
-    ? new HttpError('unavailable', 'Temporal or a worker did not answer. Send the request again.')
+    ? new HttpError('unavailable', 'Temporal, a worker or the blob store did not answer. Send the request again.')
     : new HttpError('internal', "Something went wrong. The server's log has the cause.");
 }
 

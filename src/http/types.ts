@@ -1,5 +1,5 @@
 /** What the API answers with, and whom it answers. The console shares these types. */
-import type { Approval, Decision, Labels, ListedOutcome, RunContext, RunSummary, Settlement, Wait } from '../client';
+import type { Approval, Decision, FileRef, Labels, ListedOutcome, RunContext, RunEvent, RunSummary, Settlement, Wait } from '../client';
 
 export interface User {
   /** Recorded as `by` on the user's decisions. */
@@ -60,6 +60,19 @@ export interface RunDetails extends ListedRun {
   /** What this user may do with this run. */
   actions: Action[];
 }
+
+/** `/api/runs/:run/files/:id` gives its bytes. */
+export interface ListedFile extends Pick<FileRef, 'name' | 'mediaType' | 'kind' | 'size'> {
+  id: string;
+}
+
+type Served<Event> = Event extends unknown
+  ? 'files' extends keyof Event
+    ? Omit<Event, 'files'> & { files?: ListedFile[] }
+    : Event
+  : never;
+
+export type ServedEvent = Served<RunEvent>;
 
 export interface Page<Item> {
   items: Item[];

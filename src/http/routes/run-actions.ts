@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { type AgentRun, RunExistsError } from '../../client';
 import { HttpError } from '../errors';
+import { uploads } from '../files';
 import { threadName } from '../listing';
 import { route } from '../route';
 import * as schemas from '../schemas';
@@ -18,6 +19,7 @@ const start = route({
   body: z.strictObject({
     agent: z.string().min(1),
     input: text,
+    files: uploads,
     thread: threadName.optional(),
     whenBusy: z.enum(['queue', 'steer', 'interrupt']).optional(),
   }),
@@ -25,11 +27,11 @@ const start = route({
   status: 201,
   response: z.object({ id: z.string() }),
   subject: ({ access, body }) => access.agent(body.agent),
-  async handle({ client, access, key, body: { agent, input, thread, whenBusy } }) {
+  async handle({ client, access, key, body: { agent, input, files, thread, whenBusy } }) {
     const { labels, context } = access.user;
     const id = key && `run-${key}`;
     try {
-      const options = { id, labels, context, whenBusy, thread: thread && access.thread(thread) };
+      const options = { id, files, labels, context, whenBusy, thread: thread && access.thread(thread) };
       return { id: (await client.start(agent, input, options)).id };
     } catch (error) {
       if (!(error instanceof RunExistsError)) throw error;
@@ -50,10 +52,11 @@ const send = route({
   path: '/runs/:run/messages',
   summary: 'Say something to a run, or answer its question',
   action: 'send',
-  body: z.strictObject({ text }),
+  body: z.strictObject({ text, files: uploads }),
   uploads: true,
   response: delivery,
-  handle: async ({ client, run, key, body }) => ({ status: await client.get(run.id).send(body.text, { id: key }) }),
+  handle: async ({ client, run, key, body: { text, files } }) => ({
+ status: await client.get(run.id).send(text, { files, id: key }) }),
 });
 
 const emit = route({

@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import type { AgentRun, RunSummary } from '../../client';
 import { subjectOf } from '../access';
-import { HttpError } from '../errors';
+import { HttpError, notFound } from '../errors';
+import { download, filesOf, idOf, withListedFiles } from '../files';
 import { parse } from '../input';
 import { filterOf, filterQuery, pageQuery, toCursor } from '../listing';
 import type { Settings } from '../options';
@@ -87,7 +88,7 @@ const events = route({
     return new EventStream(
       async function* (signal) {
         for await (const event of handle.events({ after: after || undefined, follow, signal }))
-          yield { id: event.cursor, data: JSON.stringify(event) };
+          yield { id: event.cursor, data: JSON.stringify(withListedFiles(event)) };
       },
       ({ body }) => ({ event: 'failure', data: JSON.stringify(body) }),
     );
@@ -121,4 +122,19 @@ const request = route({
     client.get(run.id).request(parse('step', z.coerce.number().int().min(1), params.step)),
 });
 
-export const runRoutes = [list, describe, events, request];
+const file = route({
+  method: 'get',
+  path: '/runs/:run/files/:file',
+  summary: "A file that one of the run's events names",
+  action: 'read',
+  response: 'file',
+  async handle({ client, run, params }) {
+    for await (const event of client.get(run.id).events({ follow: false })) {
+      const found = filesOf(event).find((each) => idOf(each) === params.file);
+      if (found) return download(found, await client.readFile(found));
+    }
+    throw notFound('file');
+  },
+});
+
+export const runRoutes = [list, describe, events, request, file];

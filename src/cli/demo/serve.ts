@@ -1,0 +1,26 @@
+import { AgentClient } from '../../client';
+import { createWorker } from '../../worker';
+import { say } from '../render/terminal';
+import { listen } from '../serve/listen';
+import { signInByLink } from '../serve/sign-in';
+import type { Temporal } from '../session/temporal';
+import { fillShop, support } from './shop';
+
+export async function serveShop(
+  temporal: Temporal,
+  interrupted: AbortSignal,
+  flags: { port?: number; json?: boolean },
+): Promise<void> {
+  const { address } = temporal;
+  const client = await AgentClient.connect({ address });
+  const worker = await createWorker({ agents: support, address, logLevel: 'ERROR', handleSignals: false });
+  async function work() {
+    say("Taking the shop's first requests…", 'dim');
+    await fillShop(client, interrupted).catch((error: unknown) => {
+      if (!interrupted.aborted) throw error;
+    });
+    if (interrupted.aborted) return;
+    await listen({ ...flags, client, temporal, signIn: signInByLink(), agents: [support.name] }, interrupted);
+  }
+  await worker.runUntil(work).finally(() => client.close());
+}
