@@ -7,7 +7,7 @@ import { type RunFilter, runFilter } from './filter/filter';
 import { matcherOf } from './filter/matcher';
 import { byTime, pageOf, type PageOptions, pageOptions } from './filter/page';
 import { readHistory } from './history/read';
-import { executions, isOpen, memoOf, skipForeign, summaryOf } from './listing';
+import { executions, isOpen, memoOf, type RunSummary, skipForeign, summaryOf } from './listing';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
 import { EventReader } from './history/event-reader';
 
@@ -16,6 +16,8 @@ type Place = Pick<Approval, 'id' | 'requestedAt'>;
 export interface ApprovalsOptions extends RunFilter, PageOptions<Place> {}
 
 export const approvalsOptions = options({ ...runFilter, ...pageOptions({ requestedAt: z.iso.datetime() }) });
+
+export const waitingOptions = options(runFilter).omit({ state: true });
 
 const PARALLEL_READS = 8;
 
@@ -39,21 +41,27 @@ export async function approvalsOfRun(server: Server, execution: Execution): Prom
   return unexpired(all.flatMap((each) => each ?? []));
 }
 
-export async function approvalsOfAll(server: Server, taskQueue: string, which: ApprovalsOptions): Promise<Approval[]> {
+/** The open runs that wait, each with all of its pending approvals. One listing gives nearly all of it. */
+export async function waitingRuns(server: Server, taskQueue: string, which: RunFilter): Promise<RunSummary[]> {
   const limit = pLimit(PARALLEL_READS);
   const matches = await matcherOf(server, which);
   const open = new Map<string, Description['info']>();
   for await (const info of executions(server, 'open', which)) open.set(info.execution!.runId!, info);
-  const read = async (info: Description['info']) => {
+  const read = async (info: Description['info']): Promise<RunSummary | undefined> => {
     const memo = await memoOf(server, info);
-    return memo?.waiting && (await matches(await summaryOf(server, info), info))
-      ? ownApprovals(server, info, 'listed', memo)
-      : [];
+    if (memo?.state !== 'waiting') return undefined;
+    const run = await summaryOf(server, info);
+    if (!(await matches(run, info))) return undefined;
+    return { ...run, approvals: unexpired(await ownApprovals(server, info, 'listed', memo)) };
   };
   const reads = [...open.values()].map((info) =>
     limit(() => read(info).catch(ignoreNotFound).catch(skipForeign(info, taskQueue))),
   );
-  const all = unexpired((await Promise.all(reads)).flatMap((each) => each ?? []));
+  return (await Promise.all(reads)).filter((run) => run !== undefined);
+}
+
+export async function approvalsOfAll(server: Server, taskQueue: string, which: ApprovalsOptions): Promise<Approval[]> {
+  const all = unexpired((await waitingRuns(server, taskQueue, which)).flatMap(({ approvals = [] }) => approvals));
   // The calls of one reply are asked about in the same millisecond. Only pages need an order that their ids decide.
   return which.limit || which.after ? pageOf(all, oldestFirst, which) : all;
 }

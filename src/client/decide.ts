@@ -16,6 +16,7 @@ import { DecisionError } from './errors';
 import type { Entry } from './history/entries';
 import { readHistory } from './history/read';
 import { isSubAgent } from './listing';
+import { wasDecidedBy } from './repeats';
 import type { Description, Server } from './transport/server';
 import { EventReader } from './history/event-reader';
 
@@ -24,11 +25,12 @@ const VERDICT_MS = 3_000;
 const notPending = (id: string, why = 'it is unknown, decided or expired') =>
   new DecisionError('not_pending', `No approval ${JSON.stringify(id)} is pending: ${why}.`);
 
-export async function decide(server: Server, id: string, approvalId: string, decision: Decision) {
-  const requestId = randomUUID();
+export async function decide(server: Server, id: string, approvalId: string, decision: Decision, once?: string) {
+  const requestId = once ?? randomUUID();
   const signal = parseDecision({ ...decision, approvalId, requestId });
   if (typeof signal === 'string') throw new DecisionError('malformed', signal);
   const approval = (await approvalsOfRun(server, { id })).find((each) => each.id === approvalId);
+  if (once !== undefined && (await wasDecidedBy(server, id, once))) return 'applied';
   if (!approval) throw notPending(approvalId);
   const allowed = allowedDecisions(approval);
   if (!allowed.includes(signal.type)) {

@@ -26,6 +26,7 @@ import { codeSpan } from '../text';
 import { RetryError } from './errors';
 import { readStart } from './history/read';
 import { describeRun, FIRST_START_KEY, isOpen, isSubAgent, wasTerminated } from './listing';
+import { RETRY_ID_KEY, wasRetriedBy } from './repeats';
 import { joinThread } from './threads/join';
 import { withRequestId } from './transport/sdk-internals';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
@@ -38,9 +39,10 @@ const QUERY_MS = 20_000;
 const START_MS = 2_000;
 const START_TRIES = 5;
 
-export async function retry(server: Server, id: string, limits: Limits = {}): Promise<void> {
+export async function retry(server: Server, id: string, limits: Limits = {}, once?: string): Promise<void> {
   const { executionId, state, agent, task, taskQueue, startedAt } = await describeRun(server, id);
   const ended = await server.describe({ id, executionId });
+  if (once !== undefined && (await wasRetriedBy(server, ended, once))) return;
   if (isSubAgent(ended.info)) throw new RetryError(id, 'sub_agent');
   const isFreshRetry = (await readStart(server, ended)).retryOf !== undefined && ageOf(ended) < START_MS;
   if (isOpen(ended.info)) {
@@ -60,7 +62,7 @@ export async function retry(server: Server, id: string, limits: Limits = {}): Pr
     args: [input, ready.carried],
     priority: decodePriority(ended.info.priority),
     workflowIdReusePolicy: 'ALLOW_DUPLICATE' as const,
-    memo: { [MEMO_KEY]: memo, [FIRST_START_KEY]: startedAt.toISOString(), ...memoOfTags(input) },
+    memo: { [MEMO_KEY]: memo, [FIRST_START_KEY]: startedAt.toISOString(), ...(once !== undefined && { [RETRY_ID_KEY]: once }), ...memoOfTags(input) },
     staticSummary: codeSpan(`${agent}: ${task}`),
   };
   const hasMovedOn = await threadHasMovedOn(server, ended, ready);

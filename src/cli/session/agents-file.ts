@@ -8,7 +8,7 @@ import { explain, UsageError } from '../exit';
 import { asTscReads } from './typescript';
 
 export const DEFAULT_FILE = 'agents.ts';
-const SHARED = ['holdfast', 'holdfast/client', 'holdfast/worker', 'holdfast/testing', 'zod', 'zod/v4'];
+const SHARED = ['holdfast', 'holdfast/client', 'holdfast/http', 'holdfast/worker', 'holdfast/testing', 'zod', 'zod/v4'];
 
 export const findAgentsFile = (named?: string): string | undefined =>
   named ?? (fs.existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
@@ -17,10 +17,7 @@ export async function loadAgents(file: string): Promise<Agent[]> {
   if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new UsageError(`No agents file ${path.resolve(file)}. \`holdfast init\` writes one.`);
   }
-  const filename = fs.realpathSync(file);
-  const loaded = await evaluate(filename, readText(file)).catch((error: unknown) => {
-    throw new UsageError(`Could not load ${placeOf(error, filename) ?? file}: ${explain(error).trim()}`);
-  });
+  const loaded = await loadModule(file);
 
   // In CommonJS, `module.exports` is the default export.
   const exported = (loaded as { __esModule?: true } | undefined)?.__esModule
@@ -31,6 +28,14 @@ export async function loadAgents(file: string): Promise<Agent[]> {
   throw new UsageError(
     `The default export of ${file} must be an agent or an array of agents: export default defineAgent({ ... }).`,
   );
+}
+
+/** The exports of a user's TypeScript or JavaScript file. */
+export function loadModule(file: string): Promise<unknown> {
+  const filename = fs.realpathSync(file);
+  return evaluate(filename, readText(file)).catch((error: unknown) => {
+    throw new UsageError(`Could not load ${placeOf(error, filename) ?? file}: ${explain(error).trim()}`);
+  });
 }
 
 const isAgent = (value: unknown): value is Agent =>

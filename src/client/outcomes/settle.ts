@@ -99,7 +99,12 @@ async function update(server: Server, id: string, name: string, settlement?: Set
 }
 
 async function whyClosed(server: Server, id: string): Promise<SettleError> {
-  if (Number((await describeOutcome(server, id))?.status) !== COMPLETED) return notFound(id);
+  const settlement = await settlementOf(server, id);
+  return settlement ? alreadySettled(id, settlement) : notFound(id);
+}
+
+export async function settlementOf(server: Server, id: string): Promise<Settlement | undefined> {
+  if (Number((await describeOutcome(server, id))?.status) !== COMPLETED) return undefined;
   const handle = server.temporal.workflow.getHandle(outcomeWorkflowId(id));
-  return alreadySettled(id, await server.call(() => handle.result() as Promise<Settlement>));
+  return server.call(() => handle.result() as Promise<Settlement>);
 }
