@@ -25,6 +25,7 @@ export { RequestNotFoundError } from './client/request';
 export type { ListOptions } from './client/list';
 export type { RunSummary } from './client/listing';
 export type { RunPriority } from './client/priority';
+export type { FoundOutcome } from './client/outcomes/find';
 export type { ListedOutcome, OutcomesOptions } from './client/outcomes/list';
 export { type Reconciliation, SettleError, type SettleErrorCode } from './client/outcomes/settle';
 export type { Delivery } from './client/send';

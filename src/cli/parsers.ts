@@ -16,6 +16,11 @@ export const amount = (value: string): number =>
 export const port = (value: string): number =>
   whole(value) > 0 && whole(value) < 65_536 ? whole(value) : expected('a port from 1 to 65535');
 
+export function origin(value: string, earlier: string[] = []): string[] {
+  const isWebAddress = /^https?:\/\//i.test(value) && URL.canParse(value);
+  return isWebAddress ? [...earlier, new URL(value).origin] : expected('an address such as https://agents.example.com');
+}
+
 export const names = (value: string, earlier: string[] = []): string[] => [
   ...earlier,
   ...value.split(/[\s,]+/).filter(Boolean),

@@ -201,6 +201,18 @@ command('replay', "check that this release can carry on all of Holdfast's open w
 
 program.commandsGroup('Serve:');
 
+const HTTP_PORT = ['--port <n>', 'default: 3000, or a free one', parse.port] as const;
+
+command('serve', 'serve the console, the HTTP API and chat, starting a server and a worker as needed')
+  .option(...AGENTS)
+  .option('--no-worker', 'leave the runs to workers elsewhere')
+  .option(...TASK_QUEUE)
+  .option(...HTTP_PORT)
+  .option('--host <address>', 'default: 127.0.0.1; any but loopback needs --auth', parse.text)
+  .option('--auth <file>', 'a file that exports authenticate and authorize, in place of the sign-in link', parse.text)
+  .option('--origin <url>', "the address that browsers use, if it is a proxy's; may be repeated", parse.origin)
+  .action(async (flags: object) => (await import('./commands/serve.js')).serve(flags));
+
 command('server', "keep this folder's Temporal server and its UI up")
   .option('--port <n>', 'default: 7233, or a free one', parse.port)
   .option('--ui-port <n>', 'default: 8233, or a free one', parse.port)
@@ -224,9 +236,10 @@ program
 
 program.commandsGroup('Start out:');
 
-command('demo', 'watch a run survive a killed worker; needs no key').action(async (flags: object) =>
-  (await import('./commands/demo.js')).demo(flags),
-);
+command('demo', 'watch a run survive a killed worker; needs no key')
+  .option('--serve', 'open the console on a shop with things waiting in it instead')
+  .addOption(new Option(HTTP_PORT[0], HTTP_PORT[1]).argParser(parse.port).implies({ serve: true }))
+  .action(async (flags: object) => (await import('./commands/demo.js')).demo(flags));
 
 program
   .command('init')

@@ -24,13 +24,15 @@ import {
 import { codeSpan } from '../text';
 import { abortSignal, AgentRun } from './agent-run';
 import { type Allowance, type BudgetAllowance, readBudgets, readQuota } from './allowances';
-import { approvalsOfAll, type ApprovalsOptions, approvalsOptions } from './approvals';
+import { approvalsOfAll, type ApprovalsOptions, approvalsOptions, waitingOptions, waitingRuns } from './approvals';
 import { connect } from './transport/connect';
 import { RunExistsError } from './errors';
+import type { RunFilter } from './filter/filter';
 import { untilClosed } from './history/executions';
 import { type ListOptions, listOptions, listRuns } from './list';
 import type { RunSummary } from './listing';
 import { priority, type RunPriority } from './priority';
+import { findOutcome, type FoundOutcome } from './outcomes/find';
 import { type ListedOutcome, listOutcomes, type OutcomesOptions, outcomesOptions } from './outcomes/list';
 import { reconcile, type Reconciliation, settle } from './outcomes/settle';
 import { TerminatedRuns } from './outcomes/terminated';
@@ -157,10 +159,20 @@ export class AgentClient {
     return approvalsOfAll(this.#server, this.taskQueue, check('options of approvals', approvalsOptions, options));
   }
 
+  /** The open runs that wait, in no order, each with its own `approvals` and `waits`. It takes one listing. */
+  async waiting(filter: Omit<RunFilter, 'state'> = {}): Promise<RunSummary[]> {
+    return waitingRuns(this.#server, this.taskQueue, check('filter of waiting', waitingOptions, filter));
+  }
+
   /** The namespace's unknown outcomes that nobody has settled, of open and ended runs, oldest first. */
   async unknownOutcomes(options: OutcomesOptions = {}): Promise<ListedOutcome[]> {
     const which = check('options of unknownOutcomes', outcomesOptions, options);
     return listOutcomes(this.#server, this.taskQueue, await this.#terminated.fileAll(), which);
+  }
+
+  /** One outcome, also after it was settled. Undefined if Temporal has none with this id. */
+  async unknownOutcome(id: string): Promise<FoundOutcome | undefined> {
+    return findOutcome(this.#server, this.#terminated, check('outcome', outcomeId, id));
   }
 
   /** Records what a person has found out, and releases what the outcome held back. Rejects with a SettleError. */

@@ -1,4 +1,3 @@
-import { WorkflowNotFoundError } from '@temporalio/client';
 import { z } from 'zod';
 import { check, options } from '../agent/definition';
 import { limits } from '../agent/run-options';
@@ -8,13 +7,14 @@ import {
   type Decision,
   filesField,
   type Limits,
+  MAX_NAME_LENGTH,
   parseEvent,
   parseMessage,
   type RunResult,
-  SIGNALS,
   type Wait,
 } from '../protocol';
 import { approvalsOfRun } from './approvals';
+import { cancel } from './cancel';
 import { decide } from './decide';
 import { AgentRunError } from './errors';
 import type { RunEvent } from './event-types';
@@ -22,7 +22,7 @@ import { storeForRun } from './files';
 import { type EventOptions, eventsOf } from './history/events';
 import { endingOf } from './history/executions';
 import { type RunSideEffect, sideEffectsOf } from './history/side-effects';
-import { describeRun, isOpen, type RunSummary } from './listing';
+import { describeRun, type RunSummary } from './listing';
 import { retry } from './retry';
 import { asJson, type Delivery, send, unlessRefused } from './send';
 import type { StepRequest } from './history/request-reader';
@@ -31,8 +31,10 @@ import type { Server } from './transport/server';
 import { waitsOfRun } from './waits';
 
 export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
-const cancelOptions = options({ undo: z.boolean().optional() });
-const retryOptions = options({ limits: limits.optional() });
+const once = z.string().min(1).max(MAX_NAME_LENGTH).optional();
+const decideOptions = options({ id: once });
+const cancelOptions = options({ undo: z.boolean().optional(), id: once });
+const retryOptions = options({ limits: limits.optional(), id: once });
 const emitOptions = options({ id: z.string().optional() });
 const sendOptions = options({ ...emitOptions.shape, files: z.unknown().optional() });
 const eventOptions = options({
@@ -41,7 +43,10 @@ const eventOptions = options({
   signal: abortSignal.optional(),
 });
 
-/** A handle on one run. It holds no state, so any process can make one with `client.get(id)`. */
+/**
+ * A handle on one run. It holds no state, so any process can make one with `client.get(id)`.
+ * Where a method takes an `id`, two calls with the same one act once.
+ */
 export class AgentRun<Output = unknown> {
   readonly #server: Server;
 
@@ -75,8 +80,8 @@ export class AgentRun<Output = unknown> {
   }
 
   /** `queued`: no worker took it within 3 s, and Temporal keeps it until one does. A refusal throws DecisionError. */
-  decide(approvalId: string, decision: Decision): Promise<'applied' | 'queued'> {
-    return decide(this.#server, this.id, approvalId, decision);
+  async decide(approvalId: string, decision: Decision, options: { id?: string } = {}): Promise<'applied' | 'queued'> {
+    return decide(this.#server, this.id, approvalId, decision, check('options of decide', decideOptions, options).id);
   }
 
   /** The model reads it before its next call. Two with one `id` count once. A refusal throws SendError or FileError. */
@@ -94,24 +99,17 @@ export class AgentRun<Output = unknown> {
   }
 
   /** Asks the run to stop; a write in flight finishes first. A run that has ended stays as it is. */
-  async cancel(options: { undo?: boolean } = {}): Promise<void> {
-    const { undo } = check('options of cancel', cancelOptions, options);
-    if (!isOpen((await this.#server.describe({ id: this.id })).info)) return;
-    const handle = this.#server.temporal.workflow.getHandle(this.id);
-    try {
-      if (undo) await handle.signal(SIGNALS.undoOnCancel);
-      await handle.cancel();
-    } catch (error) {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    }
+  async cancel(options: { undo?: boolean; id?: string } = {}): Promise<void> {
+    await cancel(this.#server, this.id, check('options of cancel', cancelOptions, options));
   }
 
   /**
    * Continues a failed, stopped or cancelled run from its last step. `result()` then waits for the new ending.
    * Each limit named here replaces the run's, and counts what was spent before. A refusal throws RetryError.
    */
-  async retry(options: { limits?: Limits } = {}): Promise<void> {
-    await retry(this.#server, this.id, check('options of retry', retryOptions, options).limits);
+  async retry(options: { limits?: Limits; id?: string } = {}): Promise<void> {
+    const { limits, id } = check('options of retry', retryOptions, options);
+    await retry(this.#server, this.id, limits, id);
   }
 
   /** What the run and its sub-agents have done to the world and not undone, oldest first. It needs no worker. */

@@ -163,6 +163,18 @@ test('the inbox has approvals, questions and unknown outcomes, oldest first, unt
   await until(async () => (await lead.get('/inbox')).body.total === 0);
 });
 
+test('of two answers to a question one counts, and a late one does not steer the run', async () => {
+  const model = h.model([ask('ask_user', { question: 'Which?' }), ask('pay')]);
+  const run = await start(h.agent({ model, tools: [askUser(), spyTool('pay', 'write', undefined, { needsApproval: true })] }));
+  const { id } = await until(async () => (await run.waits())[0]);
+  const answer = (text) => lead.post(`${runPath(run)}/messages`, { text, question: id });
+  expect((await Promise.all([answer('A'), answer('B')])).map(({ status }) => status).sort()).toEqual([200, 409]);
+  await pending(run);
+  expect(await answer('C')).toMatchObject(refused(409, 'not_pending'));
+  expect(await eventsOf(run, 'message', 'decision')).toHaveLength(1);
+  await run.cancel();
+});
+
 test('an event reaches the tool that waits for it, once', async () => {
   const tool = waitForEvent({ name: 'payment', description: 'Waits.', input: z.object({}), event: () => 'paid' });
   const run = await start(h.agent({ model: h.model([ask('payment'), text('Done.')]), tools: [tool] }));

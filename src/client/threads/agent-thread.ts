@@ -1,6 +1,7 @@
 import { isGrpcDeadlineError } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
-import { check } from '../../agent/definition';
+import { z } from 'zod';
+import { check, options } from '../../agent/definition';
 import { appendedMessages } from '../../agent/run-options';
 import {
   type FileRef,
@@ -13,8 +14,9 @@ import {
   threadWorkflowId,
   WORKFLOWS,
 } from '../../protocol';
-import { isOpen } from '../listing';
+import { isOpen, type RunSummary } from '../listing';
 import { ignoreNotFound, type Server } from '../transport/server';
+import { latestRuns } from './latest';
 
 export interface ConversationMessage {
   role: 'user' | 'assistant' | 'tool';
@@ -25,6 +27,8 @@ export interface ConversationMessage {
   /** The content is what the model was told of a failed call or an unusable reply. */
   failed?: true;
 }
+
+const runsOptions = options({ limit: z.int().positive().default(50) });
 
 const QUERY_MS = 20_000;
 
@@ -60,6 +64,11 @@ export class AgentThread {
       const message = `No worker answered for thread ${JSON.stringify(this.id)}. Start one on task queue "${info.taskQueue}".`;
       throw new Error(message, { cause });
     }
+  }
+
+  /** Its latest runs that Temporal still has, newest first and without sub-agents. Default: 50. It needs no worker. */
+  async runs(options: { limit?: number } = {}): Promise<RunSummary[]> {
+    return latestRuns(this.#server, this.id, check('options of runs', runsOptions, options).limit);
   }
 
   /** Starts no run. While a run has the turn they wait, and follow its messages: to reach that run, use `send`. */

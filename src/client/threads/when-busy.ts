@@ -1,7 +1,7 @@
 /** What `start` does about the open runs of its thread. */
 import { parseMessage, type SentMessage } from '../../protocol';
 import { AgentRun } from '../agent-run';
-import { SendError } from '../errors';
+import { RunExistsError, SendError } from '../errors';
 import { hasAccepted, send, unlessRefused } from '../send';
 import type { Server } from '../transport/server';
 import { runsAmong, visitorsOf } from './runs';

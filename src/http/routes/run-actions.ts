@@ -1,6 +1,6 @@
 /** Starting runs, and acting on them. Bodies are strict, so that one cannot set limits, labels or `context`. */
 import { z } from 'zod';
-import { type AgentRun, RunExistsError } from '../../client';
+import { type AgentRun, type Delivery, type FileInput, RunExistsError } from '../../client';
 import { HttpError } from '../errors';
 import { uploads } from '../files';
 import { threadName } from '../listing';
@@ -52,12 +52,29 @@ const send = route({
   path: '/runs/:run/messages',
   summary: 'Say something to a run, or answer its question',
   action: 'send',
-  body: z.strictObject({ text, files: uploads }),
+  body: z.strictObject({
+    text,
+    files: uploads,
+    question: z.string().max(100).optional().describe('The id of the wait that it answers. A late answer is refused.'),
+  }),
   uploads: true,
   response: delivery,
-  handle: async ({ client, run, key, body: { text, files } }) => ({
- status: await client.get(run.id).send(text, { files, id: key }) }),
+  async handle({ client, run, key, body: { text, files, question } }) {
+    const handle = client.get(run.id);
+    if (question !== undefined) return { status: await answer(handle, question, text, files) };
+    return { status: await handle.send(text, { files, id: key }) };
+  },
 });
+
+/** A late answer would steer the run, and withdraw its approvals. Of two at once, one counts and the other is told. */
+async function answer(run: AgentRun, question: string, text: string, files?: FileInput[]): Promise<Delivery> {
+  const id = `answer-${question}`;
+  const isOpen = (await run.waits()).some((wait) => wait.type === 'question' && wait.id === question);
+  if (isOpen && (await run.send(text, { files, id })) === 'queued') return 'queued';
+  for await (const event of run.events({ follow: false }))
+    if (event.type === 'message' && event.id === id && event.text === text) return 'accepted';
+  throw new HttpError('not_pending', 'This question has been answered, or no longer waits.');
+}
 
 const emit = route({
   method: 'post',
