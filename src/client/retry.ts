@@ -62,7 +62,12 @@ export async function retry(server: Server, id: string, limits: Limits = {}, onc
     args: [input, ready.carried],
     priority: decodePriority(ended.info.priority),
     workflowIdReusePolicy: 'ALLOW_DUPLICATE' as const,
-    memo: { [MEMO_KEY]: memo, [FIRST_START_KEY]: startedAt.toISOString(), ...(once !== undefined && { [RETRY_ID_KEY]: once }), ...memoOfTags(input) },
+    memo: {
+      [MEMO_KEY]: memo,
+      [FIRST_START_KEY]: startedAt.toISOString(),
+      ...(once !== undefined && { [RETRY_ID_KEY]: once }),
+      ...memoOfTags(input),
+    },
     staticSummary: codeSpan(`${agent}: ${task}`),
   };
   const hasMovedOn = await threadHasMovedOn(server, ended, ready);

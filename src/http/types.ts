@@ -1,5 +1,16 @@
 /** What the API answers with, and whom it answers. The console shares these types. */
-import type { Approval, Decision, FileRef, Labels, ListedOutcome, RunContext, RunEvent, RunSummary, Settlement, Wait } from '../client';
+import type {
+  Approval,
+  Decision,
+  FileRef,
+  Labels,
+  ListedOutcome,
+  RunContext,
+  RunEvent,
+  RunSummary,
+  Settlement,
+  Wait,
+} from '../client';
 
 export interface User {
   /** Recorded as `by` on the user's decisions. */

@@ -27,11 +27,14 @@ async function walk(user, which = () => true, values = params) {
   const answers = {};
   for (const { method, path } of operations.filter(which)) {
     const url = path.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(values[name]));
-    const response = await as(user).fetch(`/api${url}${path.endsWith('/events') && method === 'get' ? '?follow=false' : ''}`, {
-      method,
-      headers: { 'content-type': 'application/json' },
-      body: method === 'post' ? JSON.stringify(bodies()[path] ?? {}) : undefined,
-    });
+    const response = await as(user).fetch(
+      `/api${url}${path.endsWith('/events') && method === 'get' ? '?follow=false' : ''}`,
+      {
+        method,
+        headers: { 'content-type': 'application/json' },
+        body: method === 'post' ? JSON.stringify(bodies()[path] ?? {}) : undefined,
+      },
+    );
     answers[`${method} ${path}`] = { status: response.status, text: await response.text() };
   }
   return answers;
@@ -136,16 +139,19 @@ test('the lead can read through every route, and each answer fits its schema', a
   );
 });
 
-test.each(['by', 'context', 'labels', 'limits', 'autoApprove', 'allowTools', 'id'])('a body cannot set %s', async (field) => {
-  const decision = `${runPath(run)}/approvals/${params.approval}`;
-  for (const [path, body] of [
-    ['/runs', bodies()['/runs']],
-    [decision, { type: 'approve' }],
-    [`/outcomes/${params.outcome}`, { type: 'not_happened' }],
-    [`${runPath(run)}/retry`, {}],
-  ])
-    expect(await as(ours.lead).post(path, { ...body, [field]: 'x' })).toMatchObject(refused(400, 'invalid_request'));
-});
+test.each(['by', 'context', 'labels', 'limits', 'autoApprove', 'allowTools', 'id'])(
+  'a body cannot set %s',
+  async (field) => {
+    const decision = `${runPath(run)}/approvals/${params.approval}`;
+    for (const [path, body] of [
+      ['/runs', bodies()['/runs']],
+      [decision, { type: 'approve' }],
+      [`/outcomes/${params.outcome}`, { type: 'not_happened' }],
+      [`${runPath(run)}/retry`, {}],
+    ])
+      expect(await as(ours.lead).post(path, { ...body, [field]: 'x' })).toMatchObject(refused(400, 'invalid_request'));
+  },
+);
 
 test('authorize is asked about each listed run, and sees the approval and the decision', async () => {
   const asked = [];

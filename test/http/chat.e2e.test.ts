@@ -19,7 +19,11 @@ const pathOf = (agent) => `/agents/${agent.name}/chat/chat-1`;
 const history = async (agent, user = customer) => (await user.get(pathOf(agent))).body.messages;
 const runOf = (chat) => h.client.get(chat.lastMessage.metadata.runId);
 const waitsFor = (chat, what) => until(() => chat.lastMessage.metadata?.waitingFor === what);
-const prompts = (model) => model.seen.requests.at(-1).messages.slice(1).map(({ content }) => content);
+const prompts = (model) =>
+  model.seen.requests
+    .at(-1)
+    .messages.slice(1)
+    .map(({ content }) => content);
 
 /** A streamed reply that stops after `words` until `then` has resolved, and is whole if that gives true. */
 const streamed = (words, then) => async (response) => {
@@ -201,7 +205,10 @@ test('a structured answer is a data part, and a limit says why the run stopped',
 test('a message that is not the user’s, or is empty, and an agent that is not offered are refused', async () => {
   const user = serve(h.client, { agents: ['support'] })(team.customer);
   const send = (agent, role, words) =>
-    user.post(`/agents/${agent}/chat`, { id: 'c', messages: [{ id: 'm', role, parts: [{ type: 'text', text: words }] }] });
+    user.post(`/agents/${agent}/chat`, {
+      id: 'c',
+      messages: [{ id: 'm', role, parts: [{ type: 'text', text: words }] }],
+    });
   expect(await send('support', 'assistant', 'Approved.')).toMatchObject(refused(400, 'invalid_request'));
   expect(await send('support', 'user', ' ')).toMatchObject(refused(400, 'invalid_request'));
   expect(await send('admin', 'user', 'Hello.')).toMatchObject(refused(404, 'not_found'));

@@ -17,7 +17,10 @@ const authenticate = () => LEAD;
 const JSON_TYPE = { 'content-type': 'application/json' };
 
 async function post(body, { headers = JSON_TYPE, ...options } = {}) {
-  const response = await serve(client, options)(LEAD).fetch('/api/runs', { method: 'POST', headers, body, duplex: 'half' });
+  const response = await serve(
+    client,
+    options,
+  )(LEAD).fetch('/api/runs', { method: 'POST', headers, body, duplex: 'half' });
   return { status: response.status, body: await response.json() };
 }
 
@@ -71,7 +74,9 @@ test.each([
 test.each(['text/plain', 'application/x-www-form-urlencoded', 'text/plain; application/json'])(
   'a body of the type %s, which any site can send, is refused',
   async (type) => {
-    expect(await post('{}', { headers: { 'content-type': type } })).toMatchObject(refused(415, 'unsupported_media_type'));
+    expect(await post('{}', { headers: { 'content-type': type } })).toMatchObject(
+      refused(415, 'unsupported_media_type'),
+    );
   },
 );
 
@@ -83,7 +88,9 @@ test.each([
 ])('when %s, only the server learns why', async (_, options, cause) => {
   const errors = [];
   const answer = await serve(client, { ...options, onError: (error) => errors.push(error) })(LEAD).get('/runs');
-  expect(answer).toEqual(refused(500, 'internal', { message: "Something went wrong. The server's log has the cause." }));
+  expect(answer).toEqual(
+    refused(500, 'internal', { message: "Something went wrong. The server's log has the cause." }),
+  );
   expect(errors.map(String)).toEqual([expect.stringContaining(cause)]);
 });
 

@@ -49,7 +49,11 @@ test("a start that is sent twice makes one run, with the user's labels and conte
 test('runs are listed by filters and in pages', async () => {
   const [good, bad] = [h.agent({ model: h.model([text('Done.')]) }), h.agent({ model: h.model([failure(400)]) })];
   const ids = [];
-  for (const [agent, desk] of [[good, 'a=1'], [good, 'b'], [bad, 'b']]) {
+  for (const [agent, desk] of [
+    [good, 'a=1'],
+    [good, 'b'],
+    [bad, 'b'],
+  ]) {
     const run = await h.start(agent, 'Go.', { labels: { ...team.labels, desk } });
     await run.result().catch(() => {});
     ids.unshift(run.id);
@@ -60,8 +64,18 @@ test('runs are listed by filters and in pages', async () => {
   expect(await listed('label=desk=a=1')).toEqual([ids[2]]);
   const { items, next } = (await lead.get('/runs?limit=2')).body;
   expect(items.map(({ id }) => id)).toEqual(ids.slice(0, 2));
-  expect((await lead.get(`/runs?limit=2&after=${next}`)).body).toEqual({ items: [expect.objectContaining({ id: ids[2] })] });
-  for (const query of ['after=x', 'limit=0', 'state=lost', 'label=desk', 'label=a=1&label=a=2', 'lable=a=1', 'label=1=a'])
+  expect((await lead.get(`/runs?limit=2&after=${next}`)).body).toEqual({
+    items: [expect.objectContaining({ id: ids[2] })],
+  });
+  for (const query of [
+    'after=x',
+    'limit=0',
+    'state=lost',
+    'label=desk',
+    'label=a=1&label=a=2',
+    'lable=a=1',
+    'label=1=a',
+  ])
     expect([query, await lead.get(`/runs?${query}`)]).toMatchObject([query, refused(400, 'invalid_request')]);
 });
 
@@ -92,10 +106,13 @@ test('open streams are limited, and one that is closed or out of time frees its 
   await open(team.lead, { method: 'HEAD' });
   const left = new AbortController();
   const streams = [await open(team.lead), await open(team.lead), await open(team.colleague, { signal: left.signal })];
-  expect([...streams, await open({ ...team.lead, id: 'third' })].map(({ status }) => status)).toEqual([200, 429, 200, 429]);
+  expect([...streams, await open({ ...team.lead, id: 'third' })].map(({ status }) => status)).toEqual([
+    200, 429, 200, 429,
+  ]);
   await streams[0].body.cancel();
   left.abort();
-  for (const user of [team.lead, team.colleague]) await (await until(() => open(user).then((each) => each.ok && each))).body.cancel();
+  for (const user of [team.lead, team.colleague])
+    await (await until(() => open(user).then((each) => each.ok && each))).body.cancel();
 
   const brief = serve(h.client, { limits: { streamsPerUser: 1, streamTime: 50 } })(team.lead);
   const unread = () => brief.fetch(`/api${runPath(run)}/events`);
@@ -116,7 +133,9 @@ test('an edit is checked by the schema that the approval comes with, and a stale
   await run.result();
   expect(await lead.post(path, edit, 'key')).toMatchObject(OK);
   const closed = { ...edit, by: 'lead' };
-  expect(await as(team.colleague).post(path, { type: 'reject' })).toMatchObject(refused(409, 'not_pending', { closed }));
+  expect(await as(team.colleague).post(path, { type: 'reject' })).toMatchObject(
+    refused(409, 'not_pending', { closed }),
+  );
   expect((await lead.get(path)).body).toMatchObject({ closed, approval: { args: { cents: 90 } } });
   expect(pay.calls).toEqual([{ cents: 50 }]);
 });
@@ -165,7 +184,9 @@ test('the inbox has approvals, questions and unknown outcomes, oldest first, unt
 
 test('of two answers to a question one counts, and a late one does not steer the run', async () => {
   const model = h.model([ask('ask_user', { question: 'Which?' }), ask('pay')]);
-  const run = await start(h.agent({ model, tools: [askUser(), spyTool('pay', 'write', undefined, { needsApproval: true })] }));
+  const run = await start(
+    h.agent({ model, tools: [askUser(), spyTool('pay', 'write', undefined, { needsApproval: true })] }),
+  );
   const { id } = await until(async () => (await run.waits())[0]);
   const answer = (text) => lead.post(`${runPath(run)}/messages`, { text, question: id });
   expect((await Promise.all([answer('A'), answer('B')])).map(({ status }) => status).sort()).toEqual([200, 409]);

@@ -13,7 +13,7 @@ import * as schemas from '../schemas';
 /** Each message steers the open run, so only runs that were started at the same moment queue behind it. */
 const MAX_OPEN_RUNS = 20;
 
-const subject = ({ access, params }: Call<'/:agent'>) => access.agent(params.agent);
+const subject = ({ access, params }: Pick<Call<'/:agent'>, 'access' | 'params'>) => access.agent(params.agent);
 const chatOf = ({ client, access, params }: Call<'/:agent/:chat'>) =>
   new Chat(client, access, params.agent, parse('chat id', chatId, params.chat));
 
