@@ -11,6 +11,8 @@ export async function steer(server: Server, thread: string, sent: SentMessage): 
   const message = unlessRefused(parseMessage(sent));
   const { queue = [], left = [] } = (await visitorsOf(server, thread)) ?? {};
   if (message.id !== undefined) {
+    // A twin of this request has just started that run.
+    if ([...left, ...queue].includes(message.id)) throw new RunExistsError(message.id);
     for (const run of await runsAmong(server, thread, [...left.slice(-1), ...queue], 'all')) {
       if (await hasAccepted(server, run.id, message)) return run.id;
     }
