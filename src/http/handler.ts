@@ -20,7 +20,7 @@ const HEADERS = {
 export function createHandler<U extends User>(options: HandlerOptions<U>): (request: Request) => Promise<Response> {
   const settings = settingsOf(options as unknown as HandlerOptions);
   const streams = new Streams(settings);
-  const app = new Hono({ strict: false }).basePath(settings.basePath ?? '/');
+  const app = new Hono({ strict: false }).basePath(settings.basePath?.replace(/\/$/, '') || '/');
   app.get('/', () => consolePage());
   for (const route of routes)
     app.on(route.method, `/api${route.path}`, (context) =>
@@ -49,7 +49,7 @@ async function answer(route: Route, context: Context, settings: Settings, stream
 
   const maxBytes = route.uploads ? limits.uploadBytes : limits.bodyBytes;
   const query = route.query && parse('query', route.query, queryOf(context));
-  const body = route.body && parse('body', route.body, await bodyOf(context, maxBytes));
+  const body = route.body && parse('body', route.body, await bodyOf(request, maxBytes));
   const given = parse('Idempotency-Key', idempotencyKey.optional(), context.req.header('idempotency-key'));
   const key = given && access.digest(route.path, params, given);
   const call = { client, settings, access, request, params, query, body, run, key } as Call;

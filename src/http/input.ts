@@ -1,6 +1,5 @@
 /** Reads a request's query, body and idempotency key. */
 import type { Context } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
 import { describeIssues } from '../agent/definition';
 import { isDeeper, MAX_DEPTH } from '../text';
@@ -21,17 +20,26 @@ export function parse<Value>(what: string, schema: z.ZodType<Value>, value: unkn
 export const queryOf = ({ req }: Context): Record<string, unknown> =>
   Object.fromEntries(Object.entries(req.queries()).map(([name, all]) => [name, all.length > 1 ? all : all[0]]));
 
-export async function bodyOf(context: Context, maxSize: number): Promise<unknown> {
+export async function bodyOf(request: Request, maxBytes: number): Promise<unknown> {
   // A page on another site cannot send this type without asking first, so it cannot act with a user's cookie.
-  if (!/^application\/json\s*(;|$)/i.test(context.req.header('content-type') ?? ''))
+  if (!/^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? ''))
     throw new HttpError('unsupported_media_type', 'Send the header "Content-Type: application/json".');
-  const onError = () => {
-    throw new HttpError('too_large', `The body is over the limit of ${maxSize} bytes.`);
-  };
-  await bodyLimit({ maxSize, onError })(context as Parameters<ReturnType<typeof bodyLimit>>[0], async () => {});
-  const body = jsonOf(await context.req.text());
+  const body = jsonOf(await textOf(request, maxBytes));
   if (isDeeper(body)) throw new HttpError('invalid_request', `The body is nested more than ${MAX_DEPTH} deep.`);
   return body;
+}
+
+/** Hono's `bodyLimit` copies the request, which fails for those that its Node adapter makes. */
+async function textOf({ headers, body }: Request, maxBytes: number): Promise<string> {
+  const tooLarge = () => new HttpError('too_large', `The body is over the limit of ${maxBytes} bytes.`);
+  if (Number(headers.get('content-length')) > maxBytes) throw tooLarge();
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of (body?.values({ preventCancel: true }) ?? []) as AsyncIterable<Uint8Array>) {
+    if ((bytes += chunk.length) > maxBytes) throw tooLarge();
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
 function jsonOf(text: string): unknown {

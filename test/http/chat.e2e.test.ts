@@ -18,7 +18,7 @@ const lines = (messages) => messages.map((message) => `${message.role}: ${textOf
 const pathOf = (agent) => `/agents/${agent.name}/chat/chat-1`;
 const history = async (agent, user = customer) => (await user.get(pathOf(agent))).body.messages;
 const runOf = (chat) => h.client.get(chat.lastMessage.metadata.runId);
-const waitsFor = (chat, what) => until(() => chat.lastMessage.metadata?.waitingFor === what);
+const waitsFor = (chat, what) => until(() => chat.lastMessage?.metadata?.waitingFor === what);
 const prompts = (model) =>
   model.seen.requests
     .at(-1)
@@ -60,7 +60,7 @@ test('a chat remembers, and takes only the newest message from the page', async 
 });
 
 test('text shows as it is written, and that of an attempt that failed does not stay', async () => {
-  const shows = (draft) => until(() => chat.lastMessage.metadata?.draft === draft);
+  const shows = (draft) => until(() => chat.lastMessage?.metadata?.draft === draft);
   const first = streamed('You owe $900.', () => shows('You owe $900.').then(() => false));
   const second = streamed('Nothing is due.', () => shows('Nothing is due.'));
   const chat = customer.chat(h.agent({ model: h.model([first, second], { stream: true }) }));

@@ -39,7 +39,12 @@ export const streamOfTurn = (chat: Chat, run: AgentRun, turn: string): EventStre
   );
 
 /** It ends with the run, at a question that waits, or at the user's next message, whose own stream goes on. */
-async function* chunksOfTurn(chat: Chat, run: AgentRun, turn: string, signal: AbortSignal): AsyncGenerator<Chunk, void, void> {
+async function* chunksOfTurn(
+  chat: Chat,
+  run: AgentRun,
+  turn: string,
+  signal: AbortSignal,
+): AsyncGenerator<Chunk, void, void> {
   yield { type: 'start', messageId: replyId(turn), messageMetadata: { runId: run.id } };
   let hasBegun = false;
   let draft = '';
