@@ -80,3 +80,15 @@ export const codeBlock = (text: string): string =>
     .split(/\r\n?|\n/)
     .map((line) => `    ${line.replace(/[^\P{Cc}\t]|[\p{Cf}\u2028\u2029]/gu, ' ')}`)
     .join('\n');
+
+/** Control, bidi and zero-width characters. Joiners stay where emoji and scripts such as Persian need them. */
+const UNSEEN = /(?![\n\t]|(?<=\P{ASCII})[\u200c\u200d])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
+
+const escape = (text: string) =>
+  text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+/**
+ * Makes text safe for a terminal, a pipe or a log. It escapes as JSON does, so that JSON which has passed through here
+ * still parses to the same value.
+ */
+export const inert = (text: string): string => text.replaceAll('\r\n', '\n').replace(UNSEEN, escape);

@@ -17,6 +17,7 @@ export const program = new Command('holdfast')
   .exitOverride()
   .configureOutput({ outputError: (message, write) => write(inert(message)) })
   .hook('preAction', loadEnv)
+  .hook('preAction', async (_, command) => (await import('./session/prepare.js')).prepare(command))
   .addHelpText(
     'after',
     `

@@ -64,7 +64,8 @@ withLock(KEEPER_FILE, becomeKeeper).then(
   (elected) => {
     if (!elected) process.exit();
     process.once('disconnect', leaveIfUnused).send?.('listening', () => {});
-    leaveIfUnused();
+    // The process that forked us may be too busy to link for a second or two.
+    if (!leaveIfUnused()) void report();
   },
   (error: Error) => {
     console.error(error.message);

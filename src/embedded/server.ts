@@ -1,11 +1,13 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import fs from 'node:fs';
+import { devNull } from 'node:os';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
+import { promisify } from 'node:util';
 import { clip } from '../text';
 import { temporalExecutable } from './executable';
 import { choosePort, LOOPBACK } from './ports';
-import { settingsFor } from './settings';
+import { SEE_RETENTION_SOON, settingsFor } from './settings';
 
 export interface Ports {
   /** The gRPC port. A busy one is an error, and 0 is any free port. */
@@ -14,6 +16,8 @@ export interface Ports {
 }
 
 export interface ServerOptions extends Ports {
+  /** How long a new database keeps a run that has ended, such as `720h`. Default: a day. */
+  retention?: string;
   /** The SQLite file, which is created if it is missing. */
   dbFile: string;
   /** Tried before any free port, where no port is named. */
@@ -46,7 +50,10 @@ export async function startServer(options: ServerOptions): Promise<ServerProcess
     const namedTwice = port === options.port && port === options.uiPort;
     if (namedTwice) throw new Error(`The UI needs a port other than ${port}.`);
     try {
-      return await withDatabase(options.dbFile, () => launch(executable, options.dbFile, port, uiPort));
+      return await withDatabase(options.dbFile, async (isNew) => {
+        const retention = isNew ? options.retention : undefined;
+        return launch(executable, { dbFile: options.dbFile, port, uiPort, retention });
+      });
     } catch (error) {
       // Another process can take a port between our check and Temporal's use of it.
       if (attempt === PORT_ATTEMPTS || !(error as Error).message.includes('bind: ')) throw error;
@@ -55,25 +62,28 @@ export async function startServer(options: ServerOptions): Promise<ServerProcess
 }
 
 /** Temporal creates its tables only in a missing file, so a first start that was cut short must leave none. */
-async function withDatabase(dbFile: string, start: () => Promise<ServerProcess>): Promise<ServerProcess> {
+async function withDatabase(dbFile: string, start: (isNew: boolean) => Promise<ServerProcess>): Promise<ServerProcess> {
   const unfinished = `${dbFile}.unfinished`;
-  if (fs.existsSync(unfinished) || !fs.existsSync(dbFile)) {
+  const isNew = fs.existsSync(unfinished) || !fs.existsSync(dbFile);
+  if (isNew) {
     fs.mkdirSync(path.dirname(dbFile), { recursive: true });
     fs.writeFileSync(unfinished, '');
     for (const suffix of ['', '-wal', '-shm', '-journal']) fs.rmSync(dbFile + suffix, { force: true });
   }
-  const server = await start();
+  const server = await start(isNew);
   fs.rmSync(unfinished, { force: true });
   return server;
 }
 
-async function launch(executable: string, dbFile: string, port: number, uiPort: number): Promise<ServerProcess> {
+async function launch(executable: string, { dbFile, port, uiPort, retention }: ServerOptions): Promise<ServerProcess> {
+  const address = `${LOOPBACK}:${port}`;
+  const settings = [...(await settingsFor(executable)), ...(retention ? SEE_RETENTION_SOON : [])];
   const where = ['--ip', LOOPBACK, '--port', `${port}`, '--ui-port', `${uiPort}`];
   // Temporal reads the file's name as part of a URL, where a folder with ? or # in its name would cut it short.
   const database = ['--db-filename', path.basename(dbFile)];
-  const child = spawn(executable, ['server', 'start-dev', ...where, ...database, ...(await settingsFor(executable))], {
+  const child = spawn(executable, ['server', 'start-dev', ...where, ...database, ...settings], {
     cwd: path.dirname(dbFile),
-    env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(TEMPORAL|OTEL)_/.test(name))),
+    env: ownEnvironment(),
     stdio: ['ignore', 'pipe', 'pipe'],
     windowsHide: true,
   });
@@ -84,11 +94,25 @@ async function launch(executable: string, dbFile: string, port: number, uiPort: 
   const stop = () => (child.kill('SIGKILL'), closed);
   try {
     await serving(child);
+    if (retention) await setRetention(executable, address, retention);
   } catch (cause) {
     await stop();
     throw new Error(`Temporal (${executable}) did not start on ${dbFile}: ${(cause as Error).message}`, { cause });
   }
-  return { address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${uiPort}`, pid: child.pid!, closed, stop };
+  return { address, uiUrl: `http://${LOOPBACK}:${uiPort}`, pid: child.pid!, closed, stop };
+}
+
+const ownEnvironment = () =>
+  Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(TEMPORAL|OTEL)_/.test(name)));
+
+/** The dev server has no flag for this. The user's profiles are for other servers, so none is read. */
+async function setRetention(executable: string, address: string, retention: string): Promise<void> {
+  const where = ['--address', address, '--namespace', 'default', '--env-file', devNull];
+  await promisify(execFile)(executable, ['operator', 'namespace', 'update', ...where, '--retention', retention], {
+    env: { ...ownEnvironment(), TEMPORAL_CONFIG_FILE: devNull },
+    timeout: START_TIMEOUT_MS,
+    windowsHide: true,
+  });
 }
 
 /**

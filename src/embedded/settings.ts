@@ -1,5 +1,7 @@
 import { execFile } from 'node:child_process';
-import { SEARCH_ATTRIBUTES } from '../protocol';
+import path from 'node:path';
+import { SEARCH_ATTRIBUTES } from '../protocol/names';
+import { EXE, VERSION } from './install';
 
 const UNTHROTTLED = 100_000;
 
@@ -52,11 +54,15 @@ const FLAGS = [
   ),
 ];
 
+/** Otherwise a run that ends in the first seconds of a new server would still get the default retention. */
+export const SEE_RETENTION_SOON = each('--dynamic-config-value', ['system.namespaceCacheRefreshInterval="250ms"']);
+
 /** The UI of later releases fetches news from another host, and earlier releases refuse the flag that stops it. */
 const NO_NEWS = '--ui-disable-news-fetch';
 
 /** The flags that fit Temporal's dev server to agent runs. */
 export function settingsFor(executable: string): Promise<string[]> {
+  if (path.basename(executable) === `temporal-${VERSION}${EXE}`) return Promise.resolve(FLAGS);
   return new Promise((resolve) => {
     execFile(executable, ['server', 'start-dev', '--help'], { timeout: 10_000, windowsHide: true }, (_, help) =>
       resolve(help.includes(NO_NEWS) ? [...FLAGS, NO_NEWS] : FLAGS),

@@ -20,6 +20,7 @@ export interface EmbeddedServer extends Endpoints {
 }
 
 const STANDARD_PORTS = { port: 7233, uiPort: 8233 };
+const RETENTION = '720h';
 const ATTEMPTS = 10;
 // This path finds the built file from `dist/` and from `src/`, which tests import.
 const KEEPER = path.join(__dirname, '../../dist/embedded/keeper.js');
@@ -67,7 +68,14 @@ export function prepareHome(folder: string): string {
 /** Links to the new keeper, or to the one that was started at the same moment and won. */
 async function startKeeper(home: string, { port, uiPort, onProgress }: EmbeddedOptions): Promise<Link | undefined> {
   const executable = await temporalExecutable(onProgress);
-  const options: ServerOptions = { executable, dbFile: 'temporal.db', port, uiPort, prefer: STANDARD_PORTS };
+  const options: ServerOptions = {
+    executable,
+    dbFile: 'temporal.db',
+    port,
+    uiPort,
+    prefer: STANDARD_PORTS,
+    retention: RETENTION,
+  };
   const keeper = spawn(process.execPath, [KEEPER, JSON.stringify(options)], {
     cwd: home,
     env: { ...process.env, NODE_OPTIONS: undefined },

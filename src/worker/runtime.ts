@@ -1,5 +1,6 @@
 import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { DefinitionError } from '../agent/definition';
+import { inert } from '../text';
 
 export interface RuntimeOptions {
   /** Serves Prometheus metrics at `/metrics` on this address, such as `127.0.0.1:9464`. */
@@ -27,7 +28,7 @@ function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): voi
   const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();
   const readable = (_: string, value: unknown) =>
     value instanceof Error ? String(value) : typeof value === 'bigint' ? String(value) : value;
-  process.stderr.write(`${JSON.stringify({ time, level, message, ...fields }, readable)}\n`);
+  process.stderr.write(`${inert(JSON.stringify({ time, level, message, ...fields }, readable))}\n`);
 }
 
 /** A process has one Temporal runtime. If it is there already, its logger and signals stay as they are. */

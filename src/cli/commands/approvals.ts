@@ -1,3 +1,5 @@
+import pLimit from 'p-limit';
+import type { AgentClient } from '../../client';
 import type { Approval, Decision, Json } from '../../protocol';
 import { UsageError } from '../exit';
 import { type FilterFlags, filterOf, type PageFlags, sayHowToGoOn, toRead } from '../filter-flags';
@@ -6,6 +8,8 @@ import { command, line } from '../render/format';
 import { hasRuns, withRuns } from '../session/temporal';
 import { print, printJson, printLines, say } from '../render/terminal';
 import { osUser } from '../session/user';
+
+const PARALLEL_READS = 8;
 
 export interface DecisionFlags {
   args?: Json;
@@ -28,7 +32,9 @@ export async function approvals(runId: string | undefined, flags: ListFlags): Pr
   const none = runId === undefined && !hasRuns();
   const waiting = none
     ? []
-    : await withRuns((client) => (runId === undefined ? client.approvals(which) : client.get(runId).approvals()));
+    : await withRuns(async (client) =>
+        withTheirRuns(client, await (runId === undefined ? client.approvals(which) : client.get(runId).approvals())),
+      );
   const shown = waiting.slice(0, limit);
   if (json) printJson(shown);
   else if (waiting.length === 0) say('Nothing waits for approval.');
@@ -36,6 +42,17 @@ export async function approvals(runId: string | undefined, flags: ListFlags): Pr
   const last = shown.at(-1);
   if (waiting.length > shown.length)
     sayHowToGoOn(`${after ? 'next' : 'oldest'} ${limit}`, last && { id: last.id, at: last.requestedAt });
+}
+
+/** Adds the labels of each approval's run, and its task where the worker was too old to note it. */
+function withTheirRuns(client: AgentClient, approvals: Approval[]) {
+  const limit = pLimit(PARALLEL_READS);
+  return Promise.all(
+    approvals.map(async (approval) => {
+      const { task, labels } = await limit(() => client.get(approval.runId).describe());
+      return { task, ...approval, labels };
+    }),
+  );
 }
 
 export function approve(runId: string, approvalId: string, flags: DecisionFlags): Promise<void> {

@@ -3,6 +3,7 @@ import { type AgentClient, type ListOptions, RunNotFoundError } from '../../clie
 import { type FilterFlags, filterOf } from '../filter-flags';
 import { cost, table } from '../render/format';
 import { Tally } from '../render/tally';
+import { mentionRetention } from '../session/retention';
 import { hasRuns, withRuns } from '../session/temporal';
 import { print, printJson, say } from '../render/terminal';
 
@@ -20,6 +21,7 @@ export async function report(flags: FilterFlags & { since?: Date; json?: boolean
 }
 
 async function fill(tally: Tally, client: AgentClient, which: ListOptions): Promise<void> {
+  await mentionRetention(client, which.since);
   const runs = [];
   for await (const run of client.list(which)) runs.push(run);
   const limit = pLimit(PARALLEL_READS);

@@ -1,5 +1,12 @@
 /** What a person is shown before deciding. Nothing here is cut. */
-import { allowedDecisions, type Approval, type DecisionType, type Json, type JsonObject } from '../../protocol';
+import {
+  allowedDecisions,
+  type Approval,
+  type DecisionType,
+  type Json,
+  type JsonObject,
+  type Labels,
+} from '../../protocol';
 import { block, command, line, time } from './format';
 import type { Line } from './terminal';
 import { wholeDiffOf } from './workspace-calls';
@@ -15,12 +22,14 @@ function argumentsToShow(approval: Approval): Json {
   return rest;
 }
 
-export function card(approval: Approval): Line[] {
+export function card(approval: Approval & { labels?: Labels }): Line[] {
   const { id, runId, agent, tool, preview, why, explanation, problem, expiresAt, truncated } = approval;
-  const { task, said, approvers } = approval;
+  const { task, said, approvers, labels = {} } = approval;
+  const named = Object.entries(labels).map(([name, value]) => `${name}=${value}`);
   return [
     line(`Approval ${id}: ${agent} wants to call ${tool}`, 'bold'),
     line(`  Run ${runId}, until ${time(expiresAt)}`, 'dim'),
+    ...(named.length > 0 ? [line(`  Labels: ${named.join(', ')}`, 'dim')] : []),
     ...(why === 'policy' ? [] : [line(`  ${explanation}`, 'alarm')]),
     ...(task ? [line('  Task:', 'dim'), ...block(task, () => 'dim')] : []),
     ...(said ? [line('  The model said:', 'dim'), ...block(said, () => 'dim')] : []),

@@ -1,5 +1,6 @@
 /** The only writer to the terminal. It escapes control characters in all that it writes, so no caller has to. */
 import { styleText } from 'node:util';
+import { inert } from '../../text';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan' | 'alarm';
 export interface Line {
@@ -7,20 +8,14 @@ export interface Line {
   style?: Style;
 }
 
-/** Control, bidi and zero-width characters. Joiners stay where emoji and scripts such as Persian need them. */
-const UNSEEN = /(?![\n\t]|\r\n|(?<=\P{ASCII})[\u200c\u200d])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
-
-const escape = (text: string) =>
-  text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-
-/** Escapes as JSON does, so that JSON which has passed through here still parses to the same value. */
-export const inert = (text: string): string => text.replace(UNSEEN, escape);
+export { inert };
 
 let midLine = false;
 
 function paint(stream: NodeJS.WriteStream, { text, style }: Line): string {
-  const format = style === 'alarm' ? (['bold', 'inverse', 'red'] as const).slice() : style;
-  return format ? styleText(format, inert(text), { stream }) : inert(text);
+  const formats = style === 'alarm' ? (['bold', 'inverse', 'red'] as const) : style ? [style] : [];
+  // Given a list of formats, Node 20 colours the text whatever the stream is.
+  return formats.reduce((styled, format) => styleText(format, styled, { stream }), inert(text));
 }
 
 /** A line as `say` would write it. */

@@ -1,10 +1,11 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import type { AgentClient } from '../../client';
 import { configuredAddress } from '../../connection';
 import { fullDiskMessage } from '../../embedded/disk';
 import { homeOf } from '../../embedded/link';
-import { type EmbeddedOptions, useEmbeddedServer } from '../../embedded/share';
+import { type EmbeddedOptions, type EmbeddedServer, useEmbeddedServer } from '../../embedded/share';
 import { setting } from './env';
 import { say } from '../render/terminal';
 
@@ -50,11 +51,24 @@ async function watchingDisk<Result>(work: () => Promise<Result>): Promise<Result
   }
 }
 
+/** A hold on the folder's server that the first `withEmbedded` takes over. */
+let earlyHold: Promise<EmbeddedServer> | undefined;
+
+/** Resolves once the folder's server is on its way. It starts while this process loads the rest of its code. */
+export async function startServerEarly(): Promise<{ address: Promise<string | undefined> }> {
+  earlyHold = useEmbeddedServer('.', { onProgress: say });
+  const address = earlyHold.then((server) => server.address).catch(() => undefined);
+  await setImmediate();
+  return { address };
+}
+
 async function holdEmbedded<Result>(
   ports: EmbeddedOptions,
   work: (temporal: Temporal) => Promise<Result>,
 ): Promise<Result> {
-  const server = await useEmbeddedServer('.', { ...ports, onProgress: say });
+  const hold = earlyHold ?? useEmbeddedServer('.', { ...ports, onProgress: say });
+  earlyHold = undefined;
+  const server = await hold;
   const lost = server.closed.then(() => {
     throw new Error(
       "This folder's Temporal server was stopped. Its runs are kept, and the next command starts it again.",

@@ -40,8 +40,7 @@ export function connect({ baseURL, apiKey }: Credentials, { isolated = false } =
   const { error } = baseUrl.optional().safeParse(baseURL);
   if (error) throw new ModelError('bad_request', `Invalid OPENAI_BASE_URL: ${describeIssues(error)}.`);
 
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- a tenth of a second that many commands never need
-  const { OpenAI } = require('openai') as typeof import('openai');
+  const { OpenAI } = loadOpenAI();
   // The client insists on a key, so it gets one that it does not send.
   const key = apiKey ? { apiKey } : { apiKey: '-', defaultHeaders: { Authorization: null } };
   class Client extends OpenAI {
@@ -57,3 +56,6 @@ export function connect({ baseURL, apiKey }: Credentials, { isolated = false } =
   }
   return new Client();
 }
+
+// eslint-disable-next-line @typescript-eslint/no-require-imports -- a tenth of a second that many commands never need
+export const loadOpenAI = () => require('openai') as typeof import('openai');

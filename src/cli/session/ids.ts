@@ -1,0 +1,77 @@
+/** Completes the ids in a command's arguments, so that a unique prefix is enough in every command. */
+import type { Command } from 'commander';
+import { AgentClient, RunNotFoundError } from '../../client';
+import { WORKFLOWS } from '../../protocol';
+import { UsageError } from '../exit';
+import { flat } from '../render/format';
+import { say } from '../render/terminal';
+
+const MAX_NAMED = 5;
+const ONLY_READ = ['show', 'approvals'];
+
+export async function completeIds(command: Command, address: string): Promise<void> {
+  const args = command.processedArgs as (string | undefined)[];
+  const client = await AgentClient.connect({ address });
+
+  /** Replaces the argument of that name. One that fits no id stays, for the command to report. */
+  async function complete(name: string, idsFor: (prefix: string) => Promise<string[]>) {
+    const index = command.registeredArguments.findIndex((argument) => argument.name() === name);
+    const given = args[index];
+    if (!given) return undefined;
+    const id = pickId(name, given, await idsFor(given), ONLY_READ.includes(command.name()));
+    if (id !== given) say(flat(`"${given}" is ${name} ${id}.`), 'dim');
+    return (args[index] = id);
+  }
+
+  const idsOf = (items: { id: string }[]) => items.map(({ id }) => id);
+  try {
+    const run = await complete('run', (prefix) => runIds(client, prefix));
+    await complete('approval', async () => idsOf(await client.get(run!).approvals()));
+    await complete('outcome', async () => idsOf(await client.unknownOutcomes()));
+  } finally {
+    await client.close();
+  }
+}
+
+export function pickId(kind: string, given: string, ids: string[], onlyReads: boolean): string {
+  const matches = ids.filter((id) => id.startsWith(given)).sort();
+  if (matches.length === 0 || matches.includes(given)) return given;
+  if (matches.length > 1) {
+    const named = `${matches.slice(0, MAX_NAMED).join(', ')}${matches.length > MAX_NAMED ? ' and more' : ''}`;
+    throw new UsageError(flat(`"${given}" is the start of more than one ${kind}: ${named}. Give more of the id.`));
+  }
+  const [match] = matches as [string];
+  if (onlyReads || !cutsLastNumber(given, match)) return match;
+  throw new Error(flat(`No ${kind} "${given}". If you mean ${match}, give its whole number.`));
+}
+
+/** `order-4` is more likely an id that has gone than the start of `order-42`. */
+const cutsLastNumber = (prefix: string, id: string) =>
+  /[\W_]\d+$|^\d+$/.test(prefix) && /^\d+$/.test(id.slice(prefix.length));
+
+async function runIds(client: AgentClient, prefix: string): Promise<string[]> {
+  try {
+    return [(await client.get(prefix).describe()).id];
+  } catch (error) {
+    if (!(error instanceof RunNotFoundError)) throw error;
+  }
+  // Only plain text goes into a query.
+  const [plain] = /^[\w./:@-]*/.exec(prefix)!;
+  const query = `WorkflowType = '${WORKFLOWS.run}'${plain && ` AND WorkflowId STARTS_WITH '${plain}'`}`;
+  const { namespace } = client.temporal.options;
+  const ids = new Set<string>();
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    // The SDK's own listing decodes each memo, and fails on those of an application with other keys.
+    const page = await client.temporal.workflowService.listWorkflowExecutions({ namespace, query, nextPageToken });
+    for (const { execution, parentExecution } of page.executions) {
+      // A sub-agent's id begins with its caller's, and must not make that ambiguous.
+      const id = execution!.workflowId!;
+      const caller = parentExecution?.workflowId;
+      const isUnderMatch = caller?.startsWith(prefix) && id.startsWith(`${caller}/`);
+      if (id.startsWith(prefix) && !isUnderMatch) ids.add(id);
+    }
+    ({ nextPageToken } = page);
+  } while (nextPageToken?.length && ids.size <= MAX_NAMED);
+  return [...ids];
+}
