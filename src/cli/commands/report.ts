@@ -1,5 +1,6 @@
-import pLimit from 'p-limit';
-import { type AgentClient, type ListOptions, RunNotFoundError } from '../../client';
+import type { AgentClient, ListOptions } from '../../client';
+import { ownEventsOf } from '../../client/history/own-events';
+import { ignoreNotFound, Server } from '../../client/transport/server';
 import { type FilterFlags, filterOf } from '../filter-flags';
 import { cost, table } from '../render/format';
 import { Tally } from '../render/tally';
@@ -9,7 +10,8 @@ import { print, printJson, say } from '../render/terminal';
 
 type Report = Tally['report'];
 
-const PARALLEL_READS = 8;
+const PARALLEL_READS = 16;
+const PROGRESS_MS = 2_000;
 
 export async function report(flags: FilterFlags & { since?: Date; json?: boolean }): Promise<void> {
   const { since, json } = flags;
@@ -20,18 +22,26 @@ export async function report(flags: FilterFlags & { since?: Date; json?: boolean
   else print(sections(tally.report).join('\n\n'));
 }
 
+/** Reads each run as the listing gives it, so that memory does not grow with their number. */
 async function fill(tally: Tally, client: AgentClient, which: ListOptions): Promise<void> {
   await mentionRetention(client, which.since);
-  const runs = [];
-  for await (const run of client.list(which)) runs.push(run);
-  const limit = pLimit(PARALLEL_READS);
-  // Retention may remove a run after it was listed.
-  const unlessGone = (error: unknown) => {
-    if (!(error instanceof RunNotFoundError)) throw error;
-  };
-  await Promise.all(
-    runs.map((run) => limit(() => tally.add(run, client.get(run.id).events({ follow: false })).catch(unlessGone))),
-  );
+  const server = new Server(client.temporal);
+  const runs = client.list(which)[Symbol.asyncIterator]();
+  let read = 0;
+  async function readSome(): Promise<void> {
+    for (let next = await runs.next(); !next.done; next = await runs.next()) {
+      // Retention may remove a run after it was listed.
+      await tally.add(next.value, ownEventsOf(server, next.value.id)).catch(ignoreNotFound);
+      read++;
+    }
+  }
+  const progress = setInterval(() => say(`Read ${read} runs so far.`, 'dim'), PROGRESS_MS);
+  try {
+    await Promise.all(Array.from({ length: PARALLEL_READS }, readSome));
+  } finally {
+    clearInterval(progress);
+    server.close();
+  }
 }
 
 const section = (title: string, head: string[], rows: (string | number)[][]) =>

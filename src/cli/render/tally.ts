@@ -1,5 +1,6 @@
 /** Sums over the events of many runs. */
-import type { RunEnding, RunEvent, RunSummary } from '../../client';
+import type { RunEnding, RunSummary } from '../../client';
+import type { EventBody } from '../../client/history/entries';
 
 /** Rows that are told apart by their labels, and whose other fields add up. */
 class Sums<Labels extends object, Totals extends Record<string, number>> {
@@ -30,11 +31,10 @@ export class Tally {
   private readonly byAgent = new Sums<{ agent: string }, Spent>();
   private readonly byModel = new Sums<{ model: string }, Spent>();
 
-  async add({ id, agent, state }: RunSummary, events: AsyncIterable<RunEvent>): Promise<void> {
+  /** Takes a run's own events. A sub-agent's run is in the list too, and its events are counted with it. */
+  async add({ agent, state }: RunSummary, events: AsyncIterable<EventBody>): Promise<void> {
     let last: RunEnding | undefined;
     for await (const event of events) {
-      // Skip a sub-agent's events: its run is in the list too, and they are counted with it.
-      if (event.runId !== id) continue;
       if (event.type === 'tool' && event.status !== 'done') {
         this.toolFailures.add({ tool: event.tool, kind: event.kind ?? event.status }, { calls: 1 });
       } else if (event.type === 'model' && event.usage) {

@@ -1,10 +1,12 @@
 /** Follows a run through its executions and sub-agents, and gives each event its cursor. */
+import { setImmediate as endOfTick } from 'node:timers/promises';
 import { fromCursor, type Position, toCursor } from './cursor';
-import type { Entry, EventBody } from './entries';
+import type { EventBody } from './entries';
 import type { RunEvent } from '../event-types';
 import { chainOf, successor } from './executions';
-import { readHistory } from './read';
+import { Feed } from './feed';
 import { ReplyPoller } from './reply-poller';
+import { askOnce, share, unlessAborted } from './share';
 import { type Execution, ignoreNotFound, type Server } from '../transport/server';
 import { EventReader } from './event-reader';
 
@@ -36,11 +38,16 @@ export async function* eventsOf(server: Server, id: string, given: EventOptions)
   const signal = AbortSignal.any(given.signal ? [given.signal, done.signal] : [done.signal]);
   const options = { wait: given.follow ?? true, signal };
   try {
-    const latest = await server.describe({ id }, options);
+    const latest = await latestOf(server, id, options);
     if (after && !(await server.describe({ id, executionId: after.executionId }, options).catch(ignoreNotFound))) {
-      throw new Error(`This cursor is not of run ${JSON.stringify(id)}, or Temporal no longer keeps that part of it.`);
+      throw new TypeError(
+        `This cursor is not of run ${JSON.stringify(id)}, or Temporal no longer keeps that part of it.`,
+      );
     }
-    const { oldest, retries } = await chainOf(server, latest, options);
+    const chain = share(server, `chain ${options.wait} ${latest.executionId}`, options, (stopped) =>
+      chainOf(server, latest, { ...options, signal: stopped }),
+    );
+    const { oldest, retries } = await unlessAborted(chain.value, signal);
     for await (const { event, position } of ofRun({ server, options, retries }, { id, executionId: oldest }, after)) {
       signal.throwIfAborted();
       // The round trip drops undefined fields, so that an event equals its JSON.
@@ -51,19 +58,37 @@ export async function* eventsOf(server: Server, id: string, given: EventOptions)
   }
 }
 
+/** Readers who come together ask once. None joins after the question has left, since a retry may come between. */
+const latestOf = (server: Server, id: string, options: Reading['options']) =>
+  askOnce(server, `latest ${options.wait} ${id}`, options, async (signal, withdraw) => {
+    await endOfTick();
+    withdraw();
+    return server.describe({ id }, { ...options, signal });
+  });
+
 async function* ofRun(reading: Reading, { id, executionId }: Required<Execution>, after?: Position) {
-  let next = yield* ofExecution(reading, { id, executionId: after?.executionId ?? executionId }, after ?? 'start');
-  while (next) next = yield* ofExecution(reading, { id, executionId: next.executionId }, next.from);
+  let next: Next | undefined = { executionId: after?.executionId ?? executionId, from: after ?? 'start' };
+  while (next) {
+    const execution: Required<Execution> = { id, executionId: next.executionId };
+    const feed = Feed.of(reading.server, execution, reading.options);
+    try {
+      next = yield* ofExecution(reading, execution, feed.value, next.from);
+    } finally {
+      feed.leave();
+    }
+  }
 }
 
 /** `continuation` and `reset` say how the reader came here from an earlier execution. */
 type From = Position | 'start' | 'continuation' | 'reset';
+type Next = { executionId: string; from: From };
 
 async function* ofExecution(
   reading: Reading,
   execution: Required<Execution>,
+  feed: Feed,
   from: From,
-): AsyncGenerator<PositionedEvent, { executionId: string; from: From } | undefined> {
+): AsyncGenerator<PositionedEvent, Next | undefined> {
   const { server, options } = reading;
   const { id, executionId } = execution;
   const reader = new EventReader(id);
@@ -77,17 +102,15 @@ async function* ofExecution(
     position,
   });
 
-  const history = readHistory(server, execution, options);
-  for (;;) {
-    const next = history.next();
+  for (let read = 0; ; read++) {
+    const next = unlessAborted(feed.entry(read), options.signal);
     // It is awaited below. Until then, a failure must not count as an unhandled rejection.
     next.catch(() => {});
     if (poller?.modelCall !== reader.modelCall) poller = reader.modelCall && new ReplyPoller(reader.modelCall);
     while (options.wait && poller && !(await endsWithin(next, poller.pauseMs))) {
-      for (const event of await poller.poll(server, execution, options.signal))
-        yield positioned(event, new Date().toISOString());
+      for (const event of await poller.poll(feed, options.signal)) yield positioned(event, new Date().toISOString());
     }
-    const { done, value: entry } = (await next) as IteratorResult<Entry, undefined>;
+    const { done, value: entry } = await next;
     if (done) return undefined;
 
     const nextExecutionId = await successor(server, execution, entry, options);

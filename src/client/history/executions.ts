@@ -2,6 +2,7 @@
 import type { RunEnding } from '../../protocol';
 import type { Entry } from './entries';
 import { readHistory, readStart } from './read';
+import { askOnce } from './share';
 import { type CallOptions, type Execution, ignoreNotFound, type Server } from '../transport/server';
 import { EventReader } from './event-reader';
 
@@ -47,12 +48,16 @@ export async function untilClosed(server: Server, id: string) {
   let { executionId } = await server.describe({ id }, options);
   for (;;) {
     const execution = { id, executionId };
-    for await (const entry of readHistory(server, execution, { ...options, only: 'last' })) {
-      const next = await successor(server, execution, entry, options);
-      if (next) executionId = next;
-      else if (entry.type === 'closed') return { execution, entry };
-    }
+    const entry = await askOnce(server, `last ${executionId}`, options, () => lastEntry(server, execution));
+    const next = entry && (await successor(server, execution, entry, options));
+    if (next) executionId = next;
+    else if (entry?.type === 'closed') return { execution, entry };
   }
+}
+
+async function lastEntry(server: Server, execution: Execution): Promise<Entry | undefined> {
+  for await (const entry of readHistory(server, execution, { wait: true, only: 'last' })) return entry;
+  return undefined;
 }
 
 export async function endingOf(server: Server, id: string): Promise<RunEnding> {

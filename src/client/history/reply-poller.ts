@@ -1,12 +1,11 @@
 /** Polls a pending model activity for what history does not hold yet: its streamed text and its retries. */
 import type { StreamProgress } from '../../protocol';
 import type { AttemptFailure, ModelEvent } from '../event-types';
-import { readFailure } from './read';
-import type { Execution, Server } from '../transport/server';
 import type { EventBody } from './entries';
 import type { OpenModelCall } from './event-reader';
+import type { Feed } from './feed';
+import { unlessAborted } from './share';
 
-const STARTED = 2;
 const FAST_MS = 100;
 const SLOW_MS = 1_000;
 
@@ -21,24 +20,14 @@ export class ReplyPoller {
 
   constructor(readonly modelCall: OpenModelCall) {}
 
-  async poll(server: Server, execution: Execution, signal: AbortSignal): Promise<EventBody[]> {
-    const { activityId } = this.modelCall;
-    const { pendingActivities } = await server.describe(execution, { signal, wait: true });
-    const pending = pendingActivities.find((each) => each.activityId === activityId);
-    this.pauseMs = Number(pending?.state) === STARTED ? FAST_MS : Math.min(this.pauseMs * 1.2, SLOW_MS);
+  async poll(feed: Feed, signal: AbortSignal): Promise<EventBody[]> {
+    // Another follower's answer will do, but never this one's last, even if its timer fires a little early.
+    const pending = await unlessAborted(feed.pending(this.modelCall.activityId, this.pauseMs * 0.95), signal);
+    this.pauseMs = pending?.isStarted ? FAST_MS : Math.min(this.pauseMs * 1.2, SLOW_MS);
     if (!pending) return [];
 
-    const activity = { activityId, isLocal: false };
-    const failure = pending.lastFailure && (await readFailure(server, pending.lastFailure, execution.id, activity));
-    const progress = await server.decode<StreamProgress>(
-      pending.heartbeatDetails?.payloads?.[0],
-      execution.id,
-      activity,
-    );
-    const retry = this.retried(
-      pending.attempt!,
-      failure ? { kind: failure.kind, message: failure.message } : undefined,
-    );
+    const { attempt, failure, progress } = pending;
+    const retry = this.retried(attempt, failure);
     // Temporal keeps the last heartbeat of a failed attempt until the next attempt sends one.
     return progress?.attempt === this.attempt ? [...retry, ...this.newText(progress)] : retry;
   }
