@@ -1,12 +1,17 @@
 // Measures Holdfast beside its peers. docs/benchmark.md has the method.
+const { execFile } = require('node:child_process');
 const os = require('node:os');
+const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
+const { promisify } = require('node:util');
 const { runProgram, startRig, table } = require('../test/support/rig');
 const { startModel } = require('./model');
 const { installPeers } = require('./peers');
 const root = require('./root');
 const shared = require('./scenarios/shared');
 const long = require('./scenarios/long');
+const threads = require('./scenarios/threads');
+const wire = require('./scenarios/wire');
 
 const { Argument, Command, InvalidArgumentError } = root('commander');
 
@@ -14,18 +19,32 @@ const COMPARISONS = {
   step: require('./scenarios/step'),
   throughput: require('./scenarios/throughput'),
   history: require('./scenarios/history'),
+  start: threads.firstRequest,
+  actions: wire.actions,
+};
+/** Together they take about ten minutes. */
+const BY_DEFAULT = {
+  ...COMPARISONS,
+  thread: threads.storage,
+  open: require('./scenarios/open-calls'),
+  followers: wire.followers,
+  stream: require('./scenarios/stream'),
+  report: require('./scenarios/report'),
+  shared: shared.addedToStep,
 };
 const SCENARIOS = {
-  ...COMPARISONS,
+  ...BY_DEFAULT,
+  counter: shared.busyCounter,
+  fairness: require('./scenarios/fairness'),
+  waiting: require('./scenarios/waiting'),
   long: long.oneWorker,
   turns: long.twoWorkers,
   cold: long.coldCaches,
-  waiting: require('./scenarios/waiting'),
-  shared: shared.addedToStep,
-  counter: shared.busyCounter,
-  fairness: require('./scenarios/fairness'),
+  endurance: long.endurance,
+  'endurance-local': long.localEndurance,
 };
-const SCENARIO_MINUTES = 15;
+const SCENARIO_MINUTES = 60;
+const BIN = path.join(__dirname, '..', root('./package.json').bin.holdfast);
 
 /** Each scenario has a new server, so that none pays for the database of the one before. */
 async function play(name, scale) {
@@ -34,13 +53,15 @@ async function play(name, scale) {
   const model = await startModel();
   const client = await root('holdfast/client').AgentClient.connect({ address: rig.address, taskQueue: 'bench' });
   const scaled = (size) => Math.max(2, Math.round(size * scale));
+  const cli = async (...args) =>
+    (await promisify(execFile)(process.execPath, [BIN, ...args], { cwd: rig.folder, maxBuffer: Infinity })).stdout;
   const giveUp = async () => {
     await sleep(SCENARIO_MINUTES * 60_000);
     throw new Error(`It did not finish in ${SCENARIO_MINUTES} minutes.`);
   };
   let report;
   try {
-    report = await Promise.race([SCENARIOS[name]({ rig, model, client, scaled }), giveUp()]);
+    report = await Promise.race([SCENARIOS[name]({ rig, model, client, cli, scaled }), giveUp()]);
     console.log(`### ${report.title}\n\n${table(report.head, report.rows)}\n`);
     return report.targets;
   } catch (error) {
@@ -67,12 +88,15 @@ function fraction(text) {
 }
 
 const program = new Command('npm run bench --')
-  .addArgument(new Argument('[scenarios...]', 'default: all').choices(Object.keys(SCENARIOS)))
+  .addArgument(
+    new Argument('[scenarios...]', `default: ${Object.keys(BY_DEFAULT).join(' ')}`).choices(Object.keys(SCENARIOS)),
+  )
+  .option('--all', 'run every scenario, which takes about an hour')
   .option('--check', 'exit with 1 when a target is missed')
   .option('--scale <fraction>', 'shrink the work, to try the benchmark out', fraction, 1);
 
-runProgram(program, async (named, { check, scale }) => {
-  const names = named.length > 0 ? named : Object.keys(SCENARIOS);
+runProgram(program, async (named, { all, check, scale }) => {
+  const names = named.length > 0 ? named : Object.keys(all ? SCENARIOS : BY_DEFAULT);
   if (names.some((name) => name in COMPARISONS)) installPeers();
   console.log(`${setting()}${scale < 1 ? ` **Scaled to ${scale}: the targets are for full size.**` : ''}\n`);
 

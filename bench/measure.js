@@ -14,10 +14,11 @@ async function timed(work) {
 }
 
 /** Samples by contender. They take turns, and a different one opens each round, so that a slow spell is shared. */
-async function inRounds(contenders, measure) {
+async function inRounds(contenders, measure, rounds = ROUNDS) {
   const samples = Object.fromEntries(contenders.map(({ name }) => [name, []]));
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const each of [...contenders.slice(round), ...contenders.slice(0, round)]) {
+  for (let round = 0; round < rounds; round++) {
+    const first = round % contenders.length;
+    for (const each of [...contenders.slice(first), ...contenders.slice(0, first)]) {
       samples[each.name].push(await measure(each));
     }
   }

@@ -13,7 +13,7 @@ const MODEL = 'instant';
 const MAX_STEPS = 100_000;
 
 const readPage = ({ page, bytes }) => `Page ${page}. `.padEnd(bytes, 'Nothing happened on this day either. ');
-const taskOf = ({ id, steps, bytes }) => `Job ${id}: read ${steps} pages of ${bytes} bytes.`;
+const taskOf = ({ id, steps, bytes, remark = '' }) => `Job ${id}: read ${steps} pages of ${bytes} bytes.${remark}`;
 const answerOf = ({ steps }) => `I read ${steps} pages.`;
 
 module.exports = { INSTRUCTIONS, TOOL, PARAMETERS, MODEL, MAX_STEPS, readPage, taskOf, answerOf };

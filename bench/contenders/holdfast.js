@@ -21,12 +21,18 @@ async function sharingWorker({ agents, address, taskQueue }) {
 const PLENTY = 1e12;
 
 serve(async (settings) => {
-  const { name, address, modelUrl, taskQueue = name, contextWindow, sharing, standBy } = settings;
-  const { local, needsApproval, write = needsApproval, keyScope, quota, budgetBy } = settings;
+  const { name, address, modelUrl, taskQueue = name, contextWindow, sharing, standBy, blobStore } = settings;
+  const { local, localModel, stream, needsApproval, write = needsApproval, keyScope, quota, budgetBy } = settings;
   const agents = defineAgent({
     name: 'reader',
     instructions: work.INSTRUCTIONS,
-    model: openai(work.MODEL, { baseURL: modelUrl, apiKey: name, contextWindow }),
+    model: openai(work.MODEL, {
+      baseURL: modelUrl,
+      apiKey: name,
+      contextWindow,
+      stream,
+      ...(localModel && { local: true }),
+    }),
     limits: { modelCalls: work.MAX_STEPS },
     budget: budgetBy && { by: (context) => context[budgetBy], tokens: PLENTY, per: 'month' },
     tools: [
@@ -43,14 +49,15 @@ serve(async (settings) => {
       }),
     ],
   });
-  const worker = await (sharing ? sharingWorker : createWorker)({ agents, address, taskQueue });
-  const client = await AgentClient.connect({ address, taskQueue });
+  const worker = await (sharing ? sharingWorker : createWorker)({ agents, address, taskQueue, blobStore });
+  const client = await AgentClient.connect({ address, taskQueue, blobStore });
   let running = standBy ? undefined : worker.run();
 
   return {
     async run(job) {
       const context = budgetBy && { tenant: name, job: job.id };
-      return (await (await client.start('reader', work.taskOf(job), { id: job.id, context })).result()).output;
+      const run = await client.start('reader', work.taskOf(job), { id: job.id, thread: job.thread, context });
+      return (await run.result()).output;
     },
     takeOver: () => void (running = worker.run()),
     drain: () => (worker.shutdown(), running),

@@ -10,8 +10,8 @@ const startWorker = (stage, name, settings) =>
   startContender(stage, 'holdfast', { name, taskQueue: stage.client.taskQueue, contextWindow: 128_000, ...settings });
 
 /** `crew.workers()` are those at work now; `crew.onWindow(n)` is called in the middle of each twentieth of the run. */
-async function longRun(stage, label, crew) {
-  const window = stage.scaled(100);
+async function longRun(stage, label, crew, steps = 2_000) {
+  const window = stage.scaled(steps / WINDOWS);
   const job = newJob(window * WINDOWS, 2_000);
   const times = [];
   const memory = [];
@@ -65,6 +65,16 @@ async function longRun(stage, label, crew) {
 exports.oneWorker = async (stage) => {
   const worker = await startWorker(stage, 'worker');
   return longRun(stage, 'one worker', { workers: () => [worker] });
+};
+
+exports.endurance = async (stage) => {
+  const worker = await startWorker(stage, 'worker');
+  return longRun(stage, 'one worker', { workers: () => [worker] }, 20_000);
+};
+
+exports.localEndurance = async (stage) => {
+  const worker = await startWorker(stage, 'worker', { local: true, localModel: true });
+  return longRun(stage, 'local model and reads', { workers: () => [worker] }, 20_000);
 };
 
 exports.twoWorkers = async (stage) => {

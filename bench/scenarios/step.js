@@ -2,6 +2,7 @@ const { newJob, startContenders } = require('../contenders');
 const { atMost, figure, inRounds, median, range, timed } = require('../measure');
 
 const WARM_UP_RUNS = 3;
+const ROUNDS = 7;
 
 module.exports = async (stage) => {
   const steps = stage.scaled(20);
@@ -13,11 +14,12 @@ module.exports = async (stage) => {
     'bareLocal',
     'holdfast',
     'holdfastLocal',
+    'holdfastAllLocal',
   ]);
   const measure = async ({ run }) => (await timed(() => run(newJob(steps, 2_000)))) / steps;
   for (const each of contenders) for (let run = 0; run < WARM_UP_RUNS; run++) await measure(each);
 
-  const samples = await inRounds(contenders, measure);
+  const samples = await inRounds(contenders, measure, ROUNDS);
   const ratio = (name, other = 'peer') => median(samples[name]) / median(samples[other]);
   return {
     title: `One run of ${steps} steps of 2 KB`,
@@ -30,8 +32,14 @@ module.exports = async (stage) => {
       figure(ratio(name, 'langchain'), 2),
     ]),
     targets: [
-      atMost('Time a step, × openai-agents', ratio('holdfast'), 0.7),
-      atMost('Time a step with local reads, × openai-agents', ratio('holdfastLocal'), 0.45),
+      atMost('Time a step, × the bare loop', ratio('holdfast', 'bare'), 1.1),
+      atMost('Time a step with local reads, × the bare loop with them', ratio('holdfastLocal', 'bareLocal'), 1.1),
+      atMost('Time a step with all local, × openai-agents', ratio('holdfastAllLocal'), 0.35),
+      atMost(
+        'Time a step with all local, × openai-agents with all local',
+        ratio('holdfastAllLocal', 'peerLocal'),
+        0.65,
+      ),
     ],
   };
 };

@@ -6,7 +6,14 @@ const WARM_UP_STEPS = 3;
 
 module.exports = async (stage) => {
   const runs = stage.scaled(30);
-  const contenders = await startContenders(stage, ['peer', 'langchain', 'bare', 'holdfast', 'holdfastLocal']);
+  const contenders = await startContenders(stage, [
+    'peer',
+    'langchain',
+    'bare',
+    'holdfast',
+    'holdfastLocal',
+    'holdfastAllLocal',
+  ]);
   const measure = async ({ run }, steps = STEPS) => {
     const ms = await timed(() => Promise.all(Array.from({ length: runs }, () => run(newJob(steps, 2_000)))));
     return (runs * steps * 1_000) / ms;
@@ -25,6 +32,9 @@ module.exports = async (stage) => {
       figure(ratio(name), 2),
       figure(ratio(name, 'langchain'), 2),
     ]),
-    targets: [atLeast('Throughput, × openai-agents', ratio('holdfast'), 1.7)],
+    targets: [
+      atLeast('Throughput, × openai-agents', ratio('holdfast'), 1.7),
+      atLeast('Throughput with all local, × openai-agents', ratio('holdfastAllLocal'), 3),
+    ],
   };
 };

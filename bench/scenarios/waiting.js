@@ -1,19 +1,15 @@
-const { execFile } = require('node:child_process');
-const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
-const { promisify } = require('node:util');
 const { newJob, startContender } = require('../contenders');
 const { atLeast, figure, inRounds, median, timed, under } = require('../measure');
 const root = require('../root');
 const { answerOf, taskOf } = require('../work');
 
 const limit = root('p-limit')(50);
-const cli = path.join(__dirname, '../..', root('./package.json').bin.holdfast);
 const SETTLE_MS = 3_000;
 const IDLE_MS = 10_000;
 
 module.exports = async (stage) => {
-  const { client, rig } = stage;
+  const { client } = stage;
   const jobs = Array.from({ length: stage.scaled(1_000) }, () => newJob(1, 2_000));
   const worker = await startContender(stage, 'holdfast', { taskQueue: client.taskQueue, needsApproval: true });
 
@@ -32,8 +28,7 @@ module.exports = async (stage) => {
 
   const listings = await inRounds([{ name: 'cli' }], () =>
     timed(async () => {
-      const options = { cwd: rig.folder, maxBuffer: Infinity };
-      const { stdout } = await promisify(execFile)(process.execPath, [cli, 'approvals'], options);
+      const stdout = await stage.cli('approvals');
       const missing = approvals.filter(({ id }) => !stdout.includes(id));
       if (missing.length > 0) throw new Error(`\`holdfast approvals\` left out ${missing.length} approvals.`);
     }),
