@@ -10,7 +10,7 @@ import type { Effect, RunPolicy, ToolPolicy } from './policy';
 import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
 import type { CallUsage, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
 import type { CallQuota, CounterAnswer, CounterQuestion, KeyAnswer, KeyQuestion } from './shared';
-import type { ThreadMemory } from './stored';
+import type { KeyRecord, LentLedger, ThreadMemory, ToolKey } from './stored';
 import type { ToolWaitSubject } from './waits';
 
 /** Whose call this is. */
@@ -189,6 +189,8 @@ export interface SharedActivities {
 export interface TemporalActivities extends SharedActivities {
   'holdfast.joinThread'(thread: string): Promise<void>;
   'holdfast.readThread'(thread: string): Promise<ThreadMemory>;
+  /** The answer of each of these callers, in their order. */
+  'holdfast.askCallers'(asked: ToolKey & Pick<LentLedger, 'keyHolders'>): Promise<KeyRecord[]>;
   'holdfast.queryEnded'(asked: { runId: string; executionId?: string; query: string }): Promise<EndedAnswer>;
   /** When Temporal received a signal of this execution. `index` counts those of that name, from 0. */
   'holdfast.signalTime'(signal: { name: string; index: number }): Promise<number>;

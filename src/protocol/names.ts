@@ -33,6 +33,8 @@ export const SIGNALS = {
 export const QUERIES = {
   status: 'status',
   transcript: 'transcript',
+  /** What a run's ledger holds under one key, for its sub-agents. */
+  keyRecord: 'keyRecord',
   thread: 'thread',
   /** A thread's messages, with those that wait for a run to leave. */
   conversation: 'conversation',

@@ -78,15 +78,35 @@ export interface Inheritance {
   budget: Allowance;
   /** How many more calls each limited tool has. */
   toolsLeft: Counts;
-  ledger: EffectRecord[];
+  /** Null if it is lent. A worker of 0.1 would take an absent one for empty, and repeat a side effect. */
+  ledger: EffectRecord[] | null;
+  lent?: LentLedger;
   undoneKeys?: Counts;
   wasReset: boolean;
+}
+
+/** What a sub-agent has to know of its callers' side effects from the start. */
+export interface LentLedger {
+  unknown: EffectRecord[];
+  /** How much of the ledger's room the others take. */
+  bytes: number;
+  /** The callers that have done or undone an action with a key, nearest first. */
+  keyHolders: { runId: string; execution: string }[];
+}
+
+export type ToolKey = { tool: string; key: string };
+
+/** What a caller knows of one key. */
+export interface KeyRecord {
+  finished?: Pick<EffectRecord, 'digest' | 'brief' | 'result'>;
+  timesUndone: number;
 }
 
 /** What a sub-agent gives back, however it ends. */
 export interface HandBack {
   version?: number;
   ending: RunEnding;
+  /** What it was given, as that is now, and what it has added. */
   ledger: EffectRecord[];
   undoneKeys?: Counts;
   perTool: Counts;

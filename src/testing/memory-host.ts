@@ -18,6 +18,7 @@ import {
   type RunInput,
   type ThreadMessage,
   type ToolCall,
+  type ToolKey,
   type Wait,
   NO_USAGE,
 } from '../protocol';
@@ -114,13 +115,14 @@ export class MemoryHost implements Host {
       const isAsking = others.some(({ type }) => type === 'question');
       const reply = isAsking ? world.answers.shift() : approvals[0] && world.decisions.shift();
       if (reply === undefined) return void (world.skippedMs += Math.max(0, timeoutMs));
-      if (typeof reply === 'string') await this.topmost.receive('send', reply);
+      if (typeof reply === 'string') await (this.callers.at(-1) ?? this).receive('send', reply);
       else await receiveDecision(this.run, copy({ ...reply, approvalId: approvals[0]!.id }), 0);
     }
   }
 
-  private get topmost(): MemoryHost {
-    return this.caller?.topmost ?? this;
+  /** Nearest first. */
+  private get callers(): MemoryHost[] {
+    return this.caller ? [this.caller, ...this.caller.callers] : [];
   }
 
   async call<Name extends ActivityName>(
@@ -177,7 +179,11 @@ export class MemoryHost implements Host {
   }
 
   private activityNamed<Name extends ActivityName>(name: Name) {
-    const all: Partial<Record<ActivityName, unknown>> = { ...this.world.shared.activities, ...this.world.activities };
+    const all: Partial<Record<ActivityName, unknown>> = {
+      ...this.world.shared.activities,
+      ...this.world.activities,
+      'holdfast.askCallers': (key: ToolKey) => Promise.resolve(this.callers.map(({ run }) => run.ledger.about(key))),
+    };
     return all[name] as ((input: unknown, attempt: Attempt) => Promise<OutputOf<Name>>) | undefined;
   }
 

@@ -5,6 +5,7 @@ import { tsToMs } from '@temporalio/common';
 import { joinThread } from '../client/threads/join';
 import {
   endWorkflowId,
+  type KeyRecord,
   QUERIES,
   type SharedActivities,
   type TemporalActivities,
@@ -15,7 +16,8 @@ import {
 import { codeSpan } from '../text';
 
 /** Races the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort. */
-const ask = <Answer>(handle: WorkflowHandle, query: string) => Promise.race([handle.query<Answer>(query), cancelled()]);
+const ask = <Answer>(handle: WorkflowHandle, query: string, ...args: unknown[]) =>
+  Promise.race([handle.query<Answer, unknown[]>(query, ...args), cancelled()]);
 
 export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities> = {
   async 'holdfast.joinThread'(thread) {
@@ -25,6 +27,13 @@ export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities
 
   'holdfast.readThread': (thread) =>
     ask<ThreadMemory>(getClient().workflow.getHandle(threadWorkflowId(thread)), QUERIES.thread),
+
+  'holdfast.askCallers': ({ keyHolders, ...key }) =>
+    Promise.all(
+      keyHolders.map(({ runId, execution }) =>
+        ask<KeyRecord>(getClient().workflow.getHandle(runId, execution), QUERIES.keyRecord, key),
+      ),
+    ),
 
   async 'holdfast.queryEnded'({ runId, executionId, query }) {
     const { workflow } = getClient();

@@ -7,9 +7,11 @@ import {
   type RunResult,
   SIGNALS,
   taskOf,
+  type ToolKey,
   type TranscriptPage,
 } from '../protocol';
 import { isObject } from '../text';
+import { runCalls } from './calls/run-calls';
 import { receiveKeyChange } from './calls/shared';
 import { receiveSettled } from './effects/outcomes';
 import { onSignal } from './host/signals';
@@ -43,7 +45,10 @@ export async function agentRun(given: RunInput, carried?: Carried): Promise<RunR
 
     await temporal.condition(temporal.allHandlersFinished);
     // A cancel that came during that wait would not reach the next execution.
-    if (host.cancelled()) return end(run, host, await close(run, CANCELLED));
+    if (host.cancelled()) {
+      if (run.calls.current) await runCalls(run);
+      return end(run, host, await close(run, CANCELLED));
+    }
     const checkpoint = run.save();
     checkpoint.state.wasReset ||= host.wasReset();
     return temporal.continueAsNew<typeof agentRun>({ ...input, input: task }, { checkpoint });
@@ -57,6 +62,7 @@ function answerQueries(run: Run, host: TemporalHost): void {
   temporal.setHandler(temporal.defineQuery<unknown, [TranscriptPage]>(QUERIES.transcript), (page) =>
     run.transcript.page(page),
   );
+  temporal.setHandler(temporal.defineQuery<unknown, [ToolKey]>(QUERIES.keyRecord), (key) => run.ledger.about(key));
   // A run that ended by itself has left its thread already. It is asked when its client's `join` comes after that.
   temporal.setHandler(temporal.defineQuery(QUERIES.leave), () =>
     run.ended ? { runId: host.runId } : leaveOf(...asEnded(run)),

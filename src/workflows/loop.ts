@@ -1,5 +1,5 @@
 import type { Failure, StopReason } from '../protocol';
-import { runCalls } from './calls/run-calls';
+import { beginCalls, runCalls } from './calls/run-calls';
 import { hearSettlements } from './effects/outcomes';
 import { askModel } from './model/ask-model';
 import { compact, shrinkResults } from './model/compact';
@@ -10,11 +10,13 @@ import type { Run } from './run/run';
 import { hearMessages } from './waits/mail';
 
 const MAX_UNUSABLE_REPLIES = 3;
+const CONTINUE_AS_NEW = { status: 'continue_as_new' } as const;
 
 /** The agent loop. */
-export async function loop(run: Run): Promise<Conclusion | { status: 'continue_as_new' }> {
+export async function loop(run: Run): Promise<Conclusion | typeof CONTINUE_AS_NEW> {
   const firstStep = run.progress.step;
   for (;;) {
+    if (run.calls.current && !(await runCalls(run))) return CONTINUE_AS_NEW;
     if (run.host.cancelled()) return CANCELLED;
     hearSettlements(run);
     hearMessages(run);
@@ -28,7 +30,7 @@ export async function loop(run: Run): Promise<Conclusion | { status: 'continue_a
     const compaction = await compact(run);
     if (typeof compaction === 'object') return compaction;
     if (compaction === 'again' || run.mailbox.hasMessages) continue;
-    if (run.host.historyIsLong() && run.progress.step > firstStep) return { status: 'continue_as_new' };
+    if (run.host.historyIsLong() && run.progress.step > firstStep) return CONTINUE_AS_NEW;
 
     const reply = await askModel(run);
     switch (reply.type) {
@@ -38,7 +40,7 @@ export async function loop(run: Run): Promise<Conclusion | { status: 'continue_a
       case 'refused':
         return failure(reply.code, reply.message);
       case 'calls':
-        await runCalls(run, reply.calls);
+        beginCalls(run, reply.calls);
         break;
       case 'problem':
         feedBack(run, reply);

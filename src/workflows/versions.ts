@@ -45,10 +45,17 @@ export type Change =
   /** The ledger holds what a file tool replaced, and a cancel with undo restores it. */
   | 'keep-files'
   /** A cancel that comes together with the model's answer ends the run as cancelled. */
-  | 'cancel-at-answer';
+  | 'cancel-at-answer'
+  /** A sub-agent gets only the unknown outcomes of its caller's ledger, and asks for a key when it needs one. */
+  | 'lend-ledger'
+  /** A run continues as new between the sub-agents of one reply. */
+  | 'continue-in-reply';
 
-/** The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry. */
-export const STATE_VERSIONS = { checkpoint: 2, inheritance: 1, handBack: 1, thread: 1, leave: 1, key: 1, counter: 1 };
+/**
+ * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, or lie within
+ * a step. Inheritance 2 lends the ledger.
+ */
+export const STATE_VERSIONS = { checkpoint: 2, inheritance: 2, handBack: 1, thread: 1, leave: 1, key: 1, counter: 1 };
 
 /** A state that names no version has version 1. */
 export function checkVersion(kind: keyof typeof STATE_VERSIONS, { version = 1 }: { version?: number }): void {

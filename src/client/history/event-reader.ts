@@ -103,6 +103,8 @@ export class EventReader {
     this.policy = checkpoint.state.policy;
     this.usage = checkpoint.state.usage;
     this.unknownOutcomes = unknownOutcomesOf(checkpoint, this.runId);
+    for (const { id, tool, args = {}, policy } of checkpoint.state.calls?.left ?? [])
+      this.calls.set(id, { callId: id, tool, args, attempts: 0, local: policy?.local });
     return [];
   }
 

@@ -69,8 +69,11 @@ interface StoredEffectRecord extends Pick<UnknownOutcome, 'runId' | 'callId' | '
   doubt?: string;
 }
 
+/** A call that one execution has left to the next. An invalid one has no arguments. */
+type StoredOpenCall = { id: string; tool: string; args?: Json; policy?: { local?: boolean } };
+
 export interface StoredCheckpoint {
-  state: { policy: StoredPolicy; step: number; usage: Usage; ledger: StoredEffectRecord[] };
+  state: { policy: StoredPolicy; step: number; usage: Usage; ledger: StoredEffectRecord[]; calls?: { left: StoredOpenCall[] } };
   messages: Message[];
 }
 

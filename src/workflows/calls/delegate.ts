@@ -3,7 +3,7 @@ import { asText, clipBytes, jsonBytes } from '../../text';
 import { fileOutcome, watchOutcomes } from '../effects/outcomes';
 import { fromRecord, isMadeBy, isUnknown, listOf } from '../effects/side-effect';
 import { remaining, STOP_NOTICES } from '../policy/limits';
-import { QUERY_OF_ENDED } from '../policy/schedule';
+import { QUERY_OF_ENDED, TEMPORAL_ACCESS } from '../policy/schedule';
 import type { Run } from '../run/run';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { type Call, failed, notRun, OVERTAKEN, type Result } from './call';
@@ -27,7 +27,8 @@ export async function delegate(
   const input = { agent: call.policy.agent!, input: task, context, labels, autoApprove };
   const runId = `${host.runId}/${call.id}`;
   run.subAgent = runId;
-  let attempted = await host.delegate(runId, input, inheritanceOf(run));
+  const inheritance = inheritanceOf(run);
+  let attempted = await host.delegate(runId, input, inheritance);
   run.subAgent = undefined;
   if (attempted.type === 'lost' && host.has('ask-terminated'))
     attempted = (await askTerminated(run, runId)) ?? attempted;
@@ -38,10 +39,18 @@ export async function delegate(
   checkVersion('handBack', back);
   run.budget.spendOnSubAgent(back);
   run.mailbox.recordTaken(back.takenEvents);
-  const changedWorld = run.ledger.takeBack(back);
+  const changedWorld = run.ledger.takeBack(inheritance, back);
   if (back.unreported) await fileOutcome(run, back.unreported);
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
   return { ...resultOf(back, run.mailbox.hasMessages, maxBytes), via: 'agent', changedWorld };
+}
+
+/** Has a sub-agent learn whether a run above it has done the action of this call. If none answers, it stays unknown. */
+export async function askCallers({ host, ledger: { callersKeys } }: Run, call: Call): Promise<void> {
+  const key = { tool: call.tool, key: call.key! };
+  const question = { ...key, keyHolders: callersKeys.lent.keyHolders };
+  const asked = await host.call('holdfast.askCallers', question, TEMPORAL_ACCESS);
+  if (asked.type === 'ok') callersKeys.record(key, asked.value);
 }
 
 async function askTerminated({ host }: Run, runId: string): Promise<{ type: 'ok'; value: HandBack } | undefined> {
@@ -50,7 +59,7 @@ async function askTerminated({ host }: Run, runId: string): Promise<{ type: 'ok'
   return { type: 'ok', value: asked.value.value as HandBack };
 }
 
-function inheritanceOf({ depth, callers, input, policy, budget, ledger, mailbox, window }: Run): Inheritance {
+function inheritanceOf({ host, depth, callers, input, policy, budget, ledger, mailbox, window }: Run): Inheritance {
   const { origin, ledger: records, undoneKeys, wasReset } = ledger.save();
   return {
     version: STATE_VERSIONS.inheritance,
@@ -63,8 +72,7 @@ function inheritanceOf({ depth, callers, input, policy, budget, ledger, mailbox,
     // This run keeps enough for one more call of its own, to use the answer.
     budget: remaining(budget.left, { modelCalls: 1, tokens: window.promptTokens }),
     toolsLeft: budget.toolsLeft,
-    ledger: records,
-    undoneKeys,
+    ...(host.has('lend-ledger') ? { ledger: null, lent: ledger.lend() } : { ledger: records, undoneKeys }),
     wasReset,
   };
 }

@@ -18,6 +18,7 @@ export function withoutRunning(run: Run, call: Call): (Result & { stop?: StopRea
     return { ...failed({ kind: 'repeated', message }), stop: repeat === 'loop' ? 'loop' : undefined };
   }
 
+  if (ledger.callersKeys.mustAsk(call)) return notRun("the calling agent's record of side effects could not be read");
   const earlier = ledger.finishedAs(call) ?? (call.seen?.key?.type === 'done' ? call.seen.key : undefined);
   if (earlier && earlier.digest !== digestOf(call.args)) {
     const message = `This call conflicts with a finished one that has the same key and other arguments: ${earlier.brief}. It did not run.`;

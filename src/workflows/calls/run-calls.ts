@@ -1,10 +1,11 @@
 /** Gives each call of a reply exactly one result, on every path. */
 import { filesField } from '../../protocol';
-import { asText, clip, clipBytes } from '../../text';
+import { asText, clip, clipBytes, jsonBytes } from '../../text';
 import type { Run } from '../run/run';
 import { approvalReasons } from '../waits/approval-reasons';
 import { askForApprovals, awaitApproval, type ClosedApproval, withdrawApproval } from '../waits/approvals';
 import { type Call, CHECK_AGAIN, failed, fingerprintOf, type InvalidCall, type Result, type Turn } from './call';
+import { askCallers } from './delegate';
 import { execute } from './execute';
 import { withoutRunning } from './gate';
 import { afterSettlement, confirmTold, settledFor } from './settled';
@@ -12,10 +13,20 @@ import { executeShared, isShared, look, lookOrWait, mustLook } from './shared';
 
 const MAX_PARALLEL = 16;
 
-export async function runCalls(run: Run, calls: (Call | InvalidCall)[]): Promise<void> {
-  const { result, resultsOfReply } = run.rules.maxBytes;
-  const maxBytes = Math.min(result, Math.floor(resultsOfReply / calls.length));
-  const runnable = calls.filter((call): call is Call => !('error' in call) && !withoutRunning(run, call));
+/** What a checkpoint may hold besides the conversation. */
+const MAX_STATE_BYTES = 500_000;
+
+export function beginCalls({ calls: open, rules }: Run, calls: (Call | InvalidCall)[]): void {
+  const { result, resultsOfReply } = rules.maxBytes;
+  open.begin(calls, Math.min(result, Math.floor(resultsOfReply / calls.length)));
+}
+
+/** Runs the open calls. False if it has left some to the next execution. */
+export async function runCalls(run: Run): Promise<boolean> {
+  const { left, maxBytes, results, told } = run.calls.current!;
+  const valid = left.filter((call): call is Call => !('error' in call));
+  for (const call of valid) if (run.ledger.callersKeys.mustAsk(call)) await askCallers(run, call);
+  const runnable = valid.filter((call) => !withoutRunning(run, call));
   if (run.leases.areHeld && runnable.some(mayWaitLong)) await run.leases.giveBack();
   const asked = runnable.slice(0, run.budget.left.toolCalls);
   for (const call of asked) if (mustLook(run, call) && approvalReasons(run, call)) await look(run, call);
@@ -24,14 +35,22 @@ export async function runCalls(run: Run, calls: (Call | InvalidCall)[]): Promise
     asked.filter((call) => isReadyToAsk(run, call)),
   );
 
-  const all: Result[] = [];
-  for (const batch of batches(run, calls)) {
-    const results = await Promise.all(batch.map((call) => resultOf(run, call, maxBytes)));
-    for (const [index, call] of batch.entries()) await record(run, call, results[index]!, maxBytes);
-    all.push(...results);
+  for (const [position, batch] of batches(run, left).entries()) {
+    if (position > 0 && shouldMoveOnBefore(run, batch[0]!)) return false;
+    const ofBatch = await Promise.all(batch.map((call) => resultOf(run, call, maxBytes)));
+    for (const [index, call] of batch.entries()) await record(run, call, ofBatch[index]!, maxBytes);
   }
-  confirmTold(run, calls);
-  run.progress.recordStep(all);
+  confirmTold(run, told);
+  run.progress.recordStep(results);
+  run.calls.end();
+  return true;
+}
+
+/** Hundreds of sub-agents can fill a history within one step. A checkpoint holds no approval. */
+function shouldMoveOnBefore(run: Run, call: Call | InvalidCall): boolean {
+  if (!run.host.historyIsLong() || 'error' in call || !call.policy.agent) return false;
+  if (!run.waits.isEmpty || withoutRunning(run, call)) return false;
+  return jsonBytes(run.save()) <= run.rules.maxBytes.checkpoint + MAX_STATE_BYTES && run.host.has('continue-in-reply');
 }
 
 const mayWaitLong = ({ ask, policy }: Call): boolean => Boolean(ask ?? policy.waits ?? policy.agent);
@@ -69,6 +88,7 @@ async function resultOf(run: Run, call: Call | InvalidCall, maxBytes: number): P
   if (call.seen?.key?.type === 'done') call.seen = undefined;
   // An edit, a reset or an earlier call of this reply can change what holds for the call, so check again after each.
   for (;;) {
+    if (run.ledger.callersKeys.mustAsk(call)) await askCallers(run, call);
     const known = withoutRunning(run, call);
     if (known) {
       if (known.stop) run.budget.stopFor(known.stop);
@@ -131,6 +151,7 @@ async function record(run: Run, call: Call | InvalidCall, result: Result, maxByt
     if (call.edited) content = `${run.rules.words.edited} ${clip(asText(call.args), maxBytes / 8)}.\n${content}`;
   }
   run.ledger.recordNothingInFlight();
+  run.calls.recordResult(result);
   if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint });
   else run.transcript.append({ role: 'tool', content, ...files }, content === result.content ? result.ref : undefined);
 }

@@ -3,7 +3,7 @@ import type { Settlement } from '../../protocol';
 import { asText } from '../../text';
 import type { UnknownEffect } from '../effects/side-effect';
 import type { Run } from '../run/run';
-import { type Call, CHECK_AGAIN, digestOf, failed, type InvalidCall, type Turn } from './call';
+import { type Call, CHECK_AGAIN, digestOf, failed, type Turn } from './call';
 
 /** An outcome that holds this call back, and has been settled since the model's reply. */
 export const settledFor = ({ ledger }: Run, call: Call): UnknownEffect | undefined =>
@@ -28,8 +28,7 @@ const isSameAction = ({ tool, digest, args }: UnknownEffect, call: Call): boolea
   tool === call.tool && (digest ?? (args && digestOf(args))) === digestOf(call.args);
 
 /** The model reads of these settlements in the results of its calls. */
-export function confirmTold({ ledger }: Run, calls: (Call | InvalidCall)[]): void {
-  const told = calls.flatMap((call) => ('error' in call ? [] : (call.settled ?? [])));
+export function confirmTold({ ledger }: Run, told: string[]): void {
   for (const effect of ledger.effects) {
     if (effect.settlement && told.includes(effect.outcomeId!)) ledger.confirm(effect, effect.settlement);
   }

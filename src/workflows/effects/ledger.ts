@@ -3,23 +3,28 @@ import type {
   EffectRecord,
   HandBack,
   Inheritance,
+  KeyRecord,
+  LentLedger,
   OpenOutcome,
   OutcomeReport,
   Settled,
   Settlement,
   ToolCall,
   ToolDone,
+  ToolKey,
   UnknownOutcome,
 } from '../../protocol';
-import { asText, canonical, clip, hash, jsonBytes } from '../../text';
+import { asText, canonical, clip, jsonBytes } from '../../text';
 import { briefOf, type Call, digestOf, fingerprintOf } from '../calls/call';
 import type { Setting } from '../run/setting';
-import { fitted, hasRoom } from './room';
+import { CallersKeys, type SavedCallersKeys } from './callers-keys';
+import { essentialBytes, fitted, hasRoom } from './room';
 import {
   fromRecord,
   isMadeBy,
   isSameCall,
   isUnknown,
+  keyName,
   type Outcome,
   type SideEffect,
   toRecord,
@@ -38,12 +43,12 @@ export interface SavedLedger {
   undoneKeys?: Counts;
   /** The unknown outcomes that the run's thread had when the run's turn came. */
   heldByThread?: CallName[];
+  callersKeys?: SavedCallersKeys;
 }
 
 type CallName = Pick<EffectRecord, 'runId' | 'callId' | 'tool' | 'brief'>;
 
 const nameOf = ({ runId, callId, tool, brief }: CallName): CallName => ({ runId, callId, tool, brief });
-const keyName = (tool: string, key: string): string => hash(`${tool} ${key}`);
 
 const MAX_UNANSWERED = 100;
 
@@ -55,6 +60,7 @@ function mayBeSameAction(effect: SideEffect, { tool, key, policy }: Call): boole
 
 /** The record of a run's side effects. Every call is checked against it, and nothing else changes it. */
 export class Ledger {
+  callersKeys: CallersKeys;
   private entries: SideEffect[];
   private unanswered: SavedLedger['unanswered'];
   private origin: string;
@@ -77,6 +83,7 @@ export class Ledger {
     this.reset = saved.wasReset;
     this.executionId = run.host.execution;
     this.undoneKeys = saved.undoneKeys;
+    this.callersKeys = new CallersKeys(saved.callersKeys);
     // Release 0.1 stored no such list, and kept each of those entries.
     this.heldByThread =
       saved.heldByThread ?? saved.ledger.filter((each) => !isMadeBy(each, run.host.runId)).map(nameOf);
@@ -84,10 +91,11 @@ export class Ledger {
 
   save(): SavedLedger {
     const { origin, unanswered, wasReset, undoneKeys, heldByThread } = this;
-    return { origin, ledger: this.entries.map(toRecord), unanswered, wasReset, undoneKeys, heldByThread };
+    const ledger = this.entries.map(toRecord);
+    return { origin, ledger, unanswered, wasReset, undoneKeys, heldByThread, callersKeys: this.callersKeys.lent };
   }
 
-  /** Oldest first, with those of the run's caller and the unknown ones of its thread. */
+  /** Oldest first, with the unknown ones of the run's callers and of its thread. */
   get effects(): readonly SideEffect[] {
     return this.entries;
   }
@@ -130,10 +138,18 @@ export class Ledger {
   }
 
   /** The finished call that has this call's key. */
-  finishedAs({ tool, key }: Call): { digest?: string; brief: string; result?: string } | undefined {
+  finishedAs({ tool, key }: Call): KeyRecord['finished'] {
     if (key === undefined) return undefined;
+    return this.about({ tool, key }).finished ?? this.callersKeys.about({ tool, key })?.finished;
+  }
+
+  /** What this ledger holds under a key. */
+  about({ tool, key }: ToolKey): KeyRecord {
     const effect = this.entries.find((each) => each.tool === tool && each.key === key && !isUnknown(each));
-    return effect && toRecord(effect);
+    return {
+      finished: effect && { digest: effect.digest, brief: effect.brief, result: toRecord(effect).result },
+      timesUndone: this.undoneKeys?.[keyName(tool, key)] ?? 0,
+    };
   }
 
   /** The unknown outcomes that this call might repeat. */
@@ -143,14 +159,15 @@ export class Ledger {
 
   /** A side effect that could not be recorded does not run. */
   hasRoomFor({ policy, args }: Call): boolean {
-    return policy.effect === 'read' || hasRoom(this.entries, policy.undo && args, this.run.rules.maxBytes.ledger);
+    return policy.effect === 'read' || hasRoom(this.entries, policy.undo && args, this.maxBytes);
   }
 
   /** Names the action that a call performs. The tool's `idempotencyKey` is made from it. */
   actionOf(call: Call): string {
     if (call.key !== undefined) {
       // The service would answer the old name with the result that was undone.
-      const undone = this.undoneKeys?.[keyName(call.tool, call.key)];
+      const key = { tool: call.tool, key: call.key };
+      const undone = this.about(key).timesUndone + (this.callersKeys.about(key)?.timesUndone ?? 0);
       const again = undone && this.run.host.has('new-key-after-undo') ? ` again ${undone}` : '';
       return `${this.origin}${again} key ${call.key}`;
     }
@@ -246,24 +263,42 @@ export class Ledger {
     this.reset = true;
   }
 
-  /** A sub-agent starts with its caller's ledger. */
-  inherit({ origin, ledger, undoneKeys, wasReset }: Inheritance): void {
+  /** What a sub-agent starts with. It does not grow with the side effects that are done. */
+  lend(): LentLedger {
+    const { bytes, keyHolders } = this.callersKeys.lent;
+    const done = this.entries.filter((effect) => !isUnknown(effect));
+    const hasKeys = this.undoneKeys !== undefined || done.some(({ key }) => key !== undefined);
+    const { runId, execution } = this.run.host;
+    return {
+      unknown: this.entries.filter(isUnknown).map(toRecord),
+      bytes: bytes + essentialBytes(done),
+      keyHolders: hasKeys ? [{ runId, execution }, ...keyHolders] : keyHolders,
+    };
+  }
+
+  inherit({ origin, ledger, lent, undoneKeys, wasReset }: Inheritance): void {
     this.undoneKeys = undoneKeys;
     this.origin = origin;
-    this.entries = ledger.map(fromRecord);
+    this.entries = (ledger ?? lent!.unknown).map(fromRecord);
+    this.callersKeys = new CallersKeys(lent && { bytes: lent.bytes, keyHolders: lent.keyHolders });
     this.reset = wasReset;
   }
 
-  /** Takes the ledger back from a sub-agent. Returns whether that changed it. */
-  takeBack({ ledger, undoneKeys, wasReset }: HandBack): boolean {
-    const changed = canonical(ledger) !== canonical(this.save().ledger);
+  /** Takes in what a sub-agent has made of its inheritance. Returns whether that is a change. */
+  takeBack({ ledger, lent }: Inheritance, back: HandBack): boolean {
+    const wasGiven = (effect: SideEffect) => (ledger ?? lent!.unknown).some((each) => isSameCall(each, effect));
+    const changed = canonical(back.ledger) !== canonical(this.entries.filter(wasGiven).map(toRecord));
+    const returned = back.ledger.map(fromRecord);
+    const added = returned.filter((effect) => !this.current(effect));
     // What was settled meanwhile stays unknown here, until this run's own model has been told.
-    const filed = this.entries.filter(({ outcomeId }) => outcomeId);
-    this.entries = ledger.map(fromRecord);
-    this.entries.unshift(...filed.filter((effect) => !this.current(effect)));
-    for (const effect of filed) this.replace(effect);
-    this.undoneKeys = undoneKeys ?? this.undoneKeys;
-    this.reset ||= wasReset;
+    const kept = this.entries.flatMap((effect) =>
+      effect.outcomeId || !wasGiven(effect) ? effect : returned.filter((each) => isSameCall(each, effect)),
+    );
+    this.entries = lent ? fitted([...kept, ...added], this.maxBytes) : [...kept, ...added];
+    // A sub-agent that was lent the ledger counts only its own undos.
+    for (const [name, times] of Object.entries(back.undoneKeys ?? {}))
+      this.undoneKeys = { ...this.undoneKeys, [name]: times + ((lent && this.undoneKeys?.[name]) || 0) };
+    this.reset ||= back.wasReset;
     return changed;
   }
 
@@ -280,6 +315,10 @@ export class Ledger {
     const unknown = this.entries.filter(isUnknown);
     const settled = this.heldByThread.filter((held) => !unknown.some((each) => isSameCall(each, held)));
     return [...settled, ...unknown.map(toRecord)];
+  }
+
+  private get maxBytes(): number {
+    return this.run.rules.maxBytes.ledger - this.callersKeys.lent.bytes;
   }
 
   private unknownEffectOf(call: Call, request: ToolCall, cause: string): SideEffect {
@@ -306,7 +345,7 @@ export class Ledger {
   }
 
   private add(effect: SideEffect): void {
-    this.entries = fitted([...this.entries, effect], this.run.rules.maxBytes.ledger);
+    this.entries = fitted([...this.entries, effect], this.maxBytes);
   }
 
   private remove(effect: SideEffect): void {

@@ -35,5 +35,7 @@ export function fitted(effects: SideEffect[], maxBytes: number): SideEffect[] {
   return kept;
 }
 
+export const essentialBytes = (effects: SideEffect[]): number => jsonBytes(effects.flatMap(essentials).map(toRecord));
+
 export const hasRoom = (effects: SideEffect[], added: unknown, maxBytes: number): boolean =>
   jsonBytes([effects.flatMap(essentials).map(toRecord), added]) <= maxBytes;

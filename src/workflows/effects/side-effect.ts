@@ -1,6 +1,6 @@
 /** One entry of the ledger, and how it is stored. */
 import type { EffectRecord } from '../../protocol';
-import { clip } from '../../text';
+import { clip, hash } from '../../text';
 
 /** `result` is kept only for a call with a key, which may be asked for again. */
 export type Outcome =
@@ -27,6 +27,8 @@ const UNDO_UNKNOWN = 'Its undo may or may not have happened.';
 
 export const isUnknown = (effect: SideEffect): effect is UnknownEffect =>
   effect.outcome.type === 'unknown' || effect.outcome.type === 'undo_unknown';
+
+export const keyName = (tool: string, key: string): string => hash(`${tool} ${key}`);
 
 export const isSameCall = (a: Named, b: Named): boolean => a.runId === b.runId && a.callId === b.callId;
 

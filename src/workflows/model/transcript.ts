@@ -16,13 +16,13 @@ export class Transcript {
   private epoch = 0;
   private readonly pieces = new Pieces();
   private tail: TranscriptDelta['tail'];
-  /** Notices that wait for the last result of a reply. */
-  private readonly notices: string[] = [];
 
   constructor(
     public messages: Message[],
     /** How many of the first messages are the thread's, and unchanged. */
     public fromThread = 0,
+    /** Those that wait for the last result of a reply. */
+    readonly notices: string[] = [],
   ) {
     this.bytes = sizeOf(messages);
     this.tail = [...messages];

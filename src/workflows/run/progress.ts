@@ -70,7 +70,7 @@ export class Progress {
   }
 
   /** Takes the results of all calls of a reply. */
-  recordStep(results: Result[]): void {
+  recordStep(results: Pick<Result, 'status' | 'kind'>[]): void {
     this.state.unusableReplies = 0;
     if (results.some(({ status }) => status === 'done')) this.state.failedSteps = 0;
     else if (results.some(({ kind }) => !BLAMELESS.includes(kind))) this.state.failedSteps++;

@@ -1,4 +1,5 @@
 import type { Caller, Note, RunEnding, RunInput, RunPhase, RunPolicy, RunStatus } from '../../protocol';
+import { OpenCalls } from '../calls/open-calls';
 import { Ledger } from '../effects/ledger';
 import type { Host } from '../host/host';
 import { ContextWindow } from '../model/context-window';
@@ -26,6 +27,7 @@ export class Run implements Setting {
   readonly transcript: Transcript;
   readonly window: ContextWindow;
   readonly mailbox: Mailbox;
+  readonly calls: OpenCalls;
   readonly waits = new Waits();
   readonly inbox = new Inbox();
 
@@ -63,9 +65,10 @@ export class Run implements Setting {
     this.leases = new Leases(this, state.leases);
     this.ledger = new Ledger(this, state);
     this.mailbox = new Mailbox(this, state.mail);
+    this.calls = new OpenCalls(state.calls);
     this.progress = new Progress(state);
     this.fallbacks = new Fallbacks(this, state.outages);
-    this.transcript = new Transcript([...(checkpoint?.messages ?? [])], state.thread?.keep);
+    this.transcript = new Transcript([...(checkpoint?.messages ?? [])], state.thread?.keep, [...(state.notices ?? [])]);
     this.window = new ContextWindow(this, this.transcript, state.window);
   }
 
@@ -83,6 +86,8 @@ export class Run implements Setting {
       ...this.progress.save(),
       leases: this.leases.save(),
       mail: this.mailbox.save(),
+      calls: this.calls.save(),
+      notices: transcript.notices,
       outages: this.fallbacks.save(),
       window: this.window.save(),
       thread: this.hasTurn ? { keep: transcript.fromThread } : undefined,

@@ -1,4 +1,5 @@
 import { type Inheritance, type Message, NO_USAGE, type Retry, type RunPolicy, type Usage } from '../../protocol';
+import type { SavedCalls } from '../calls/open-calls';
 import type { SavedLedger } from '../effects/ledger';
 import type { Host } from '../host/host';
 import type { SavedWindow } from '../model/context-window';
@@ -8,7 +9,7 @@ import type { SavedBudget } from './budget';
 import type { Lease } from './leases';
 import type { SavedProgress } from './progress';
 
-/** All that a run knows between two steps, as it is stored. Each part has one owner in `Run`. */
+/** All that a run knows between two calls, as it is stored. Each part has one owner in `Run`. */
 export interface RunState extends SavedBudget, SavedLedger, SavedProgress {
   policy: RunPolicy;
   /** How many runs are above this one. */
@@ -16,6 +17,9 @@ export interface RunState extends SavedBudget, SavedLedger, SavedProgress {
   /** Their agents. */
   callers?: string[];
   mail?: SavedMail;
+  /** Only within a step. */
+  calls?: SavedCalls;
+  notices?: string[];
   leases?: Lease[];
   outages: LastFailures;
   undoOnCancel?: boolean;

@@ -31,6 +31,10 @@ export class Waits {
     this.rows.delete(row);
   }
 
+  get isEmpty(): boolean {
+    return this.rows.size === 0;
+  }
+
   /** The approvals that have no outcome yet. */
   get undecided(): ApprovalWait[] {
     return [...this.rows].filter(isApproval).filter(({ outcome }) => !outcome);
