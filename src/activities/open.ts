@@ -26,10 +26,10 @@ const defined = (limits: Limits<number> = {}) =>
   Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
 
 function policyOf(model: Model, taskQueue: string): ModelPolicy {
-  const { name, timeoutMs, retry, contextWindow } = model;
+  const { name, timeoutMs, retry, contextWindow, local } = model;
   const usd = model.cost({ inputTokens: 1_000, cachedTokens: 0, outputTokens: 0 });
   const usdPerInputToken = usd === undefined ? undefined : usd / 1_000;
-  return { name, timeoutMs, retry, contextWindow, usdPerInputToken, taskQueue: queueOf(model, taskQueue) };
+  return { name, timeoutMs, retry, contextWindow, usdPerInputToken, local, taskQueue: queueOf(model, taskQueue) };
 }
 
 /** Checks a run's input, and states the policy that the run keeps to its end. */
@@ -61,6 +61,7 @@ export async function open(
   return {
     type: 'opened',
     policy: {
+      rules: attempt.blobs ? 2 : undefined,
       limits: { ...DEFAULT_LIMITS, ...defined(agent.limits), ...defined(input.limits), perTool },
       threadLimits,
       budgets,
@@ -73,7 +74,6 @@ export async function open(
       promptBytes: jsonBytes([instructions, offeredTools(agent, input.allowTools)]) + PROMPT_ALLOWANCE,
       delayMs: input.delay,
       hasOnEnd,
-      hasStore: attempt.blobs ? true : undefined,
       authorizes: agent.definition.authorize ? true : undefined,
       notifies: onApproval ? true : undefined,
       labels: input.labels,

@@ -51,6 +51,8 @@ export interface Model {
   readonly contextWindow?: number;
   /** Holds across all workers. */
   readonly requestsPerSecond?: number;
+  /** Its first attempt at each reply is a local activity. */
+  readonly local?: boolean;
   /** In US dollars, or undefined when the price is not known. */
   cost(tokens: BilledTokens): number | undefined;
   /** Makes one request. Rejects with a ModelError, or with the reason of `signal`. */

@@ -4,6 +4,7 @@ import { check } from '../agent/definition';
 import { MAX_BYTES } from '../protocol';
 import { readHistory, readStart } from './history/read';
 import { type MissingRequest, RequestReader, type StepRequest } from './history/request-reader';
+import { earlierMessages } from './threads/earlier';
 import { ignoreNotFound, type Server } from './transport/server';
 
 const stepNumber = z.int({ error: 'expected a whole number' }).min(1, 'steps are counted from 1');
@@ -31,7 +32,11 @@ export async function requestOf(server: Server, id: string, step: number): Promi
   for await (const entry of readHistory(server, { id, executionId }, {})) {
     const found = reader.read(entry);
     if (typeof found === 'string') throw missing(found);
-    if (found) return found;
+    if (!found) continue;
+    if (!('earlier' in found)) return found;
+    const earlier = await earlierMessages(server, found.earlier);
+    if (!earlier) throw missing('expired');
+    return found.after(earlier);
   }
   throw missing(reader.lastStep < step ? 'no_such_step' : 'no_reply', reader.lastStep);
 }
@@ -62,6 +67,6 @@ function whyMissing(code: MissingRequest, lastStep: number): string {
     case 'too_large':
       return `cannot be shown: it added more than ${MAX_BYTES.withRequest} bytes at once, which were not stored.`;
     case 'expired':
-      return "is in a part of its history that has passed the namespace's retention.";
+      return "is in a part of its history, or of its thread's, that has passed the namespace's retention or was deleted.";
   }
 }

@@ -29,6 +29,8 @@ export interface ModelOptions {
   retry?: RetryOptions;
   /** Holds across all workers. */
   requestsPerSecond?: number;
+  /** For a fast model that does not stream: a step skips Temporal's queues, and a crash can repeat its request. */
+  local?: boolean;
 }
 
 const usd = z.number().nonnegative();
@@ -43,6 +45,7 @@ export const modelOptions = {
   timeout: timeout.prefault('5m'),
   retry: retryOptions.optional(),
   requestsPerSecond: z.number().positive().optional(),
+  local: z.boolean().optional(),
 };
 
 export type Settings = z.output<z.ZodObject<typeof modelOptions>>;
@@ -95,7 +98,9 @@ export function clashIn(params: Params, reserved: string[]): string | undefined 
 
 export function toModel(adapter: Adapter, settings: Settings): Model {
   const { name } = adapter;
-  const { price } = settings;
+  const { price, local } = settings;
+  if (local && (settings.stream || settings.requestsPerSecond))
+    throw new TypeError(`Model "${name}" is local, so it cannot have \`stream\` or \`requestsPerSecond\`.`);
   const listed = once(() => listing(name, adapter.seller()));
   const provider = once(adapter.provider);
   return {
@@ -105,6 +110,7 @@ export function toModel(adapter: Adapter, settings: Settings): Model {
     timeoutMs: settings.timeout,
     retry: toBackoff(BACKOFF, settings.retry),
     requestsPerSecond: settings.requestsPerSecond,
+    local,
     get provider() {
       return TRACED_AS[provider()] ?? provider();
     },

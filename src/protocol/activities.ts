@@ -39,6 +39,8 @@ export interface ModelCall extends Caller {
   pieces?: TranscriptPiece[] | 'too_large';
   /** What this execution's history holds already. Without it, the reply stores no prompt. */
   stored?: Partial<PromptDigests>;
+  /** It is a local activity, which cannot query its run. */
+  local?: true;
 }
 
 export interface ReadyCall {
@@ -77,6 +79,8 @@ export interface ModelOutcome {
   /** Absent when no request was made. */
   usage?: CallUsage;
   prompt?: StoredPrompt | 'too_large';
+  /** Of a local activity, whose input history does not hold. */
+  call?: Omit<ModelCall, keyof Caller>;
   ms: number;
 }
 

@@ -20,3 +20,4 @@ export * from './usage';
 export type * from './waits';
 export * from './mail';
 export * from './shared';
+export * from './wording';

@@ -53,6 +53,15 @@ export interface TextMessage {
 
 export type Message = AssistantMessage | TextMessage;
 
+/** Names the messages that a thread held when a run's turn came. They stay with the thread. */
+export interface Earlier {
+  thread: string;
+  length: number;
+  /** As a transcript counts them. */
+  bytes: number;
+  digest: string;
+}
+
 /** The first `length` messages of a transcript, for a worker that may have most of them already. */
 export interface TranscriptDelta {
   /** Within an epoch of one execution, messages are only appended. */
@@ -60,6 +69,9 @@ export interface TranscriptDelta {
   length: number;
   /** The last of those messages. A string names one that a worker made and kept. */
   tail: (Message | string)[];
+  /** The first of them, if the run does not hold these itself. */
+  earlier?: Earlier;
 }
 
-export type TranscriptPage = { epoch: number; from: number; to: number };
+/** Asked of the run, or of `thread`. */
+export type TranscriptPage = { from: number; to: number } & ({ epoch: number } | { thread: string });

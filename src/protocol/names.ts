@@ -32,6 +32,7 @@ export const SIGNALS = {
 } as const;
 export const QUERIES = {
   status: 'status',
+  /** A page of the messages of a run or a thread. */
   transcript: 'transcript',
   /** What a run's ledger holds under one key, for its sub-agents. */
   keyRecord: 'keyRecord',

@@ -18,6 +18,7 @@ export interface ModelPolicy {
   retry: Backoff;
   contextWindow?: number;
   usdPerInputToken?: number;
+  local?: boolean;
   taskQueue?: string;
 }
 
@@ -72,8 +73,6 @@ export interface RunPolicy {
   delayMs?: number;
   notifies?: boolean;
   hasOnEnd?: boolean;
-  /** The worker that opened the run has a blob store, so a payload can be larger than history takes. */
-  hasStore?: boolean;
   /** For the client: a decision that is queued may yet be refused. */
   authorizes?: boolean;
   labels?: Labels;

@@ -36,6 +36,8 @@ export interface StoredPrompt extends Partial<Prompt> {
   digests: PromptDigests;
   /** `failures` go on from those that were stored. */
   keepsFailures?: true;
+  /** `failures` follow this many that have the usual wording. */
+  usualFailures?: number;
 }
 
 /** A message, the `ref` of one in an activity's result, or a range of the transcript as the call before had it. */

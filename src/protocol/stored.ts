@@ -3,7 +3,7 @@ import { canonical, hash } from '../text';
 import type { KeptFile } from './changed-files';
 import type { Json, JsonObject } from './json';
 import type { ThreadMessage } from './mail';
-import type { Message } from './messages';
+import type { Earlier, Message } from './messages';
 import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
 import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
 import type { RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
@@ -38,9 +38,16 @@ export interface ThreadMemory {
   doubts: EffectRecord[];
 }
 
+/** What a run is told when its turn comes. */
+export interface ThreadTurn extends Omit<ThreadMemory, 'messages'> {
+  conversation: Omit<Earlier, 'thread'>;
+}
+
 export interface ThreadLeave {
   version?: number;
   runId: string;
+  /** The version of the run's rules, which say how much the thread can hold. */
+  rules?: number;
   /**
    * What the run adds. Absent when it never had its turn. Its `messages` follow the first `keep` old ones, and its
    * `doubts` replace old ones of the same call.
@@ -137,4 +144,9 @@ export type RetryAnswer =
       threadDigest?: string;
     };
 
-export const digestOfMessages = (messages: Message[]): string => hash(canonical(messages));
+/** `before` is the digest of the messages that these follow. */
+export const digestOfMessages = (messages: Message[], before = ''): string =>
+  messages.reduce((digest, message) => hash(digest + canonical(message)), before);
+
+export const hasLostEarlier = (thread: string): string =>
+  `Thread "${thread}" no longer has the messages that this run began with. Start a new run on it.`;

@@ -16,7 +16,10 @@ export function workerActivities(
   const localReads = new LocalReads(agents);
   const guarded: typeof plain = {
     ...plain,
-    'holdfast.model': (call, attempt) => plain['holdfast.model'](call, attempt).finally(() => localReads.sawProgress()),
+    'holdfast.model': (call, attempt) =>
+      call.local
+        ? localReads.refuseAfterLoss().then(() => plain['holdfast.model'](call, attempt))
+        : plain['holdfast.model'](call, attempt).finally(() => localReads.sawProgress()),
     'holdfast.tool': async (call, attempt) => (await localReads.giveUp(call)) ?? plain['holdfast.tool'](call, attempt),
     'holdfast.onEnd': (notice, attempt) => leavingSlotIfSlow(plain['holdfast.onEnd'](notice, attempt)),
     'holdfast.notify': (notice, attempt) => leavingSlotIfSlow(plain['holdfast.notify'](notice, attempt)),

@@ -1,8 +1,9 @@
 import { Context } from '@temporalio/activity';
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
 import type { Attempt } from '../activities/attempt';
 import { blobsOf } from '../blobs';
-import { type Message, QUERIES, type StreamProgress, type TranscriptPage } from '../protocol';
+import { type Message, QUERIES, type StreamProgress, threadWorkflowId, type TranscriptPage } from '../protocol';
 import { Heartbeats } from './heartbeats';
 import { registeredAttributes } from './search-attributes';
 
@@ -46,18 +47,27 @@ export async function asAttempt<Value>(
       blobs: blobsOf(context.client),
       progress: (progress) => heartbeats?.show({ ...progress, failures }),
       claim: () => claim(context).catch(() => 0),
-      readTranscript: (page) =>
-        context.client.workflow
-          .getHandle(workflowId, runId)
-          .query<Message[], [TranscriptPage]>(QUERIES.transcript, page),
+      readTranscript: (page) => readPage(context, page),
       searchAttributes: () => registeredAttributes(context.client),
     });
   } catch (error) {
-    if (isModelCall && !cancellationSignal.aborted) context.heartbeat(noProgress(failures + 1));
+    if (isModelCall && !info.isLocal && !cancellationSignal.aborted) context.heartbeat(noProgress(failures + 1));
     throw error;
   } finally {
     heartbeats?.stop();
   }
+}
+
+/** A thread that is gone has no messages. */
+async function readPage({ client, info }: Context, page: TranscriptPage): Promise<Message[]> {
+  const { workflowId, runId } = info.workflowExecution!;
+  const { workflow } = client;
+  const holder =
+    'thread' in page ? workflow.getHandle(threadWorkflowId(page.thread)) : workflow.getHandle(workflowId, runId);
+  return holder.query<Message[], [TranscriptPage]>(QUERIES.transcript, page).catch((error: unknown) => {
+    if (error instanceof WorkflowNotFoundError) return [];
+    throw error;
+  });
 }
 
 /**

@@ -6,6 +6,7 @@
 import { Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
 import type { Agents } from '../activities/agents';
+import { attemptFailed } from '../activities/attempt';
 import { TOOL_BACKOFF, type ToolCall, type ToolOutcome } from '../protocol';
 
 /** Less than the 10 s after which Temporal repeats a workflow task. */
@@ -18,7 +19,7 @@ export class LocalReads {
 
   constructor(private readonly agents: Agents) {}
 
-  /** Call this when a model's activity ends. Only a workflow task that succeeded can have scheduled it. */
+  /** Call this when a model's ordinary activity ends. Only a workflow task that succeeded can have scheduled it. */
   sawProgress(): void {
     this.healthy.set(Context.current().info.workflowExecution!.runId, true);
   }
@@ -35,6 +36,11 @@ export class LocalReads {
     log.error('local read given up', { runId: info.workflowExecution!.workflowId, agent, tool, callId, lost });
     const message = 'The worker was lost or stopped responding at each attempt.';
     return { type: 'failed', error: { kind: 'timeout', message }, callId, ms: 0 };
+  }
+
+  /** Leaves a local model call to an ordinary activity, whose attempts are counted, once a worker has been lost. */
+  async refuseAfterLoss(): Promise<void> {
+    if ((await this.lostTasks()) > 0) throw attemptFailed('not_local', 'A worker was lost during this step.');
   }
 
   /** How often the current workflow task was begun and not finished. 0 if Temporal does not say. */

@@ -48,7 +48,13 @@ const VERSION_1 = {
 
 export type Rules = typeof VERSION_1;
 
-const RULES: Record<number, Rules> = { 1: VERSION_1 };
+/** For a worker with a blob store, which takes the payloads that history cannot. */
+const VERSION_2: Rules = {
+  ...VERSION_1,
+  maxBytes: { ...VERSION_1.maxBytes, transcript: 16_000_000, checkpoint: 17_000_000, thread: 18_000_000 },
+};
+
+const RULES: Record<number, Rules> = { 1: VERSION_1, 2: VERSION_2 };
 
 export function rulesOf({ rules: version = 1 }: Pick<RunPolicy, 'rules'>): Rules {
   const rules = RULES[version];

@@ -49,11 +49,17 @@ export type Change =
   /** A sub-agent gets only the unknown outcomes of its caller's ledger, and asks for a key when it needs one. */
   | 'lend-ledger'
   /** A run continues as new between the sub-agents of one reply. */
-  | 'continue-in-reply';
+  | 'continue-in-reply'
+  /** A run leaves its thread's conversation with the thread, and waits for its client to have joined. */
+  | 'thread-by-reference'
+  /** A thread with a large conversation continues as new less often. */
+  | 'long-thread'
+  /** A model with `local` is called in a local activity. */
+  | 'local-model';
 
 /**
- * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, or lie within
- * a step. Inheritance 2 lends the ledger.
+ * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, lie within
+ * a step, or refer to a thread's messages. Inheritance 2 lends the ledger.
  */
 export const STATE_VERSIONS = { checkpoint: 2, inheritance: 2, handBack: 1, thread: 1, leave: 1, key: 1, counter: 1 };
 

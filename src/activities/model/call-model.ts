@@ -7,12 +7,15 @@ import { nextDelay } from '../../agent/retry';
 import { filesIn, mapFiles } from '../../files/messages';
 import {
   type CallUsage,
+  failuresIn,
+  hasLostEarlier,
   type Message,
   messagesOf,
   type ModelCall,
   type ModelOutcome,
   PASSING_KINDS,
   type Prompt,
+  type Refusal,
 } from '../../protocol';
 import { BYTES_PER_TOKEN, jsonBytes } from '../../text';
 import { type Attempt, attemptFailed, runInfo } from '../attempt';
@@ -33,6 +36,8 @@ const HANDOVER_MS = 100;
 
 const replyShape = z.object({ text: z.string(), calls: z.array(z.object({ name: z.string() })) });
 
+type Exchanged = Judged & { usage?: CallUsage; prompt?: Prompt; earlierFailures?: number };
+
 /** One attempt at a reply. It throws only when the model gave none. */
 export async function callModel(services: Services, call: ModelCall, attempt: Attempt): Promise<ModelOutcome> {
   const { agents, transcripts, monitor, traces } = services;
@@ -43,23 +48,28 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
   if (!model) throw attemptFailed('unknown_model', 'The agent no longer has this fallback.');
   if (call.execution !== undefined && call.execution !== attempt.execution)
     throw attemptFailed('reset', 'The run was reset.', undefined, model.name, { resetTo: attempt.execution });
+  if (call.local && !transcripts.holds(call.transcript, attempt))
+    throw attemptFailed('not_local', 'This worker has to read the conversation first.');
 
   const started = Date.now();
   const span = traces.model(call, model);
   try {
-    const { message, verdict, usage, prompt } = await within(
+    const { message, verdict, usage, prompt, earlierFailures } = await within(
       model.timeoutMs,
       { abandonOn: attempt.unwanted },
-      async ({ signal }) => {
+      async ({ signal }): Promise<Exchanged> => {
         const transcript = await transcripts.read(call.transcript, attempt);
+        if (!transcript) return refused(refusal('thread_moved_on', hasLostEarlier(call.transcript.earlier!.thread)));
         return span.around(() => exchange(agent, model, call, transcript, attempt, signal));
       },
     );
     const ref = verdict.type === 'calls' ? transcripts.keep(message) : undefined;
-    const outcome = { model: model.name, message, ref, verdict, usage, ms: Date.now() - started };
+    const outcome = { model: model.name, message, ref, verdict, usage, ms: Date.now() - started, call: toRecord(call) };
     span.end({ usage });
     monitor.model(call, outcome, attempt);
-    return prompt && call.stored ? { ...outcome, prompt: promptToStore(prompt, call.stored, outcome) } : outcome;
+    return prompt && call.stored
+      ? { ...outcome, prompt: promptToStore(prompt, call.stored, outcome, earlierFailures) }
+      : outcome;
   } catch (error) {
     const { kind, message, retryAfterMs } = asModelError(error);
     span.end({ error: kind });
@@ -73,6 +83,11 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
   }
 }
 
+const refused = (verdict: Refusal): Judged => ({ message: { role: 'assistant', content: '' }, verdict });
+
+const toRecord = ({ local, step, model, purpose, maxBytes, transcript, stored }: ModelCall): ModelOutcome['call'] =>
+  local && { step, model, purpose, maxBytes, transcript, stored };
+
 function asModelError(error: unknown): ModelError {
   if (error instanceof ModelError) return error;
   return new ModelError((error as { kind?: unknown }).kind === 'timeout' ? 'timeout' : 'transient', errorText(error));
@@ -85,7 +100,7 @@ async function exchange(
   transcript: Message[],
   attempt: Attempt,
   signal: AbortSignal,
-): Promise<Judged & { usage?: CallUsage; prompt?: Prompt }> {
+): Promise<Exchanged> {
   const run = runInfo(call, attempt);
   const { middleware = [] } = agent.definition;
   const { purpose } = call;
@@ -103,6 +118,8 @@ async function exchange(
     if (refused) attempt.log.warn(`"${model.name}" refused a request, and took it without ${refused} of its files.`);
     return reply;
   };
+  const earlier = agent.definition.wordFailure ? [] : transcript.slice(0, call.transcript.earlier?.length ?? 0);
+  const earlierFailures = failuresIn(earlier).length;
   let prompt: Prompt | undefined;
   try {
     prompt = await promptFor(agent, model, call, transcript);
@@ -117,7 +134,7 @@ async function exchange(
     const request = layers.length > 0 ? structuredClone(made) : made;
     const reply = await through(layers, { ...request, ...run, model: model.name, purpose }, complete);
     if (live.failure) throw live.failure;
-    return { ...(await judgeReply(agent, call, reply, run)), usage: total(spent), prompt };
+    return { ...(await judgeReply(agent, call, reply, run)), usage: total(spent), prompt, earlierFailures };
   } catch (error) {
     if (error instanceof ModelError || signal.aborted) throw error;
     if (error instanceof UnreadableFile) return { message: { role: 'assistant', content: '' }, verdict: error.refusal };
@@ -129,8 +146,7 @@ async function exchange(
     // A model's failure also leads to the fallbacks, whose keys may not be this run's.
     if (passing && spent.length === 0 && !lacksCredentials) throw new ModelError('transient', errorText(cause));
     return {
-      message: { role: 'assistant', content: '' },
-      verdict: { ...refusal('agent_code_failed', cause), passing },
+      ...refused({ ...refusal('agent_code_failed', cause), passing }),
       usage: spent.length > 0 ? total(spent) : undefined,
       prompt,
     };

@@ -203,6 +203,13 @@ export class EventReader {
         if (opened.type === 'opened') this.policy = opened.policy;
         return [];
       }
+      case 'holdfast.model': {
+        const { name, result, eventId, at } = entry;
+        const input = (result as StoredReply).call;
+        const begun = this.scheduled({ type: 'scheduled', name, input, activityId: '', eventId, at });
+        this.modelCall!.attempts = entry.attempt;
+        return [...begun, ...this.finished({ type: 'finished', of: eventId, result, eventId, at })];
+      }
       case 'holdfast.checkEdit': {
         const checked = entry.result as StoredPreparedCall;
         this.editedArgs = 'error' in checked ? undefined : checked.args;

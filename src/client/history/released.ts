@@ -4,6 +4,7 @@
  * Each shape lists only the fields that the client uses.
  */
 import type {
+  Earlier,
   Message,
   CallUsage,
   FailureKind,
@@ -45,6 +46,8 @@ export interface StoredReply {
     | { type: 'refused'; code: RunErrorCode; message: string };
   usage?: CallUsage;
   ms: number;
+  /** Of a local activity. */
+  call?: StoredModelCall;
 }
 
 export interface StoredToolCall {
@@ -73,8 +76,15 @@ interface StoredEffectRecord extends Pick<UnknownOutcome, 'runId' | 'callId' | '
 type StoredOpenCall = { id: string; tool: string; args?: Json; policy?: { local?: boolean } };
 
 export interface StoredCheckpoint {
-  state: { policy: StoredPolicy; step: number; usage: Usage; ledger: StoredEffectRecord[]; calls?: { left: StoredOpenCall[] } };
+  state: {
+    policy: StoredPolicy;
+    step: number;
+    usage: Usage;
+    ledger: StoredEffectRecord[];
+    calls?: { left: StoredOpenCall[] };
+  };
   messages: Message[];
+  earlier?: Earlier;
 }
 
 /** Anyone can send a signal, so any part may be missing. */

@@ -18,7 +18,7 @@ export interface Visitors {
 }
 
 /** Skips what it cannot decode: anyone can send a signal, and a thread whose key is lost can still be deleted. */
-const decoded = <Value>(server: Server, payload: Payload | undefined, id: string) =>
+export const decoded = <Value>(server: Server, payload: Payload | undefined, id: string) =>
   server.decode<Value>(payload, id).catch(() => undefined);
 
 export async function visitorsOf(server: Server, thread: string, executionId?: string): Promise<Visitors | undefined> {
@@ -59,7 +59,7 @@ export async function allVisitorsOf(server: Server, thread: string): Promise<Vis
   return chain;
 }
 
-async function historyOf(server: Server, id: string, executionId?: string): Promise<HistoryEvent[]> {
+export async function historyOf(server: Server, id: string, executionId?: string): Promise<HistoryEvent[]> {
   const events: HistoryEvent[] = [];
   let nextPageToken: Uint8Array | undefined;
   do {

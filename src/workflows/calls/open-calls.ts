@@ -17,7 +17,9 @@ export class OpenCalls {
   /** What a shared key has said is asked again. */
   save(): SavedCalls | undefined {
     const { state } = this;
-    return state && { ...state, left: state.left.map((call) => ('error' in call ? call : { ...call, seen: undefined })) };
+    return (
+      state && { ...state, left: state.left.map((call) => ('error' in call ? call : { ...call, seen: undefined })) }
+    );
   }
 
   get current(): Readonly<SavedCalls> | undefined {

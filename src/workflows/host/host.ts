@@ -9,6 +9,7 @@ import type {
   RunStatus,
   ThreadLeave,
   ThreadMemory,
+  ThreadTurn,
 } from '../../protocol';
 import type { Schedule } from '../policy/schedule';
 import type { Change } from '../versions';
@@ -53,6 +54,6 @@ export interface Host {
   /** Signals another workflow. A receiver that is gone is no error. */
   signal(workflowId: string, name: string, payload: unknown): Promise<void>;
   /** Waits for the run's turn. */
-  enterThread(thread: string): Promise<Attempted<ThreadMemory>>;
+  enterThread(thread: string): Promise<Attempted<ThreadTurn | ThreadMemory>>;
   leaveThread(thread: string, leave: ThreadLeave): Promise<void>;
 }

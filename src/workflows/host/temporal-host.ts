@@ -14,11 +14,13 @@ import {
   SIGNALS,
   taskOf,
   type ThreadLeave,
+  THREAD_KEY,
   type ThreadMemory,
+  type ThreadTurn,
   threadWorkflowId,
   WORKFLOWS,
 } from '../../protocol';
-import { codeSpan } from '../../text';
+import { codeSpan, isObject } from '../../text';
 import { type Schedule, TEMPORAL_ACCESS } from '../policy/schedule';
 import { type Rules, rulesOf } from '../rules';
 import type { Change } from '../versions';
@@ -29,6 +31,7 @@ import { shieldFromCancel } from './sdk-internals';
 import { onSignal } from './signals';
 
 const CANCELLED: Unsuccessful = { type: 'cancelled', message: 'The run was cancelled.' };
+const FIRST_REJOIN_MS = 2_000;
 const MAX_REJOIN_MS = 86_400_000;
 
 /** The host of a real run. Create it in the workflow's root scope, and use it in a scope that cannot be cancelled. */
@@ -40,6 +43,8 @@ export class TemporalHost implements Host {
   private cancelRequested = false;
   private readonly scopes = new Set<temporal.CancellationScope>();
   private hasTurn = false;
+  /** What came with the turn. A thread of 0.1 sends nothing. */
+  private turn?: ThreadTurn;
   private handedBack?: HandBack;
   private subAgentStart?: Promise<unknown>;
   private readonly publisher: Publisher;
@@ -54,7 +59,10 @@ export class TemporalHost implements Host {
       this.cancelRequested = true;
       for (const scope of this.scopes) scope.cancel();
     });
-    onSignal(SIGNALS.turn, () => void (this.hasTurn = true));
+    onSignal(SIGNALS.turn, (turn) => {
+      this.hasTurn = true;
+      if (isObject(turn) && isObject(turn.conversation)) this.turn = turn as unknown as ThreadTurn;
+    });
     temporal.setHandler(temporal.defineSignal<[HandBack?]>(SIGNALS.handBack), (back) => {
       if (back?.ending) this.handedBack = back;
     });
@@ -123,12 +131,17 @@ export class TemporalHost implements Host {
   }
 
   /** It joins again now and then, since deleting a thread deletes its queue. */
-  async enterThread(thread: string): Promise<Attempted<ThreadMemory>> {
-    for (let waitMs = 2_000; !this.hasTurn; waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
+  async enterThread(thread: string): Promise<Attempted<ThreadTurn | ThreadMemory>> {
+    const awaitTurn = (ms: number) =>
+      this.wait(() => this.hasTurn || this.cancelRequested, ms, 'its turn on the thread');
+    const clientJoins = temporal.workflowInfo().memo?.[THREAD_KEY] !== undefined && !this.policy().delayMs;
+    if (clientJoins && this.has('thread-by-reference')) await awaitTurn(FIRST_REJOIN_MS);
+    for (let waitMs = FIRST_REJOIN_MS; !this.hasTurn; waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
       const joined = await this.call('holdfast.joinThread', thread, TEMPORAL_ACCESS);
       if (joined.type !== 'ok') return joined;
-      await this.wait(() => this.hasTurn || this.cancelRequested, waitMs, 'its turn on the thread');
+      await awaitTurn(waitMs);
     }
+    if (this.turn && !this.cancelRequested && this.has('thread-by-reference')) return { type: 'ok', value: this.turn };
     return this.call('holdfast.readThread', thread, TEMPORAL_ACCESS);
   }
 

@@ -3,6 +3,7 @@ import { clipBytes } from '../../text';
 import { shrink, summaryLength, withSummary } from '../policy/compaction';
 import { type Conclusion, failure } from '../run/conclusion';
 import type { Run } from '../run/run';
+import { readEarlier } from '../thread/turn';
 import { askModel } from './ask-model';
 import { sizeOf } from './transcript';
 
@@ -11,7 +12,8 @@ export async function compact(run: Run): Promise<'fits' | 'again' | Conclusion> 
   const { window, transcript } = run;
   const capacity = window.capacityOf(run.fallbacks.next);
   if (window.needsCompaction(capacity)) {
-    await shrinkResults(run, capacity);
+    const unread = await shrinkResults(run, capacity);
+    if (unread) return unread;
     // Stopping just under the capacity would mean compacting on every step.
     if (transcript.bytes <= capacity * 0.6) return 'fits';
     if (!(await summarise(run, capacity))) window.recordStuck();
@@ -25,9 +27,16 @@ export async function compact(run: Run): Promise<'fits' | 'again' | Conclusion> 
   );
 }
 
-export async function shrinkResults(run: Run, capacity = run.window.capacityOf(run.fallbacks.next)): Promise<void> {
+/** Returns a conclusion if the thread's messages cannot be read. */
+export async function shrinkResults(
+  run: Run,
+  capacity = run.window.capacityOf(run.fallbacks.next),
+): Promise<Conclusion | undefined> {
   const { transcript, rules } = run;
-  if (transcript.bytes > capacity) await rewrite(run, 'shrink', shrink(transcript.messages, capacity, rules));
+  if (transcript.bytes <= capacity) return undefined;
+  const unread = transcript.earlier && (await readEarlier(run));
+  if (!unread) await rewrite(run, 'shrink', shrink(transcript.messages, capacity, rules));
+  return unread;
 }
 
 /** False when it got nowhere. The transcript is then as it was. */

@@ -1,4 +1,5 @@
 import type { CallUsage, Message, ModelPolicy } from '../../protocol';
+import { rulesOf } from '../rules';
 import type { Setting } from '../run/setting';
 import { sizeOf, type Transcript } from './transcript';
 
@@ -39,7 +40,9 @@ export class ContextWindow {
   capacityOf(model: ModelPolicy | undefined): number {
     const { policy, rules } = this.run;
     const ofModel = (model?.contextWindow ?? Infinity) * WINDOW_SHARE * this.bytesPerToken - policy.promptBytes;
-    const capacity = Math.min(rules.maxBytes.transcript, ofModel, this.state.capacity ?? Infinity);
+    // A model whose window is not known is sent no more with a blob store than without.
+    const { transcript: most } = (model?.contextWindow ? rules : rulesOf({})).maxBytes;
+    const capacity = Math.min(most, ofModel, this.state.capacity ?? Infinity);
     return Math.max(MIN_CAPACITY, Math.floor(capacity));
   }
 

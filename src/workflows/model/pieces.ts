@@ -12,6 +12,11 @@ export class Pieces {
     this.refs.clear();
   }
 
+  /** History has come to hold the first `count` of these too, and the others are those that it had. */
+  prepend(count: number, messages: Message[]): void {
+    this.known = { messages, length: count + this.known.length };
+  }
+
   /** An activity's result holds this message under `ref`. */
   name(message: Message, ref: string): void {
     this.refs.set(message, ref);

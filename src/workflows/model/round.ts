@@ -6,6 +6,7 @@ import { learnOfReset } from '../effects/reset';
 import type { Unsuccessful } from '../host/host';
 import { modelSchedule } from '../policy/schedule';
 import type { Run } from '../run/run';
+import { askLocally } from './local';
 
 export type Reply =
   | Exclude<Verdict, { type: 'calls' | 'answer' }>
@@ -47,11 +48,10 @@ export async function askEachModel(run: Run, { length, ...question }: Question):
     const model = run.policy.models[index]!;
     const withinMs = isLastAnswer ? model.timeoutMs : budget.left.duration;
     const summary = codeSpan([model.name, question.purpose].filter(Boolean).join(': '));
-    const attempted = await host.call(
-      'holdfast.model',
-      { ...call, model: index, transcript, stored, pieces: failures.length === 0 ? pieces : undefined },
-      { ...modelSchedule(model, withinMs), summary },
-    );
+    const request = { ...call, model: index, transcript, stored, pieces: failures.length === 0 ? pieces : undefined };
+    const schedule = { ...modelSchedule(model, withinMs), summary };
+    const local = model.local ? await askLocally(run, request, schedule) : undefined;
+    const attempted = local ?? (await host.call('holdfast.model', request, schedule));
     if (attempted.type === 'cancelled') return { reply: INTERRUPTED };
     if (attempted.type === 'ok') {
       const reply = record(run, attempted.value, question);

@@ -1,4 +1,12 @@
-import type { Failure, Message, ModelCall, PromptDigests, TranscriptDelta, TranscriptPage } from '../../protocol';
+import type {
+  Earlier,
+  Failure,
+  Message,
+  ModelCall,
+  PromptDigests,
+  TranscriptDelta,
+  TranscriptPage,
+} from '../../protocol';
 import { jsonBytes } from '../../text';
 import { Pieces } from './pieces';
 
@@ -8,9 +16,19 @@ const PAGE_BYTES = 500_000;
 
 export const sizeOf = (messages: Message[]): number => messages.reduce((sum, each) => sum + jsonBytes(each), 0);
 
+/** As many of the first messages as one query gives. */
+export function pageOf(messages: Message[]): Message[] {
+  let bytes = 0;
+  const end = messages.findIndex((message, index) => (bytes += jsonBytes(message)) >= PAGE_BYTES && index > 0);
+  return end < 0 ? messages : messages.slice(0, end);
+}
+
 /** The conversation, and how much of it the workers have been sent. */
 export class Transcript {
+  /** With the earlier messages. */
   bytes: number;
+  /** The thread's messages, which come before `messages`. The run takes them in only to change them. */
+  earlier?: Earlier;
   /** Names the last prompt that this execution's history holds. */
   storedPrompt: Partial<PromptDigests> = {};
   private epoch = 0;
@@ -33,6 +51,20 @@ export class Transcript {
     for (const message of messages) this.append(message);
     this.fromThread = messages.length;
     this.pieces.startFrom(this.messages);
+  }
+
+  startAfter(earlier: Earlier): void {
+    this.earlier = earlier;
+    this.bytes += earlier.bytes;
+  }
+
+  /** `messages` are those that `earlier` names. */
+  takeIn(messages: Message[]): void {
+    const all = [...messages, ...this.messages];
+    this.pieces.prepend(messages.length, all);
+    this.messages = all;
+    this.fromThread += messages.length;
+    this.earlier = undefined;
   }
 
   /** `ref` is the name under which a worker has kept this very message. */
@@ -77,15 +109,13 @@ export class Transcript {
     const fits = length === this.messages.length && jsonBytes(tail) <= MAX_TAIL_BYTES;
     const pieces = fits && this.pieces.hasOnlyGrown(this.messages) ? undefined : this.pieces.of(this.messages);
     this.pieces.startFrom(this.messages);
-    return { transcript: { epoch: this.epoch, length, tail: fits ? tail : [] }, pieces };
+    const { epoch, earlier } = this;
+    return { transcript: { epoch, length: (earlier?.length ?? 0) + length, tail: fits ? tail : [], earlier }, pieces };
   }
 
-  /** Empty when the epoch is over. */
-  page({ epoch, from, to }: TranscriptPage): Message[] {
-    if (epoch !== this.epoch) return [];
-    let bytes = 0;
-    return this.messages
-      .slice(from, to)
-      .filter((message, index) => (bytes += jsonBytes(message)) < PAGE_BYTES || index === 0);
+  /** Empty when the epoch is over, and for earlier messages. */
+  page({ epoch, from, to }: TranscriptPage & { epoch?: number }): Message[] {
+    const start = this.earlier?.length ?? 0;
+    return epoch === this.epoch && from >= start ? pageOf(this.messages.slice(from - start, to - start)) : [];
   }
 }

@@ -4,7 +4,8 @@ import { isId } from '../../text';
 import { changedFiles } from '../effects/files';
 import { undoEffects } from '../effects/undo';
 import { ON_END, TEMPORAL_ACCESS } from '../policy/schedule';
-import { leaveOf } from '../thread/leave';
+import { changesEarlier, leaveOf } from '../thread/leave';
+import { readEarlier } from '../thread/turn';
 import { STATE_VERSIONS } from '../versions';
 import type { Conclusion } from './conclusion';
 import type { Run } from './run';
@@ -16,6 +17,7 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   const withFiles = conclusion.status === 'cancelled';
   const undo = callsForUndo(run, conclusion) ? await undoEffects(run, { withFiles }) : undefined;
   if (isId(input.thread)) {
+    if (changesEarlier(run, conclusion)) await readEarlier(run);
     const leave = leaveOf(run, conclusion);
     if (leave.said) {
       run.hasLeftInput = true;

@@ -28,10 +28,10 @@ export function retryAnswerOf(run: Run, executionId: string, wasReset: boolean):
   const { ending, at: endedAt } = run.ended;
   if (ending.status === 'completed') return { type: 'refused', because: 'completed' };
 
-  const { version, state, messages } = run.save();
+  const { version, state, messages, earlier } = run.save();
   const leftOnThread =
     run.hasTurn && run.hasBegun
-      ? { digest: digestOfMessages(conversationLeft(run, ending)), usage: state.usage }
+      ? { digest: digestOfMessages(conversationLeft(run, ending), earlier?.digest), usage: state.usage }
       : state.leftOnThread;
   // What ended the run is forgotten. What it has done and spent is kept.
   const afresh = {
@@ -52,7 +52,7 @@ export function retryAnswerOf(run: Run, executionId: string, wasReset: boolean):
       thread: undefined,
       leftOnThread,
     },
-    messages: run.hasBegun ? withGoOn(newestWithin(messages, run.rules)) : [],
+    ...(run.hasBegun ? { messages: withGoOn(newestWithin(messages, run.rules)), earlier } : { messages: [] }),
   };
   return {
     type: 'ready',

@@ -62,6 +62,7 @@ function pinChanges({ host, policy, callers }: Run): void {
   if (policy.onFailure === 'keep') host.has('keep');
   if (policy.authorizes || callers.length > 0) host.has('authorize');
   if (policy.hasOnEnd) host.has('on-end');
+  if (policy.models.some(({ local }) => local)) host.has('local-model');
 }
 
 async function delay(run: Run, delayMs: number): Promise<WaitOutcome> {

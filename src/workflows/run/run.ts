@@ -41,6 +41,8 @@ export class Run implements Setting {
   undoOnCancel?: boolean;
   /** The id of the sub-agent that is at work. */
   subAgent?: string;
+  /** Those in a row so far, with what they have added to history. */
+  localSteps?: { steps: number; bytes: number; transcriptBytes: number };
   /** A retry that has not reached its loop yet. If it fails, the run stays as it was. */
   isReopening = false;
   ended?: { ending: RunEnding; at: number };
@@ -69,6 +71,7 @@ export class Run implements Setting {
     this.progress = new Progress(state);
     this.fallbacks = new Fallbacks(this, state.outages);
     this.transcript = new Transcript([...(checkpoint?.messages ?? [])], state.thread?.keep, [...(state.notices ?? [])]);
+    if (checkpoint?.earlier) this.transcript.startAfter(checkpoint.earlier);
     this.window = new ContextWindow(this, this.transcript, state.window);
   }
 
@@ -92,7 +95,7 @@ export class Run implements Setting {
       window: this.window.save(),
       thread: this.hasTurn ? { keep: transcript.fromThread } : undefined,
     };
-    return { version: STATE_VERSIONS.checkpoint, state, messages: transcript.messages };
+    return { version: STATE_VERSIONS.checkpoint, state, messages: transcript.messages, earlier: transcript.earlier };
   }
 
   /** Whether its task is in its conversation. Compaction keeps that message, and a thread stores it unmarked. */

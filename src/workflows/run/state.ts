@@ -1,4 +1,12 @@
-import { type Inheritance, type Message, NO_USAGE, type Retry, type RunPolicy, type Usage } from '../../protocol';
+import {
+  type Earlier,
+  type Inheritance,
+  type Message,
+  NO_USAGE,
+  type Retry,
+  type RunPolicy,
+  type Usage,
+} from '../../protocol';
 import type { SavedCalls } from '../calls/open-calls';
 import type { SavedLedger } from '../effects/ledger';
 import type { Host } from '../host/host';
@@ -37,6 +45,7 @@ export interface Checkpoint {
   version: number;
   state: RunState;
   messages: Message[];
+  earlier?: Earlier;
 }
 
 export const blankState = (host: Host): RunState => ({

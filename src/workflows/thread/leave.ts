@@ -1,5 +1,6 @@
-/** What a run leaves to its thread. It is the argument of a signal, so its wording decides nothing in a replay. */
+/** What a run leaves to its thread. That is the argument of a signal, so its wording decides nothing in a replay. */
 import { filesField, type Message, type ThreadLeave, type ThreadMessage, usageBeyond } from '../../protocol';
+import { jsonBytes } from '../../text';
 import { newestWithin } from '../policy/compaction';
 import type { Conclusion } from '../run/conclusion';
 import type { Run } from '../run/run';
@@ -12,20 +13,30 @@ const REFUSED = '[Removed, because the provider refused the request that had it.
 export function leaveOf(run: Run, ended: Ended): ThreadLeave {
   const leave = { version: STATE_VERSIONS.leave, runId: run.host.runId, unreported: run.ledger.unreported };
   if (!run.hasTurn) return { ...leave, said: saidBeforeTurn(run, ended) };
-  const { messages: own, fromThread } = run.transcript;
+  const { messages: own, fromThread, earlier } = run.transcript;
   const all = conversationLeft(run, ended);
   const changed = all.findIndex((message, index) => message !== own[index]);
   const keep = changed < 0 ? fromThread : Math.min(changed, fromThread);
   const usage = usageBeyond(run.budget.usage, run.leftOnThread?.usage);
-  return { ...leave, memory: { usage, doubts: run.ledger.forThread(), keep, messages: all.slice(keep) } };
+  const added = { keep: (earlier?.length ?? 0) + keep, messages: all.slice(keep) };
+  return { ...leave, rules: run.policy.rules ?? 1, memory: { usage, doubts: run.ledger.forThread(), ...added } };
 }
 
+/** Whether it may have to cut or remove some of the messages that it has not taken in. */
+export function changesEarlier({ transcript, mailbox, rules }: Run, ended: Ended): boolean {
+  const { earlier, bytes, messages } = transcript;
+  if (!earlier) return false;
+  if (wasRefused(ended) && !messages.some(({ role }) => role === 'assistant')) return true;
+  return bytes + jsonBytes(mailbox.messages) > rules.maxBytes.thread;
+}
+
+const wasRefused = ({ code }: Ended): boolean => code === 'content_filtered' || code === 'model_refused';
+
 /** A message that is left as it is stays the same object. */
-export function conversationLeft(run: Run, { code }: Ended): Message[] {
+export function conversationLeft(run: Run, ended: Ended): Message[] {
   const { messages } = run.transcript;
-  const unheard: Message[] = run.mailbox.messages;
-  const wasRefused = code === 'content_filtered' || code === 'model_refused';
-  return newestWithin([...(wasRefused ? withoutRefused(messages) : messages), ...unheard], run.rules).map((message) =>
+  const all: Message[] = [...(wasRefused(ended) ? withoutRefused(messages) : messages), ...run.mailbox.messages];
+  return newestWithin(all, run.rules).map((message) =>
     message.role === 'user' && message.task ? { ...message, task: undefined } : message,
   );
 }

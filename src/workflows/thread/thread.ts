@@ -1,3 +1,4 @@
+import { RawValue } from '@temporalio/common';
 import * as temporal from '@temporalio/workflow';
 import {
   addUsage,
@@ -10,13 +11,17 @@ import {
   SIGNALS,
   type ThreadLeave,
   type ThreadMemory,
+  type ThreadTurn,
+  type TranscriptPage,
 } from '../../protocol';
 import { isId, jsonBytes } from '../../text';
 import { isSameCall } from '../effects/side-effect';
 import { onSignal } from '../host/signals';
+import { pageOf } from '../model/transcript';
 import { newestWithin } from '../policy/compaction';
 import { rulesOf } from '../rules';
 import { type Change, checkVersion, STATE_VERSIONS } from '../versions';
+import { Measure } from './measure';
 import { leaveOfTerminated } from './terminated';
 
 interface ThreadState {
@@ -27,6 +32,8 @@ interface ThreadState {
   /** That run, once it has been told. */
   turnGivenTo?: string;
   held?: Message[];
+  /** Those of the last run that left messages. */
+  rules?: number;
 }
 
 const has = (change: Change) => temporal.patched(change);
@@ -36,6 +43,8 @@ const FIRST_CHECK_MS = 2_000;
 const FIRST_CHECK_ALONE_MS = 60_000;
 /** Each check is a signal, and a run can take 10,000. At this rate they last for the longest approval. */
 const MAX_CHECK_MS = 3_600_000;
+/** Continuing as new stores the conversation again. So a large one stays until Temporal would warn of its history. */
+const LONG = { conversationBytes: 100_000, events: 10_000, historyBytes: 10_000_000 };
 
 /** Holds one conversation and gives its runs their turns. It never closes, so retention never removes it. */
 export async function agentThread(carried?: ThreadState): Promise<void> {
@@ -47,9 +56,13 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   let changed = true;
   let renew = false;
   let checkMs = FIRST_CHECK_MS;
+  const measure = new Measure();
 
   temporal.setHandler(temporal.defineQuery(QUERIES.thread), () => state.memory);
   temporal.setHandler(temporal.defineQuery(QUERIES.conversation), () => conversation());
+  temporal.setHandler(temporal.defineQuery<unknown, [TranscriptPage]>(QUERIES.transcript), ({ from, to }) =>
+    pageOf(state.memory.messages.slice(from, to)),
+  );
   onSignal(SIGNALS.append, (signal) => {
     const messages = parseAppended(signal);
     if (!messages || !has('mail')) return;
@@ -77,7 +90,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   });
 
   function conversation(): Message[] {
-    return held.length > 0 ? newestWithin([...state.memory.messages, ...held], rulesOf({})) : state.memory.messages;
+    return held.length > 0 ? newestWithin([...state.memory.messages, ...held], rulesOf(state)) : state.memory.messages;
   }
 
   function addHeld(): void {
@@ -89,6 +102,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     checkVersion('leave', leave);
     const hasTurn = state.queue[0] === leave.runId;
     if (leave.memory) state.memory = merged(state.memory, leave.memory, hasTurn);
+    if (leave.rules && hasTurn) keepWithin(leave.rules);
     state.queue = state.queue.filter((each) => each !== leave.runId);
     held = [...held, ...(leave.said ?? [])];
     if (hasTurn || state.queue.length === 0) addHeld();
@@ -96,10 +110,29 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     changed = true;
   }
 
+  /** A run keeps to the limit itself, unless it could not read the earlier messages. */
+  function keepWithin(rules: number): void {
+    state.rules = rules;
+    const { messages } = state.memory;
+    if (measure.of(messages).bytes > rulesOf(state).maxBytes.thread)
+      state.memory = { ...state.memory, messages: newestWithin(messages, rulesOf(state)) };
+  }
+
+  function isHistoryLong(): boolean {
+    const { continueAsNewSuggested, historyLength, historySize } = temporal.workflowInfo();
+    if (!continueAsNewSuggested) return false;
+    if (historyLength >= LONG.events || historySize >= LONG.historyBytes) return true;
+    return measure.of(state.memory.messages).bytes < LONG.conversationBytes || !has('long-thread');
+  }
+
   /** The signal fails if the run has ended. If it is still in the queue, it was terminated before it could leave. */
   async function giveTurn(runId: string): Promise<void> {
+    const { messages, ...rest } = state.memory;
+    // A check need not carry the unknown outcomes again. A run that is told nothing reads the thread itself.
+    const isCheck = state.turnGivenTo === runId && rest.doubts.length > 0;
+    const turn: ThreadTurn | null = isCheck ? null : { conversation: measure.of(messages), ...rest };
     try {
-      await temporal.getExternalWorkflowHandle(runId).signal(SIGNALS.turn);
+      await temporal.getExternalWorkflowHandle(runId).signal(SIGNALS.turn, new RawValue(turn));
       state.turnGivenTo = runId;
     } catch {
       const mustAsk = state.queue[0] === runId && has('ask-terminated');
@@ -117,9 +150,9 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     changed = false;
     const [first] = state.queue;
     if (first !== undefined) await giveTurn(first);
-    const isDue = renew || temporal.workflowInfo().continueAsNewSuggested;
+    const isDue = renew || isHistoryLong();
     // The conversation and what is held may not fit into one payload together.
-    if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf({}).maxBytes.thread))
+    if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf(state).maxBytes.thread))
       await temporal.continueAsNew<typeof agentThread>({ ...state, held });
   }
 }
