@@ -29,6 +29,20 @@ async function reset({ temporal }, workflowId, choose = lastActivity) {
   });
 }
 
+/** The size of the histories of every workflow whose id starts with one of these, once Temporal lists `count` of them. */
+async function historyBytes({ temporal }, prefixes, count) {
+  const query = prefixes.map((prefix) => `WorkflowId STARTS_WITH "${prefix}"`).join(' OR ');
+  const executions = await until(async () => {
+    const all = [];
+    for await (const each of temporal.workflow.list({ query })) all.push(each);
+    return all.length >= count && all;
+  });
+  let bytes = 0;
+  for (const { workflowId, runId } of executions)
+    bytes += (await temporal.workflow.getHandle(workflowId, runId).describe()).historySize;
+  return bytes;
+}
+
 function useHarness(workerOptions = {}) {
   const agents = new Map();
   let worker, running;
@@ -60,7 +74,7 @@ function useHarness(workerOptions = {}) {
   beforeAll(async () => {
     const { address, taskQueue } = h;
     h.models = await startModelServer();
-    h.client = await AgentClient.connect({ address, taskQueue });
+    h.client = await AgentClient.connect({ address, taskQueue, blobStore: workerOptions.blobStore });
     const own = { agents: [], resolveAgent: (name) => agents.get(name), logLevel: 'ERROR', drainTime: 100 };
     worker = await createWorker({ address, taskQueue, ...own, ...workerOptions });
     running = worker.run();
@@ -74,4 +88,4 @@ function useHarness(workerOptions = {}) {
   return h;
 }
 
-module.exports = { useHarness, eventsOf, pending, reset, spyTool, until };
+module.exports = { useHarness, eventsOf, historyBytes, pending, reset, spyTool, until };

@@ -112,6 +112,25 @@ describe('with a sub-agent', () => {
     expect(keys).toEqual([keys[0], keys[0]]);
   });
 
+  test("a key that a run has done answers its sub-agents' calls at any depth, and the other way round", async () => {
+    const pay = payTool({ key: ({ id }) => id, needsApproval: true });
+    const inner = defineAgent({ name: 'inner', instructions: '', model: scriptedModel([]), tools: [pay] });
+    const tools = [pay, helper(pay, agentTool(inner, { description: '' }))];
+    const ofInner = [[call({ id: 1 }), call({ id: 2, more: true }), call({ id: 3 })], 'inner'];
+    const ofHelper = [call({ id: 2 }), call({ task: 'b' }, 'inner'), ...ofInner, 'helper'];
+    const script = [call({ id: 1 }), help('a'), ...ofHelper, call({ id: 3 }), 'done'];
+    const ending = await play({ tools }, script, { decisions: Array(3).fill({ type: 'approve' }) });
+
+    expect(pay.calls).toEqual([{ id: 1 }, { id: 2 }, { id: 3 }]);
+    expect(ending.approvals).toHaveLength(3);
+    expect(ending.requests[5].messages.slice(-3)).toMatchObject([
+      { content: expect.stringMatching(/already done.*receipt 1/s) },
+      { content: expect.stringContaining('key_conflict') },
+      { content: 'receipt 3' },
+    ]);
+    expect(ending.results.at(-1)).toMatch(/already done.*receipt 3/s);
+  });
+
   test('an undo that failed is not attempted again by the caller', async () => {
     const undo = jest.fn(() => Promise.reject(new Error('Too late.')));
     const ending = await play({ tools: [helper(payTool({ undo }))] }, [help('a'), call({})]);
@@ -256,8 +275,9 @@ describe('a sub-agent', () => {
       key: () => 'k',
       undo() {},
     });
-    const { results } = await play(withClerk(pay), [hire, call({}), ...unusable, hire, call({}), 'paid', 'done']);
+    const fails = (task) => [call({ task }, 'clerk'), call({}), ...unusable];
+    const { results } = await play(withClerk(pay), [...fails('a'), ...fails('b'), hire, call({}), 'paid', 'done']);
     expect(results[0]).toContain('undone:\n- pay {}');
-    expect(new Set(keys).size).toBe(2);
+    expect(new Set(keys).size).toBe(3);
   });
 });
