@@ -24,7 +24,10 @@ test('rules from a newer release are left for a newer worker', () => {
 });
 
 // Stored runs replay with these. To change a size or a word, add a version of the rules.
-test.each([[1, 'b2fb48eac436ad9d'], [2, 'c64fc5e6257644f4']])('the rules of version %d never change', (rules, digest) => {
+test.each([
+  [1, 'b2fb48eac436ad9d'],
+  [2, 'c64fc5e6257644f4'],
+])('the rules of version %d never change', (rules, digest) => {
   const text = JSON.stringify(rulesOf({ rules }));
   expect(createHash('sha256').update(text).digest('hex').slice(0, 16)).toBe(digest);
 });

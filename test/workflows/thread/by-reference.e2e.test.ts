@@ -32,7 +32,10 @@ test('a request reads right after appended messages and a terminated run', async
   const pay = spyTool('pay', 'write', undefined, { needsApproval: true });
   const model = h.model(({ messages }) => (messages.at(-1).content === 'Pay.' ? ask('pay') : text('Fine.')));
   const agent = h.agent({ model, tools: [pay] });
-  await h.client.thread(thread).append([{ role: 'user', content: 'Imported.' }, { role: 'assistant', content: 'Yes.' }]);
+  await h.client.thread(thread).append([
+    { role: 'user', content: 'Imported.' },
+    { role: 'assistant', content: 'Yes.' },
+  ]);
   const terminated = await h.start(agent, 'Pay.', { thread });
   await pending(terminated);
   await h.client.thread(thread).append([{ role: 'assistant', content: 'The desk.' }]);
@@ -65,11 +68,13 @@ test("a run that has to compact takes in its thread's messages, and later runs g
     const { usage } = await run.result();
     compacted.push(...(await eventsOf(run, 'compacted')));
     const { messages } = await run.request(usage.modelCalls);
-    expect(messages.map(({ content }) => content)).toEqual(contents(model.seen.requests.at(-1)).map((each) => each ?? ''));
+    const sent = contents(model.seen.requests.at(-1)).filter((content) => content !== '(paused)');
+    expect(messages.map(({ content }) => content)).toEqual(sent.map((content) => content ?? ''));
   }
   expect(compacted).not.toEqual([]);
   expect(model.seen.faults).toEqual([]);
-  expect(JSON.stringify(model.seen.requests.at(-1).messages)).toMatch(/Turn 1\..*Shortened.*Turn 5\./);
+  const left = (await h.client.thread(thread).messages()).map(({ content }) => content);
+  expect(left).toEqual(['Turn 5.', expect.stringContaining('A summary.'), '', long('Page.', 3_000), 'Read.']);
 });
 
 test('an earlier message that the provider refuses is removed too', async () => {
@@ -103,13 +108,20 @@ test('a new worker reads the earlier messages, and ends the run if the thread ha
     (await createWorker({ agents, address: h.address, taskQueue, logLevel: 'ERROR', drainTime: 100 })).runUntil(work);
   const { workflow } = h.client.temporal;
   await h.run(agents, 'First.', { thread });
-  await workflow.start('agentRun', { workflowId: taskQueue, taskQueue, args: [{ agent: agents.name, input: 'Pay.', thread }] });
+  await workflow.start('agentRun', {
+    workflowId: taskQueue,
+    taskQueue,
+    args: [{ agent: agents.name, input: 'Pay.', thread }],
+  });
   const run = h.client.get(taskQueue);
   const [approval] = await onNewWorker(() => pending(run));
   expect(contents(model.seen.requests[1])).toEqual(['First.', 'One.', 'Pay.']);
 
   await workflow.getHandle(`holdfast-thread/${thread}`).terminate();
-  await h.client.thread(thread).append([{ role: 'user', content: 'Other.' }, { role: 'assistant', content: 'Words.' }]);
+  await h.client.thread(thread).append([
+    { role: 'user', content: 'Other.' },
+    { role: 'assistant', content: 'Words.' },
+  ]);
   const ending = onNewWorker(() => run.decide(approval.id, { type: 'reject' }).then(() => run.result()));
   await expect(ending).rejects.toMatchObject({ code: 'thread_moved_on' });
   expect(model.seen.requests).toHaveLength(2);
