@@ -13,7 +13,7 @@ function bundle(entry) {
     bundle: true,
     minify: true,
     write: false,
-    target: ['chrome120', 'firefox121', 'safari17.5'],
+    target: ['chrome123', 'firefox121', 'safari17.5'],
   });
   return outputFiles[0].text;
 }

@@ -10,7 +10,12 @@ import type { Settings } from './options';
 import { type Action, ACTIONS, type Subject, type User } from './types';
 
 const { labels, context } = runInput.shape;
-const user = z.object({ id: z.string().regex(/\S/).max(200), labels, context });
+const user = z.object({
+  id: z.string().regex(/\S/).max(200),
+  labels,
+  context,
+  budgets: z.array(z.string()).optional(),
+});
 
 export const subjectOf = ({ id, agent, labels }: Pick<RunSummary, 'id' | 'agent' | 'labels'>): Subject => ({
   agent,

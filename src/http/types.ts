@@ -1,6 +1,7 @@
 /** What the API answers with, and whom it answers. The console shares these types. */
 import type {
   Approval,
+  BudgetAllowance,
   Decision,
   FileRef,
   Labels,
@@ -19,6 +20,8 @@ export interface User {
   labels?: Labels;
   /** The `context` of the user's runs. */
   context?: RunContext;
+  /** The budgets that the user sees in the console, each by what its `by` gives. */
+  budgets?: string[];
 }
 
 export const ACTIONS = [
@@ -121,6 +124,26 @@ export interface OutcomeDetails {
   outcome: ListedOutcome;
   /** Present once it is settled. */
   settlement?: Settlement;
+}
+
+/** One row for each hour or day. `partial`: there were too many runs, so only the newest are counted. */
+interface OverTime<Field extends string> {
+  times: ({ from: string } & Record<Field, number>)[];
+  partial: boolean;
+}
+
+export interface Overview extends OverTime<'completed' | 'stopped' | 'failed' | 'cancelled' | 'open' | 'costUsd'> {
+  /** A model had no known price, so the cost leaves its calls out. */
+  unpriced: boolean;
+}
+
+export interface ToolFailures extends OverTime<'failed' | 'unknown'> {
+  /** The commonest first. */
+  tools: { tool: string; calls: number }[];
+}
+
+export interface Budgets {
+  items: (BudgetAllowance & { by: string })[];
 }
 
 export interface ErrorBody {

@@ -7,6 +7,7 @@ import { approvalRoutes } from './approvals';
 import { chatRoutes } from './chat';
 import { inboxRoutes } from './inbox';
 import { outcomeRoutes } from './outcomes';
+import { overviewRoutes } from './overview';
 import { runActionRoutes } from './run-actions';
 import { runRoutes } from './runs';
 import { threadRoutes } from './threads';
@@ -40,6 +41,7 @@ export const routes: Route[] = [
   ...inboxRoutes,
   ...approvalRoutes,
   ...outcomeRoutes,
+  ...overviewRoutes,
   ...threadRoutes,
   openApi,
 ];

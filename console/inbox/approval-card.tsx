@@ -1,0 +1,166 @@
+import { useState } from 'preact/hooks';
+import type { Approval, Decision } from '../../src/client';
+import type { ApprovalDetails, Closing } from '../../src/http/types';
+import { allowedDecisions, personOf } from '../../src/protocol/decisions';
+import { get } from '../api';
+import { EditForm } from '../edit/edit-form';
+import { revealed, words } from '../format';
+import { link } from '../route';
+import { Form, TextField, textOf } from '../ui/form';
+import { Await, ErrorNotice, Notice } from '../ui/states';
+import { Fact, Preview, Value } from '../ui/values';
+import { useData } from '../use-data';
+import { refusalOf, usePost } from '../use-post';
+import { decisionReport, type Report } from '../wording';
+import { Card, GONE, type ItemProps, NotAllowed, Origin, queued, tooLate } from './card';
+import { FindingForm } from './finding-form';
+
+const BUTTONS: Record<Decision['type'], string> = {
+  approve: 'Approve',
+  edit: 'Edit',
+  reject: 'Reject',
+  happened: 'The earlier one happened',
+  not_happened: 'It did not happen',
+};
+
+const CONSEQUENCES = {
+  happened: 'You confirm that the earlier attempt went through. This one will not run.',
+  not_happened: 'You confirm that the earlier attempt did not go through, and no longer can. This one can then run.',
+};
+
+const APPROVED_IN_PART: Report = { tone: 'good', text: 'You have approved. It still needs someone else.' };
+
+export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>) {
+  const path = ['runs', item.runId, 'approvals', item.id];
+  const poster = usePost();
+  const [form, setForm] = useState<Exclude<Decision['type'], 'approve'>>();
+  const [sent, setSent] = useState<{ decision: Decision; status: 'applied' | 'queued' }>();
+  const refusal = refusalOf(poster);
+
+  // A listing cuts large arguments, and has neither the tool's schema nor what closed an approval.
+  const needsDetails = item.approval.truncated || form === 'edit' || gone;
+  const details = useData(Boolean(needsDetails) && String(gone), () => get<ApprovalDetails>(path));
+  const { args, preview, truncated } = details.data?.approval ?? item.approval;
+  const { agent, tool, said, why, explanation, approvers, approvedBy = [], expiresAt } = item.approval;
+
+  const applied = sent?.status === 'applied' ? sent.decision : undefined;
+  const others = approvedBy.filter((name) => personOf(name) !== personOf(me.id));
+  const hasApproved = applied?.type === 'approve' || others.length < approvedBy.length;
+  const needsMore = applied?.type === 'approve' && others.length + 1 < (approvers ?? 1);
+  const closed = details.data?.closed ?? refusal?.closed ?? (needsMore ? undefined : applied);
+  const ending = closed ? closingReport(closed, item.approval) : gone ? GONE : undefined;
+
+  async function decide(decision: Decision) {
+    const answer = await poster.send<{ status: 'applied' | 'queued' }>(path, decision);
+    onChange();
+    if (!answer) return;
+    setSent({ decision: { ...decision, by: me.id }, status: answer.status });
+    setForm(undefined);
+  }
+  function open(next: typeof form) {
+    poster.forgetError();
+    setForm(next);
+  }
+
+  function answer() {
+    const common = { poster, onClose: () => open(undefined) };
+    if (!me.actions.includes('decide')) return <NotAllowed />;
+    switch (form) {
+      case 'edit':
+        return (
+          <Await loaded={details}>
+            {({ tool }) => (
+              <EditForm
+                {...common}
+                args={args}
+                schema={tool?.schema}
+                onSubmit={(args) => decide({ type: 'edit', args })}
+              />
+            )}
+          </Await>
+        );
+      case 'reject':
+        return (
+          <Form
+            {...common}
+            submit="Reject"
+            danger
+            onSubmit={(form) => decide({ type: 'reject', reason: textOf(form, 'reason') })}
+          >
+            <TextField
+              name="reason"
+              label="Why do you reject it?"
+              hint="The agent is told this, and may pass it on."
+              required
+              maxLength={2_000}
+            />
+          </Form>
+        );
+      case 'happened':
+      case 'not_happened':
+        return <FindingForm {...common} type={form} consequence={CONSEQUENCES[form]} onSubmit={decide} />;
+      case undefined:
+        return (
+          <>
+            <ErrorNotice error={poster.error} />
+            <div class="buttons actions">{allowedDecisions(item.approval).map(button)}</div>
+          </>
+        );
+    }
+  }
+
+  function button(type: Decision['type']) {
+    if (type !== 'approve') return <button onClick={() => open(type)}>{BUTTONS[type]}</button>;
+    const mayRepeat = why === 'unknown_outcome' || why === 'reset';
+    // Nobody approves arguments that they have not seen.
+    return (
+      <button
+        class={mayRepeat ? undefined : 'primary'}
+        disabled={truncated || hasApproved}
+        aria-disabled={poster.busy}
+        onClick={() => void decide({ type })}
+      >
+        {mayRepeat ? 'Run it anyway' : BUTTONS.approve}
+      </button>
+    );
+  }
+
+  return (
+    <Card
+      item={item}
+      kind={{ tone: 'info', text: 'Approval' }}
+      title={`${words(agent)} wants to run “${words(tool)}”`}
+      href={link('approvals', item.runId, item.id)}
+      until={expiresAt}
+      finished={refusal?.code === 'not_pending' ? tooLate(ending ?? { tone: 'plain', text: refusal.message }) : ending}
+      progress={sent?.status === 'queued' ? queued('decision') : hasApproved ? APPROVED_IN_PART : undefined}
+      answer={answer()}
+    >
+      {why !== 'policy' && <Notice tone="warn">{revealed(explanation)}</Notice>}
+      {preview && <Preview text={preview} />}
+      {truncated ? (
+        <Await loaded={details}>{() => null}</Await>
+      ) : (
+        <Value value={closed?.type === 'edit' ? closed.args : args} />
+      )}
+      <dl class="facts">
+        <Origin item={item} />
+        {said && <Fact name="Its reason">“{revealed(said)}”</Fact>}
+        {approvers && (
+          <Fact name="Approved by">
+            {approvedBy.join(', ') || 'Nobody yet'}{' '}
+            <span class="muted">
+              ({approvedBy.length} of {approvers} people)
+            </span>
+          </Fact>
+        )}
+      </dl>
+    </Card>
+  );
+}
+
+function closingReport(closed: Closing, { approvers }: Approval): Report {
+  const report = decisionReport(closed);
+  const isAskedAgain = closed.type === 'edit' && approvers;
+  return isAskedAgain ? { ...report, text: `${report.text} The others are asked again, on a new card.` } : report;
+}

@@ -1,0 +1,33 @@
+import type { Settlement } from '../../src/client';
+import { Form, TextField, textOf } from '../ui/form';
+import type { Poster } from '../use-post';
+
+interface FindingProps {
+  type: Settlement['type'];
+  /** What follows from it. */
+  consequence: string;
+  poster: Poster;
+  onSubmit: (finding: Settlement) => unknown;
+  onClose: () => void;
+}
+
+/** Confirms what a person has found out about an unknown outcome, since that cannot be taken back. */
+export function FindingForm({ type, consequence, poster, onSubmit, onClose }: FindingProps) {
+  const findingIn = (form: HTMLFormElement): Settlement =>
+    type === 'happened' ? { type, result: textOf(form, 'text') } : { type, reason: textOf(form, 'text') || undefined };
+  return (
+    <Form poster={poster} submit="Confirm" onSubmit={(form) => onSubmit(findingIn(form))} onClose={onClose}>
+      <p>{consequence}</p>
+      {type === 'happened' ? (
+        <TextField
+          name="text"
+          label="What was the result?"
+          hint="Such as a receipt number. The agent is told this."
+          required
+        />
+      ) : (
+        <TextField name="text" label="How did you check? (optional)" maxLength={2_000} />
+      )}
+    </Form>
+  );
+}

@@ -1,0 +1,127 @@
+import { useState } from 'preact/hooks';
+import type { ListedRun, Me, Page as Listing } from '../../src/http/types';
+import { get } from '../api';
+import { cost, words } from '../format';
+import { link, showWith } from '../route';
+import { textOf } from '../ui/form';
+import { Page } from '../ui/page';
+import { Await, Empty } from '../ui/states';
+import { Ago } from '../ui/time';
+import { Labels } from '../ui/values';
+import { LIVE_MS, useData } from '../use-data';
+import { STATES } from '../wording';
+import { AgentField, NewRun } from './new-run';
+import { State } from './state';
+
+type Filter = Record<'state' | 'agent' | 'label', string>;
+
+export function RunsPage({ me, query }: { me: Me; query: URLSearchParams }) {
+  const [isStarting, setStarting] = useState(false);
+  const given = (name: string) => query.get(name) ?? '';
+  const filter = { state: given('state'), agent: given('agent'), label: given('label') };
+  const start = me.actions.includes('start') && (
+    <button class="primary" onClick={() => setStarting(true)}>
+      New run
+    </button>
+  );
+  return (
+    <Page title="Runs" lead="What the agents are doing and have done, newest first" actions={start}>
+      <Filters me={me} filter={filter} />
+      <List key={query.toString()} filter={filter} after={given('after')} />
+      {isStarting && <NewRun me={me} onClose={() => setStarting(false)} />}
+    </Page>
+  );
+}
+
+function Filters({ me, filter }: { me: Me; filter: Filter }) {
+  const show = (form: HTMLFormElement) =>
+    showWith('runs', { state: textOf(form, 'state'), agent: textOf(form, 'agent'), label: textOf(form, 'label') });
+  return (
+    <form
+      class="filters"
+      role="search"
+      onChange={({ currentTarget }) => currentTarget.requestSubmit()}
+      onSubmit={(event) => {
+        event.preventDefault();
+        show(event.currentTarget);
+      }}
+    >
+      <label class="field">
+        <span>State</span>
+        <select name="state" value={filter.state}>
+          <option value="">Any</option>
+          {Object.entries(STATES).map(([state, { text }]) => (
+            <option value={state}>{text}</option>
+          ))}
+        </select>
+      </label>
+      <AgentField agents={me.agents} value={filter.agent} />
+      <label class="field">
+        <span>Label</span>
+        <input
+          name="label"
+          value={filter.label}
+          placeholder="name=value"
+          pattern="[^=]+=.+"
+          title="A name, an equals sign and a value"
+        />
+      </label>
+      <button>Filter</button>
+    </form>
+  );
+}
+
+function List({ filter, after }: { filter: Filter; after: string }) {
+  const label = filter.label.replace(/\s*=\s*/, '=');
+  const runs = useData('runs', () => get<Listing<ListedRun>>(['runs'], { ...filter, label, after }), 2 * LIVE_MS);
+  const isFiltered = Object.values(filter).some(Boolean) || after;
+  const nothing = isFiltered ? (
+    <Empty icon="list" title="No run matches">
+      <a href={link('runs')}>Show all runs</a>
+    </Empty>
+  ) : (
+    <Empty icon="list" title="No runs yet">
+      <p>Each task that an agent takes on is listed here.</p>
+    </Empty>
+  );
+  return (
+    <Await loaded={runs}>
+      {({ items, next }) => (
+        <>
+          {items.length === 0 ? (
+            nothing
+          ) : (
+            <ul class="card runs">
+              {items.map((run) => (
+                <Row key={run.id} run={run} />
+              ))}
+            </ul>
+          )}
+          <div class="buttons centred">
+            {after && <button onClick={() => showWith('runs', filter)}>Newest runs</button>}
+            {next && <button onClick={() => showWith('runs', { ...filter, after: next })}>Older runs</button>}
+          </div>
+        </>
+      )}
+    </Await>
+  );
+}
+
+const Row = ({ run }: { run: ListedRun }) => (
+  <li>
+    <a href={link('runs', run.id)}>
+      <State state={run.state} />
+      <div class="what">
+        <div class="task">{run.task || run.id}</div>
+        <div class="about small muted">
+          {words(run.agent)}
+          <Labels labels={run.labels} />
+        </div>
+      </div>
+      <div class="when small muted">
+        <Ago at={run.startedAt} />
+        {run.usage && !run.usage.unpriced && <span>{cost(run.usage)}</span>}
+      </div>
+    </a>
+  </li>
+);

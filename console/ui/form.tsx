@@ -1,0 +1,79 @@
+import type { ComponentChildren } from 'preact';
+import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import type { Poster } from '../use-post';
+import { ErrorNotice } from './states';
+
+interface FormProps {
+  poster: Pick<Poster, 'busy' | 'error'>;
+  /** The words on the button. */
+  submit: string;
+  danger?: boolean;
+  /** The form checks its own fields. */
+  noValidate?: boolean;
+  onSubmit: (form: HTMLFormElement) => unknown;
+  /** A form that can be closed was just opened, so it takes the focus. */
+  onClose?: () => void;
+  children?: ComponentChildren;
+}
+
+export function Form({ poster, submit, danger, noValidate, onSubmit, onClose, children }: FormProps) {
+  const ref = useRef<HTMLFormElement>(null);
+  useLayoutEffect(() => {
+    if (onClose) ref.current!.querySelector<HTMLElement>('input, select, textarea, [type=button]')?.focus();
+  }, []);
+  return (
+    <form
+      ref={ref}
+      class="stack"
+      noValidate={noValidate}
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit(event.currentTarget);
+      }}
+      onKeyDown={(event) => {
+        if (event.key === 'Escape') onClose?.();
+        if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
+      }}
+    >
+      {children}
+      <ErrorNotice error={poster.error} />
+      <div class="buttons">
+        <button class={danger ? 'danger' : 'primary'} aria-disabled={poster.busy}>
+          {submit}
+        </button>
+        {onClose && (
+          <button type="button" onClick={onClose}>
+            Go back
+          </button>
+        )}
+      </div>
+    </form>
+  );
+}
+
+interface TextFieldProps {
+  name: string;
+  label: string;
+  hint?: string;
+  required?: boolean;
+  maxLength?: number;
+}
+
+export function TextField({ label, hint, ...rest }: TextFieldProps) {
+  const id = useId();
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      <textarea id={id} rows={2} aria-describedby={hint && `${id}-hint`} {...rest} />
+      {hint && (
+        <p id={`${id}-hint`} class="hint">
+          {hint}
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** What was typed into the field of that name. */
+export const textOf = (form: HTMLFormElement, name: string): string =>
+  (form.elements.namedItem(name) as HTMLInputElement).value.trim();
