@@ -37,6 +37,7 @@ const SCENARIOS = {
   counter: shared.busyCounter,
   fairness: require('./scenarios/fairness'),
   waiting: require('./scenarios/waiting'),
+  inbox: require('./scenarios/inbox'),
   long: long.oneWorker,
   turns: long.twoWorkers,
   cold: long.coldCaches,
