@@ -1,6 +1,7 @@
-// What a chat lets pass without asking, and how it cuts a command's output.
+// What a chat lets pass without asking, and how it lays out output.
 import { Allowed, ruleFor } from '../../src/cli/chat/allowed';
 import { CommandOutput } from '../../src/cli/chat/command-output';
+import { Prose } from '../../src/cli/chat/prose';
 import { plainWords, suggestedPrefix } from '../../src/cli/chat/shell-words';
 import { card } from '../../src/cli/render/approval-card';
 
@@ -108,4 +109,22 @@ test('of a long output the first and last lines are shown, and of a progress bar
   expect(rows).toHaveLength(52);
   expect(rows.slice(39, 42)).toEqual(['│ 40', '┆ 950 more lines', '│ 991']);
   expect(rows.slice(-2)).toEqual(['│ 1000', '│ 100%']);
+});
+
+test("what the tool adds to a command's output is shown, and the output is not shown again", () => {
+  const output = new CommandOutput();
+  output.add('[1, 2]\n');
+  expect(output.noticesIn('Exit code 1.\n[1, 2]\n[No network.]')).toMatchObject([{ text: '  No network.' }]);
+});
+
+test.each([1, 3, 1_000])('words that come %i characters at a time break at spaces, and code stays whole', (size) => {
+  const code = '```sh\nrm -r one two three four five six\n```\n    indented code is not broken either\n';
+  const reply = `The loop starts at one, so it skips a value.\n${code}Run \`npm test -- one two three\` now`;
+  let written = '';
+  const spy = jest.spyOn(process.stderr, 'write').mockImplementation((text) => Boolean((written += text)));
+  const prose = new Prose((row) => row.length < 20);
+  for (let at = 0; at < reply.length; at += size) prose.write(reply.slice(at, at + size));
+  prose.end();
+  spy.mockRestore();
+  expect(written).toBe(`The loop starts at\none, so it skips a\nvalue.\n${code}Run \`npm test -- one two three\`\nnow`);
 });

@@ -1,5 +1,6 @@
 // `holdfast chat` in a pseudo-terminal.
 import fs from 'node:fs';
+import { AgentClient } from '../../src/client';
 import { useCli } from '../support/cli';
 import { until } from '../support/harness';
 import { ask, asks, startModelServer, text, toolResults } from '../support/model-server';
@@ -7,9 +8,12 @@ import { useTerminal } from '../support/terminal';
 
 const folder = useCli();
 const open = useTerminal();
-let models;
-beforeAll(async () => (models = await startModelServer()));
-afterAll(() => models.close());
+let models, client;
+beforeAll(async () => {
+  models = await startModelServer();
+  client = await AgentClient.connect({ address: process.env.TEST_TEMPORAL_ADDRESS });
+});
+afterAll(() => Promise.all([models.close(), client.close()]));
 
 function place(script, files = {}, env = {}) {
   const model = models.add(script);
@@ -27,13 +31,13 @@ function place(script, files = {}, env = {}) {
 const shell = (command) => ['run_shell', { command }];
 const said = ({ messages }) => messages.filter(({ role }) => role === 'user').map(({ content }) => content);
 const times = (text, part) => text.split(part).length - 1;
-const IDLE = /Completed.*\n(.+\n)*\n›$/;
+const IDLE = /^Done · [^]*›$/m;
 const CTRL_C = '\x03';
 const CTRL_D = '\x04';
 
 test('a chat is one sandboxed conversation, takes a paste as one message, and is continued with its model', async () => {
   const script = [
-    ask(...shell('cat .env; echo x > made')),
+    ask(...shell('cat .env; echo x > made; sleep 600 &')),
     text('Tabs or spaces?'),
     text('Fine.'),
     text('Still here.'),
@@ -42,7 +46,10 @@ test('a chat is one sandboxed conversation, takes a paste as one message, and is
   const first = chat('--yes', { cols: 40, rows: 12 });
   await first.shows(/›$/);
   first.enter('Tidy up.');
-  await first.shows(/Tabs or spaces\?[^]*Completed[^]*›$/);
+  await first.shows(/Tabs or spaces\?[^]*Done · [^]*›$/);
+  await first.shows(/In the background: cat/);
+  first.type(CTRL_C);
+  await first.shows(/Killed what still ran of.*\n\n›$/);
   expect(home.has('made')).toBe(true);
   expect(toolResults(model.requests[1])[0]).not.toContain('quince');
 
@@ -80,7 +87,7 @@ test('an approval is answered once, edited, or allowed for the chat; a compound 
       asks(shell('echo one 1'), shell('echo one 2'), shell('echo one 3; touch compound')),
       asks(shell('echo x >> log'), shell('echo x >> log')),
       ask(...shell('touch theirs')),
-      text('Done.'),
+      text('All set.'),
       ask(...write('c')),
       text('As you wish.'),
     ],
@@ -130,7 +137,7 @@ test('typing steers, an early "y" approves nothing, and Ctrl-C kills a command a
   const session = chat('Go.');
   await until(() => held.length === 1);
   session.enter('Stop, do it the other way.');
-  await until(async () => (await home.run('show', (await runIn(home, model)).id)).stdout.includes('message: Stop'));
+  await until(async () => (await messagesTo(model)).length > 0);
   held[0]();
   await until(() => held.length === 2);
   expect(said(model.requests[1])).toEqual(['Go.', 'Stop, do it the other way.']);
@@ -156,7 +163,13 @@ test('typing steers, an early "y" approves nothing, and Ctrl-C kills a command a
   expect(home.has('unwanted')).toBe(false);
 });
 
-const runIn = async (home, model) => (await home.json('list', '--agent', `workspace+sandbox:${model.name}`))[0] ?? {};
+async function messagesTo(model) {
+  const messages = [];
+  for await (const { id } of client.list({ agent: `workspace+sandbox:${model.name}`, state: 'running' }))
+    for await (const event of client.get(id).events({ follow: false }))
+      if (event.type === 'message') messages.push(event);
+  return messages;
+}
 
 test('a turn that was left goes on only when asked to, and is no longer approved by --yes', async () => {
   const { model, home, chat } = place([

@@ -1,8 +1,9 @@
 /** What each line and key of the user does. */
 import type { ReadStream } from 'node:tty';
 import { type AgentClient, type AgentRun, SendError } from '../../client';
+import { backgroundCommands } from '../../tools/workspace/running';
 import { explain } from '../exit';
-import { line } from '../render/format';
+import { clipLine, line } from '../render/format';
 import { type Line, say, sayLines } from '../render/terminal';
 import { editText } from '../session/editor';
 import { Allowed } from './allowed';
@@ -13,7 +14,7 @@ import { Screen } from './screen';
 import { Turn } from './turn';
 
 const HELP = `Type at any time: while the agent works, it reads your message before its next step.
-  Ctrl-C   clears the line, kills the running command, or stops the turn
+  Ctrl-C   clears the line, kills the running command, stops the turn, or kills what runs in the background
   /edit    writes a message in your editor
   /ask     takes back all that you have allowed for this chat
   /exit    leaves, as Ctrl-D does; \`holdfast chat --continue\` comes back`;
@@ -49,7 +50,19 @@ export class Chat {
       interrupt: () => this.interrupt(),
       end: () => this.leave(),
     });
-    this.screen.status = () => this.turn?.status ?? (this.starting ? [line('Working', 'cyan')] : this.idleStatus);
+    this.screen.status = () => this.status;
+  }
+
+  private get status(): Line[] {
+    if (this.turn) return this.turn.status;
+    if (this.starting) return [line('Working', 'cyan')];
+    const left = backgroundCommands().map(({ script }) => line(`In the background: ${clipLine(script, 40)}`, 'cyan'));
+    return [
+      line(''),
+      ...this.idleStatus,
+      ...left,
+      ...(left.length > 0 ? [line('Ctrl-C kills it, and so does leaving.', 'dim')] : []),
+    ];
   }
 
   get hasLeft(): boolean {
@@ -58,8 +71,10 @@ export class Chat {
 
   /** An open turn is kept. Its command is killed, since the worker could not stop before that ends. */
   leave(): void {
+    if (this.hasLeft) return;
     this.leaving.abort();
     this.commands.kill();
+    killBackground();
     this.commands.close();
     this.screen.close();
     this.wake?.();
@@ -84,7 +99,7 @@ export class Chat {
   }
 
   /** Until the user leaves. It begins with `first`: a message, or the run of a turn that is under way. */
-  async converse(conversation: Conversation, first: { open?: Turn['run']; isCancelled?: boolean; message?: string }) {
+  async converse(conversation: Conversation, first: { open?: AgentRun; isCancelled?: boolean; message?: string }) {
     this.idleStatus = [];
     if (first.open) this.follow(conversation, first.open).isStopping = Boolean(first.isCancelled);
     const report = (error: unknown) => say(explain(error), 'red');
@@ -173,8 +188,16 @@ export class Chat {
       turn.question = undefined;
       return void turn.run.cancel().catch((error: unknown) => say(explain(error), 'red'));
     }
+    if (!turn && backgroundCommands().length > 0) return killBackground();
     if (Date.now() - this.lastCtrlC < SECOND_CTRL_C_MS) return this.leave();
     this.lastCtrlC = Date.now();
     say('Ctrl-C again leaves the chat.', 'dim');
+  }
+}
+
+function killBackground(): void {
+  for (const command of backgroundCommands()) {
+    command.kill();
+    say(`Killed what still ran of: ${clipLine(command.script, 60)}`, 'dim');
   }
 }

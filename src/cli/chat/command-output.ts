@@ -1,7 +1,7 @@
 /** Shows a command's output as it comes. The start scrolls by, and after that only the newest lines are kept. */
 import { stripVTControlCharacters } from 'node:util';
 import { clip } from '../../text';
-import { count } from '../render/format';
+import { count, line } from '../render/format';
 import type { Line } from '../render/terminal';
 
 const FIRST_LINES = 40;
@@ -19,8 +19,10 @@ export class CommandOutput {
   private last: string[] = [];
   private open = '';
   private lines = 0;
+  private end = '';
 
   add(text: string): void {
+    this.end = (this.end + text).slice(-MAX_LINE_LENGTH * LAST_LINES);
     const whole = (this.open + text).split('\n');
     const open = whole.pop()!;
     this.open = open.slice(Math.max(0, open.lastIndexOf('\r', open.length - 2))).slice(0, MAX_LINE_LENGTH * 4);
@@ -28,6 +30,14 @@ export class CommandOutput {
     this.lines += whole.length;
     this.first.push(...whole.slice(0, room));
     this.last = [...this.last, ...whole.slice(room).slice(-LAST_LINES)].slice(-LAST_LINES);
+  }
+
+  /** What the tool has added below the output in `result`, such as why the sandbox refused something. */
+  noticesIn(result: string): Line[] {
+    const rows = result.split('\n');
+    const bracketed = rows.slice(rows.findLastIndex((text) => !/^\[.*\]$/.test(text)) + 1);
+    const notices = bracketed.filter((text) => text !== '[No output.]' && !this.end.includes(text));
+    return notices.map((text) => line(`  ${text.slice(1, -1)}`, 'yellow'));
   }
 
   /** The lines that can scroll by now. Each is given once. */

@@ -4,7 +4,7 @@ import type { Approval, Json, RunEnding } from '../../protocol';
 import { isObject } from '../../text';
 import { card, diffLines } from '../render/approval-card';
 import { endingLines, eventLines } from '../render/event-lines';
-import { block, clipLine, count, elapsed, joined, line } from '../render/format';
+import { block, clipLine, cost, count, elapsed, joined, line, tokens } from '../render/format';
 import type { Line } from '../render/terminal';
 import { isEdit, pathOf, scriptOf, wholeDiffOf } from '../render/workspace-calls';
 import { isRoutine } from '../session/prompt';
@@ -49,6 +49,7 @@ export function chatLines(event: RunEvent, runId: string): Line[] {
       // The first is the step's heading.
       return usual.slice(1);
     case 'decision':
+      if (event.decision.type === 'edit') return [line('  » edited', 'dim')];
       return event.decision.type === 'expired' ? usual : [];
     case 'tool':
       return resultLines(event) ?? usual;
@@ -86,13 +87,15 @@ const briefOf = (args: Json): string =>
 
 export function turnEndLines(ending: RunEnding): Line[] {
   const [heading, ...rest] = endingLines(ending);
+  const { usage } = ending;
   const isData = ending.output !== undefined && typeof ending.output !== 'string';
   return [
     ...(isData ? block(JSON.stringify(ending.output, null, 2)) : []),
-    ending.status === 'completed' ? line(heading!.text, 'dim') : heading!,
+    ending.status === 'completed'
+      ? line(joined('Done', tokens(usage.tokens, usage.estimated), !usage.unpriced && cost(usage)), 'dim')
+      : heading!,
     ...rest,
     ...(ending.unknownOutcomes.length > 0 ? [line('To settle what is unknown: holdfast outcomes')] : []),
     ...(ending.status === 'stopped' ? [line('Say "go on" to continue, with fresh limits.')] : []),
-    BLANK,
   ];
 }

@@ -55,7 +55,7 @@ export class LiveCommands {
     const output = this.shown?.output ?? new CommandOutput();
     if (!this.shown && status === 'done') output.add(content.replace(/^.*\n?(\[No output\.\])?/, ''));
     this.call = this.shown = undefined;
-    return [...output.take(), ...output.rest()];
+    return [...output.take(), ...output.rest(), ...output.noticesIn(content)];
   }
 
   private show(): void {

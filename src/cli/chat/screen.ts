@@ -66,6 +66,8 @@ export class Screen {
     return size().columns;
   }
 
+  readonly fitsInRow = (text: string): boolean => this.measure(text).rows === 0;
+
   redraw(): void {
     if (this.isDue) return;
     this.isDue = true;

@@ -12,6 +12,7 @@ import { reportStalls } from '../session/watchdog';
 import { type Allowed, wordsOf } from './allowed';
 import { approvalLines, chatLines, messageLines, scriptLines, turnEndLines } from './lines';
 import type { LiveCommands } from './live-commands';
+import { Prose } from './prose';
 import { allowedBy, Question } from './question';
 import type { Screen } from './screen';
 
@@ -24,13 +25,17 @@ export interface TurnSetting {
   signal: AbortSignal;
 }
 
+/** How long leaving waits for a turn that seems to be giving its answer. */
+const LAST_WORDS_MS = 3_000;
+
 export class Turn {
   question?: Question;
   /** The model has asked something, and the next message answers it. */
   awaitsAnswer = false;
   isStopping = false;
 
-  private readonly text = new LiveText();
+  private readonly prose = new Prose((text) => this.setting.screen.fitsInRow(text));
+  private readonly text = new LiveText(this.prose);
   /** By run, the calls of its last reply that have no result yet, in the order in which they run. */
   private readonly openCalls = new Map<string, string[]>();
   private approvals: Approval[] = [];
@@ -62,7 +67,12 @@ export class Turn {
   async follow(): Promise<RunEnding | undefined> {
     const { run } = this;
     const done = new AbortController();
-    const signal = AbortSignal.any([this.setting.signal, done.signal]);
+    const { signal } = done;
+    let isEnding = false;
+    // Someone who leaves as soon as they have read the answer should not find the turn interrupted.
+    const onLeaving = () => (isEnding ? setTimeout(() => done.abort(), LAST_WORDS_MS) : done.abort());
+    if (this.setting.signal.aborted) return undefined;
+    this.setting.signal.addEventListener('abort', onLeaving, { signal });
     let ending: RunEnding | undefined;
     try {
       for await (const event of run.events({ signal })) {
@@ -72,6 +82,8 @@ export class Turn {
         this.show(event);
         this.track(event);
         this.askNext();
+        isEnding = own && (event.type === 'model' ? event.calls.length === 0 : ['text', 'end'].includes(event.type));
+        if (this.setting.signal.aborted && !isEnding) break;
       }
     } catch (error) {
       if (!signal.aborted) throw error;
@@ -93,7 +105,8 @@ export class Turn {
       return;
     }
     if (event.type === 'model') {
-      if (own && event.purpose !== 'summary' && this.text.shown === undefined && event.text.trim()) say(event.text);
+      if (own && event.purpose !== 'summary' && this.text.shown === undefined && event.text.trim())
+        this.prose.say(event.text);
       if (event.usage?.promptCut && !this.warnedOfCut) say(cutPromptWarning(event.model, event.usage), 'yellow');
       this.warnedOfCut ||= Boolean(event.usage?.promptCut);
     }

@@ -1,5 +1,6 @@
 import type { AgentClient } from '../../client';
 import type { Labels, OnLimit, RunContext, RunOptions } from '../../protocol';
+import { DEFAULT_FILE } from '../session/agents-file';
 import { type AgentFlags, checkRun, chooseAgent } from '../session/choose-agent';
 import { fileFlags, runInForeground, resumeCommand } from '../session/foreground';
 import { setting } from '../session/env';
@@ -27,6 +28,8 @@ export interface RunFlags extends AgentFlags, LimitFlags {
 export async function run(input: string, flags: RunFlags): Promise<void> {
   const { id, detach, json } = flags;
   const { agent, localAgents } = await chooseAgent(flags);
+  if (localAgents && !localAgents.file && flags.agents === undefined)
+    say(`There is no ${DEFAULT_FILE} here, so the built-in agent works on this folder.`, 'dim');
   const options = optionsOf(flags);
   checkRun({ agent, localAgents }, { input, ...options });
 

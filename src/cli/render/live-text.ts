@@ -1,11 +1,19 @@
 import type { ModelEvent, RunEvent, TextEvent } from '../../client';
 import { say, sayPart } from './terminal';
 
+export interface TextWriter {
+  write(text: string): void;
+  /** The reply is over. */
+  end?(): void;
+}
+
 /** Writes a model's text as it arrives, and each part of it once. */
 export class LiveText {
   private written = '';
   /** The last reply that was shown. */
   shown?: string;
+
+  constructor(private readonly writer: TextWriter = { write: sayPart }) {}
 
   take(event: RunEvent): void {
     if (event.type === 'text') this.stream(event);
@@ -17,7 +25,7 @@ export class LiveText {
     // Text after a gap in the stream is not shown now. It is shown when the whole reply arrives.
     if (offset > this.written.length) return;
     const unwritten = text.slice(this.written.length - offset);
-    sayPart(unwritten);
+    this.writer.write(unwritten);
     this.written += unwritten;
   }
 
@@ -25,11 +33,13 @@ export class LiveText {
   private finish({ text, calls }: ModelEvent): void {
     if (!text.startsWith(this.written)) this.discard();
     this.shown = this.written || calls.length > 0 ? text : undefined;
-    if (this.shown?.trim()) sayPart(text.slice(this.written.length));
+    if (this.shown?.trim()) this.writer.write(text.slice(this.written.length));
+    this.writer.end?.();
     this.written = '';
   }
 
   private discard(): void {
+    this.writer.end?.();
     if (this.written) say('(that reply broke off and is discarded)', 'dim');
     this.written = '';
   }

@@ -4,8 +4,6 @@ import { check } from '../../agent/definition';
 import { runInput } from '../../agent/run-options';
 import type { RunInput } from '../../protocol';
 import { explain, UsageError } from '../exit';
-import { say } from '../render/terminal';
-import { DEFAULT_FILE } from './agents-file';
 import { agentsFromFile, builtInAgents, type LocalAgents, pickAgent } from './local-worker';
 import { requireEndpoint, settingsOf, workspaceAgentName, type WorkspaceFlags } from './workspace-agent';
 
@@ -49,7 +47,6 @@ export async function chooseAgent(flags: AgentFlags, defaults: WorkspaceFlags = 
     throw new UsageError('--allow-network needs --sandbox. Without a sandbox, commands have the network already.');
   const name = workspaceAgentName(settings);
   await requireSetUp(name);
-  if (agents === undefined) say(`There is no ${DEFAULT_FILE} here, so the built-in agent works on this folder.`, 'dim');
   return { agent: name, localAgents: builtInAgents(name) };
 }
 

@@ -14,6 +14,8 @@ export interface LocalAgents {
 
 /** How long Ctrl-C waits for a model call or a read. One that is given up is retried on `resume`. */
 const DRAIN_MS = 500;
+/** Streamed text travels with heartbeats, and a person is watching it. */
+const HEARTBEAT_MS = 700;
 
 export function builtInAgents(name: string): LocalAgents | undefined {
   const agent = workspaceAgent(name);
@@ -52,6 +54,7 @@ export async function withWorker<Result>(
     logLevel: 'ERROR',
     handleSignals: false,
     drainTime: DRAIN_MS,
+    heartbeatInterval: HEARTBEAT_MS,
   } as const;
   // This thread is idle while the worker's own thread starts, so it loads what the first request needs.
   process.once('worker', () => setImmediate(loadModels, agents));
