@@ -110,6 +110,7 @@ test('an approval is answered once, edited, or allowed for the chat; a compound 
 
   const screen = await session.text();
   expect([times(screen, 'quince of a'), times(screen, 'quince of b')]).toEqual([1, 1]);
+  expect(screen).toMatch(/Changed 2 files.*\n +created +a\n +created +b\nTo undo that: holdfast undo run-/);
   expect(screen).toMatch(/\$ echo one 2\n +│ one 2\n +✓ Exit code 0/);
   expect(fs.readdirSync(home.dir).sort()).toEqual(['.holdfast', 'a', 'b', 'editor.sh', 'log', 'mine']);
   expect(home.read('log')).toBe('x\nx\n');

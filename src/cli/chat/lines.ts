@@ -4,7 +4,7 @@ import type { Approval, Json, RunEnding } from '../../protocol';
 import { isObject } from '../../text';
 import { card, diffLines } from '../render/approval-card';
 import { endingLines, eventLines } from '../render/event-lines';
-import { block, clipLine, cost, count, elapsed, joined, line, tokens } from '../render/format';
+import { block, clipLine, command, cost, count, elapsed, joined, line, tokens } from '../render/format';
 import type { Line } from '../render/terminal';
 import { isEdit, pathOf, scriptOf, wholeDiffOf } from '../render/workspace-calls';
 import { isRoutine } from '../session/prompt';
@@ -95,6 +95,7 @@ export function turnEndLines(ending: RunEnding): Line[] {
       ? line(joined('Done', tokens(usage.tokens, usage.estimated), !usage.unpriced && cost(usage)), 'dim')
       : heading!,
     ...rest,
+    ...(ending.changedFiles?.length ? [line(`To undo that: ${command('undo', [ending.runId])}`, 'dim')] : []),
     ...(ending.unknownOutcomes.length > 0 ? [line('To settle what is unknown: holdfast outcomes')] : []),
     ...(ending.status === 'stopped' ? [line('Say "go on" to continue, with fresh limits.')] : []),
   ];
