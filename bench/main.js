@@ -19,7 +19,7 @@ const COMPARISONS = {
   step: require('./scenarios/step'),
   throughput: require('./scenarios/throughput'),
   history: require('./scenarios/history'),
-  start: threads.firstRequest,
+  'first-request': threads.firstRequest,
   actions: wire.actions,
 };
 /** Together they take about ten minutes. */
@@ -63,7 +63,7 @@ async function play(name, scale) {
   let report;
   try {
     report = await Promise.race([SCENARIOS[name]({ rig, model, client, cli, scaled }), giveUp()]);
-    console.log(`### ${report.title}\n\n${table(report.head, report.rows)}\n`);
+    console.log(`### \`${name}\`: ${report.title}\n\n${table(report.head, report.rows)}\n`);
     return report.targets;
   } catch (error) {
     console.error(error);

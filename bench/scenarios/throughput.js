@@ -14,23 +14,29 @@ module.exports = async (stage) => {
     'holdfastLocal',
     'holdfastAllLocal',
   ]);
-  const measure = async ({ run }, steps = STEPS) => {
+  const measure = async ({ run, call }, steps = STEPS) => {
+    const cpuMs = async () => [(await call('usage')).cpuMs, stage.rig.serverCpuMs()];
+    const before = await cpuMs();
     const ms = await timed(() => Promise.all(Array.from({ length: runs }, () => run(newJob(steps, 2_000)))));
-    return (runs * steps * 1_000) / ms;
+    const [ownMs, serverMs] = (await cpuMs()).map((after, index) => (after - before[index]) / (runs * steps));
+    return { rate: (runs * steps * 1_000) / ms, ownMs, serverMs };
   };
   for (const each of contenders) await measure(each, WARM_UP_STEPS);
 
   const samples = await inRounds(contenders, measure);
-  const ratio = (name, other = 'peer') => median(samples[name]) / median(samples[other]);
+  const all = (name, field = 'rate') => samples[name].map((sample) => sample[field]);
+  const ratio = (name, other = 'peer') => median(all(name)) / median(all(other));
   return {
     title: `${runs} runs at once, each ${STEPS} steps of 2 KB`,
-    head: ['Runtime', 'Steps a second', 'Range', '× openai-agents', '× LangChain'],
+    head: ['Runtime', 'Steps a second', 'Range', '× openai-agents', '× LangChain', 'Processor ms: runtime', 'Server'],
     rows: contenders.map(({ name, title }) => [
       title,
-      figure(median(samples[name]), 1),
-      range(samples[name], 1),
+      figure(median(all(name)), 1),
+      range(all(name), 1),
       figure(ratio(name), 2),
       figure(ratio(name, 'langchain'), 2),
+      figure(median(all(name, 'ownMs')), 1),
+      figure(median(all(name, 'serverMs')), 1),
     ]),
     targets: [
       atLeast('Throughput, × openai-agents', ratio('holdfast'), 1.7),

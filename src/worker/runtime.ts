@@ -22,7 +22,11 @@ const BUCKETS = {
   holdfast_wait_duration: WAIT_BUCKETS,
 };
 
+/** The SDK warns of a worker that has only activities, as that of waiting tools does. */
+const EXPECTED = 'No workflows registered, not polling for workflow tasks';
+
 function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): void {
+  if (message === EXPECTED) return;
   // The task token stays out of the log: whoever has it can complete the activity.
   const { taskToken, ...fields } = meta;
   const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();

@@ -35,6 +35,12 @@ async function startRig(name) {
     folder,
     /** Starts `file`, which calls `serve`, and resolves once it is ready. Its output goes to `<name>.log`. */
     spawn: (file, settings) => spawn(file, { address, folder, ...settings }, (child) => children.add(child)),
+    /** The processor time that the server has used. NaN without Linux's /proc, which counts in hundredths of a second. */
+    serverCpuMs() {
+      if (process.platform !== 'linux') return NaN;
+      const [user, system] = fs.readFileSync(`/proc/${server.pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11);
+      return (Number(user) + Number(system)) * 10;
+    },
     /** Kills the server, and starts it again on the same database and port. */
     async restartServer(downMs) {
       await server.stop();
