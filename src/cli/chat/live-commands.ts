@@ -51,9 +51,9 @@ export class LiveCommands {
   }
 
   /** The output that has not been shown. Of a command that ran earlier or elsewhere, that is all that its result holds. */
-  finish({ status, content }: ToolEvent): Line[] {
+  finish({ status, via, content }: ToolEvent): Line[] {
     const output = this.shown?.output ?? new CommandOutput();
-    if (!this.shown && status === 'done') output.add(content.replace(/^.*\n?(\[No output\.\])?/, ''));
+    if (!this.shown && status === 'done' && !via) output.add(content.replace(/^.*\n?(\[No output\.\])?/, ''));
     this.call = this.shown = undefined;
     return [...output.take(), ...output.rest(), ...output.noticesIn(content)];
   }

@@ -102,11 +102,11 @@ function choicesFor(approval: Approval, setting: Setting): Choice[] {
     edit: { word: 'edit', decide: async () => ({ type: 'edit', args: await setting.screen.lend(edit) }) },
     happened: {
       word: 'happened',
-      detail: ' (h RESULT)',
+      detail: ', of the earlier call (h RESULT)',
       takesText: true,
       decide: (result) => ({ type: 'happened', result: result || 'The user says that it happened.' }),
     },
-    not_happened: { word: 'did', detail: ' not happen', decide: () => ({ type: 'not_happened' }) },
+    not_happened: { word: 'did', detail: ' not happen, of the earlier call', decide: () => ({ type: 'not_happened' }) },
   };
   const offered = Object.entries(byDecision).filter(([type]) =>
     allowedDecisions(approval).includes(type as DecisionType),

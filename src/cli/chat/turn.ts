@@ -44,13 +44,16 @@ export class Turn {
   private scriptShown?: string;
   private activity = { name: 'Working', since: Date.now() };
   private warnedOfCut = false;
+  private readonly pickedUpAt: number;
 
-  /** `said` holds the messages that are on the screen already. */
+  /** `said` holds the messages that are on the screen already. A turn that is picked up again has none. */
   constructor(
     readonly run: AgentRun,
     private readonly setting: TurnSetting,
     readonly said: string[] = [],
-  ) {}
+  ) {
+    this.pickedUpAt = said.length === 0 ? Date.now() : 0;
+  }
 
   get status(): Line[] {
     const { commands, screen } = this.setting;
@@ -121,7 +124,7 @@ export class Turn {
   }
 
   private track(event: RunEvent): void {
-    const begin = (name: string) => (this.activity = { name, since: Date.parse(event.at) });
+    const begin = (name: string) => (this.activity = { name, since: Date.now() });
     const drop = (isOver: (approval: Approval) => boolean) =>
       (this.approvals = this.approvals.filter((each) => !isOver(each)));
     switch (event.type) {
@@ -133,6 +136,8 @@ export class Turn {
           event.calls.map(({ id }) => id),
         );
       case 'tool_start':
+        // Temporal takes a while to notice that the call's worker is gone.
+        if (Date.parse(event.at) < this.pickedUpAt) return void begin('Checking on the interrupted call');
         return void begin(scriptOf(event) === undefined ? `Running ${event.tool}` : 'Running');
       case 'tool':
         begin('Working');

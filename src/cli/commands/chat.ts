@@ -73,7 +73,7 @@ function introduce({ agent, localAgents, thread }: Plan, { yes }: Flags): void {
   const builtIn = settingsOf(agent);
   say(flat(`${builtIn?.model ?? agent} in ${process.cwd()} · ${thread}`), 'bold');
   if (builtIn?.sandbox)
-    say(`Commands are sandboxed: they write only here, with ${builtIn.allowNetwork ? 'the' : 'no'} network.`, 'dim');
+    say(`Sandboxed: commands write only here, with ${builtIn.allowNetwork ? 'the' : 'no'} network.`, 'dim');
   else if (builtIn) say('Commands are not sandboxed.', 'yellow');
   else if (localAgents)
     say(
