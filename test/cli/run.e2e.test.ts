@@ -114,7 +114,8 @@ test('the terminal prompt shows all of a call, takes each kind of answer, and gi
 
   const { code, stdout } = await run.ended;
   expect(code).toBe(0);
-  expect(stdout).toContain(`"content": "${'x'.repeat(5_000)}\\u202e\\u001b[8m end"`);
+  expect(stdout).toContain(`│ +${'x'.repeat(5_000)}\\u202e\\u001b[8m end`);
+  expect(stdout).not.toContain('"content": "x');
   expect(stdout).toContain('│ +text');
   expect(stdout).not.toContain('\x1b');
   expect(stdout).toContain(`rejected · by ${os.userInfo().username}`);
@@ -122,6 +123,24 @@ test('the terminal prompt shows all of a call, takes each kind of answer, and gi
   expect(stdout.match(/all done/g)).toHaveLength(1);
   expect(fs.readdirSync(home.dir).sort()).toEqual(['.holdfast', 'b', 'd', 'edited']);
   expect(toolResults(model.requests[1])[0]).toContain('too long');
+});
+
+test('where an editor is set, the terminal prompt edits a call in it, and asks again if nothing was changed', async () => {
+  const model = models.add([ask('run_shell', { command: 'touch theirs' }), text('done')]);
+  const editor = 'if [ -e opened ]; then echo "touch mine" > "$1"; else touch opened; fi';
+  const env = {
+    OPENAI_BASE_URL: models.url,
+    TEMPORAL_ADDRESS: process.env.TEST_TEMPORAL_ADDRESS,
+    EDITOR: 'sh editor.sh',
+  };
+  const home = folder({ 'editor.sh': editor }, env);
+  const run = home.terminal('run', 'Go.', '--model', model.name);
+  await run.shows(/Run run_shell\? /);
+  run.type('e\n');
+  await run.shows(/Nothing was changed\.\s+Run run_shell\? /);
+  run.type('e\n');
+  expect((await run.ended).code).toBe(0);
+  expect([home.has('mine'), home.has('theirs')]).toEqual([true, false]);
 });
 
 test('a server that counts fewer tokens than it was sent words is warned of once', async () => {
@@ -144,7 +163,7 @@ test('two terminals in one folder use different models, and a limit ends one wit
   const second = await home.run('run', 'Go.', '--model', busy.name, '--json', ...limits);
   expect(second.code).toBe(3);
   expect(JSON.parse(second.stdout)).toMatchObject({ status: 'stopped', reason: 'model_calls' });
-  expect(second.stderr).toMatch(/These open runs also go on .*: run-/);
+  expect(second.stderr).not.toContain('go on too');
   expect(busy.requests.map(({ tools }) => tools.length)).toEqual([2, 2]);
 
   expect((await home.shell(reject)).code).toBe(0);

@@ -46,7 +46,10 @@ function useCli() {
       fs.mkdirSync(path.dirname(path.join(dir, name)), { recursive: true });
       fs.writeFileSync(path.join(dir, name), content);
     }
-    const options = { cwd: dir, env: { ...process.env, FORCE_COLOR: undefined, NO_COLOR: '1', ...env } };
+    const options = {
+      cwd: dir,
+      env: { ...process.env, FORCE_COLOR: undefined, NO_COLOR: '1', EDITOR: undefined, VISUAL: undefined, ...env },
+    };
     const start = (...args) => launch(process.execPath, [BIN, ...args], options);
     return {
       dir,
