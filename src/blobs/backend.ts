@@ -12,8 +12,10 @@ export interface Backend {
   write(key: string, data: Uint8Array, signal: AbortSignal): Promise<void>;
   /** Undefined if there is no such key. */
   read(key: string, signal: AbortSignal): Promise<Uint8Array | undefined>;
+  /** Undefined if there is no such key. */
+  writtenAt(key: string, signal: AbortSignal): Promise<Date | undefined>;
   /** `prefix` ends with a slash. */
   list(prefix: string): AsyncIterable<StoredBlob>;
   /** Does nothing if there is no such key. */
-  delete(key: string): Promise<void>;
+  delete(key: string, signal: AbortSignal): Promise<void>;
 }

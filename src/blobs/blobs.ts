@@ -1,10 +1,9 @@
 /** The bytes of files, stored beside history and encoded as history is. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { DataConverter, Payload } from '@temporalio/common';
 import { refuseEncrypted } from '../encryption/codec';
 import { type BlobOwner, type BlobRef, threadWorkflowId } from '../protocol';
-import { BlobError } from './errors';
+import { waitingOutOutage } from './outage';
 import { type BlobStore, DRIVER_NAME } from './store';
 
 /** Both methods reject with a BlobError. */
@@ -13,8 +12,6 @@ export interface Blobs {
   put(data: Uint8Array, owner: BlobOwner, until?: AbortSignal): Promise<BlobRef>;
   get(ref: BlobRef, signal?: AbortSignal): Promise<Uint8Array>;
 }
-
-const OUTAGE_PAUSE_MS = 500;
 
 export const storeIn = (converter?: Pick<DataConverter, 'externalStorage'>): BlobStore | undefined =>
   (converter?.externalStorage?.getDriver(DRIVER_NAME) ?? undefined) as BlobStore | undefined;
@@ -29,7 +26,8 @@ export function blobsOf({ options: { namespace, loadedDataConverter } }: Client)
       let payloads: Payload[] = [{ metadata: { encoding: Buffer.from('binary/plain') }, data }];
       for (const codec of payloadCodecs) payloads = await codec.encode(payloads);
       const owner = thread === undefined ? runId : threadWorkflowId(thread);
-      return waitingOutOutage(() => store.write(namespace, owner, payloads[0]!, until), until);
+      const write = () => store.write(namespace, owner, payloads[0]!, until);
+      return until ? waitingOutOutage(write, until) : write();
     },
     async get(ref, signal) {
       let payloads = [await store.read(namespace, ref, signal)];
@@ -38,15 +36,4 @@ export function blobsOf({ options: { namespace, loadedDataConverter } }: Client)
       return payloads[0]!.data!;
     },
   };
-}
-
-async function waitingOutOutage<Value>(call: () => Promise<Value>, until?: AbortSignal): Promise<Value> {
-  for (;;) {
-    try {
-      return await call();
-    } catch (error) {
-      if (!until || !(error instanceof BlobError)) throw error;
-      await sleep(OUTAGE_PAUSE_MS, undefined, { signal: until }).catch(() => Promise.reject(error));
-    }
-  }
 }

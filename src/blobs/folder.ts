@@ -20,6 +20,10 @@ export class FolderBackend implements Backend {
     return this.unlessAbsent(fs.readFile(path.join(this.location, key), { signal }));
   }
 
+  async writtenAt(key: string): Promise<Date | undefined> {
+    return (await this.unlessAbsent(fs.stat(path.join(this.location, key))))?.mtime;
+  }
+
   async *list(prefix: string): AsyncIterable<StoredBlob> {
     const entries = await this.unlessAbsent(fs.readdir(path.join(this.location, prefix), { withFileTypes: true }));
     for (const entry of entries ?? []) {

@@ -10,6 +10,10 @@ export const DRIVER_NAME = 'holdfast';
 /** A store that takes longer over one blob counts as down. */
 const TIMEOUT_MS = 60_000;
 
+export interface ListedBlob extends StoredBlob {
+  ref: BlobRef;
+}
+
 /** Payloads that have passed the codecs, each named by its hash. It is also a driver of Temporal's external storage. */
 export class BlobStore implements StorageDriver {
   readonly name = DRIVER_NAME;
@@ -17,7 +21,7 @@ export class BlobStore implements StorageDriver {
 
   constructor(private readonly backend: Backend) {}
 
-  get location(): string {
+  private get location(): string {
     return this.backend.location;
   }
 
@@ -59,7 +63,7 @@ export class BlobStore implements StorageDriver {
   }
 
   /** The blobs of a namespace, or of one workflow in it. Whatever else lies there is left out. */
-  async *list(namespace: string, workflowId?: string): AsyncIterable<StoredBlob & { ref: BlobRef }> {
+  async *list(namespace: string, workflowId?: string): AsyncIterable<ListedBlob> {
     const prefix = namespacePrefix(namespace);
     try {
       for await (const blob of this.backend.list(prefix + (workflowId === undefined ? '' : ownerPrefix(workflowId)))) {
@@ -72,8 +76,12 @@ export class BlobStore implements StorageDriver {
     }
   }
 
+  writtenAt({ key }: StoredBlob): Promise<Date | undefined> {
+    return this.reach((inTime) => this.backend.writtenAt(key, inTime));
+  }
+
   delete({ key }: StoredBlob): Promise<void> {
-    return this.reach(() => this.backend.delete(key));
+    return this.reach((inTime) => this.backend.delete(key, inTime));
   }
 
   /** Does not wait for a call that ignores its signal, as one to a share that hangs does. */

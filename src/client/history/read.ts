@@ -38,7 +38,7 @@ export async function* readHistory(server: Server, execution: Execution, options
       options,
     );
     for (const event of page.history?.events ?? []) {
-      const body = await decoder.decode(event);
+      const body = await server.decoding(() => decoder.decode(event), options);
       if (body) yield { ...body, eventId: Number(event.eventId), at: tsToDate(event.eventTime!).toISOString() };
     }
     nextPageToken = page.nextPageToken;

@@ -1,17 +1,18 @@
+import type { ListedBlob } from '../../blobs/store';
 import { endWorkflowId, threadWorkflowId } from '../../protocol';
 import { ThreadBusyError } from '../errors';
 import type { Entry } from '../history/entries';
 import { untilClosed } from '../history/executions';
 import { readHistory } from '../history/read';
 import { executions, isOpen } from '../listing';
-import { type Execution, ignoreNotFound, type Server } from '../transport/server';
+import { type Execution, ignoreGone, ignoreNotFound, type Server } from '../transport/server';
 import { allVisitorsOf, listedOn, runsAmong, visitorsOf } from './runs';
 import { cancelInTurn } from './when-busy';
 
 export interface DeleteThreadOptions {
   /** Cancels the thread's open runs, with no undo, and waits for them to end. Without it they throw ThreadBusyError. */
   cancel?: boolean;
-  /** Also deletes the histories of its runs and their sub-agents. */
+  /** Also deletes the histories of its runs and their sub-agents, and the blobs of them all. */
   runs?: boolean;
 }
 
@@ -27,9 +28,15 @@ export async function deleteThread(server: Server, thread: string, options: Dele
   // One may have started during the search.
   const open = runs.filter(({ info }) => isOpen(info)).map(({ id }) => id);
   if (open.length > 0) throw new ThreadBusyError(thread, open);
-  await deleteRuns(server, runs);
-
   const id = threadWorkflowId(thread);
+  const histories = await executionsOf(server, runs);
+  // Listed first, so that a store that is down stops the call before it has deleted anything.
+  const blobs = options.runs ? await blobsOwnedBy(server, [id, ...histories.map((each) => each.id)]) : [];
+  for (const execution of histories) {
+    await deleteExecution(server, { id: endWorkflowId(execution.executionId) });
+    await deleteExecution(server, execution);
+  }
+
   // Deleting takes effect a moment later. Terminating first makes the next run start afresh.
   await server
     .callOn({ id }, (service, { namespace, execution }) =>
@@ -41,7 +48,15 @@ export async function deleteThread(server: Server, thread: string, options: Dele
     )
     .catch(ignoreNotFound);
   for (const { executionId } of chain) await deleteExecution(server, { id, executionId });
-  return chain.length + runs.length > 0;
+  for (const blob of blobs) await server.store!.delete(blob);
+  return chain.length + runs.length + blobs.length > 0;
+}
+
+/** A reference never leaves the thread or run that owns its blob, so nothing else refers to these. */
+async function blobsOwnedBy({ store, namespace }: Server, workflowIds: string[]): Promise<ListedBlob[]> {
+  const blobs = [];
+  for (const id of new Set(workflowIds)) for await (const blob of store?.list(namespace, id) ?? []) blobs.push(blob);
+  return blobs;
 }
 
 async function endOpenRuns(server: Server, thread: string, { cancel }: DeleteThreadOptions): Promise<void> {
@@ -58,30 +73,27 @@ async function endOpenRuns(server: Server, thread: string, { cancel }: DeleteThr
 }
 
 /** Histories name the executions that they continue and their sub-agents. Only the listing has those that were reset. */
-async function deleteRuns(server: Server, runs: Required<Execution>[]): Promise<void> {
-  if (runs.length === 0) return;
+async function executionsOf(server: Server, runs: Required<Execution>[]): Promise<Required<Execution>[]> {
+  if (runs.length === 0) return [];
   const found = new Map<string, Required<Execution>>();
   async function visit({ id, executionId }: Required<Execution>): Promise<void> {
     if (found.has(executionId)) return;
     found.set(executionId, { id, executionId });
     for await (const entry of readHistory(server, { id, executionId }, {})) {
       const named = namedBy(id, entry);
-      if (named) await visit(named).catch(ignoreNotFound);
+      if (named) await visit(named).catch(ignoreGone);
     }
   }
-  for (const run of runs) await visit(run).catch(ignoreNotFound);
+  for (const run of runs) await visit(run).catch(ignoreGone);
 
   const ids = new Set([...found.values()].map(({ id }) => id));
   for await (const { execution } of executions(server, 'all')) {
     const id = execution!.workflowId!;
-    if (ids.has(id)) await visit({ id, executionId: execution!.runId! }).catch(ignoreNotFound);
+    if (ids.has(id)) await visit({ id, executionId: execution!.runId! }).catch(ignoreGone);
   }
   const latest = new Set(runs.map(({ executionId }) => executionId));
   const others = [...found.values()].filter(({ executionId }) => !latest.has(executionId));
-  for (const execution of [...others.reverse(), ...runs]) {
-    await deleteExecution(server, { id: endWorkflowId(execution.executionId) });
-    await deleteExecution(server, execution);
-  }
+  return [...others.reverse(), ...runs];
 }
 
 function namedBy(id: string, entry: Entry): Required<Execution> | undefined {

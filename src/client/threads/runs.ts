@@ -5,7 +5,7 @@ import { isId } from '../../text';
 import { readStart } from '../history/read';
 import { executions, isOpen } from '../listing';
 import type { HistoryEvent } from '../transport/sdk-internals';
-import { type Description, ignoreNotFound, type Server } from '../transport/server';
+import { type Description, ignoreGone, ignoreNotFound, type Server } from '../transport/server';
 
 /** Who has come and gone in one execution of a thread. An id may be junk, or in use by another run by now. */
 export interface Visitors {
@@ -88,7 +88,9 @@ export async function runsAmong(server: Server, thread: string, ids: string[], w
   for (const id of new Set(ids)) {
     const run = await server.describe({ id }).catch(ignoreNotFound);
     if (!run || (which === 'open' && !isOpen(run.info))) continue;
-    if ((await readStart(server, run).catch(ignoreNotFound))?.input.thread === thread) runs.push(run);
+    const start = await readStart(server, run).catch(ignoreGone);
+    const its = start ? start.input.thread : await decoded(server, run.info.memo?.fields?.[THREAD_KEY], id);
+    if (its === thread) runs.push(run);
   }
   return runs;
 }

@@ -3,7 +3,11 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, isGrpcServiceError, type WorkflowService } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
-import { type Blobs, blobsOf } from '../../blobs';
+import { BlobError, type Blobs, blobsOf } from '../../blobs';
+import { storeIn } from '../../blobs/blobs';
+import { withBlobCause } from '../../blobs/errors';
+import { isOutage, waitingOutOutage } from '../../blobs/outage';
+import type { BlobStore } from '../../blobs/store';
 import { WORKFLOWS } from '../../protocol';
 import { RunNotFoundError } from '../errors';
 import { payloadDecoder, type PayloadDecoder } from './sdk-internals';
@@ -31,13 +35,15 @@ export type Description = Awaited<ReturnType<Server['describe']>>;
 
 export class Server {
   readonly namespace: string;
-  /** Absent if the client has no blob store. */
+  /** Both are absent if the client has no blob store. */
+  readonly store?: BlobStore;
   readonly blobs?: Blobs;
   private readonly closing = new AbortController();
   private readonly decodePayload: PayloadDecoder;
 
   constructor(readonly temporal: Client) {
     this.namespace = temporal.options.namespace;
+    this.store = storeIn(temporal.options.loadedDataConverter);
     this.blobs = blobsOf(temporal);
     this.decodePayload = payloadDecoder(temporal.options.loadedDataConverter);
     setMaxListeners(0, this.closing.signal);
@@ -107,7 +113,21 @@ export class Server {
     const context: SerializationContext = activity
       ? { type: 'activity', ...owner, ...activity }
       : { type: 'workflow', ...owner };
-    return this.decodePayload<Value>(payload, context);
+    try {
+      return await this.decodePayload<Value>(payload, context);
+    } catch (error) {
+      throw withBlobCause(error);
+    }
+  }
+
+  /** With `wait`, decodes again for as long as the blob store is down. */
+  async decoding<Value>(decode: () => Promise<Value>, { wait, signal }: CallOptions): Promise<Value> {
+    try {
+      return await decode();
+    } catch (error) {
+      if (!wait || !isOutage(error)) throw error;
+      return this.abortable(signal, (own) => waitingOutOutage(decode, own));
+    }
   }
 
   /** The SDK never removes its listener from a signal, so each call gets one of its own. */
@@ -133,4 +153,10 @@ export class Server {
 export function ignoreNotFound(error: unknown): undefined {
   if (error instanceof RunNotFoundError) return undefined;
   throw error;
+}
+
+/** Also for a history that cannot be read because a blob of it is lost. */
+export function ignoreGone(error: unknown): undefined {
+  const isLost = error instanceof BlobError && ['missing', 'damaged'].includes(error.code);
+  return isLost ? undefined : ignoreNotFound(error);
 }
