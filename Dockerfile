@@ -12,7 +12,8 @@ COPY console console
 COPY src src
 RUN npm run build
 # The peers are also development packages, and npm keeps them only once they are nothing else.
-RUN npm pkg delete devDependencies scripts && npm prune --ignore-scripts
+# Without `peerDependenciesMeta` the S3 client is no longer optional, so it stays too.
+RUN npm pkg delete devDependencies scripts peerDependenciesMeta && npm prune --ignore-scripts
 
 FROM base
 # Certificates for TLS to Temporal, and Python for the run_python tool.

@@ -12,7 +12,8 @@ export async function waitingOutOutage<Value>(call: () => Promise<Value>, until:
       return await call();
     } catch (error) {
       if (!isOutage(error)) throw error;
-      await sleep(PAUSE_MS, undefined, { signal: until }).catch(() => Promise.reject(error));
+      const hasTime = await sleep(PAUSE_MS, true, { signal: until }).catch(() => false);
+      if (!hasTime) throw error;
     }
   }
 }

@@ -25,6 +25,7 @@ import { codeSpan } from '../text';
 import { abortSignal, AgentRun } from './agent-run';
 import { type Allowance, type BudgetAllowance, readBudgets, readQuota } from './allowances';
 import { approvalsOfAll, type ApprovalsOptions, approvalsOptions, waitingOptions, waitingRuns } from './approvals';
+import { pruneBlobs, type PruneOptions, pruneOptions, type PruneReport } from './blobs/prune';
 import { connect } from './transport/connect';
 import { RunExistsError } from './errors';
 import type { RunFilter } from './filter/filter';
@@ -204,6 +205,11 @@ export class AgentClient {
   async deleteThread(thread: string, options: DeleteThreadOptions = {}): Promise<boolean> {
     check('thread', threadName, thread);
     return deleteThread(this.#server, thread, check('options of deleteThread', deleteOptions, options));
+  }
+
+  /** Deletes the blobs that no history of the namespace refers to. It is safe while runs go on. */
+  async pruneBlobs(options: PruneOptions = {}): Promise<PruneReport> {
+    return pruneBlobs(this.#server, check('options of pruneBlobs', pruneOptions, options));
   }
 
   /** Ends this client's waits; the runs go on. A wrapped client's connection stays open. */

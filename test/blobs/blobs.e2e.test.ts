@@ -205,6 +205,8 @@ describe.each([
     await until(async () => (await listed(delayed.id)) && listed(threadWorkflowId('outlives')));
     const before = await keys();
 
+    expect(await client.pruneBlobs()).toEqual({ pruned: 0, bytes: 0, kept: before.length });
+    await expect(client.pruneBlobs({ olderThan: '5m' })).rejects.toThrow('at least 1h');
     expect(await pruneAtOnce()).toMatchObject({ pruned: 2, kept: before.length - 2 });
     expect(await keys()).toEqual(before.filter((key) => !unused.includes(key)));
   });

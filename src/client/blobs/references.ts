@@ -3,6 +3,7 @@ import type { Payload } from '@temporalio/common';
 import { refsIn } from '../../blobs/keys';
 import { type BlobRef, WORKFLOWS } from '../../protocol';
 import { isObject } from '../../text';
+import { historyOf } from '../threads/runs';
 import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
 import type { Description, Server } from '../transport/server';
 
@@ -22,7 +23,7 @@ const OWN_TYPES: string[] = Object.values(WORKFLOWS);
 export async function* referencesOf(server: Server, { execution, type }: Description['info']): AsyncGenerator<BlobRef> {
   const id = execution!.workflowId!;
   const activities = new Map<number, Activity>();
-  for await (const event of historyOf(server, id, execution!.runId!)) {
+  for (const event of await historyOf(server, id, execution!.runId!)) {
     // A payload that is in the store leaves a plain reference. A workflow of the user's own can have no other kind.
     for (const { data } of payloadsIn(event, [])) yield* refsIn(Buffer.from(data ?? []).toString('latin1'));
     if (!OWN_TYPES.includes(type!.name!)) continue;
@@ -41,8 +42,9 @@ function contentOf(event: HistoryEvent, activities: Map<number, Activity>) {
     const local = localActivityOf(event);
     return { content: local, activity: local && { activityId: local.activityId, isLocal: true } };
   }
-  const content = Object.entries(event).find(([name, value]) => name.endsWith('Attributes') && value)?.[1] as
-    Attributes | undefined;
+  const content = Object.entries<unknown>({ ...event }).find(
+    ([name, value]) => name.endsWith('Attributes') && value,
+  )?.[1] as Attributes | undefined;
   const { activityId, scheduledEventId, workflowId, workflowExecution } = content ?? {};
   if (activityId) activities.set(Number(event.eventId), { activityId, isLocal: false });
   const activity = activities.get(Number(scheduledEventId ?? event.eventId));
@@ -59,15 +61,4 @@ function* payloadsIn(value: unknown, skipped: string[]): Generator<Payload> {
 function ignoreBrokenJson(error: Error): undefined {
   if (error.name === 'SyntaxError') return undefined;
   throw error;
-}
-
-async function* historyOf(server: Server, id: string, executionId: string): AsyncGenerator<HistoryEvent> {
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await server.callOn({ id, executionId }, (service, target) =>
-      service.getWorkflowExecutionHistory({ ...target, nextPageToken }),
-    );
-    yield* page.history?.events ?? [];
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken?.length);
 }

@@ -1,5 +1,6 @@
 /** Finds the runs of a thread, with no worker. */
 import type { Payload } from '@temporalio/common';
+import { isOutage } from '../../blobs/outage';
 import { SIGNALS, THREAD_KEY, threadWorkflowId } from '../../protocol';
 import { isId } from '../../text';
 import { readStart } from '../history/read';
@@ -19,7 +20,10 @@ export interface Visitors {
 
 /** Skips what it cannot decode: anyone can send a signal, and a thread whose key is lost can still be deleted. */
 export const decoded = <Value>(server: Server, payload: Payload | undefined, id: string) =>
-  server.decode<Value>(payload, id).catch(() => undefined);
+  server.decode<Value>(payload, id).catch((error: unknown) => {
+    if (isOutage(error)) throw error;
+    return undefined;
+  });
 
 export async function visitorsOf(server: Server, thread: string, executionId?: string): Promise<Visitors | undefined> {
   const id = threadWorkflowId(thread);
