@@ -1,11 +1,15 @@
 /** Reads the files of a conversation for one request. */
 import type { Model } from '../../agent/model';
 import { BlobError, type Blobs } from '../../blobs';
+import { sizeOfAll } from '../../files/input';
 import { filesIn, leavingOut, mapFiles } from '../../files/messages';
 import { readFile } from '../../files/store';
-import type { FileRef, ModelMessage, Refusal } from '../../protocol';
+import { FILE_LIMITS, type FileRef, type ModelMessage, type Refusal } from '../../protocol';
 import { BYTES_PER_TOKEN } from '../../text';
 import { refusal } from '../open';
+
+/** Each request uploads its files again, and Claude takes 32 MB of base64 and 100 images in one. */
+const CARRIED = { bytes: 20 * 2 ** 20, count: 100 };
 
 /** It is no failure of the model, so no fallback is tried. The run waits for a store that is down. */
 export class UnreadableFile extends Error {
@@ -24,7 +28,9 @@ export async function withFileContents(
 ): Promise<ModelMessage[]> {
   if (filesIn(messages).length === 0) return messages;
   const isTaken = ({ kind }: FileRef) => kind === 'text' || accepts.some((each) => each === kind);
-  const taken = leavingOut(messages, (file) => !isTaken(file), 'you cannot be sent a file of this type');
+  const readable = leavingOut(messages, (file) => !isTaken(file), 'you cannot be sent a file of this type');
+  const carried = carriedOf(readable);
+  const taken = leavingOut(readable, (file) => !carried.includes(file), 'later files took its place in the request');
   const read = async (file: FileRef) => [file, await readFile(file, blobs, signal)] as const;
   const contents = new Map(
     await Promise.all(filesIn(taken).map(read)).catch((cause: unknown) => {
@@ -37,11 +43,34 @@ export async function withFileContents(
   });
 }
 
-function quoted({ name, tokens }: FileRef, bytes: Buffer): string {
+/**
+ * The files that a request has room for. When new ones pass the bound, old ones go until half of it is free: each
+ * change to earlier messages costs the provider's prompt cache.
+ */
+function carriedOf(messages: ModelMessage[]): FileRef[] {
+  const carried: FileRef[] = [];
+  const isOver = (bytes: number, count: number) => sizeOfAll(carried) > bytes || carried.length > count;
+  let added = 0;
+  for (const [index, message] of messages.entries()) {
+    const files = filesIn([message]);
+    carried.push(...files);
+    added += files.length;
+    const endsTurn = (messages[index + 1]?.role ?? 'assistant') === 'assistant';
+    if (!endsTurn || added === 0) continue;
+    if (isOver(CARRIED.bytes, CARRIED.count)) {
+      while (carried.length > added && isOver(CARRIED.bytes / 2, CARRIED.count / 2)) carried.shift();
+      while (isOver(FILE_LIMITS.totalBytes, CARRIED.count)) carried.shift();
+    }
+    added = 0;
+  }
+  return carried;
+}
+
+function quoted({ name, size, tokens }: FileRef, bytes: Buffer): string {
   const shown = bytes.subarray(0, tokens * BYTES_PER_TOKEN);
   // As a stream, it holds back a character that the cut has split.
   const text = new TextDecoder().decode(shown, { stream: true }).replaceAll('\r\n', '\n').replace(/\n$/, '');
   const cut =
-    shown.length < bytes.length ? `\n[Cut to fit: these are the first ${shown.length} of ${bytes.length} bytes.]` : '';
+    shown.length < size ? `\n[Cut to fit: these are the first ${shown.length} of ${size} bytes.]` : '';
   return `<file name=${JSON.stringify(name)}>\n${text}\n</file>${cut}`;
 }

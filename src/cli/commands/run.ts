@@ -8,6 +8,7 @@ import { UsageError } from '../exit';
 import { type LimitFlags, limitsOf } from '../limit-flags';
 import { isPrivate, openRunOf, openRuns, ownerOf, privateQueue, queueOfThread } from '../session/queues';
 import { serves, type LocalAgents } from '../session/local-worker';
+import { readFiles } from '../session/read-files';
 import { type Temporal, withClient } from '../session/temporal';
 import { command } from '../render/format';
 import { print, printJson, say } from '../render/terminal';
@@ -17,6 +18,7 @@ export interface RunFlags extends AgentFlags, LimitFlags {
   id?: string;
   thread?: string;
   label?: Labels;
+  file?: string[];
   detach?: boolean;
   yes?: boolean;
   json?: boolean;
@@ -27,6 +29,7 @@ export interface RunFlags extends AgentFlags, LimitFlags {
 
 export async function run(input: string, flags: RunFlags): Promise<void> {
   const { id, detach, json } = flags;
+  const files = await readFiles(flags.file);
   const { agent, localAgents } = await chooseAgent(flags);
   if (localAgents && !localAgents.file && flags.agents === undefined)
     say(`There is no ${DEFAULT_FILE} here, so the built-in agent works on this folder.`, 'dim');
@@ -36,7 +39,7 @@ export async function run(input: string, flags: RunFlags): Promise<void> {
   await withClient(async (client, temporal) => {
     const taskQueue = await queueOf(client, temporal, localAgents, flags);
     const { AgentClient } = await import('../../client.js');
-    const begin = () => new AgentClient(client.temporal, { taskQueue }).start(agent, input, { ...options, id });
+    const begin = () => new AgentClient(client.temporal, { taskQueue }).start(agent, input, { ...options, files, id });
     if (detach) {
       const { id: runId } = await begin();
       if (json) printJson({ runId, taskQueue });

@@ -3,6 +3,7 @@ import type { Json } from '../../protocol';
 import { UsageError } from '../exit';
 import { command } from '../render/format';
 import { print, printJson } from '../render/terminal';
+import { readFiles } from '../session/read-files';
 import { withRuns } from '../session/temporal';
 
 interface Flags {
@@ -10,8 +11,10 @@ interface Flags {
   json?: boolean;
 }
 
-export const send = (runId: string, text: string, { id, json }: Flags): Promise<void> =>
-  deliver(runId, 'message', json, (run) => run.send(text, { id }));
+export async function send(runId: string, text: string, { id, json, file }: Flags & { file?: string[] }): Promise<void> {
+  const files = await readFiles(file);
+  await deliver(runId, 'message', json, (run) => run.send(text, { id, files }));
+}
 
 export const emit = (runId: string, event: string, payload: Json | undefined, { id, json }: Flags): Promise<void> =>
   deliver(runId, 'event', json, (run) => run.emit(event, payload, { id }));

@@ -1,4 +1,5 @@
 import type { StepRequest } from '../../client';
+import { fileLines } from '../render/file-lines';
 import { block, joined, line } from '../render/format';
 import { type Line, printJson, printLines } from '../render/terminal';
 import { withRuns } from '../session/temporal';
@@ -26,6 +27,7 @@ function requestLines(id: string, { step, model, purpose, toolChoice, ...request
     ),
     ...request.messages.flatMap((message, index) => [
       ...section(`Message ${index + 1}: ${message.role}`, message.content),
+      ...(message.role === 'assistant' ? [] : fileLines(message.files)),
       ...((message.role === 'assistant' && message.calls) || []).map(({ name, args }) =>
         line(`  calls ${name} ${JSON.stringify(args)}`),
       ),

@@ -2,6 +2,7 @@ import type { RunEvent } from '../../client';
 import { card, howToAnswer } from '../render/approval-card';
 import { block, elapsed, joined, line, time } from '../render/format';
 import { eventLines } from '../render/event-lines';
+import { fileLines } from '../render/file-lines';
 import { withRuns } from '../session/temporal';
 import { type Line, printJson, printLines } from '../render/terminal';
 import { howToGoOn } from '../render/how-to-go-on';
@@ -33,7 +34,7 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
 /** The task, the model's text and a structured answer, which a live run prints apart from its event lines. */
 function fullTextOf(event: RunEvent): Line[] {
   if (event.type === 'start') {
-    return [line(joined(`Task of ${event.agent}`, event.thread && `thread ${event.thread}`)), ...block(event.input)];
+    return [line(joined(`Task of ${event.agent}`, event.thread && `thread ${event.thread}`)), ...block(event.input), ...fileLines(event.files)];
   }
   if (event.type === 'model' && event.text.trim()) return block(event.text);
   if (event.type === 'end' && 'output' in event.ending && typeof event.ending.output !== 'string') {
