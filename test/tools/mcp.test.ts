@@ -200,14 +200,27 @@ describe('results', () => {
     expect(await call('give', { content, structuredContent })).toBe(expected);
   });
 
-  test('text is passed on, and other content is named', async () => {
+  test('text is passed on, images and binary resources become files, and other content is named', async () => {
     const { call } = await overHttp();
     const content = [
       { type: 'text', text: 'one' },
       { type: 'resource', resource: { uri: 'note:1', text: 'two' } },
       { type: 'image', data: 'AAAA', mimeType: 'image/png' },
+      { type: 'resource', resource: { uri: 'file:///docs/a.pdf', mimeType: 'application/pdf', blob: 'AQID' } },
+      { type: 'audio', data: 'AAAA', mimeType: 'audio/wav' },
     ];
-    expect(await call('give', { content })).toBe('one\ntwo\n[image image/png: content not shown]');
+    expect(await call('give', { content })).toMatchObject({
+      result: [
+        'one\ntwo',
+        '[image: the file "image-3"]',
+        '[resource file:///docs/a.pdf: the file "a.pdf"]',
+        '[audio audio/wav: content not shown]',
+      ].join('\n'),
+      files: [
+        { name: 'image-3', mediaType: 'image/png', data: Buffer.from([0, 0, 0]) },
+        { name: 'a.pdf', mediaType: 'application/pdf', data: Buffer.from([1, 2, 3]) },
+      ],
+    });
     expect(await call('give', { content: [], structuredContent: { n: 1 } })).toBe('{"n":1}');
   });
 

@@ -7,10 +7,13 @@ import type { Run } from '../run/run';
 import { beginWait, endWait, msLeft, pause } from '../waits/wait';
 import { INTERRUPTED, type Round } from './round';
 
-/** 0 for a run that is not to wait. By default its very first request fails soon, since that is most often a mistake. */
-export function outageTimeoutOf({ policy, rules, progress, depth }: Run): number {
-  const hasWorkToLose = progress.step > 0 || depth > 0;
-  return policy.outageTimeoutMs ?? (hasWorkToLose ? rules.outageTimeoutMs : 0);
+/**
+ * 0 for a run that is not to wait. By default a model's failure at the very first request ends the run soon, since that
+ * is most often a mistake in its settings.
+ */
+export function outageTimeoutOf({ policy, rules }: Run, { reply }: Round, isFirstRequest: boolean): number {
+  const isStoreDown = reply.type === 'refused' && reply.code === 'file_unreadable';
+  return policy.outageTimeoutMs ?? (isFirstRequest && !isStoreDown ? 0 : rules.outageTimeoutMs);
 }
 
 /** Returns the round that ends the outage. `isWoken` ends it with none, so that the loop makes a new request. */

@@ -3,7 +3,10 @@ import type { Message } from '../../protocol';
 import { clipBytes, jsonBytes } from '../../text';
 import { isUnknown, type SideEffect } from '../effects/side-effect';
 import type { Rules } from '../rules';
+import { hasFiles, sizeOf, weightOf, withoutOldFiles, withRecentFilesCut } from './files';
 
+/** Stopping just under the capacity would mean compacting on every step. */
+export const ROOMY_SHARE = 0.6;
 const SHRUNK_BYTES = 200;
 const LISTED_EFFECTS = 30;
 const DROPPED = '[Earlier messages were dropped: the conversation was too large.]';
@@ -13,11 +16,23 @@ function recentStart(messages: Message[], capacity: number): number {
   let start = messages.length;
   let bytes = 0;
   for (let index = messages.length - 1; index >= 0; index--) {
-    bytes += jsonBytes(messages[index]);
+    bytes += weightOf(messages[index]!);
     if (bytes > capacity / 4 && start < messages.length) break;
     if (messages[index]?.role !== 'tool') start = index;
   }
   return start;
+}
+
+/** Old files go first, then the text of results, and last the files that the model has yet to read. */
+export function lighten(messages: Message[], capacity: number, rules: Rules, hasOverflowed: boolean): Message[] {
+  if (!hasFiles(messages)) return shrink(messages, capacity, rules);
+  const firstUnread = messages.findLastIndex(({ role }) => role === 'assistant') + 1;
+  const start = Math.min(recentStart(messages, capacity), firstUnread);
+  const target = capacity * ROOMY_SHARE;
+  const lighter = withoutOldFiles(messages, start, target);
+  if (sizeOf(lighter) <= target) return lighter;
+  const certainLimit = hasOverflowed ? capacity : rules.maxBytes.transcript;
+  return withRecentFilesCut(shrink(lighter, capacity, rules), start, capacity, certainLimit);
 }
 
 /** Shortens old tool results, and recent ones only if they alone are too much. */

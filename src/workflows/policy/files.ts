@@ -14,6 +14,10 @@ const extraBytes = ({ tokens, data = '' }: FileRef) => Math.max(0, tokens * BYTE
 /** The size of a message as JSON, and of the text that has as many tokens as its files. */
 export const weightOf = (message: Message): number => jsonBytes(message) + sum(filesOf(message), extraBytes);
 
+export const sizeOf = (messages: Message[]): number => sum(messages, weightOf);
+
+export const hasFiles = (messages: Message[]): boolean => messages.some((message) => filesOf(message).length > 0);
+
 /** Drops files of the first `length` messages, oldest first, until their `measure` adds up to `excess`. */
 function dropOldest(
   messages: Message[],
@@ -38,11 +42,12 @@ function dropOldest(
   });
 }
 
-const weightOfFile = (file: FileRef) => jsonBytes(file) + extraBytes(file);
+/** What dropping it saves. A file that is no larger than its notice stays. */
+const saving = (file: FileRef) => Math.max(0, jsonBytes(file) + extraBytes(file) - jsonBytes(`\n\n${leftOutNotice(file, OLD)}`));
 
-/** Drops files before `recentStart` until the conversation weighs about `target`. */
+/** Drops files before `recentStart` until the conversation weighs no more than `target`. */
 export const withoutOldFiles = (messages: Message[], recentStart: number, target: number): Message[] =>
-  dropOldest(messages, recentStart, sum(messages, weightOf) - target, weightOfFile, OLD);
+  dropOldest(messages, recentStart, sizeOf(messages) - target, saving, OLD);
 
 /**
  * For recent steps that alone weigh more than `capacity`. Their text files are cut. The tokens of an image or a PDF are
@@ -54,7 +59,7 @@ export function withRecentFilesCut(
   capacity: number,
   certainLimit: number,
 ): Message[] {
-  const recentWeight = (all: Message[]) => sum(all.slice(recentStart), weightOf);
+  const recentWeight = (all: Message[]) => sizeOf(all.slice(recentStart));
   if (recentWeight(messages) <= capacity) return messages;
   const texts = messages.slice(recentStart).flatMap(filesOf).filter(({ kind }) => kind === 'text');
   const tokens = Math.floor(capacity / 2 / texts.length / BYTES_PER_TOKEN);
@@ -64,7 +69,7 @@ export function withRecentFilesCut(
       ? { ...message, files: filesOf(message).map((file) => (isLong(file) ? cutTo(file, tokens) : file)) }
       : message,
   );
-  const unlessText = (file: FileRef) => (file.kind === 'text' ? 0 : weightOfFile(file));
+  const unlessText = (file: FileRef) => (file.kind === 'text' ? 0 : saving(file));
   return dropOldest(cut, cut.length, recentWeight(cut) - certainLimit, unlessText, TOO_LARGE);
 }
 
