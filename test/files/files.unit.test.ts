@@ -160,7 +160,7 @@ describe('making room', () => {
     const { requests, results } = await play({ ...within(16_000), tools }, [...looks(9), 'ok'], { files: [png('task')] });
     expect(requests).toHaveLength(10);
     expect(namesIn(requests[5])).toEqual(['task', '0', '1', '2', '3', '4']);
-    expect(namesIn(requests[9])).toEqual(['3', '4', '5', '6', '7', '8']);
+    expect(namesIn(requests[9])).toEqual(['4', '5', '6', '7', '8']);
     expect(textIn(requests[9])).toContain('"task" (image/png) was left out: it was removed to save space');
     for (const [page, result] of results.entries()) expect(result).toContain(`${page} `.repeat(300));
   });

@@ -1,11 +1,11 @@
 import type { Message } from '../../protocol';
 import { clipBytes } from '../../text';
-import { shrink, summaryLength, withSummary } from '../policy/compaction';
+import { lighten, ROOMY_SHARE, summaryLength, withSummary } from '../policy/compaction';
+import { sizeOf } from '../policy/files';
 import { type Conclusion, failure } from '../run/conclusion';
 import type { Run } from '../run/run';
 import { readEarlier } from '../thread/turn';
 import { askModel } from './ask-model';
-import { sizeOf } from './transcript';
 
 /** Makes room for the next request. `again`: something was spent or learnt, so the loop checks its limits anew. */
 export async function compact(run: Run): Promise<'fits' | 'again' | Conclusion> {
@@ -14,8 +14,7 @@ export async function compact(run: Run): Promise<'fits' | 'again' | Conclusion> 
   if (window.needsCompaction(capacity)) {
     const unread = await shrinkResults(run, capacity);
     if (unread) return unread;
-    // Stopping just under the capacity would mean compacting on every step.
-    if (transcript.bytes <= capacity * 0.6) return 'fits';
+    if (transcript.bytes <= capacity * ROOMY_SHARE) return 'fits';
     if (!(await summarise(run, capacity))) window.recordStuck();
     return 'again';
   }
@@ -35,7 +34,7 @@ export async function shrinkResults(
   const { transcript, rules } = run;
   if (transcript.bytes <= capacity) return undefined;
   const unread = transcript.earlier && (await readEarlier(run));
-  if (!unread) await rewrite(run, 'shrink', shrink(transcript.messages, capacity, rules));
+  if (!unread) await rewrite(run, 'shrink', lighten(transcript.messages, capacity, rules, run.window.hasOverflowed));
   return unread;
 }
 

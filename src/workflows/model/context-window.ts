@@ -1,7 +1,8 @@
 import type { CallUsage, Message, ModelPolicy } from '../../protocol';
+import { sizeOf } from '../policy/files';
 import { rulesOf } from '../rules';
 import type { Setting } from '../run/setting';
-import { sizeOf, type Transcript } from './transcript';
+import type { Transcript } from './transcript';
 
 export interface SavedWindow {
   /** The tokens of the last request and reply, and the size of the transcript with them. */
@@ -44,6 +45,11 @@ export class ContextWindow {
     const { transcript: most } = (model?.contextWindow ? rules : rulesOf({})).maxBytes;
     const capacity = Math.min(most, ofModel, this.state.capacity ?? Infinity);
     return Math.max(MIN_CAPACITY, Math.floor(capacity));
+  }
+
+  /** Whether the server has said that the last request was too large. */
+  get hasOverflowed(): boolean {
+    return this.state.overflowedAt !== undefined;
   }
 
   /** After compaction got nowhere, the transcript has to grow by a tenth before it is tried again. */

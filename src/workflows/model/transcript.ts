@@ -8,13 +8,12 @@ import type {
   TranscriptPage,
 } from '../../protocol';
 import { jsonBytes } from '../../text';
+import { sizeOf, weightOf } from '../policy/files';
 import { Pieces } from './pieces';
 
 /** The worker reads a larger tail with a query. */
 const MAX_TAIL_BYTES = 32_000;
 const PAGE_BYTES = 500_000;
-
-export const sizeOf = (messages: Message[]): number => messages.reduce((sum, each) => sum + jsonBytes(each), 0);
 
 /** As many of the first messages as one query gives. */
 export function pageOf(messages: Message[]): Message[] {
@@ -70,7 +69,7 @@ export class Transcript {
   /** `ref` is the name under which a worker has kept this very message. */
   append(message: Message, ref?: string): void {
     this.messages.push(message);
-    this.bytes += jsonBytes(message);
+    this.bytes += weightOf(message);
     this.tail.push(ref ?? message);
     if (ref) this.pieces.name(message, ref);
     if (this.notices.length > 0 && !this.awaitsResults) this.tell(this.notices.splice(0).join('\n'));

@@ -1,5 +1,5 @@
 import { digestOfMessages, type Message, type ThreadTurn } from '../../protocol';
-import { sizeOf } from '../model/transcript';
+import { sizeOf } from '../policy/files';
 
 const NONE = { messages: [] as Message[], bytes: 0, digest: '' };
 
