@@ -7,14 +7,15 @@ const MAY_IMPORT = {
   workflows: ['protocol', 'text'],
   encryption: [],
   embedded: ['protocol', 'text'],
-  agent: ['models', 'protocol', 'text'],
-  models: ['agent', 'numbers', 'protocol', 'text'],
-  tools: ['agent', 'protocol', 'text'],
-  activities: ['agent', 'models', 'numbers', 'protocol', 'text'],
-  client: ['agent', 'connection', 'encryption', 'protocol', 'text'],
+  files: ['agent', 'blobs', 'protocol', 'text'],
+  agent: ['files', 'models', 'protocol', 'text'],
+  models: ['agent', 'files', 'numbers', 'protocol', 'text'],
+  tools: ['agent', 'files', 'protocol', 'text'],
+  activities: ['agent', 'blobs', 'files', 'models', 'numbers', 'protocol', 'text'],
+  client: ['agent', 'connection', 'encryption', 'files', 'protocol', 'text'],
   worker: ['activities', 'agent', 'client', 'connection', 'protocol', 'text'],
   http: ['agent', 'client', 'protocol', 'text'],
-  testing: ['activities', 'agent', 'protocol', 'text', 'workflows'],
+  testing: ['activities', 'agent', 'blobs', 'files', 'protocol', 'text', 'workflows'],
 };
 
 const part = (...names) => `^src/(${names.join('|')})(/|\\.ts$)`;

@@ -11,7 +11,8 @@ function fail(error: unknown): void {
     return;
   }
   say(`holdfast: ${explain(error)}`, 'red');
-  const wrongUsage = error instanceof UsageError || (error instanceof Error && ['DefinitionError', 'FileError'].includes(error.name));
+  const wrongUsage =
+    error instanceof UsageError || (error instanceof Error && ['DefinitionError', 'FileError'].includes(error.name));
   process.exitCode = wrongUsage ? EXIT.usage : EXIT.failed;
 }
 

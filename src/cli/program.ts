@@ -36,6 +36,11 @@ const SINCE = ['--since <when>', 'only runs started since then, such as 24h or 2
 
 program.commandsGroup('Run:');
 
+const FILE = [
+  '--file <path>',
+  'attach an image, PDF or text file, or - for standard input; may be repeated',
+  (path: string, earlier: string[] = []) => [...earlier, path],
+] as const;
 const CONTEXT = ['--context <json>', 'an object for instructions, tools and middleware', parse.jsonObject] as const;
 
 const chatCommand = withDashHint(program.command('chat [message]').description('talk with an agent in this folder'));
@@ -62,6 +67,7 @@ withAgentFlags(runCommand, "one of the file's agents, or one that a worker elsew
   .option('--id <id>', "the run's id (default: a new one)", parse.text)
   .option('--thread <id>', 'continue this conversation', parse.text)
   .option('--label <name=value>', 'a label to find the run by; may be repeated', parse.label)
+  .option(...FILE)
   .option('--detach', 'print the id and leave; the run needs a worker, or `resume`')
   .option('-y, --yes', 'approve every call; without --sandbox, commands have all your rights')
   .option('--allow-tools <names>', 'offer only these tools, separated by commas', parse.names)
@@ -109,6 +115,7 @@ program.commandsGroup('Answer:');
 const ONCE = ['--id <id>', 'two with the same id count once', parse.text] as const;
 
 withDashHint(command('send <run> <text>', 'say something to a run, or answer its question'))
+  .option(...FILE)
   .option(...ONCE)
   .action(async (id: string, text: string, flags: object) =>
     (await import('./commands/send.js')).send(id, text, flags),

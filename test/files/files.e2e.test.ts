@@ -16,7 +16,9 @@ describe('with a blob store', () => {
   const h = useHarness({ blobStore: store });
   const folder = useCli();
   let client;
-  beforeAll(async () => (client = await AgentClient.connect({ address: h.address, taskQueue: h.taskQueue, blobStore: store })));
+  beforeAll(
+    async () => (client = await AgentClient.connect({ address: h.address, taskQueue: h.taskQueue, blobStore: store })),
+  );
   afterAll(async () => {
     await client.close();
     fs.rmSync(store, { recursive: true });
@@ -177,7 +179,9 @@ describe('with no blob store', () => {
     await firstWait(busy);
     const files = [png('large.png', 45_001)];
     const refusal = { code: 'no_store', message: expect.stringContaining('HOLDFAST_BLOB_STORE') };
-    await expect(h.start(agent, 'Go.', { thread: agent.name, whenBusy: 'interrupt', files })).rejects.toMatchObject(refusal);
+    await expect(h.start(agent, 'Go.', { thread: agent.name, whenBusy: 'interrupt', files })).rejects.toMatchObject(
+      refusal,
+    );
     await expect(busy.send('This.', { files })).rejects.toMatchObject(refusal);
     expect(await busy.describe()).toMatchObject({ state: 'waiting' });
     await busy.cancel();

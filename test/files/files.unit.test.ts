@@ -13,7 +13,8 @@ const look = { tool: 'look', args: {} };
 const looks = (count) => Array.from({ length: count }, (_, page) => ({ tool: 'look', args: { page } }));
 const namesIn = ({ messages }) => messages.flatMap(({ files = [] }) => files.map(({ name }) => name));
 const textIn = ({ messages }) => messages.map(({ content }) => content).join('\n');
-const firstMessage = async (files, definition = {}) => (await play(definition, ['ok'], { files })).requests[0].messages[0];
+const firstMessage = async (files, definition = {}) =>
+  (await play(definition, ['ok'], { files })).requests[0].messages[0];
 
 describe('files that come in', () => {
   test.each([
@@ -104,7 +105,10 @@ describe('files of tools', () => {
     ['throws', () => Promise.reject(new ToolError('permission_denied', 'No.')), []],
   ])('middleware that %s replaces them', async (_, change, names) => {
     const middleware = [{ name: 'm', wrapToolCall: async (_, next) => change(await next()) }];
-    const { requests } = await play({ ...returning(() => withFiles('ok', [png()]), 'write'), middleware }, [look, 'ok']);
+    const { requests } = await play({ ...returning(() => withFiles('ok', [png()]), 'write'), middleware }, [
+      look,
+      'ok',
+    ]);
     expect(namesIn(requests[1])).toEqual(names);
   });
 
@@ -132,7 +136,10 @@ describe('files of tools', () => {
   });
 
   test('inside another value they are not given as numbers', async () => {
-    const { results } = await play(returning(() => [withFiles('ok', [png()])]), [look, 'ok']);
+    const { results } = await play(
+      returning(() => [withFiles('ok', [png()])]),
+      [look, 'ok'],
+    );
     expect(results).toEqual(['[{"result":"ok","files":"[Left out: withFiles has to be the whole result.]"}]']);
   });
 
@@ -157,7 +164,9 @@ describe('making room', () => {
 
   test('compaction drops the oldest files before it shortens any text', async () => {
     const tools = [spyTool('look', 'read', ({ page }) => withFiles(`${page} `.repeat(300), [png(`${page}`)]))];
-    const { requests, results } = await play({ ...within(16_000), tools }, [...looks(9), 'ok'], { files: [png('task')] });
+    const { requests, results } = await play({ ...within(16_000), tools }, [...looks(9), 'ok'], {
+      files: [png('task')],
+    });
     expect(requests).toHaveLength(10);
     expect(namesIn(requests[5])).toEqual(['task', '0', '1', '2', '3', '4']);
     expect(namesIn(requests[9])).toEqual(['4', '5', '6', '7', '8']);

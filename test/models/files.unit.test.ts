@@ -49,7 +49,9 @@ test('Responses gets the files of a result inside it', async () => {
   const { model, requests } = compatible(replies, { api: 'responses' });
   expect(await run(model)).toMatchObject({ output: 'ok' });
   const { input } = requests[1];
-  expect(input[0].content.map(({ type }) => type).join()).toBe('input_text,input_text,input_image,input_text,input_file');
+  expect(input[0].content.map(({ type }) => type).join()).toBe(
+    'input_text,input_text,input_image,input_text,input_file',
+  );
   expect(input.slice(2)).toEqual([
     {
       type: 'function_call_output',

@@ -70,7 +70,6 @@ function quoted({ name, size, tokens }: FileRef, bytes: Buffer): string {
   const shown = bytes.subarray(0, tokens * BYTES_PER_TOKEN);
   // As a stream, it holds back a character that the cut has split.
   const text = new TextDecoder().decode(shown, { stream: true }).replaceAll('\r\n', '\n').replace(/\n$/, '');
-  const cut =
-    shown.length < size ? `\n[Cut to fit: these are the first ${shown.length} of ${size} bytes.]` : '';
+  const cut = shown.length < size ? `\n[Cut to fit: these are the first ${shown.length} of ${size} bytes.]` : '';
   return `<file name=${JSON.stringify(name)}>\n${text}\n</file>${cut}`;
 }

@@ -11,7 +11,11 @@ interface Flags {
   json?: boolean;
 }
 
-export async function send(runId: string, text: string, { id, json, file }: Flags & { file?: string[] }): Promise<void> {
+export async function send(
+  runId: string,
+  text: string,
+  { id, json, file }: Flags & { file?: string[] },
+): Promise<void> {
   const files = await readFiles(file);
   await deliver(runId, 'message', json, (run) => run.send(text, { id, files }));
 }

@@ -34,7 +34,11 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
 /** The task, the model's text and a structured answer, which a live run prints apart from its event lines. */
 function fullTextOf(event: RunEvent): Line[] {
   if (event.type === 'start') {
-    return [line(joined(`Task of ${event.agent}`, event.thread && `thread ${event.thread}`)), ...block(event.input), ...fileLines(event.files)];
+    return [
+      line(joined(`Task of ${event.agent}`, event.thread && `thread ${event.thread}`)),
+      ...block(event.input),
+      ...fileLines(event.files),
+    ];
   }
   if (event.type === 'model' && event.text.trim()) return block(event.text);
   if (event.type === 'end' && 'output' in event.ending && typeof event.ending.output !== 'string') {

@@ -3,6 +3,7 @@ import type { AttemptFailure, DecisionEvent, ModelEvent, RunEvent, ToolEvent } f
 import type { Json, RunEnding } from '../../protocol';
 import { tallyOf } from './approval-card';
 import { changedFileLines, undoLines } from './change-lines';
+import { fileLines } from './file-lines';
 import { clipLine, cost, count, elapsed, joined, line, spending, tokens } from './format';
 import type { Line } from './terminal';
 import { waitEndedLine, waitLines } from './wait-lines';
@@ -60,7 +61,7 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
     case 'approved':
       return [line(`  » ${event.approval.tool} still waits · ${tallyOf(event.approval)}`, 'yellow')];
     case 'message':
-      return [line(`» message: ${clipLine(event.text, 300)}`, 'bold')];
+      return [line(`» message: ${clipLine(event.text, 300)}`, 'bold'), ...fileLines(event.files)];
     case 'emitted':
       return [line(joined(`  » event ${event.event}`, event.payload !== undefined && show(event.payload)), 'yellow')];
     case 'signal_refused':
@@ -115,7 +116,11 @@ function toolLines(event: ToolEvent, args: string): Line[] {
   );
   switch (status) {
     case 'done':
-      return [line(`  ✓ ${call}`, 'green'), ...(content.trim() ? [line(`    ${clipLine(content, 110)}`, 'dim')] : [])];
+      return [
+        line(`  ✓ ${call}`, 'green'),
+        ...(content.trim() ? [line(`    ${clipLine(content, 110)}`, 'dim')] : []),
+        ...fileLines(event.files, '    '),
+      ];
     case 'failed':
       return [line(`  ✗ ${call}`, 'red'), line(`    ${cause({ kind: kind ?? 'failed', message: content })}`, 'dim')];
     case 'unknown':

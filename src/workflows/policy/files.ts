@@ -6,7 +6,8 @@ const OLD = 'it was removed to save space. Get it again if you need it';
 const TOO_LARGE = 'it is too large to send';
 
 const filesOf = (message: Message): FileRef[] => (message.role === 'assistant' ? [] : (message.files ?? []));
-const sum = <Each>(all: Each[], measure: (each: Each) => number) => all.reduce((total, each) => total + measure(each), 0);
+const sum = <Each>(all: Each[], measure: (each: Each) => number) =>
+  all.reduce((total, each) => total + measure(each), 0);
 
 /** What a file's tokens add to the JSON of its reference. */
 const extraBytes = ({ tokens, data = '' }: FileRef) => Math.max(0, tokens * BYTES_PER_TOKEN - data.length);
@@ -43,7 +44,8 @@ function dropOldest(
 }
 
 /** What dropping it saves. A file that is no larger than its notice stays. */
-const saving = (file: FileRef) => Math.max(0, jsonBytes(file) + extraBytes(file) - jsonBytes(`\n\n${leftOutNotice(file, OLD)}`));
+const saving = (file: FileRef) =>
+  Math.max(0, jsonBytes(file) + extraBytes(file) - jsonBytes(`\n\n${leftOutNotice(file, OLD)}`));
 
 /** Drops files before `recentStart` until the conversation weighs no more than `target`. */
 export const withoutOldFiles = (messages: Message[], recentStart: number, target: number): Message[] =>
@@ -61,7 +63,10 @@ export function withRecentFilesCut(
 ): Message[] {
   const recentWeight = (all: Message[]) => sizeOf(all.slice(recentStart));
   if (recentWeight(messages) <= capacity) return messages;
-  const texts = messages.slice(recentStart).flatMap(filesOf).filter(({ kind }) => kind === 'text');
+  const texts = messages
+    .slice(recentStart)
+    .flatMap(filesOf)
+    .filter(({ kind }) => kind === 'text');
   const tokens = Math.floor(capacity / 2 / texts.length / BYTES_PER_TOKEN);
   const isLong = (file: FileRef) => file.kind === 'text' && file.tokens > tokens;
   const cut = messages.map((message, index) =>
