@@ -151,7 +151,7 @@ describe('with a blob store', () => {
     ['holdfast run Go --file nope.png', /Could not read --file "nope.png".*ENOENT/],
     ['holdfast run Go --file .', /Could not read --file "\.".*EISDIR/],
     ['yes | holdfast run Go --file -', /"stdin" is over the limit of 20 MB/],
-    ['echo | holdfast send r Go --file - --file -', /give --file - once/],
+    ['echo | holdfast run Go --file - --file -', /give --file - once/],
   ])('%s is wrong usage', async (line, message) => {
     const cli = folder({}, { TEMPORAL_ADDRESS: h.address });
     expect(await cli.shell(line)).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
