@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { inspect } from 'node:util';
-import { Worker } from '@temporalio/worker';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { defineAgent, openai, withFiles } from '../../src';
 import { FolderBackend } from '../../src/blobs/folder';
 import { S3Backend } from '../../src/blobs/s3';
@@ -14,7 +14,7 @@ import { Server } from '../../src/client/transport/server';
 import { resolveConnection } from '../../src/connection';
 import { startServer } from '../../src/embedded';
 import { threadWorkflowId } from '../../src/protocol';
-import { createWorker } from '../../src/worker';
+import { createWorker, holdfast } from '../../src/worker';
 import { workflowCode } from '../../src/worker/bundle';
 import { eventsOf, spyTool, until } from '../support/harness';
 import { ask, asks, startModelServer, text } from '../support/model-server';
@@ -84,7 +84,7 @@ describe.each([
     const retry = { initialDelay: 10, maxDelay: 50 };
     const model = openai(name, { baseURL: models.url, apiKey: 'sk-test-key', retry, ...options });
     agents.set(name, defineAgent({ name, instructions: 'Do it.', model, ...definition }));
-    return { requests, start: (given?) => client.start(name, 'Go.', given) };
+    return { name, requests, start: (given?) => client.start(name, 'Go.', given) };
   }
   const keys = async () => (await all(place.backend.list('default/'))).map(({ key }) => key).sort();
   /** The keys that `work` adds to the store. */
@@ -211,7 +211,19 @@ describe.each([
     expect(await keys()).toEqual(before.filter((key) => !unused.includes(key)));
   });
 
-  if (encryptionKeys) {
+  if (!encryptionKeys) {
+    test("the plugin gives the store to a worker of the user's own", async () => {
+      const { name, requests } = agent([text('A cat.')]);
+      const connection = await NativeConnection.connect({ address: server.address });
+      const plugins = [holdfast(agents.get(name), { blobStore: place.location })];
+      const own = await Worker.create({ connection, taskQueue: 'own', ...workflowCode(), plugins });
+      const file = image();
+      const onItsQueue = new AgentClient(client.temporal, { taskQueue: 'own' });
+      await own.runUntil(() => ended(onItsQueue.start(name, 'Go.', { files: [file] })));
+      await connection.close();
+      expect(shows(requests[0], file)).toBe(true);
+    });
+  } else {
     test('a prune that lacks a key deletes nothing', async () => {
       const keyless = await AgentClient.connect({ ...settings, encryptionKeys: undefined });
       const before = await keys();
@@ -223,20 +235,26 @@ describe.each([
 
   describe('a conversation too large for one payload', () => {
     const page = spyTool('page', 'read', () => randomBytes(30_000).toString('hex'), { repeatable: true });
-    const pages = asks(...Array.from({ length: 6 }, (_, index) => ['page', { index }]));
+    const pages = () => asks(...Array.from({ length: 6 }, (_, index) => ['page', { index }]));
     let run, added, requests, start;
 
+    // The store goes down just before the run leaves its conversation to the thread.
     beforeAll(async () => {
-      const script = (_, index) => (index < 14 ? pages : text('Done.'));
-      ({ start, requests } = agent(
-        (request, index) => JSON.parse(JSON.stringify(script(request, index)).replaceAll('"call_', `"call_${index}_`)),
-        { tools: [page] },
-        { contextWindow: 4_000_000 },
-      ));
-      added = await addedBy(async () => (run = await start({ thread: 'large' })).result());
+      const script = (_, index) => {
+        if (index === 14) place.setDown(true);
+        return index < 14 ? pages() : text('Done.');
+      };
+      ({ start, requests } = agent(script, { tools: [page] }, { contextWindow: 4_000_000 }));
+      added = await addedBy(async () => {
+        run = await start({ thread: 'large' });
+        const handle = client.temporal.workflow.getHandle(run.id);
+        await until(async () => requests.length > 14 && (await handle.describe()).raw.pendingWorkflowTask?.attempt > 1);
+        place.setDown(false);
+        await run.result();
+      });
     });
 
-    test('goes to the store, is spared by a prune, and is read by the next run and by replay', async () => {
+    test('goes to the store once that is back, is spared by a prune, and is read by the next run and by replay', async () => {
       expect(added).not.toEqual([]);
       await until(async () => (await client.thread('large').messages()).length > 84);
       await pruneAtOnce();
