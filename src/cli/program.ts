@@ -105,10 +105,15 @@ command('undo <run>', 'restore the files that an ended run changed with its file
   .action(async (id: string, flags: object) => (await import('./commands/undo.js')).undo(id, flags));
 
 command('delete-thread <thread>', 'forget a conversation that has no open run')
-  .option('--runs', 'also delete the histories of its runs')
+  .option('--runs', 'also delete the histories of its runs, and their blobs')
   .action(async (thread: string, flags: object) =>
     (await import('./commands/delete-thread.js')).deleteThread(thread, flags),
   );
+
+command('prune', 'delete the files and other blobs that no history refers to')
+  .option('--older-than <duration>', 'spare what is newer (default: 1d)', parse.text)
+  .option('--dry-run', 'only count them')
+  .action(async (flags: object) => (await import('./commands/prune.js')).prune(flags));
 
 program.commandsGroup('Answer:');
 
