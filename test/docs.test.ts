@@ -15,13 +15,17 @@ const read = (file) => fs.readFileSync(file, 'utf8');
 const FENCE = /^ *(`{3,})(\w*).*\n([^]*?)^ *\1$/gm;
 const prose = (page) => read(page).replace(FENCE, '');
 
-/** Each block is a file of its own, padded so that an error has the line number of the page. */
+/**
+ * Each block is a file of its own, padded so that an error has the line number of the page. The tutorial's blocks
+ * import each other by the names in their first lines.
+ */
 const blocksOf = (page) =>
   [...read(page).matchAll(FENCE)]
     .filter(([, , language]) => ['ts', 'typescript'].includes(language))
     .map((match, index) => {
       const padding = '\n'.repeat(match.input.slice(0, match.index).split('\n').length);
-      return [`${page}.${index + 1}.ts`, padding + match[3]];
+      const name = page.endsWith('tutorial.md') ? join(dirname(page), match[3].match(/\S+\.ts/)[0]) : undefined;
+      return [name ?? `${page}.${index + 1}.ts`, padding + match[3]];
     });
 
 /** As GitHub makes them. */

@@ -16,6 +16,7 @@ const STRICT = {
 function compile(files, { texts = new Map(), ...options } = {}) {
   const host = ts.createCompilerHost({ ...STRICT, ...options });
   host.readFile = (file) => texts.get(file) ?? ts.sys.readFile(file);
+  host.fileExists = (file) => texts.has(file) || ts.sys.fileExists(file);
   host.jsDocParsingMode = ts.JSDocParsingMode.ParseForTypeErrors;
   return ts.createProgram([...files, ...texts.keys()], { ...STRICT, ...options }, host);
 }
