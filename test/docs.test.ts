@@ -59,3 +59,9 @@ test('every relative link leads to a file, and to a heading if it names one', ()
   expect(links).not.toEqual([]);
   expect(broken.map(({ page, link }) => `${relative(root, page)}: ${link}`)).toEqual([]);
 });
+
+test("the manual's index lists every page", () => {
+  const index = join(root, 'docs/README.md');
+  const listed = [index, ...linksOf(index).map((link) => resolve(root, 'docs', link))];
+  expect(under('docs', /\.md$/).filter((page) => !listed.includes(page))).toEqual([]);
+});

@@ -10,7 +10,8 @@ const folder = useCli();
 
 function blocksOf(page) {
   const text = fs.readFileSync(path.join(root, 'docs', page), 'utf8');
-  const blocks = (language) => [...text.matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
+  const blocks = (language) =>
+    [...text.matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
   return {
     files: Object.fromEntries(blocks('ts').map((code) => [code.match(/^\/\/ (\S+)/)[1], code])),
     commands: blocks('sh').flatMap((code) => code.trim().split('\n')),
