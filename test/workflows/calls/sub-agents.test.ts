@@ -1,4 +1,4 @@
-import { agentTool } from '../../../src';
+import { agentTool, ToolError } from '../../../src';
 import { pending, reset, spyTool, until, useHarness } from '../../support/harness';
 import { ask, text, toolResults } from '../../support/model-server';
 
@@ -21,7 +21,7 @@ test("a sub-agent sees only its task, shares the context, and spends from its ca
 });
 
 test("a sub-agent's unknown outcome reaches its caller, and holds back a second sub-agent in the inbox", async () => {
-  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: 200 });
+  const pay = spyTool('pay', 'write', () => Promise.reject(new ToolError('timeout', 'No answer.')));
   const helper = h.agent({ model: h.model([ask('pay'), text('Unsure.'), ask('pay'), text('No.')]), tools: [pay] });
   const model = h.model([help, ask('helper', { task: 'Try again.' }), text('Done.')]);
   const run = await h.start(h.agent({ model, tools: [delegate(helper)] }));
