@@ -51,7 +51,7 @@ function callsOf(executions) {
     const execution = executionIdOf(events);
     const own = events.slice(events.indexOf(resetOf(events)) + 1);
     return own.flatMap(({ eventId, eventTime, activityTaskScheduledEventAttributes: scheduled }) => {
-      if (!scheduled || /(Thread|reportOutcome)$/.test(scheduled.activityType.name)) return [];
+      if (!scheduled || /(Thread|reportOutcome|askCallers|note)$/.test(scheduled.activityType.name)) return [];
       const its = (kind) =>
         events
           .map((each) => each[`activityTask${kind}EventAttributes`])
@@ -109,7 +109,11 @@ test.each(names)("today's activities make the same of the inputs recorded in %s"
   /** Today's names for the messages that the recording worker kept. */
   const refs = new Map();
   for (const { name, input, attempts, where, outcome } of calls) {
-    if (input.transcript) input.transcript.tail = input.transcript.tail.map((each) => refs.get(each) ?? each);
+    if (input.transcript) {
+      const tail = input.transcript.tail.map((each) => refs.get(each) ?? each);
+      // The stand-ins for a thread's messages would not fit their digest.
+      input.transcript = { ...input.transcript, tail, earlier: undefined };
+    }
     let today;
     for (let number = 1; number <= attempts; number++) {
       today = await activities[name](input, attemptAt(where, number)).catch(({ type }) => ({ threw: type }));

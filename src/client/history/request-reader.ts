@@ -48,7 +48,7 @@ export class RequestReader {
   /** As of the last model call, without the earlier messages. It has gaps where history holds too little. */
   private transcript: (Message | undefined)[] = [];
   private earlier?: Earlier;
-  /** What the run has read of its thread. */
+  /** What the run has read of its thread since the last model call. */
   private ofThread: Message[] = [];
   private epoch = 0;
   private gap: MissingRequest = 'not_stored';
@@ -96,6 +96,7 @@ export class RequestReader {
     if (this.earlier && !earlier)
       this.transcript = [...this.ofThread.slice(0, this.earlier.length), ...this.transcript];
     else if (!earlier && this.transcript.length === 0) this.transcript = this.ofThread;
+    this.ofThread = [];
     this.earlier = earlier;
     const before = this.transcript;
     const resolve = (message: Message | string) => (typeof message === 'string' ? this.refs.get(message) : message);

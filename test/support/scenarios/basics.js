@@ -5,6 +5,14 @@ const { pending } = require('../until');
 const { calls } = require('./kit');
 
 module.exports = {
+  'local-model': {
+    agent: ({ agent, model, tool }) =>
+      agent(model([...calls('look', 1), ...calls('pay', 1), text('Done.')], { local: true }), [
+        tool('look', 'read', { local: true }),
+        tool('pay', 'write'),
+      ]),
+  },
+
   retry: {
     agent({ agent, model, throws, tool }) {
       const run = [throws('transient'), () => 'found'];

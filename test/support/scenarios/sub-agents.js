@@ -1,5 +1,5 @@
 // Sub-agents that do not simply complete.
-const { ask, failure, text } = require('../model-server');
+const { ask, asks, failure, text } = require('../model-server');
 const { pending } = require('../until');
 const { calls, ended } = require('./kit');
 
@@ -16,6 +16,15 @@ module.exports = {
     agent(kit) {
       const replies = [...calls('book', 1), failure(401), ...calls('book', 1), text('Booked.')];
       return parent(kit, helper(kit, replies, kit.tool('book', 'write', { key: ({ n }) => n, undo() {} })), 2);
+    },
+  },
+
+  'sub-agents-in-one-reply': {
+    agent(kit) {
+      const replies = [1, 2, 1, 3, 4, 5].flatMap((n) => [...calls('book', n), text(`Booked ${n}.`)]);
+      const clerk = helper(kit, replies, kit.tool('book', 'write', { key: ({ n }) => n }));
+      const reply = asks(...[1, 2, 3, 4, 5, 6].map((n) => ['helper', { task: `Do ${n}.` }]));
+      return kit.agent(kit.model([reply, text('Done.')]), [kit.agentTool(clerk, { description: 'Helps.' })]);
     },
   },
 

@@ -48,6 +48,18 @@ module.exports = {
     },
   },
 
+  'thread-by-reference': {
+    agent({ agent, model, tool }) {
+      const replies = [...calls('page', 1), text('Read.'), ...calls('page', 2), text('Read too.')];
+      const page = tool('page', 'read', { run: ({ n }) => 'x'.repeat(n === 1 ? 6_000 : 3_000) });
+      return agent(model(replies, { contextWindow: 3_000 }), [page]);
+    },
+    async drive(start) {
+      await ended(await turn(start, 'reference', 1));
+      await ended(await turn(start, 'reference', 2));
+    },
+  },
+
   'thread-content-filtered': {
     agent: ({ agent, model }) => agent(model([completion({ content: '' }, 'content_filter'), text('Done.')]), []),
     async drive(start) {
