@@ -144,6 +144,10 @@ export type RetryAnswer =
       threadDigest?: string;
     };
 
+/** On a thread, a run's task is a message like any other. A message that is no task stays the same object. */
+export const asOnThread = (message: Message): Message =>
+  message.role === 'user' && message.task ? { ...message, task: undefined } : message;
+
 /** `before` is the digest of the messages that these follow. */
 export const digestOfMessages = (messages: Message[], before = ''): string =>
   messages.reduce((digest, message) => hash(digest + canonical(message)), before);

@@ -64,6 +64,7 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
       },
     );
     const ref = verdict.type === 'calls' ? transcripts.keep(message) : undefined;
+    if (verdict.type === 'answer') transcripts.expectOnThread(call.transcript, message, attempt);
     const outcome = { model: model.name, message, ref, verdict, usage, ms: Date.now() - started, call: toRecord(call) };
     span.end({ usage });
     monitor.model(call, outcome, attempt);

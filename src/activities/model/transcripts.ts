@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { digestOfMessages, type Earlier, type Message, type TranscriptDelta } from '../../protocol';
+import { asOnThread, digestOfMessages, type Earlier, type Message, type TranscriptDelta } from '../../protocol';
 import { jsonBytes } from '../../text';
 import type { Attempt } from '../attempt';
 
@@ -63,13 +63,27 @@ export class Transcripts {
     return messages.slice(0, length);
   }
 
+  /** An answer most often ends its run. The thread then holds this, and its next turn needs no query. */
+  expectOnThread({ earlier }: TranscriptDelta, answer: Message, attempt: Attempt): void {
+    const read = this.runs.get(attempt.runId);
+    if (!earlier || !read) return;
+    const added = [...read.messages.slice(earlier.length).map(asOnThread), answer];
+    this.threads.set(earlier.thread, {
+      version: digestOfMessages(added, earlier.digest),
+      messages: [...read.messages.slice(0, earlier.length), ...added],
+      bytes: read.bytes + jsonBytes(answer),
+    });
+  }
+
   forget(runId: string): void {
     this.runs.delete(runId);
   }
 
   private cached(delta: TranscriptDelta, attempt: Attempt): Cached | undefined {
     const found = this.runs.get(attempt.runId);
-    return found?.version === versionOf(delta, attempt) ? found : undefined;
+    if (found?.version === versionOf(delta, attempt)) return found;
+    const ofThread = delta.earlier && this.threads.get(delta.earlier.thread);
+    return ofThread?.version === delta.earlier?.digest ? ofThread : undefined;
   }
 
   /** It reads on from the thread's last turn here, and from the start if the thread has not just grown since. */

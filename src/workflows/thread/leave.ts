@@ -1,5 +1,12 @@
 /** What a run leaves to its thread. That is the argument of a signal, so its wording decides nothing in a replay. */
-import { filesField, type Message, type ThreadLeave, type ThreadMessage, usageBeyond } from '../../protocol';
+import {
+  asOnThread,
+  filesField,
+  type Message,
+  type ThreadLeave,
+  type ThreadMessage,
+  usageBeyond,
+} from '../../protocol';
 import { jsonBytes } from '../../text';
 import { newestWithin } from '../policy/compaction';
 import type { Conclusion } from '../run/conclusion';
@@ -36,9 +43,7 @@ const wasRefused = ({ code }: Ended): boolean => code === 'content_filtered' || 
 export function conversationLeft(run: Run, ended: Ended): Message[] {
   const { messages } = run.transcript;
   const all: Message[] = [...(wasRefused(ended) ? withoutRefused(messages) : messages), ...run.mailbox.messages];
-  return newestWithin(all, run.rules).map((message) =>
-    message.role === 'user' && message.task ? { ...message, task: undefined } : message,
-  );
+  return newestWithin(all, run.rules).map(asOnThread);
 }
 
 /** A run that is cancelled in the queue has said nothing itself, and what was said to it stays. */

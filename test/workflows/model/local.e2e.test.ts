@@ -55,7 +55,7 @@ test('local steps with large results do not pass what Temporal takes in one task
   expect((await h.run(h.agent({ model, tools: [look(60_000)] }))).usage.toolCalls).toBe(84);
 });
 
-test('on a thread, the call that has to read the earlier messages is ordinary and asks once', async () => {
+test('on a thread, only a call that has to read the earlier messages is ordinary and asks once', async () => {
   const thread = randomUUID();
   const model = local([text('One.'), ask('look'), text('Two.')]);
   const agent = h.agent({ model, tools: [look()] });
@@ -65,6 +65,11 @@ test('on a thread, the call that has to read the earlier messages is ordinary an
   expect((await ordinaryActivities(run)).filter((name) => name.endsWith('model'))).toHaveLength(1);
   expect(model.seen.requests).toHaveLength(3);
   expect((await run.request(2)).messages).toHaveLength(5);
+
+  const third = await h.start(agent, 'Third.', { thread });
+  await third.result();
+  expect(await ordinaryActivities(third)).not.toContain('holdfast.model');
+  expect(model.seen.requests[3].messages.slice(-2)).toMatchObject([{ content: 'Two.' }, { content: 'Third.' }]);
 });
 
 test.each([{ stream: true }, { requestsPerSecond: 1 }])('a local model refuses %j', (options) => {
