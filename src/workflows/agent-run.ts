@@ -46,7 +46,7 @@ export async function agentRun(given: RunInput, carried?: Carried): Promise<RunR
     await temporal.condition(temporal.allHandlersFinished);
     // A cancel that came during that wait would not reach the next execution.
     if (host.cancelled()) {
-      if (run.calls.current) await runCalls(run);
+      if (run.calls.open) await runCalls(run);
       return end(run, host, await close(run, CANCELLED));
     }
     const checkpoint = run.save();

@@ -16,7 +16,8 @@ const CONTINUE_AS_NEW = { status: 'continue_as_new' } as const;
 export async function loop(run: Run): Promise<Conclusion | typeof CONTINUE_AS_NEW> {
   const firstStep = run.progress.step;
   for (;;) {
-    if (run.calls.current && !(await runCalls(run))) return CONTINUE_AS_NEW;
+    if (run.calls.open) await runCalls(run);
+    if (run.calls.open) return CONTINUE_AS_NEW;
     if (run.host.cancelled()) return CANCELLED;
     hearSettlements(run);
     hearMessages(run);

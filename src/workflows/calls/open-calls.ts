@@ -22,7 +22,7 @@ export class OpenCalls {
     );
   }
 
-  get current(): Readonly<SavedCalls> | undefined {
+  get open(): Readonly<SavedCalls> | undefined {
     return this.state;
   }
 

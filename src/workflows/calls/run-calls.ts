@@ -12,18 +12,17 @@ import { afterSettlement, confirmTold, settledFor } from './settled';
 import { executeShared, isShared, look, lookOrWait, mustLook } from './shared';
 
 const MAX_PARALLEL = 16;
-
 /** What a checkpoint may hold besides the conversation. */
 const MAX_STATE_BYTES = 500_000;
 
-export function beginCalls({ calls: open, rules }: Run, calls: (Call | InvalidCall)[]): void {
-  const { result, resultsOfReply } = rules.maxBytes;
-  open.begin(calls, Math.min(result, Math.floor(resultsOfReply / calls.length)));
+export function beginCalls(run: Run, calls: (Call | InvalidCall)[]): void {
+  const { result, resultsOfReply } = run.rules.maxBytes;
+  run.calls.begin(calls, Math.min(result, Math.floor(resultsOfReply / calls.length)));
 }
 
-/** Runs the open calls. False if it has left some to the next execution. */
-export async function runCalls(run: Run): Promise<boolean> {
-  const { left, maxBytes, results, told } = run.calls.current!;
+/** Runs the open calls. It leaves some open if the run has to continue as new first. */
+export async function runCalls(run: Run): Promise<void> {
+  const { left, maxBytes, results, told } = run.calls.open!;
   const valid = left.filter((call): call is Call => !('error' in call));
   for (const call of valid) if (run.ledger.callersKeys.mustAsk(call)) await askCallers(run, call);
   const runnable = valid.filter((call) => !withoutRunning(run, call));
@@ -36,14 +35,13 @@ export async function runCalls(run: Run): Promise<boolean> {
   );
 
   for (const [position, batch] of batches(run, left).entries()) {
-    if (position > 0 && shouldMoveOnBefore(run, batch[0]!)) return false;
+    if (position > 0 && shouldMoveOnBefore(run, batch[0]!)) return;
     const ofBatch = await Promise.all(batch.map((call) => resultOf(run, call, maxBytes)));
     for (const [index, call] of batch.entries()) await record(run, call, ofBatch[index]!, maxBytes);
   }
   confirmTold(run, told);
   run.progress.recordStep(results);
   run.calls.end();
-  return true;
 }
 
 /** Hundreds of sub-agents can fill a history within one step. A checkpoint holds no approval. */
