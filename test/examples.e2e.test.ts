@@ -6,8 +6,10 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { createParser } from 'eventsource-parser';
+import ts from 'typescript';
 import { AgentClient } from '../src/client';
+import { launchBrowser } from './support/browser';
+import { compile, errorsIn } from './support/declarations';
 import { pending, until } from './support/harness';
 import { ask, failure, startModelServer, text, toolResults } from './support/model-server';
 
@@ -39,7 +41,7 @@ describe('the support agent', () => {
     const options = { cwd: root, env: settingsFor(model, taskQueue), stdio: ['ignore', 'pipe', 'inherit'] };
     const start = (...args) => children[children.push(spawn(process.execPath, args, options)) - 1];
     start(cli, 'worker', '--agents', 'examples/support/agents.ts', '--log-level', 'ERROR');
-    const server = start('node_modules/.bin/jiti', 'examples/server/server.ts');
+    const server = start('node_modules/.bin/jiti', 'examples/chat/server.ts');
     client = await AgentClient.connect({ address, taskQueue });
     url = String(await once(server.stdout, 'data')).trim();
   });
@@ -88,54 +90,34 @@ describe('the support agent', () => {
     expect(await refunded('43')).toBe(1000);
   });
 
-  describe('behind the HTTP server', () => {
-    const post = (path, body, headers) => fetch(url + path, { method: 'POST', body: JSON.stringify(body), headers });
+  test('the chat page shows a refund that waits, and picks the reply up after a reload', async () => {
+    script(ask('refund', { orderId: '42', cents: 24_000 }));
+    const browser = await launchBrowser();
+    try {
+      const page = await browser.newPage();
+      await page.goto(url);
+      await page.getByLabel('Message').fill('Refund order 42.');
+      await page.getByRole('button', { name: 'Send' }).click();
+      await page.getByText('A colleague has to approve this.').waitFor();
+      await page.reload();
+      await page.getByText('A colleague has to approve this.').waitFor();
+      expect((await page.request.get(`${url}/holdfast/api/approvals`)).status()).toBe(403);
 
-    async function* events(id, headers) {
-      const parsed = [];
-      const parser = createParser({ onEvent: ({ id, data }) => parsed.push({ id, ...JSON.parse(data) }) });
-      const { body } = await fetch(`${url}/runs/${id}/events`, { headers });
-      for await (const chunk of body.pipeThrough(new TextDecoderStream())) {
-        parser.feed(chunk);
-        yield* parsed.splice(0);
-      }
+      const isOurs = ({ task }) => task === 'Refund order 42.';
+      const { runId, id } = await until(async () => (await client.approvals({ agent: 'support' })).find(isOurs));
+      await client.get(runId).decide(id, { type: 'approve' });
+      await page.getByText('Done.').waitFor();
+      expect(await page.getByRole('listitem').allTextContents()).toEqual(['Refund order 42.', 'refundDone.']);
+    } finally {
+      await browser.close();
     }
-
-    test('a large refund waits for its approval, and the stream goes on where a reader left it', async () => {
-      script(ask('refund', { orderId: '42', cents: 24_000 }));
-      const { id } = await (await post('/runs', { input: 'Refund order 42.' })).json();
-      const seen = [];
-      for await (const event of events(id)) {
-        seen.push(event);
-        if (event.type === 'approval') break;
-      }
-      const { approval, id: cursor } = seen.at(-1);
-      expect(approval.args).toEqual({ orderId: '42', cents: 24_000 });
-      await until(async () => (await (await fetch(`${url}/approvals`)).json()).some(({ runId }) => runId === id));
-
-      const decide = () => post(`/runs/${id}/decisions`, { approvalId: approval.id, type: 'approve' });
-      expect(await (await decide()).json()).toEqual({ status: 'applied' });
-      for await (const event of events(id, { 'last-event-id': cursor })) seen.push(event);
-      expect(seen.map(({ type }) => type).filter((type) => !/^text|_start$/.test(type))).toEqual(
-        'start model approval decision tool model end'.split(' '),
-      );
-      expect(seen.at(-1).ending).toMatchObject({ status: 'completed', output: 'Done.' });
-      expect((await decide()).status).toBe(409);
-      expect(await refunded('42')).toBe(24_000);
-    });
-
-    test('a bad request, an unknown run and a web page are each turned away', async () => {
-      const responses = await Promise.all([
-        post('/runs', { input: ' ' }),
-        fetch(`${url}/runs`, { method: 'POST', body: '{' }),
-        fetch(`${url}/runs/absent/events`),
-        post('/runs/absent/decisions', { approvalId: '1.0', type: 'approve' }),
-        fetch(`${url}/nothing`),
-        post('/runs', { input: 'Refund order 42.' }, { origin: 'http://127.0.0.1:1' }),
-      ]);
-      expect(responses.map(({ status }) => status)).toEqual([400, 400, 404, 404, 404, 403]);
-    });
+    expect(await refunded('42')).toBe(24_000);
   });
+});
+
+test('the chat page compiles', () => {
+  const options = { jsx: ts.JsxEmit.ReactJSX, lib: ['lib.es2024.d.ts', 'lib.dom.d.ts'] };
+  expect(errorsIn(compile([join(root, 'examples/chat/page.tsx')], options), join(root, 'dist'))).toEqual([]);
 });
 
 test('the billing agent asks a question, waits for a webhook and follows up later', async () => {

@@ -13,7 +13,13 @@ export async function serveShop(
 ): Promise<void> {
   const { address } = temporal;
   const client = await AgentClient.connect({ address });
-  const worker = await createWorker({ agents: support, address, logLevel: 'ERROR', handleSignals: false });
+  const worker = await createWorker({
+    agents: support,
+    address,
+    logLevel: 'ERROR',
+    handleSignals: false,
+    heartbeatInterval: 700,
+  });
   async function work() {
     say("Taking the shop's first requests…", 'dim');
     await fillShop(client, interrupted).catch((error: unknown) => {
