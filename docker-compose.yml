@@ -1,5 +1,6 @@
 # Temporal on PostgreSQL:  docker compose up --detach
 # With a worker:           AGENTS_FILE=./agents.ts docker compose --profile worker up --detach --build
+# With the console:        AUTH_FILE=./auth.ts docker compose --profile console up --detach --build
 name: holdfast
 
 x-admin-job: &admin-job
@@ -85,6 +86,40 @@ services:
         read_only: true
         bind: { create_host_path: false }
       - workspace:/app/workspace
+    depends_on:
+      namespace: { condition: service_completed_successfully }
+
+  # The console, the HTTP API and chat. Put your company's proxy in front of it: see docs/http.md.
+  console:
+    profiles: [console]
+    build: .
+    restart: unless-stopped
+    init: true
+    command:
+      [
+        serve,
+        --no-worker,
+        --auth,
+        /app/auth.ts,
+        --host,
+        0.0.0.0,
+        --port,
+        '3000',
+        --origin,
+        '${HOLDFAST_ORIGIN:-http://localhost:3000}',
+      ]
+    env_file:
+      - { path: .env, required: false }
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      HOLDFAST_UI_URL: ${HOLDFAST_UI_URL:-http://127.0.0.1:8233}
+    volumes:
+      - type: bind
+        source: ${AUTH_FILE:-./auth.ts}
+        target: /app/auth.ts
+        read_only: true
+        bind: { create_host_path: false }
+    ports: ['127.0.0.1:3000:3000']
     depends_on:
       namespace: { condition: service_completed_successfully }
 

@@ -3,6 +3,7 @@ import type { Client } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
 import { defineAgent, defineTool, openai } from 'holdfast';
 import { AgentClient } from 'holdfast/client';
+import { createHandler } from 'holdfast/http';
 import { testRun } from 'holdfast/testing';
 import { holdfast } from 'holdfast/worker';
 import { agentRun } from 'holdfast/workflow';
@@ -36,3 +37,6 @@ export async function use(temporal: Client) {
   // @ts-expect-error -- the input is missing
   await agentRun({ agent: 'typed' });
 }
+
+// @ts-expect-error -- there is no handler without `authenticate`
+createHandler({ client: {} as AgentClient });
