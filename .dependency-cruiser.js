@@ -15,7 +15,7 @@ const MAY_IMPORT = {
   activities: ['agent', 'blobs', 'files', 'models', 'numbers', 'protocol', 'text'],
   client: ['agent', 'blobs', 'connection', 'encryption', 'files', 'protocol', 'text'],
   worker: ['activities', 'agent', 'blobs', 'client', 'connection', 'protocol', 'text'],
-  http: ['agent', 'client', 'protocol', 'text'],
+  http: ['agent', 'client', 'numbers', 'protocol', 'text'],
   testing: ['activities', 'agent', 'blobs', 'files', 'protocol', 'text', 'workflows'],
 };
 

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { describeIssues } from '../agent/definition';
 import { runInput } from '../agent/run-options';
 import type { Labels, RunSummary } from '../client';
-import { canonical } from '../text';
+import { canonical, isId } from '../text';
 import { HttpError, notFound } from './errors';
 import type { Settings } from './options';
 import { type Action, ACTIONS, type Subject, type User } from './types';
@@ -65,6 +65,7 @@ export class Access {
   }
 
   async run(id: string): Promise<RunSummary> {
+    if (!isId(id)) throw notFound('run');
     const { executionId, ...run } = await this.settings.client.get(id).describe();
     if (!this.sees(run.labels)) throw notFound('run');
     return run;

@@ -1,12 +1,15 @@
 /** The shapes of answers. The compiler holds each to its type, and a newer worker may add fields. */
 import { z } from 'zod';
 import type { Approval, ListedOutcome, Settlement, Usage, Wait } from '../client';
+import { isPastSafe, LARGE_INTEGER, numbersIn } from '../numbers';
 import type { Json } from '../protocol';
 import { ACTIONS, type Closing, type ErrorBody, type InboxItem, type ListedRun } from './types';
 
 const text = z.string();
 const time = z.iso.datetime();
 export const json = z.custom<Json>((value) => value !== undefined, 'expected a JSON value');
+/** For a body: parsing may have rounded such a number, which would make it another account's. */
+export const exactJson = json.refine((value) => !numbersIn(value).some(isPastSafe), LARGE_INTEGER);
 export const labels = z.record(text, text);
 export const actions = z.array(z.enum(ACTIONS));
 export const state = z.enum(['queued', 'running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled']);

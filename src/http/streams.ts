@@ -54,10 +54,13 @@ export class Streams {
       context.header(name, value);
     return streamSSE(context, async (stream) => {
       const over = new AbortController();
-      const signal = AbortSignal.any([over.signal, context.req.raw.signal]);
+      const { signal } = over;
       stream.onAbort(() => over.abort());
       // This also ends a write that waits for a reader who has stopped reading.
       signal.addEventListener('abort', () => stream.abort());
+      const left = context.req.raw.signal;
+      left.addEventListener('abort', () => over.abort());
+      if (left.aborted) over.abort();
       const timeUp = setTimeout(() => over.abort(), limits.streamTime);
       const keepAlive = setInterval(() => void stream.write(':\n\n'), KEEP_ALIVE_MS);
       try {

@@ -115,6 +115,7 @@ test("another tenant's lead finds nothing, and cannot tell a run from one that d
   const hidden = await walk(user, namesARun);
   expect(having(hidden, ({ status }) => status !== 404)).toEqual([]);
   expect(hidden).toEqual(await walk(user, namesARun, { ...params, run: 'absent', outcome: 'absent' }));
+  expect(await as(user).get(`/runs/${'x'.repeat(2_000)}`)).toMatchObject(refused(404, 'not_found'));
   for (const path of ['/runs', '/inbox', '/approvals', '/outcomes'])
     expect((await as(user).get(`${path}?label=tenant=${ours.labels.tenant}`)).body.items).toEqual([]);
   await expectUntouched();

@@ -128,6 +128,9 @@ test('an edit is checked by the schema that the approval comes with, and a stale
   expect(await lead.post(path, { type: 'edit', args: { cents: 101 } }, 'key')).toMatchObject(
     refused(422, 'invalid_edit', { message: expect.stringContaining('cents') }),
   );
+  expect(await lead.post(path, { type: 'edit', args: { cents: 2 ** 60 } })).toMatchObject(
+    refused(400, 'invalid_request'),
+  );
   const edit = { type: 'edit', args: { cents: 50 } };
   expect(await twice(() => lead.post(path, edit, 'key'))).toMatchObject([OK, OK]);
   await run.result();

@@ -10,13 +10,13 @@ import type { ApprovalDetails, Closing } from '../types';
 const reason = z.string().max(2_000).optional();
 
 export const settlementBody = z.discriminatedUnion('type', [
-  z.strictObject({ type: z.literal('happened'), result: schemas.json, reason }),
+  z.strictObject({ type: z.literal('happened'), result: schemas.exactJson, reason }),
   z.strictObject({ type: z.literal('not_happened'), reason }),
 ]);
 
 const decisionBody = z.discriminatedUnion('type', [
   z.strictObject({ type: z.enum(['approve', 'reject']), reason }),
-  z.strictObject({ type: z.literal('edit'), args: schemas.json, reason }),
+  z.strictObject({ type: z.literal('edit'), args: schemas.exactJson, reason }),
   ...settlementBody.options,
 ]);
 

@@ -81,7 +81,7 @@ const emit = route({
   path: '/runs/:run/events',
   summary: 'Deliver an event that a run waits for, or will',
   action: 'emit',
-  body: z.strictObject({ event: text, payload: schemas.json.optional() }),
+  body: z.strictObject({ event: text, payload: schemas.exactJson.optional() }),
   response: delivery,
   handle: async ({ client, run, key, body: { event, payload } }) => ({
     status: await client.get(run.id).emit(event, payload, { id: key }),
