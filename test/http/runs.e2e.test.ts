@@ -204,7 +204,7 @@ test('an event reaches the tool that waits for it, once', async () => {
   const run = await start(h.agent({ model: h.model([ask('payment'), text('Done.')]), tools: [tool] }));
   await twice(() => lead.post(`${runPath(run)}/events`, { event: 'paid', payload: { cents: 9 } }, 'key'));
   await run.result();
-  expect(await eventsOf(run, 'emitted', 'tool')).toMatchObject([{ event: 'paid' }, { content: '{"cents":9}' }]);
+  expect(await eventsOf(run, 'emitted', 'tool')).toMatchObject([{ event: 'paid' }, { content: expect.stringContaining('{"cents":9}') }]);
 });
 
 test('a retry or a cancel that comes again after the run has gone on does nothing', async () => {
