@@ -1,6 +1,15 @@
 /** Fetches an execution's history, and turns Temporal's events into entries. */
 import { type Payload, type ProtoFailure, tsToDate } from '@temporalio/common';
-import { type ActivityName, type Retry, type RunEnding, type RunFailure, type RunInput, SIGNALS } from '../../protocol';
+import { labels } from '../../agent/run-options';
+import {
+  type ActivityName,
+  areFileRefs,
+  type Retry,
+  type RunEnding,
+  type RunFailure,
+  type RunInput,
+  SIGNALS,
+} from '../../protocol';
 import { isObject } from '../../text';
 import type { StoredCheckpoint } from './released';
 import type { ActivityFailure, Entry, EntryBody } from './entries';
@@ -136,7 +145,13 @@ class Decoder {
       const given = await this.value(started.input);
       const fields = isObject(given) ? given : {};
       const text = (name: string) => (typeof fields[name] === 'string' ? fields[name] : undefined);
-      const input: RunInput = { agent: text('agent') ?? '', input: text('input') ?? '', thread: text('thread') };
+      const input: RunInput = {
+        agent: text('agent') ?? '',
+        input: text('input') ?? '',
+        thread: text('thread'),
+        files: areFileRefs(fields.files) ? fields.files : undefined,
+        labels: labels.safeParse(fields.labels).data,
+      };
       const { checkpoint, retry } = (await this.value<Carried>(started.input, undefined, 1)) ?? {};
       const previous = (checkpoint && started.continuedExecutionRunId) || retry?.of;
       return {
