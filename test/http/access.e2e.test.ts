@@ -5,6 +5,8 @@ import { eventsOf, pending, spyTool, until, useHarness } from '../support/harnes
 import { allIn, refused, runPath, serve, tenant } from '../support/http';
 import { ask, text } from '../support/model-server';
 
+// Before the harness closes its client.
+afterAll(() => run.cancel());
 const h = useHarness();
 const [ours, theirs] = [tenant(), tenant()];
 const SECRET = 'walnut';
@@ -79,7 +81,6 @@ beforeAll(async () => {
     Object.keys(methods).map((method) => ({ method, path: path.replace('/api', '') })),
   );
 });
-afterAll(() => run.cancel());
 
 test('the document has every route', () => expect(operations).toHaveLength(routes.length));
 
