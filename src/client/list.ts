@@ -25,10 +25,18 @@ const HANDOVER_MS = 60_000;
 
 const oldestFirst = byTime<Place>(({ startedAt }) => startedAt);
 
-export async function* listRuns(server: Server, taskQueue: string, options: ListOptions): AsyncGenerator<RunSummary> {
+/** Adds to a run's summary from its entry in the listing. */
+type Extend = (run: RunSummary, info: Description['info']) => Promise<RunSummary>;
+
+export async function* listRuns(
+  server: Server,
+  taskQueue: string,
+  options: ListOptions,
+  extend?: Extend,
+): AsyncGenerator<RunSummary> {
   const { limit, after, ...which } = options;
   let count = 0;
-  for await (const run of newestFirst(server, taskQueue, which)) {
+  for await (const run of newestFirst(server, taskQueue, which, extend)) {
     if (after && oldestFirst(run, after) >= 0) continue;
     yield run;
     if (++count === limit) return;
@@ -36,7 +44,7 @@ export async function* listRuns(server: Server, taskQueue: string, options: List
 }
 
 /** Temporal lists runs by end time, so each is held back until no run that is still to be listed can have started after it. */
-async function* newestFirst(server: Server, taskQueue: string, { since, ...filter }: ListOptions) {
+async function* newestFirst(server: Server, taskQueue: string, { since, ...filter }: ListOptions, extend?: Extend) {
   const matches = await matcherOf(server, filter);
   const seen = new Set<string>();
   const held = new Map<string, RunSummary>();
@@ -74,7 +82,7 @@ async function* newestFirst(server: Server, taskQueue: string, { since, ...filte
     if (seen.has(id)) continue;
     seen.add(id);
     const summary = await summaryIfMatching(info).catch(ignoreNotFound).catch(skipForeign(info, taskQueue));
-    if (summary) held.set(id, summary);
+    if (summary) held.set(id, extend ? await extend(summary, info) : summary);
   }
   yield* releaseStartedSince(0);
 }

@@ -16,6 +16,7 @@ export * from './requests';
 export type * from './run';
 export * from './sizes';
 export * from './stored';
+export * from './totals';
 export * from './usage';
 export type * from './waits';
 export * from './mail';

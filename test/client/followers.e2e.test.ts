@@ -1,8 +1,11 @@
 // What following a run, and summing up many, ask of Temporal.
+import { agentTool, ToolError } from '../../src';
 import { AgentClient } from '../../src/client';
+import { listWithTotals, readTotals } from '../../src/client/totals';
+import { Server } from '../../src/client/transport/server';
 import { useCli } from '../support/cli';
 import { spyTool, until, useHarness } from '../support/harness';
-import { ask, text } from '../support/model-server';
+import { asks, failure, text } from '../support/model-server';
 import { startWire } from '../support/wire';
 
 const h = useHarness();
@@ -96,15 +99,46 @@ test('those who wait for one result share one long poll', async () => {
   expect(wire.calls.GetWorkflowExecutionHistory).toBeLessThan(4);
 });
 
-test('`report` takes one request for each run', async () => {
-  const model = h.model(({ messages }) => (messages.length < 3 ? ask('look') : text('Done.')));
-  const agent = h.agent({ model, tools: [spyTool('look', 'read', () => 'seen')] });
-  await Promise.all(Array.from({ length: 5 }, () => h.run(agent)));
-  const ended = `TaskQueue = '${h.taskQueue}' AND HoldfastAgent = '${agent.name}' AND ExecutionStatus = 'Completed'`;
-  await until(async () => (await h.client.temporal.workflow.count(ended)).count === 5);
+test('`report` reads no history of runs that have ended, whose totals are those of their histories', async () => {
+  const raise = (kind) => () => Promise.reject(new ToolError(kind, 'No.'));
+  const tools = [
+    spyTool('look', 'read', () => 'seen'),
+    spyTool('down', 'read', raise('transient'), { retry: { attempts: 1 }, local: true }),
+    spyTool('lost', 'write', raise('timeout')),
+    spyTool('pay', 'write', () => 'paid', { needsApproval: true }),
+    agentTool(h.agent({ model: h.model([text('Helped.')]) }), { name: 'helper', description: 'Helps.' }),
+  ];
+  const replies = {
+    'Work.': asks(['look'], ['down'], ['down', { n: 2 }], ['nothing'], ['helper', { task: 'Help.' }], ['lost']),
+    'Pay.': asks(['pay'], ['look']),
+    'Fail.': failure(400),
+  };
+  const script = ({ messages }) => replies[messages.at(-1).content] ?? text('Done.');
+  const agent = h.agent({ model: h.model(script, { price: { input: 1, output: 2 } }), tools });
+  const labels = { report: h.taskQueue };
+  const start = (input, options) => h.start(agent, input, { labels, ...options });
+  const runs = await Promise.all([
+    start('Pay.'),
+    start('Work.'),
+    start('Fail.'),
+    start('Work.', { limits: { modelCalls: 2 }, onLimit: 'fail' }),
+  ]);
+  await h.pending(runs[0]);
+  await runs[0].cancel();
+  await Promise.allSettled(runs.map((run) => run.result()));
 
-  const report = await folder({}, { TEMPORAL_ADDRESS: wire.address }).json('report', '--agent', agent.name);
-  expect(report).toMatchObject({ endings: [{ state: 'completed', runs: 5 }], costByAgent: [{ calls: 10 }] });
-  expect(wire.calls).toMatchObject({ GetWorkflowExecutionHistory: 5 });
-  expect(wire.calls.DescribeWorkflowExecution).toBeUndefined();
+  const server = new Server(h.client.temporal);
+  const listed = await until(async () => {
+    const all = [];
+    for await (const run of listWithTotals(server, h.taskQueue, { labels })) all.push(run);
+    return all.length > runs.length && all.every(({ endedAt }) => endedAt) && all;
+  });
+  for (const { id, totals } of listed) expect(totals).toEqual(await readTotals(server, id));
+
+  const home = folder({}, { TEMPORAL_ADDRESS: wire.address });
+  const report = await home.json('report', '--label', `report=${h.taskQueue}`);
+  expect(report.endings).toContainEqual({ agent: agent.name, state: 'failed', code: 'model_failed', runs: 1 });
+  expect(report.toolFailures).toContainEqual({ tool: 'down', kind: 'transient', calls: 4 });
+  expect(report.limits).toMatchObject([{ limit: 'model_calls', runs: 1 }]);
+  expect(wire.calls.GetWorkflowExecutionHistory).toBeUndefined();
 });

@@ -1,5 +1,7 @@
-import type { AgentClient, ListOptions } from '../../client';
-import { ownEventsOf } from '../../client/history/own-events';
+import { check } from '../../agent/definition';
+import type { AgentClient } from '../../client';
+import { type ListOptions, listOptions } from '../../client/list';
+import { listWithTotals, readTotals } from '../../client/totals';
 import { ignoreNotFound, Server } from '../../client/transport/server';
 import { type FilterFlags, filterOf } from '../filter-flags';
 import { cost, table } from '../render/format';
@@ -26,12 +28,13 @@ export async function report(flags: FilterFlags & { since?: Date; json?: boolean
 async function fill(tally: Tally, client: AgentClient, which: ListOptions): Promise<void> {
   await mentionRetention(client, which.since);
   const server = new Server(client.temporal);
-  const runs = client.list(which)[Symbol.asyncIterator]();
+  const runs = listWithTotals(server, client.taskQueue, check('options of list', listOptions, which));
   let read = 0;
   async function readSome(): Promise<void> {
     for (let next = await runs.next(); !next.done; next = await runs.next()) {
       // Retention may remove a run after it was listed.
-      await tally.add(next.value, ownEventsOf(server, next.value.id)).catch(ignoreNotFound);
+      const totals = next.value.totals ?? (await readTotals(server, next.value.id).catch(ignoreNotFound));
+      if (totals) tally.add(next.value, totals);
       read++;
     }
   }

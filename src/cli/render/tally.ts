@@ -1,6 +1,6 @@
-/** Sums over the events of many runs. */
-import type { RunEnding, RunSummary } from '../../client';
-import type { EventBody } from '../../client/history/entries';
+/** Sums over the totals of many runs. */
+import type { RunSummary } from '../../client';
+import type { ModelTotals, RunTotals } from '../../protocol';
 
 /** Rows that are told apart by their labels, and whose other fields add up. */
 class Sums<Labels extends object, Totals extends Record<string, number>> {
@@ -22,33 +22,21 @@ class Sums<Labels extends object, Totals extends Record<string, number>> {
   }
 }
 
-type Spent = { calls: number; tokens: number; costUsd: number; unpricedCalls: number };
-
 export class Tally {
   private readonly endings = new Sums<{ agent: string; state: string; code?: string }, { runs: number }>();
   private readonly limits = new Sums<{ agent: string; limit: string }, { runs: number }>();
   private readonly toolFailures = new Sums<{ tool: string; kind: string }, { calls: number }>();
-  private readonly byAgent = new Sums<{ agent: string }, Spent>();
-  private readonly byModel = new Sums<{ model: string }, Spent>();
+  private readonly byAgent = new Sums<{ agent: string }, ModelTotals>();
+  private readonly byModel = new Sums<{ model: string }, ModelTotals>();
 
-  /** Takes a run's own events. A sub-agent's run is in the list too, and its events are counted with it. */
-  async add({ agent, state }: RunSummary, events: AsyncIterable<EventBody>): Promise<void> {
-    let last: RunEnding | undefined;
-    for await (const event of events) {
-      if (event.type === 'tool' && event.status !== 'done') {
-        this.toolFailures.add({ tool: event.tool, kind: event.kind ?? event.status }, { calls: 1 });
-      } else if (event.type === 'model' && event.usage) {
-        const { inputTokens, outputTokens, costUsd } = event.usage;
-        const tokens = inputTokens + outputTokens;
-        const spent = { calls: 1, tokens, costUsd: costUsd ?? 0, unpricedCalls: Number(costUsd === undefined) };
-        this.byAgent.add({ agent }, spent);
-        this.byModel.add({ model: event.model }, spent);
-      } else if (event.type === 'end') last = event.ending;
-      // A run counts once, by how it stands now.
-      else if (event.type === 'retried') last = undefined;
+  /** A sub-agent's run is in the list too, and is counted by itself. */
+  add({ agent, state }: RunSummary, { code, reason, models, toolFailures }: RunTotals): void {
+    for (const { model, ...spent } of models) {
+      this.byAgent.add({ agent }, spent);
+      this.byModel.add({ model }, spent);
     }
-    if (last?.reason) this.limits.add({ agent, limit: last.reason }, { runs: 1 });
-    const code = last?.status === 'failed' ? last.code : undefined;
+    for (const { calls, ...failure } of toolFailures) this.toolFailures.add(failure, { calls });
+    if (reason) this.limits.add({ agent, limit: reason }, { runs: 1 });
     this.endings.add({ agent, state, code }, { runs: 1 });
   }
 

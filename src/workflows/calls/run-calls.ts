@@ -1,5 +1,5 @@
 /** Gives each call of a reply exactly one result, on every path. */
-import { filesField } from '../../protocol';
+import { countToolFailure, filesField } from '../../protocol';
 import { asText, clip, clipBytes, jsonBytes } from '../../text';
 import type { Run } from '../run/run';
 import { approvalReasons } from '../waits/approval-reasons';
@@ -150,6 +150,7 @@ async function record(run: Run, call: Call | InvalidCall, result: Result, maxByt
   }
   run.ledger.recordNothingInFlight();
   run.calls.recordResult(result);
+  if (status !== 'done' && run.totals) countToolFailure(run.totals, call.tool, kind ?? status);
   if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint });
   else run.transcript.append({ role: 'tool', content, ...files }, content === result.content ? result.ref : undefined);
 }

@@ -7,6 +7,7 @@ import type {
   OutputOf,
   RunInput,
   RunStatus,
+  RunTotals,
   ThreadLeave,
   ThreadMemory,
   ThreadTurn,
@@ -47,7 +48,7 @@ export interface Host {
   /** Like `wait`, while the run goes on with other work. */
   alarm(timeoutMs: number, isOff: () => boolean): Promise<unknown>;
   /** Shows the state of the run to those who list or inspect it. */
-  publish(status: RunStatus): void;
+  publish(status: RunStatus & { totals?: RunTotals }): void;
   delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>>;
   /** Signals a sub-agent, once that has started. One that has ended is no error. */
   passOn(subAgent: string, name: 'send' | 'emit', payload: unknown): Promise<void>;

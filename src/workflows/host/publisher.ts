@@ -7,14 +7,19 @@ import {
   type RunMemo,
   type RunPolicy,
   type RunStatus,
+  type RunTotals,
   SEARCH_ATTRIBUTES,
+  TOTALS_KEY,
 } from '../../protocol';
+import { jsonBytes } from '../../text';
 import { rulesOf } from '../rules';
 import type { Change } from '../versions';
 import { detailsOf, factsOf, memoOf } from './display';
 
 /** Temporal terminates a workflow that sends 4 MB in one task, as closing 500 approvals would with a memo for each. */
 const MEMOS_AT_ONCE = 50;
+/** Temporal warns of a memo of 2 KB, and a model can make up any number of tools. */
+const MAX_TOTALS_BYTES = 1_000;
 
 export class Publisher {
   private indexedState?: string;
@@ -29,9 +34,9 @@ export class Publisher {
     private readonly has: (change: Change) => boolean,
   ) {}
 
-  publish(status: RunStatus): void {
+  publish(status: RunStatus & { totals?: RunTotals }): void {
     temporal.setCurrentDetails(detailsOf(status, this.task));
-    this.writeMemo(status);
+    this.writeMemo(status, jsonBytes(status.totals) <= MAX_TOTALS_BYTES ? status.totals : undefined);
     const { labels } = this.policy();
     // Only a run that was started without a client lacks them.
     if (labels && !temporal.workflowInfo().memo?.[LABELS_KEY]) temporal.upsertMemo({ [LABELS_KEY]: labels });
@@ -50,14 +55,14 @@ export class Publisher {
     });
   }
 
-  private writeMemo(status: RunStatus): void {
+  private writeMemo(status: RunStatus, totals?: RunTotals): void {
     if (this.postponed) this.postponed = status;
     const memo = memoOf(status, this.task, rulesOf(this.policy()));
     const stored = temporal.workflowInfo().memo?.[MEMO_KEY] as RunMemo | undefined;
     if (stored && factsOf(memo) === factsOf(stored)) return;
     // Only a list of approvals is large. Any other state is written at once, since the run may end before a timer.
     const mustWait = status.approvals.length > 0 && ++this.memos > MEMOS_AT_ONCE && this.has('pace-memo');
-    if (!mustWait) temporal.upsertMemo({ [MEMO_KEY]: memo });
+    if (!mustWait) temporal.upsertMemo({ [MEMO_KEY]: memo, ...(totals && { [TOTALS_KEY]: totals }) });
     else if (!this.postponed) void this.postpone(status);
   }
 

@@ -1,5 +1,12 @@
 /** One round of requests: the agent's models in turn, until one replies. */
-import { type Json, type ModelCall, type ModelOutcome, PASSING_KINDS, type Verdict } from '../../protocol';
+import {
+  countModelCall,
+  type Json,
+  type ModelCall,
+  type ModelOutcome,
+  PASSING_KINDS,
+  type Verdict,
+} from '../../protocol';
 import { codeSpan } from '../../text';
 import { type Call, type InvalidCall, toCalls } from '../calls/call';
 import { learnOfReset } from '../effects/reset';
@@ -88,10 +95,11 @@ function failedRound(failures: ModelFailure[], ms: number, isOutOfTime: boolean)
   };
 }
 
-function record(run: Run, { message, ref, verdict, usage, prompt }: ModelOutcome, { purpose }: Question): Reply {
+function record(run: Run, { model, message, ref, verdict, usage, prompt }: ModelOutcome, { purpose }: Question): Reply {
   run.progress.recordReply();
   run.budget.spendOnModel(usage);
   if (usage) run.leases.spend(usage);
+  if (usage && run.totals) countModelCall(run.totals, model, usage);
   // The step after a summary has the instructions and tools of the step before it.
   if (typeof prompt === 'object' && !purpose) run.transcript.storedPrompt = prompt.digests;
   const joins = joinsConversation(verdict, purpose);

@@ -1,5 +1,5 @@
 /** What comes after the loop. */
-import type { HandBack, RunEnding } from '../../protocol';
+import { causesOf, type HandBack, type RunEnding } from '../../protocol';
 import { isId } from '../../text';
 import { changedFiles } from '../effects/files';
 import { undoEffects } from '../effects/undo';
@@ -27,7 +27,9 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   }
 
   run.phase = conclusion.status;
-  run.publish();
+  // An undo that fails counts as a tool's failure, and only history tells of which kind.
+  const hasTotals = run.totals && !undo?.notUndone.length && !undo?.unknown.length;
+  run.publish(hasTotals ? { ...causesOf(conclusion), ...run.totals } : undefined);
   const ending = { ...endingOf(run, conclusion), ...(undo && { undo }) };
   run.ended = { ending, at: host.now() };
   await run.note({ type: 'end', ending });

@@ -1,4 +1,4 @@
-import type { Caller, Note, RunEnding, RunInput, RunPhase, RunPolicy, RunStatus } from '../../protocol';
+import type { Caller, Note, RunEnding, RunInput, RunPhase, RunPolicy, RunStatus, RunTotals } from '../../protocol';
 import { OpenCalls } from '../calls/open-calls';
 import { Ledger } from '../effects/ledger';
 import type { Host } from '../host/host';
@@ -30,6 +30,8 @@ export class Run implements Setting {
   readonly calls: OpenCalls;
   readonly waits = new Waits();
   readonly inbox = new Inbox();
+  /** Only a run's first execution counts them. Those of a longer run are read from its history. */
+  readonly totals?: RunTotals;
 
   // `open` sets these four.
   policy: RunPolicy;
@@ -56,6 +58,7 @@ export class Run implements Setting {
   ) {
     if (checkpoint) checkVersion('checkpoint', checkpoint);
     const state = checkpoint?.state ?? blankState(host);
+    if (!checkpoint) this.totals = { models: [], toolFailures: [] };
     this.policy = state.policy;
     this.depth = state.depth;
     this.callers = state.callers ?? [];
@@ -126,8 +129,8 @@ export class Run implements Setting {
   }
 
   /** Shows the run's status in listings and in the Temporal UI. */
-  publish(): void {
-    this.host.publish(this.status);
+  publish(totals?: RunTotals): void {
+    this.host.publish({ ...this.status, totals });
   }
 
   /** Writes notes into history. Go on with those that it returns: in a replay they have the words of their day. */
