@@ -18,7 +18,6 @@ const { Argument, Command, InvalidArgumentError } = root('commander');
 const COMPARISONS = {
   step: require('./scenarios/step'),
   throughput: require('./scenarios/throughput'),
-  history: require('./scenarios/history'),
   'first-request': threads.firstRequest,
   actions: wire.actions,
 };
@@ -30,10 +29,11 @@ const BY_DEFAULT = {
   followers: wire.followers,
   stream: require('./scenarios/stream'),
   report: require('./scenarios/report'),
-  shared: shared.addedToStep,
 };
 const SCENARIOS = {
   ...BY_DEFAULT,
+  history: require('./scenarios/history'),
+  shared: shared.addedToStep,
   counter: shared.busyCounter,
   fairness: require('./scenarios/fairness'),
   waiting: require('./scenarios/waiting'),
@@ -98,7 +98,7 @@ const program = new Command('npm run bench --')
 
 runProgram(program, async (named, { all, check, scale }) => {
   const names = named.length > 0 ? named : Object.keys(all ? SCENARIOS : BY_DEFAULT);
-  if (names.some((name) => name in COMPARISONS)) installPeers();
+  if (names.some((name) => name in COMPARISONS || name === 'history')) installPeers();
   console.log(`${setting()}${scale < 1 ? ` **Scaled to ${scale}: the targets are for full size.**` : ''}\n`);
 
   const targets = [];

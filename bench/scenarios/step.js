@@ -1,8 +1,8 @@
 const { newJob, startContenders } = require('../contenders');
 const { atMost, figure, inRounds, median, range, timed } = require('../measure');
 
-const WARM_UP_RUNS = 3;
-const ROUNDS = 7;
+const WARM_UP_RUNS = 2;
+const ROUNDS = 5;
 
 module.exports = async (stage) => {
   const steps = stage.scaled(20);

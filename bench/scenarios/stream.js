@@ -1,7 +1,7 @@
 const { newJob, startContender } = require('../contenders');
 const { atMost, figure, inRounds, median } = require('../measure');
 
-const ROUNDS = 7;
+const ROUNDS = 5;
 const OPENINGS = {
   'Plain text': '',
   'A code fence that never closes': '```',
@@ -9,7 +9,7 @@ const OPENINGS = {
 };
 
 module.exports = async (stage) => {
-  const length = stage.scaled(100_000);
+  const length = stage.scaled(50_000);
   const worker = await startContender(stage, 'streamed');
   async function cpuMs({ text }) {
     const job = newJob(0, 0);

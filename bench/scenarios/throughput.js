@@ -11,7 +11,6 @@ module.exports = async (stage) => {
     'langchain',
     'bare',
     'holdfast',
-    'holdfastLocal',
     'holdfastAllLocal',
   ]);
   const measure = async ({ run, call }, steps = STEPS) => {

@@ -1,4 +1,4 @@
-import type { CallUsage } from './usage';
+import type { CallUsage } from './run';
 
 /** In the memo of most runs that have ended: their `RunTotals`, so that a report needs only a listing. */
 export const TOTALS_KEY = 'holdfastTotals';
