@@ -6,13 +6,7 @@ const WARM_UP_STEPS = 3;
 
 module.exports = async (stage) => {
   const runs = stage.scaled(30);
-  const contenders = await startContenders(stage, [
-    'peer',
-    'langchain',
-    'bare',
-    'holdfast',
-    'holdfastAllLocal',
-  ]);
+  const contenders = await startContenders(stage, ['peer', 'langchain', 'bare', 'holdfast', 'holdfastAllLocal']);
   const measure = async ({ run, call }, steps = STEPS) => {
     const cpuMs = async () => [(await call('usage')).cpuMs, stage.rig.serverCpuMs()];
     const before = await cpuMs();
