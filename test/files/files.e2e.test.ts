@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import { join } from 'node:path';
-import { askUser, withFiles } from '../../src';
+import { askUser, mcpTools, withFiles } from '../../src';
 import { AgentClient } from '../../src/client';
 import { useCli } from '../support/cli';
 import { base64, pdf, png } from '../support/files';
@@ -127,6 +127,18 @@ describe('with a blob store', () => {
     const [file, model] = [png(), h.model([ask('look'), text('ok')])];
     const look = spyTool('look', 'read', () => (takeDown(), setTimeout(bringBack, 700), withFiles('Seen.', [file])));
     await h.run(h.agent({ model, tools: [look] }));
+    expect(has(model.seen.requests[1], file)).toBe(true);
+  });
+
+  test("an MCP server's image of 8 MB reaches the model over stdio", async () => {
+    const file = png('a.png', 8 * 2 ** 20);
+    const { dir } = folder({
+      'result.json': JSON.stringify({ content: [{ type: 'image', data: base64(file), mimeType: 'image/png' }] }),
+    });
+    const args = [join(__dirname, '../support/mcp-server.js')];
+    const tools = await mcpTools({ command: process.execPath, args, cwd: dir, filter: ['give'], needsApproval: false });
+    const model = h.model([ask('give', { inFile: 'result.json' }), text('ok')]);
+    await h.run(h.agent({ model, tools })).finally(() => tools[0].close());
     expect(has(model.seen.requests[1], file)).toBe(true);
   });
 

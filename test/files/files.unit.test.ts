@@ -135,6 +135,27 @@ describe('files of tools', () => {
     expect(namesIn(requests[1])).toEqual(['chart.png']);
   });
 
+  test('a call is a repeat only if its files are the same too', async () => {
+    const same = png();
+    const script = [look, look, look, 'ok'];
+    expect(
+      (
+        await play(
+          returning(() => withFiles('ok', [png()])),
+          script,
+        )
+      ).results,
+    ).toEqual(['ok', 'ok', 'ok']);
+    expect(
+      (
+        await play(
+          returning(() => withFiles('ok', [same])),
+          script,
+        )
+      ).results[2],
+    ).toMatch(/^Error \(repeated\)/);
+  });
+
   test('inside another value they are not given as numbers', async () => {
     const { results } = await play(
       returning(() => [withFiles('ok', [png()])]),

@@ -28,7 +28,7 @@ function createServer(record, list) {
     echo: (args) => text(JSON.stringify(args)),
     unreadable: (args) => text(JSON.stringify(args)),
     process: () => text(JSON.stringify({ pid: process.pid, cwd: process.cwd(), env: process.env })),
-    give: (result) => result,
+    give: (result) => (result.inFile ? JSON.parse(fs.readFileSync(result.inFile, 'utf8')) : result),
     raise: (error) => Promise.reject(error),
     slow: ({ ms }, { signal }) => sleep(ms, text('done'), { signal }),
     die() {

@@ -12,6 +12,8 @@ import type { CheckedOptions } from './options';
 /** Long enough for `npx` to fetch a server. */
 const HANDSHAKE_MS = 60_000;
 const FAREWELL_MS = 1000;
+/** Room for the largest file in base64. The SDK's default ends the connection at 10 MB. */
+const MAX_MESSAGE_BYTES = 32 * 2 ** 20;
 const STDERR_CHARACTERS = 20_000;
 
 /** Loaded on first use, so that a program without MCP does not pay for it. */
@@ -79,7 +81,14 @@ export class Connection {
       return http;
     }
     const { StdioClientTransport } = await import('@modelcontextprotocol/client/stdio');
-    const transport = new StdioClientTransport({ command, args, env, cwd, stderr: 'pipe' });
+    const transport = new StdioClientTransport({
+      command,
+      args,
+      env,
+      cwd,
+      stderr: 'pipe',
+      maxBufferSize: MAX_MESSAGE_BYTES,
+    });
     transport.stderr?.on('data', (chunk) => (this.stderr = (this.stderr + String(chunk)).slice(-STDERR_CHARACTERS)));
     return transport;
   }

@@ -19,6 +19,10 @@ export const sizeOf = (messages: Message[]): number => sum(messages, weightOf);
 
 export const hasFiles = (messages: Message[]): boolean => messages.some((message) => filesOf(message).length > 0);
 
+/** What tells one result from another: a new screenshot comes with the same words as the last. */
+export const withFileIds = ({ content, files = [] }: { content: string; files?: FileRef[] }): string =>
+  [content, ...files.map(({ blob, data }) => blob ?? data)].join('\n');
+
 /** Drops files of the first `length` messages, oldest first, until their `measure` adds up to `excess`. */
 function dropOldest(
   messages: Message[],

@@ -1,5 +1,6 @@
 import type { FailureKind, Message } from '../../protocol';
 import type { Result } from '../calls/call';
+import { withFileIds } from '../policy/files';
 import { afterChange, afterResult, afterWarning, isForgotten, judgeRepeat, type Repeats } from '../policy/repeats';
 
 export interface SavedProgress {
@@ -43,7 +44,7 @@ export class Progress {
   }
 
   hasForgotten(fingerprint: string, messages: Message[]): boolean {
-    const results = messages.flatMap(({ role, content }) => (role === 'tool' ? content : []));
+    const results = messages.flatMap((message) => (message.role === 'tool' ? withFileIds(message) : []));
     return isForgotten(this.state.repeats, fingerprint, results);
   }
 
@@ -60,13 +61,14 @@ export class Progress {
     this.state.unusableReplies++;
   }
 
-  recordResult(fingerprint: string, { changedWorld, kind, content }: Result): void {
+  recordResult(fingerprint: string, result: Result): void {
     const { state } = this;
+    const { changedWorld, kind } = result;
     if (changedWorld) state.repeats = afterChange(state.repeats, fingerprint);
     state.repeats =
       kind === 'repeated'
         ? afterWarning(state.repeats, fingerprint, state.step)
-        : afterResult(state.repeats, fingerprint, content);
+        : afterResult(state.repeats, fingerprint, withFileIds(result));
   }
 
   /** Takes the results of all calls of a reply. */
