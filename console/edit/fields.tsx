@@ -64,7 +64,7 @@ function Field(given: FieldProps) {
 }
 
 export function Group({ path, schema, required, value, problems, onChange }: Omit<FieldProps, 'label'>) {
-  const object = (isObject(value) ? value : {}) as JsonObject;
+  const object = isObject(value) ? value : {};
   const [schemas] = useState(() => {
     const unlisted = Object.entries(object).filter(([name]) => !Object.hasOwn(schema.properties ?? {}, name));
     return [

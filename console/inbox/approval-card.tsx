@@ -137,13 +137,13 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
       answer={answer()}
     >
       {why !== 'policy' && <Notice tone="warn">{revealed(explanation)}</Notice>}
-      {preview && <Preview text={preview} />}
+      {preview && closed?.type !== 'edit' && <Preview text={preview} />}
       {truncated ? (
         <Await loaded={details}>{() => null}</Await>
       ) : (
         <Value value={closed?.type === 'edit' ? closed.args : args} />
       )}
-      <dl class="facts">
+      <dl class="facts origin">
         <Origin item={item} />
         {said && <Fact name="Its reason">“{revealed(said)}”</Fact>}
         {approvers && (

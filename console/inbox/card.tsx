@@ -1,6 +1,6 @@
 /** What all cards share: a head, what is asked, and a foot where it is answered. */
 import type { ComponentChildren } from 'preact';
-import { useEffect, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { InboxItem, Me } from '../../src/http/types';
 import { revealed } from '../format';
 import { link } from '../route';
@@ -47,6 +47,7 @@ export const tooLate = ({ text }: Report): Report => ({
 
 export function Card({ item, kind, title, href, until, finished, progress, answer, children }: CardProps) {
   const id = useId();
+  const runPage = link('runs', item.runId);
   const report = finished ?? progress;
   const foot = useRef<HTMLDivElement>(null);
   // A button or a form that goes away would drop the focus to the top of the page.
@@ -54,8 +55,19 @@ export function Card({ item, kind, title, href, until, finished, progress, answe
   useLayoutEffect(() => {
     if (hadFocus && !foot.current!.contains(document.activeElement)) foot.current!.focus({ preventScroll: true });
   });
+  // A card that someone else closes keeps its height, so that no other card's button moves under the pointer.
+  const card = useRef<HTMLElement>(null);
+  const minHeight = useMemo(
+    () => (finished && !hadFocus ? (card.current?.getBoundingClientRect().height ?? 0) : 0),
+    [!finished],
+  );
   return (
-    <article class={finished ? 'card item finished' : 'card item'} aria-labelledby={id}>
+    <article
+      ref={card}
+      style={{ minHeight: `${minHeight}px` }}
+      class={finished ? 'card item finished' : 'card item'}
+      aria-labelledby={id}
+    >
       <header>
         <span class={`pill ${finished ? 'plain' : kind.tone}`}>{kind.text}</span>
         <Ago at={item.since} />
@@ -71,7 +83,7 @@ export function Card({ item, kind, title, href, until, finished, progress, answe
           {!finished && answer}
         </div>
         <div class="links">
-          <a href={link('runs', item.runId)}>Open the run</a>
+          {location.hash !== runPage && <a href={runPage}>Open the run</a>}
           <CopyLink href={href} />
         </div>
       </footer>

@@ -14,7 +14,7 @@ import { FindingForm } from './finding-form';
 
 const OF_CALL = {
   title: (tool: string) => `Did “${tool}” go through?`,
-  advice: 'Nobody knows whether this happened, so it has not been repeated. Check in the system that it acts on.',
+  advice: 'It may or may not have happened. Please look it up before you answer.',
   happened: { button: 'It happened', consequence: 'You confirm that it went through.' },
   not_happened: {
     button: 'It did not happen',
@@ -24,7 +24,7 @@ const OF_CALL = {
 
 const OF_UNDO: typeof OF_CALL = {
   title: (tool) => `Was “${tool}” undone?`,
-  advice: 'This was done, and nobody knows whether undoing it worked. Check in the system that it acts on.',
+  advice: 'It was done, and undoing it may or may not have worked. Please look it up before you answer.',
   happened: { button: 'It still stands', consequence: 'You confirm that it was not undone.' },
   not_happened: {
     button: 'It was undone',
@@ -93,7 +93,7 @@ export function OutcomeCard({ item, me, gone, onChange }: ItemProps<'outcome'>) 
     >
       <Notice tone="warn">{wording.advice}</Notice>
       <Value value={args} />
-      <dl class="facts">
+      <dl class="facts origin">
         <Origin item={item} />
         <Fact name="Agent">{words(item.agent)}</Fact>
         <Fact name="What went wrong">{revealed(cause)}</Fact>

@@ -40,7 +40,7 @@ export function QuestionCard({ item, me, gone, onChange }: ItemProps<'question'>
       }
     >
       <p class="preview text">{revealed(item.question.question)}</p>
-      <dl class="facts">
+      <dl class="facts origin">
         <Origin item={item} />
       </dl>
     </Card>

@@ -38,7 +38,8 @@ function Meter({ budget }: { budget: Budget }) {
         />
       </div>
       <p class="hint">
-        {Math.floor(100 * share)}% of this {per}’s budget. It starts again on {moment(resetsAt)}.
+        {Math.floor(100 * share)}% of {per === 'day' ? 'today' : 'this month'}’s budget. It starts again on{' '}
+        {moment(resetsAt)}.
       </p>
     </div>
   );

@@ -135,7 +135,7 @@ function Ending({ ending }: { ending: RunEnding }) {
           <Value value={ending.output} />
         </div>
       )}
-      <Notice tone={tone}>
+      <Notice tone={tone === 'good' && ending.unknownOutcomes.length > 0 ? 'warn' : tone}>
         {text}
         {Object.entries(lists).map(
           ([name, calls]) =>

@@ -29,19 +29,19 @@ export function NewRun({ me, onClose }: { me: Me; onClose: () => void }) {
 }
 
 /** A choice where the handler names its agents, and free text where it does not. */
-export function AgentField({ agents, ...rest }: { agents: string[]; value?: string; required?: boolean }) {
+export function AgentField({ agents, required }: { agents: string[]; required?: boolean }) {
   return (
     <label class="field">
       <span>Agent</span>
       {agents.length > 0 ? (
-        <select name="agent" {...rest}>
-          {!rest.required && <option value="">Any</option>}
+        <select name="agent" required={required}>
+          {!required && <option value="">Any</option>}
           {agents.map((agent) => (
             <option value={agent}>{words(agent)}</option>
           ))}
         </select>
       ) : (
-        <input name="agent" placeholder={rest.required ? undefined : 'Any'} autocapitalize="off" {...rest} />
+        <input name="agent" placeholder={required ? undefined : 'Any'} autocapitalize="off" required={required} />
       )}
     </label>
   );

@@ -24,7 +24,7 @@ export function RequestDialog({ runId, step, onClose }: { runId: string; step: n
         <Await loaded={request}>
           {({ model, instructions, tools, messages }) => (
             <>
-              <p class="muted">As it was sent to {model}, before any middleware.</p>
+              <p class="muted">The request to “{model}”, before any middleware.</p>
               <Part name="Instructions" text={instructions} />
               <details>
                 <summary>{count(tools.length, 'tool')}</summary>

@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ListedRun, Me, Page as Listing } from '../../src/http/types';
 import { get } from '../api';
 import { cost, words } from '../format';
@@ -34,10 +34,17 @@ export function RunsPage({ me, query }: { me: Me; query: URLSearchParams }) {
 }
 
 function Filters({ me, filter }: { me: Me; filter: Filter }) {
+  const ref = useRef<HTMLFormElement>(null);
+  // The URL sets the fields only when it changes, so that a refresh of the page's data leaves typing alone.
+  useLayoutEffect(() => {
+    for (const [name, value] of Object.entries(filter))
+      (ref.current!.elements.namedItem(name) as HTMLInputElement).value = value;
+  }, Object.values(filter));
   const show = (form: HTMLFormElement) =>
     showWith('runs', { state: textOf(form, 'state'), agent: textOf(form, 'agent'), label: textOf(form, 'label') });
   return (
     <form
+      ref={ref}
       class="filters"
       role="search"
       onChange={({ currentTarget }) => currentTarget.requestSubmit()}
@@ -48,19 +55,19 @@ function Filters({ me, filter }: { me: Me; filter: Filter }) {
     >
       <label class="field">
         <span>State</span>
-        <select name="state" value={filter.state}>
+        <select name="state">
           <option value="">Any</option>
           {Object.entries(STATES).map(([state, { text }]) => (
             <option value={state}>{text}</option>
           ))}
         </select>
       </label>
-      <AgentField agents={me.agents} value={filter.agent} />
+      <AgentField agents={me.agents} />
       <label class="field">
         <span>Label</span>
         <input
           name="label"
-          value={filter.label}
+
           placeholder="name=value"
           pattern="[^=]+=.+"
           title="A name, an equals sign and a value"
@@ -116,6 +123,7 @@ const Row = ({ run }: { run: ListedRun }) => (
         <div class="about small muted">
           {words(run.agent)}
           <Labels labels={run.labels} />
+          {Boolean(run.unknownOutcomes) && <span class="pill warn">Had an unknown outcome</span>}
         </div>
       </div>
       <div class="when small muted">

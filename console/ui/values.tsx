@@ -8,7 +8,7 @@ export function Value({ value }: { value: unknown }) {
   if (Array.isArray(value) && value.length > 0) {
     return (
       <ol class="items">
-        {value.map((item) => (
+        {value.map((item: unknown) => (
           <li>
             <Value value={item} />
           </li>

@@ -27,7 +27,7 @@ const decisionsOf = async (run) => (await eventsOf(run, 'decision')).map(({ deci
 const runPage = ({ id }) => `#/runs/${encodeURIComponent(id)}`;
 
 /** The page goes on showing what it has, as one does between two refreshes. */
-const freeze = (page) => page.route('**/api/inbox*', () => {});
+const freeze = (page) => new Promise((caught) => page.route('**/api/inbox*', caught));
 
 describe('the inbox', () => {
   test('is empty, then shows approvals as they come, oldest first, and a double click approves one', async () => {
@@ -78,7 +78,7 @@ describe('the inbox', () => {
       note: 'x',
       items: [{ sku: 'aa' }, { sku: 'bb' }],
     };
-    const { refund, agent } = refunding({ input }, args);
+    const { refund, agent } = refunding({ input, preview: () => 'Pays $90.' }, args);
     const run = await c.start(agent);
     const page = await c.open('/');
     await press(page, 'Edit');
@@ -108,6 +108,7 @@ describe('the inbox', () => {
     await page.getByLabel('Note').clear();
     await press(page, 'Approve with changes');
     await shows(page, 'Approved with changes by lead.');
+    expect(await page.getByRole('article').innerText()).not.toMatch(/\$90|9000/);
     await run.result();
     const items = [{ sku: 'bb' }, { sku: 'cc' }];
     expect(refund.calls).toEqual([{ ...rest, orderId: 'A-43', cents: 4_500, kind: 'goodwill', notify: false, items }]);
@@ -151,6 +152,21 @@ describe('the inbox', () => {
     expect(refund.calls).toEqual([]);
   });
 
+  test('a decision whose answer was lost is sent again, and counts once', async () => {
+    const { refund, agent } = refunding();
+    const run = await c.start(agent);
+    const page = await c.open();
+    await shows(page, 'wants to run');
+    await freeze(page);
+    await page.route('**/approvals/*', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await press(page, 'Approve');
+    await shows(page, 'It may or may not have gone through.');
+    await run.result();
+    await press(page, 'Approve');
+    await shows(page, /^Approved by lead\.$/);
+    expect(refund.calls).toEqual([REFUND]);
+  });
+
   test('an approval of two people shows who has approved, and large arguments whole', async () => {
     const args = { letter: `${'word '.repeat(3_000)}THE END` };
     const { refund, agent } = refunding({ needsApproval: { approvers: 2 } }, args);
@@ -173,10 +189,15 @@ describe('the inbox', () => {
     const [page, late] = [await c.open(), await c.open('', { id: 'colleague' })];
     await late.getByLabel('Your answer').fill('Order 2');
     await freeze(late);
+    const watcher = await c.open();
+    const heightOfCard = async () => (await watcher.getByRole('article').first().boundingBox()).height;
+    const height = await heightOfCard();
     await page.getByLabel('Your answer').fill('Order 1');
     await press(page, 'Send answer');
     await shows(page, 'You answered: “Order 1”');
     await shows(page, 'Why?');
+    await shows(watcher, 'It was answered elsewhere');
+    expect(await heightOfCard()).toBeCloseTo(height, 0);
     await press(late, 'Send answer');
     await shows(late, 'your answer changed nothing');
     expect(await eventsOf(run, 'message')).toMatchObject([{ text: 'Order 1' }]);
