@@ -8,6 +8,14 @@ x-admin-job: &admin-job
   entrypoint: [/bin/sh]
   volumes: ['./deploy:/deploy:ro']
 
+x-blob-keys: &blob-keys
+  AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:-holdfast}
+  AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:-holdfast}
+
+x-blob-store: &blob-store
+  <<: *blob-keys
+  HOLDFAST_BLOB_STORE: s3://holdfast?endpoint=http://blobs:8333&region=us-east-1
+
 services:
   postgres:
     image: postgres:16.10
@@ -65,6 +73,33 @@ services:
     depends_on:
       namespace: { condition: service_completed_successfully }
 
+  blobs:
+    image: &seaweedfs chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    command:
+      - server
+      - -dir=/data
+      - -ip=blobs
+      - -ip.bind=0.0.0.0
+      - -s3
+      - -s3.port.iceberg=0
+      - -master.telemetry=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=0
+    environment: *blob-keys
+    volumes: ['blobs:/data']
+    ports: ['127.0.0.1:8333:8333']
+
+  bucket:
+    image: *seaweedfs
+    entrypoint: [/bin/sh]
+    command: [/deploy/create-bucket.sh]
+    environment:
+      MASTER_ADDRESS: blobs:9333
+      FILER_ADDRESS: blobs:8888
+    volumes: ['./deploy:/deploy:ro']
+    depends_on: [blobs]
+
   worker:
     profiles: [worker]
     build: .
@@ -76,6 +111,7 @@ services:
     env_file:
       - { path: .env, required: false }
     environment:
+      <<: *blob-store
       TEMPORAL_ADDRESS: temporal:7233
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
@@ -88,6 +124,7 @@ services:
       - workspace:/app/workspace
     depends_on:
       namespace: { condition: service_completed_successfully }
+      bucket: { condition: service_completed_successfully }
 
   # The console, the HTTP API and chat. Put your company's proxy in front of it: see docs/http.md.
   console:
@@ -111,6 +148,7 @@ services:
     env_file:
       - { path: .env, required: false }
     environment:
+      <<: *blob-store
       TEMPORAL_ADDRESS: temporal:7233
       HOLDFAST_UI_URL: ${HOLDFAST_UI_URL:-http://127.0.0.1:8233}
     volumes:
@@ -122,7 +160,9 @@ services:
     ports: ['127.0.0.1:3000:3000']
     depends_on:
       namespace: { condition: service_completed_successfully }
+      bucket: { condition: service_completed_successfully }
 
 volumes:
+  blobs:
   postgres:
   workspace:

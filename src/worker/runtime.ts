@@ -1,5 +1,6 @@
 import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { DefinitionError } from '../agent/definition';
+import { withBlobCause } from '../blobs/errors';
 import { inert } from '../text';
 
 export interface RuntimeOptions {
@@ -31,7 +32,7 @@ function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): voi
   const { taskToken, ...fields } = meta;
   const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();
   const readable = (_: string, value: unknown) =>
-    value instanceof Error ? String(value) : typeof value === 'bigint' ? String(value) : value;
+    value instanceof Error ? String(withBlobCause(value)) : typeof value === 'bigint' ? String(value) : value;
   process.stderr.write(`${inert(JSON.stringify({ time, level, message, ...fields }, readable))}\n`);
 }
 

@@ -236,7 +236,7 @@ describe.each([
   describe('a conversation too large for one payload', () => {
     const page = spyTool('page', 'read', () => randomBytes(30_000).toString('hex'), { repeatable: true });
     const pages = () => asks(...Array.from({ length: 6 }, (_, index) => ['page', { index }]));
-    let run, added, requests, start;
+    let run, added, requests, start, log;
 
     // The store goes down just before the run leaves its conversation to the thread.
     beforeAll(async () => {
@@ -245,6 +245,7 @@ describe.each([
         return index < 14 ? pages() : text('Done.');
       };
       ({ start, requests } = agent(script, { tools: [page] }, { contextWindow: 4_000_000 }));
+      const stderr = jest.spyOn(process.stderr, 'write').mockReturnValue(true);
       added = await addedBy(async () => {
         run = await start({ thread: 'large' });
         const handle = client.temporal.workflow.getHandle(run.id);
@@ -252,6 +253,12 @@ describe.each([
         place.setDown(false);
         await run.result();
       });
+      log = stderr.mock.calls.join('');
+      stderr.mockRestore();
+    });
+
+    test('has its worker log why it cannot be stored', () => {
+      expect(log).toMatch(/blob store at .* is unavailable/);
     });
 
     test('goes to the store once that is back, is spared by a prune, and is read by the next run and by replay', async () => {
