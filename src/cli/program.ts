@@ -50,6 +50,7 @@ withAgentFlags(chatCommand, "one of the file's agents")
   .optionsGroup('Chat:')
   .option('-c, --continue', "pick this folder's last chat up")
   .addOption(new Option('--thread <id>', 'pick an earlier chat up').argParser(parse.text).conflicts('continue'))
+  .option(...FILE)
   .option('-y, --yes', 'approve every call')
   .option(...CONTEXT);
 

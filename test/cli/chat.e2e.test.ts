@@ -218,6 +218,19 @@ test("an agent of a file asks its question in the chat, and its tool's log lands
   expect(toolResults(model.requests[1])).toEqual(['y']);
 });
 
+test('a file that is piped in goes with the first message alone, and the keyboard still works', async () => {
+  const { model, terminal } = place([text('One.'), text('Two.')]);
+  const session = terminal(`echo quince | holdfast chat --model ${model.name} --file -`);
+  await session.shows(/With your first message: stdin[^]*›$/);
+  session.enter('Review this.');
+  await session.shows(/file "stdin"[^]*One\./);
+  session.enter('And?');
+  await session.shows(/Two\./);
+  session.type(CTRL_D);
+  expect((await session.ended).code).toBe(0);
+  expect(said(model.requests[1]).map((content) => JSON.stringify(content).includes('quince'))).toEqual([true, false]);
+});
+
 test('a chat with no terminal, with nothing to continue or with a sandbox that it cannot give is refused', async () => {
   const { home, chat, terminal } = place([], { 'own.ts': OWN });
   expect(await home.run('chat')).toMatchObject({ code: 2, stderr: expect.stringContaining('needs a terminal') });

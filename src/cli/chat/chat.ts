@@ -1,6 +1,6 @@
 /** What each line and key of the user does. */
 import type { ReadStream } from 'node:tty';
-import { type AgentClient, type AgentRun, SendError } from '../../client';
+import { type AgentClient, type AgentRun, type FileInput, SendError } from '../../client';
 import { backgroundCommands } from '../../tools/workspace/running';
 import { explain } from '../exit';
 import { clipLine, line } from '../render/format';
@@ -24,7 +24,16 @@ const SECOND_CTRL_C_MS = 2_000;
 export interface Conversation {
   client: AgentClient;
   /** Starts the run of a new turn. */
-  start(text: string): Promise<AgentRun>;
+  start(text: string, files: FileInput[]): Promise<AgentRun>;
+}
+
+/** What a chat begins with. */
+interface Opening {
+  /** The run of a turn that is under way. */
+  open?: AgentRun;
+  isCancelled?: boolean;
+  message?: string;
+  files: FileInput[];
 }
 
 export class Chat {
@@ -36,6 +45,8 @@ export class Chat {
   private readonly commands = new LiveCommands();
   private readonly leaving = new AbortController();
   private readonly lines: TypedLine[] = [];
+  /** They go with the next message. */
+  private files: FileInput[] = [];
   private wake?: () => void;
   private following?: Promise<void>;
   private failure?: Error;
@@ -98,8 +109,9 @@ export class Chat {
     return undefined;
   }
 
-  /** Until the user leaves. It begins with `first`: a message, or the run of a turn that is under way. */
-  async converse(conversation: Conversation, first: { open?: AgentRun; isCancelled?: boolean; message?: string }) {
+  /** Until the user leaves. */
+  async converse(conversation: Conversation, first: Opening): Promise<void> {
+    this.files = first.files;
     this.idleStatus = [];
     if (first.open) this.follow(conversation, first.open).isStopping = Boolean(first.isCancelled);
     const report = (error: unknown) => say(explain(error), 'red');
@@ -148,7 +160,8 @@ export class Chat {
     if (this.hasLeft) return;
     if (!turn || turn.isStopping) sayLines(messageLines(text));
     const starting = (this.starting = { isUnwanted: false });
-    const run = await conversation.start(text).finally(() => (this.starting = undefined));
+    const run = await conversation.start(text, this.files).finally(() => (this.starting = undefined));
+    this.files = [];
     this.follow(conversation, run, [text]);
     if (starting.isUnwanted) this.interrupt();
   }
@@ -159,7 +172,8 @@ export class Chat {
     if (this.commands.isRunning) say('  It is read when the command ends. Ctrl-C kills the command.', 'dim');
     turn.said.push(text);
     try {
-      await turn.run.send(text);
+      await turn.run.send(text, { files: this.files });
+      this.files = [];
       return true;
     } catch (error) {
       turn.said.pop();

@@ -3,6 +3,7 @@ import { cutPromptWarning } from '../../activities/model/cut-prompt';
 import type { AgentClient, AgentRun, RunEvent } from '../../client';
 import type { Approval, RunEnding } from '../../protocol';
 import { explain } from '../exit';
+import { fileLines } from '../render/file-lines';
 import { joined, line } from '../render/format';
 import { LiveText } from '../render/live-text';
 import { type Line, say, sayLines } from '../render/terminal';
@@ -105,6 +106,7 @@ export class Turn {
       const text = event.type === 'start' ? event.input : event.text;
       if (own && this.said[0] === text) this.said.shift();
       else if (own) sayLines(messageLines(text));
+      if (own) sayLines(fileLines(event.files));
       return;
     }
     if (event.type === 'model') {

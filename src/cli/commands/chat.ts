@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import path from 'node:path';
-import { AgentClient, type AgentRun } from '../../client';
+import { AgentClient, type AgentRun, type FileInput } from '../../client';
 import { withLock } from '../../embedded/lock';
 import { prepareHome } from '../../embedded/share';
 import type { RunContext, RunOptions } from '../../protocol';
@@ -18,6 +18,7 @@ import { catchInterrupts } from '../session/interrupt';
 import { serves } from '../session/local-worker';
 import { withWorkerFor } from '../session/other-runs';
 import { isPrivate, openRunOf, ownerOf, privateQueue, queueOfThread } from '../session/queues';
+import { readFiles } from '../session/read-files';
 import { type Temporal, withClient } from '../session/temporal';
 import { requireWorker } from '../session/watchdog';
 import { settingsOf } from '../session/workspace-agent';
@@ -26,16 +27,19 @@ interface Flags extends AgentFlags, LimitFlags {
   continue?: boolean;
   thread?: string;
   yes?: boolean;
+  file?: string[];
   context?: RunContext;
 }
 
 interface Plan extends Chosen, LastChat {
   options: RunOptions;
   message?: string;
+  /** For the first message. */
+  files: FileInput[];
 }
 
 export async function chat(message: string | undefined, flags: Flags): Promise<void> {
-  const terminal = openTerminal(false);
+  const terminal = openTerminal(Boolean(flags.file?.includes('-') && !process.stdin.isTTY));
   const plan = await planOf(message, flags);
   await whileAlone(plan.thread, async () => {
     introduce(plan, flags);
@@ -59,8 +63,16 @@ async function planOf(message: string | undefined, flags: Flags): Promise<Plan> 
   const thread = last?.thread ?? flags.thread ?? `chat-${randomBytes(6).toString('hex')}`;
   const options = { thread, context: flags.context, limits: limitsOf(flags) };
   checkRun(chosen, { input: message ?? 'Hello.', ...options });
+  const files = await readFiles(flags.file);
   // An agents file that appears later, perhaps by the agent's own hand, must not take the chat over.
-  return { ...chosen, thread, choice: { ...choice, agents: chosen.localAgents?.file ?? false }, options, message };
+  return {
+    ...chosen,
+    thread,
+    choice: { ...choice, agents: chosen.localAgents?.file ?? false },
+    options,
+    message,
+    files,
+  };
 }
 
 /** Two terminals on one chat would each run some of its commands. */
@@ -69,7 +81,7 @@ function whileAlone(thread: string, work: () => Promise<void>): Promise<void> {
   return withLock(path.join(prepareHome('.'), `chat-${hash(thread)}`), () => (clearTimeout(notice), work()));
 }
 
-function introduce({ agent, localAgents, thread }: Plan, { yes }: Flags): void {
+function introduce({ agent, localAgents, thread, files }: Plan, { yes }: Flags): void {
   const builtIn = settingsOf(agent);
   say(flat(`${builtIn?.model ?? agent} in ${process.cwd()} · ${thread}`), 'bold');
   if (builtIn?.sandbox)
@@ -81,11 +93,12 @@ function introduce({ agent, localAgents, thread }: Plan, { yes }: Flags): void {
       'yellow',
     );
   if (yes) say('Every call is approved without asking.', 'yellow');
+  if (files.length > 0) say(flat(`With your first message: ${files.map(({ name }) => name).join(', ')}`), 'dim');
   say('/help lists the keys. Ctrl-D leaves.', 'dim');
 }
 
 async function converse(chat: Chat, plan: Plan, connected: AgentClient, temporal: Temporal): Promise<void> {
-  const { agent, localAgents, thread, choice, options, message } = plan;
+  const { agent, localAgents, thread, choice, options, message, files } = plan;
   const begunOn = await queueOfThread(connected, thread);
   if (localAgents && begunOn && !(isPrivate(begunOn) && ownerOf(temporal, begunOn) === 'this folder'))
     throw new UsageError(`Thread "${thread}" belongs to the workers of task queue "${begunOn}". Use another.`);
@@ -96,16 +109,16 @@ async function converse(chat: Chat, plan: Plan, connected: AgentClient, temporal
   const open = await openRunOf(client, thread);
   const goesOn = open && (await askToGoOn(chat, plan, open));
   let isKept = begunOn !== undefined;
-  async function start(text: string) {
+  async function start(text: string, files: FileInput[]) {
     checkRun(plan, { input: text, ...options });
     await saveLastChat({ thread, choice });
     isKept = true;
-    return client.start(agent, text, options);
+    return client.start(agent, text, { ...options, files });
   }
   async function work() {
     if (begunOn) await saveLastChat({ thread, choice });
     if (begunOn && !open) await recap(client, thread);
-    await chat.converse({ client, start }, { open, isCancelled: !goesOn, message });
+    await chat.converse({ client, start }, { open, isCancelled: !goesOn, message, files });
     if (chat.turn) say('Stopping. The turn is kept.', 'yellow');
   }
 
