@@ -1,7 +1,7 @@
 // The client is the AI SDK's own: the class that `useChat` wraps, with its default transport.
 import { validateUIMessages } from 'ai';
 import { z } from 'zod';
-import { askUser, withFiles } from '../../src';
+import { agentTool, askUser, withFiles } from '../../src';
 import { pending, spyTool, until, useHarness } from '../support/harness';
 import { refused, serve, tenant } from '../support/http';
 import { ask, failure, text } from '../support/model-server';
@@ -121,6 +121,18 @@ test('a question ends the reply, and the next message answers it in the same run
   expect([lines(reloaded.messages), lines(await history(agent))]).toEqual([expected, expected]);
   expect(runOf(reloaded).id).toBe(runOf(chat).id);
   expect(model.seen.requests.at(-1).messages.at(-1)).toMatchObject({ role: 'tool', content: '42' });
+});
+
+test("a sub-agent's questions are asked one after another, and its work is not shown", async () => {
+  const questions = ['Which order?', 'Which item?'].map((question) => ask('ask_user', { question }));
+  const helper = h.agent({ model: h.model([...questions, text('secret notes')]), tools: [askUser()] });
+  const tools = [agentTool(helper, { name: 'helper', description: 'Helps.' })];
+  const agent = h.agent({ model: h.model([ask('helper', { task: 'secret task' }), text('Found it.')]), tools });
+  const chat = customer.chat(agent);
+  for (const text of ['Help.', '42', 'The desk.']) await chat.sendMessage({ text });
+  const expected = ['Help.', 'Which order?', '42', 'Which item?', 'The desk.', 'Found it.'];
+  expect([chat.messages.map(textOf), (await history(agent)).map(textOf)]).toEqual([expected, expected]);
+  expect(JSON.stringify(chat.seen)).not.toContain('secret');
 });
 
 test('closing the tab cancels nothing, and a reload resumes the reply', async () => {

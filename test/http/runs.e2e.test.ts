@@ -46,6 +46,17 @@ test("a start that is sent twice makes one run, with the user's labels and conte
   expect((await as(team.colleague).post('/runs', body, 'key-1')).body.id).not.toBe(first.body.id);
 });
 
+test('a run that was started without a client is within its labels before any worker has it', async () => {
+  const args = [{ agent: 'any', input: 'Go.', labels: team.labels }];
+  const id = `plain-${team.labels.tenant}`;
+  const handle = await h.client.temporal.workflow.start('agentRun', { workflowId: id, taskQueue: id, args });
+  expect([await lead.get(`/runs/${id}`), await as(tenant().lead).get(`/runs/${id}`)]).toMatchObject([
+    OK,
+    { status: 404 },
+  ]);
+  await handle.terminate();
+});
+
 test('runs are listed by filters and in pages', async () => {
   const [good, bad] = [h.agent({ model: h.model([text('Done.')]) }), h.agent({ model: h.model([failure(400)]) })];
   const ids = [];
@@ -204,7 +215,10 @@ test('an event reaches the tool that waits for it, once', async () => {
   const run = await start(h.agent({ model: h.model([ask('payment'), text('Done.')]), tools: [tool] }));
   await twice(() => lead.post(`${runPath(run)}/events`, { event: 'paid', payload: { cents: 9 } }, 'key'));
   await run.result();
-  expect(await eventsOf(run, 'emitted', 'tool')).toMatchObject([{ event: 'paid' }, { content: expect.stringContaining('{"cents":9}') }]);
+  expect(await eventsOf(run, 'emitted', 'tool')).toMatchObject([
+    { event: 'paid' },
+    { content: expect.stringContaining('{"cents":9}') },
+  ]);
 });
 
 test('a retry or a cancel that comes again after the run has gone on does nothing', async () => {

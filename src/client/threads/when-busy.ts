@@ -3,7 +3,7 @@ import { parseMessage, type SentMessage } from '../../protocol';
 import { AgentRun } from '../agent-run';
 import { RunExistsError, SendError } from '../errors';
 import { hasAccepted, send, unlessRefused } from '../send';
-import type { Server } from '../transport/server';
+import { ignoreNotFound, type Server } from '../transport/server';
 import { runsAmong, visitorsOf } from './runs';
 
 /** Gives the id of the run that has the message. Undefined if no run took it, so that it can be a new run's input. */
@@ -12,7 +12,9 @@ export async function steer(server: Server, thread: string, sent: SentMessage): 
   const { queue = [], left = [] } = (await visitorsOf(server, thread)) ?? {};
   if (message.id !== undefined) {
     // A twin of this request has just started that run.
-    if ([...left, ...queue].includes(message.id)) throw new RunExistsError(message.id);
+    const { id } = message;
+    if ([...left, ...queue].includes(id) && (await server.describe({ id }).catch(ignoreNotFound)))
+      throw new RunExistsError(id);
     for (const run of await runsAmong(server, thread, [...left.slice(-1), ...queue], 'all')) {
       if (await hasAccepted(server, run.id, message)) return run.id;
     }

@@ -57,6 +57,8 @@ async function* chunksOfTurn(
     switch (update.type) {
       case 'turn':
         return yield* [metadata({ draft: '', waitingFor: null }), finish('other')];
+      case 'uploads':
+        break;
       case 'part':
         yield* await chunksOfPart(chat, update.part);
         break;

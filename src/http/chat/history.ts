@@ -47,11 +47,13 @@ async function messagesOf(chat: Chat, { id: runId }: RunSummary): Promise<Messag
   for await (const update of chat.updates(chat.client.get(runId), { follow: false })) {
     const reply = messages.at(-1)!;
     if (update.type === 'turn') {
-      const files = update.files.map((file) => ({ type: 'file' as const, file }));
       messages.push(
-        { id: update.id, role: 'user', parts: [...files, { type: 'text', text: update.text, state: 'done' }] },
+        { id: update.id, role: 'user', parts: [{ type: 'text', text: update.text, state: 'done' }] },
         { id: replyId(update.id), role: 'assistant', parts: [], metadata: { runId } },
       );
+    } else if (update.type === 'uploads') {
+      const files = update.files.map((file) => ({ type: 'file' as const, file }));
+      messages.findLast(({ id }) => id === update.id)!.parts.unshift(...files);
     } else if (update.type === 'part') {
       if (!replaceCall(messages, update.part)) reply.parts.push(update.part);
     } else if (update.type === 'ending') reply.metadata = { runId, status: update.ending?.status };

@@ -30,7 +30,8 @@ export type Part =
 export type WaitingFor = 'approval' | Wait['type'];
 
 export type Update =
-  | { type: 'turn'; id: string; text: string; files: FileRef[] }
+  | { type: 'turn'; id: string; text: string }
+  | { type: 'uploads'; id: string; files: FileRef[] }
   | { type: 'part'; part: Part }
   /** All the text so far of the attempt in flight. */
   | { type: 'draft'; text: string }
@@ -48,6 +49,7 @@ export class Turns {
   private draft = '';
   private lastText = '';
   private isSummarizing = false;
+  private readonly turns = new Set<string>();
   private readonly waits = new Map<string, WaitingFor>();
   private readonly calls = new Map<string, CallOf>();
 
@@ -57,6 +59,8 @@ export class Turns {
   ) {}
 
   async read(event: RunEvent): Promise<Update[]> {
+    if (event.type === 'message')
+      return event.id?.startsWith(CHAT_ID) ? this.heard(event.id, event.text, filesOf(event)) : [];
     const own = event.runId === this.runId ? await this.ofRun(event) : [];
     return [...own, ...this.ofWaits(event)];
   }
@@ -64,10 +68,7 @@ export class Turns {
   private async ofRun(event: RunEvent): Promise<Update[]> {
     switch (event.type) {
       case 'start':
-        return [{ type: 'turn', id: this.runId, text: event.input, files: filesOf(event) }];
-      case 'message':
-        if (!event.id?.startsWith(CHAT_ID)) return [];
-        return [{ type: 'turn', id: event.id, text: event.text, files: filesOf(event) }];
+        return this.heard(this.runId, event.input, filesOf(event));
       case 'model_start':
         this.isSummarizing = event.purpose === 'summary';
         return [];
@@ -96,6 +97,13 @@ export class Turns {
       default:
         return [];
     }
+  }
+
+  /** A message is passed on, without its files, to a sub-agent at work. That one's events come before its caller's. */
+  private heard(id: string, text: string, files: FileRef[]): Update[] {
+    const turn: Update[] = this.turns.has(id) ? [] : [{ type: 'turn', id, text }];
+    this.turns.add(id);
+    return [...turn, { type: 'uploads', id, files }];
   }
 
   /** A sub-agent's waits and questions are shown too. */

@@ -19,7 +19,7 @@ export async function receiveMessage(run: Run, signal: unknown): Promise<void> {
   const { undecided } = run.waits;
   return run.inbox.inTurn(async () => {
     // Before the note: once the sender hears that it was accepted, no decision can overtake it in the sub-agent.
-    if (subAgent) await host.passOn(subAgent, SIGNALS.send, { text: sent.text });
+    if (subAgent) await host.passOn(subAgent, SIGNALS.send, { text: sent.text, id: sent.id });
     await run.note({ type: 'message', ...sent });
     for (const wait of undecided) await closeApproval(run, wait, { type: 'withdrawn' });
   });
