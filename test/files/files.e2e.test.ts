@@ -51,7 +51,6 @@ describe('with a blob store', () => {
     const refs = (await client.thread(thread).messages()).flatMap(({ files = [] }) => files);
     expect((await run.request(3)).messages.flatMap(({ files = [] }) => files)).toEqual(refs);
     for (const [index, ref] of refs.entries()) expect(files[index].data.equals(await client.readFile(ref))).toBe(true);
-    await expect(h.client.readFile(refs[0])).rejects.toThrow(/"input.png".*HOLDFAST_BLOB_STORE/);
     expect(new Set(refs.map(({ blob }) => blob.split('/')[0])).size).toBe(1);
   });
 
@@ -183,6 +182,11 @@ describe('with no blob store', () => {
     const [start, tool] = await eventsOf(run, 'start', 'tool');
     expect(small.data.equals(await h.client.readFile(start.files[0]))).toBe(true);
     expect(tool).toMatchObject({ status: 'done', content: expect.stringMatching(/"large.png".*HOLDFAST_BLOB_STORE/) });
+  });
+
+  test('a file that is in a store cannot be read, and the error names the setting', async () => {
+    const file = { name: 'a.png', mediaType: 'image/png', kind: 'image', size: 1, tokens: 1, blob: 'elsewhere' };
+    await expect(h.client.readFile(file)).rejects.toThrow(/"a.png".*HOLDFAST_BLOB_STORE/);
   });
 
   test('a large file is refused with the name of the setting, and nothing is started or cancelled', async () => {
