@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import path from 'node:path';
 import { createJiti } from 'jiti';
 import type { Agent } from '../../agent/agent';
+import { agentsFiles } from '../../tools/workspace/sandbox/agents-files';
 import { readText } from './env';
 import { explain, UsageError } from '../exit';
 import { asTscReads } from './typescript';
@@ -17,6 +18,7 @@ export async function loadAgents(file: string): Promise<Agent[]> {
   if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new UsageError(`No agents file ${path.resolve(file)}. \`holdfast init\` writes one.`);
   }
+  agentsFiles.add(path.resolve(file));
   const loaded = await loadModule(file);
 
   // In CommonJS, `module.exports` is the default export.

@@ -77,7 +77,7 @@ export async function runCommand(
     listeners = [];
     child.unref();
     const text = output.toString();
-    const notices = [code !== '0' && sandbox?.explain(text), await confined?.setAside(), isLeftRunning && LEFT_RUNNING];
+    const notices = [sandbox?.explain(text), await confined?.setAside(), isLeftRunning && LEFT_RUNNING];
     if (isLeftRunning) trackBackground(running, workspace, child.gone.then(confined?.setAside));
     return [ending, text || '[No output.]', ...notices.flatMap((notice) => (notice ? `[${notice}]` : []))].join('\n');
   }

@@ -86,7 +86,9 @@ export async function findGuarded(root: string, PATH: string): Promise<Guarded> 
     ...[...new Set([root, ...repositories.map(dirname)])].map((folder) => namedByGit(folder, PATH)),
   ]);
   const ofHoldfast = ['agents.ts', '.env', '.holdfast'].map((name) => join(root, name));
-  return { hidden, readOnly: [...ofGit.flat(), ...ofHoldfast, ...agentsFiles] };
+  // The next search would run it, and it may be installed in the workspace.
+  const { rgPath } = await import('@vscode/ripgrep');
+  return { hidden, readOnly: [...ofGit.flat(), ...ofHoldfast, ...agentsFiles, rgPath] };
 }
 
 const foldersAbove = (path: string): string[] =>
