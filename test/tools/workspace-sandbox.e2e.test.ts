@@ -101,6 +101,7 @@ test("a command can commit, and cannot change git's hooks or config or the agent
   expect(guarded.map(content)).toEqual(before);
   await shell('git add agents.ts && git -c user.name=Test -c user.email=test@example.com commit -m First');
   expect(git('log', '--format=%s')).toBe('First\n');
+  expect(await shell('git status')).not.toMatch(/warning|sandbox may/);
 });
 
 test('what a command creates in the place of such a file is set aside', async () => {

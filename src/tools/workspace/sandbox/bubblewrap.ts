@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { isInside } from '../paths';
 import type { Executor } from './options';
 
@@ -21,11 +21,18 @@ function foldersAbove(path: string, writable: string[]): string[] {
   return canBeRenamed ? [...foldersAbove(parent, writable), parent] : [];
 }
 
+/** Reading has to fail, since an empty file or folder would mislead. A device cannot be opened on such a mount. */
+function cover(path: string): string[] {
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return ['--ro-bind', '/dev/null', path];
+  // Git would warn of this one at every command.
+  const mode = basename(path) === '.holdfast' ? '0555' : '0';
+  return ['--perms', mode, '--tmpfs', path, '--remount-ro', path];
+}
+
 /** The default executor. Later mounts cover earlier ones. */
 export const bubblewrap: Executor = async ({ argv, env }, { root, temp, network, writable, readOnly, hidden }) => {
   const bind = (flag: string) => (path: string) => [flag, path, path];
   const isVisible = (path: string) => !isInside('/tmp', path) || writable.some((folder) => isInside(folder, path));
-  const isFolder = (path: string) => statSync(path, { throwIfNoEntry: false })?.isDirectory();
   // The way to a workspace under /tmp is made anew each time, where no command can have planted a link.
   const underTmp = new Set(writable.flatMap((path) => /^\/tmp\/[^/]+(?=\/)/.exec(path)?.[0] ?? []));
   const frames = [...underTmp].filter((folder) => !writable.includes(folder));
@@ -37,12 +44,7 @@ export const bubblewrap: Executor = async ({ argv, env }, { root, temp, network,
     ...frames.map((folder) => ['--tmpfs', folder]),
     ...[...writable, ...pinned].sort().map(bind('--bind')),
     ...readOnly.filter(isVisible).map(bind('--ro-bind')),
-    // A device cannot be opened on such a mount, so reading fails where an empty file would mislead.
-    ...hidden
-      .filter(isVisible)
-      .map((path) =>
-        isFolder(path) ? ['--perms', '0', '--tmpfs', path, '--remount-ro', path] : ['--ro-bind', '/dev/null', path],
-      ),
+    ...hidden.filter(isVisible).map(cover),
     ...[...frames, '/run'].map((folder) => ['--remount-ro', folder]),
     ['--chdir', root, '--setenv', 'TMPDIR', '/tmp'],
   ];
