@@ -7,7 +7,10 @@ beforeAll(async () => (models = await startModelServer()));
 afterAll(() => models.close());
 
 test('an agents file of any name is read-only to its own sandboxed commands', async () => {
-  const model = models.add([ask('run_shell', { command: 'echo theirs > bots.ts; cat .env; touch made' }), text('done')]);
+  const model = models.add([
+    ask('run_shell', { command: 'echo theirs > bots.ts; cat .env; touch made' }),
+    text('done'),
+  ]);
   const source = `import { defineAgent, openai, workspaceTools } from 'holdfast';
     const tools = workspaceTools({ root: '.', sandbox: true, needsApproval: false });
     export default defineAgent({ name: 'coder', instructions: 'Work.', model: openai('${model.name}'), tools });`;

@@ -13,7 +13,8 @@ import { CREDENTIALS, findGuarded } from './guarded';
 import type { Program, SandboxOptions, SandboxRules } from './options';
 
 /** The last two are what git says of a hidden file that it tracks. */
-const FILE_REFUSAL = /read-only file system|permission denied|not permitted|resource busy|\b(EROFS|EACCES|EBUSY)\b|unsupported file type|only add regular files/i;
+const FILE_REFUSAL =
+  /read-only file system|permission denied|not permitted|resource busy|\b(EROFS|EACCES|EBUSY)\b|unsupported file type|only add regular files/i;
 const NETWORK_REFUSAL =
   /unreachable|resolve host|name resolution|connection refused|(n't|not|failed to) connect|\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b/i;
 
