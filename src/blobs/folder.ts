@@ -17,19 +17,21 @@ export class FolderBackend implements Backend {
   }
 
   read(key: string, signal: AbortSignal): Promise<Uint8Array | undefined> {
-    return this.unlessAbsent(fs.readFile(path.join(this.location, key), { signal }));
+    return this.unlessAbsent(() => fs.readFile(path.join(this.location, key), { signal }));
   }
 
   async writtenAt(key: string): Promise<Date | undefined> {
-    return (await this.unlessAbsent(fs.stat(path.join(this.location, key))))?.mtime;
+    return (await this.unlessAbsent(() => fs.stat(path.join(this.location, key))))?.mtime;
   }
 
   async *list(prefix: string): AsyncIterable<StoredBlob> {
-    const entries = await this.unlessAbsent(fs.readdir(path.join(this.location, prefix), { withFileTypes: true }));
+    const entries = await this.unlessAbsent(() =>
+      fs.readdir(path.join(this.location, prefix), { withFileTypes: true }),
+    );
     for (const entry of entries ?? []) {
       const key = prefix + entry.name;
       if (entry.isDirectory()) yield* this.list(`${key}/`);
-      const stats = entry.isFile() && (await this.unlessAbsent(fs.stat(path.join(this.location, key))));
+      const stats = entry.isFile() && (await this.unlessAbsent(() => fs.stat(path.join(this.location, key))));
       if (stats) yield { key, bytes: stats.size, writtenAt: stats.mtime };
     }
   }
@@ -42,13 +44,16 @@ export class FolderBackend implements Backend {
     });
   }
 
-  private async unlessAbsent<Value>(reading: Promise<Value>): Promise<Value | undefined> {
-    try {
-      return await reading;
-    } catch (error) {
-      if (!hasCode(error, 'ENOENT')) throw error;
-      await fs.access(this.location);
-      return undefined;
+  /** It looks twice, since the folder may have been away for the first look, and be back for the check. */
+  private async unlessAbsent<Value>(read: () => Promise<Value>): Promise<Value | undefined> {
+    for (let looks = 0; looks < 2; looks++) {
+      try {
+        return await read();
+      } catch (error) {
+        if (!hasCode(error, 'ENOENT')) throw error;
+        await fs.access(this.location);
+      }
     }
+    return undefined;
   }
 }

@@ -60,6 +60,18 @@ test('a folder that is gone is an outage, and is not made again', async () => {
   expect(fs.existsSync(folder)).toBe(false);
 });
 
+test('a folder that comes back during a read has lost nothing', async () => {
+  const folder = newFolder();
+  const blobs = blobsAt(folder);
+  const ref = await blobs.put(DATA, { runId: 'a' });
+  fs.renameSync(folder, `${folder}-away`);
+  const check = jest
+    .spyOn(fs.promises, 'access')
+    .mockImplementationOnce(() => fs.promises.rename(`${folder}-away`, folder));
+  expect(await blobs.get(ref)).toEqual(DATA);
+  check.mockRestore();
+});
+
 test('a listing has what a write that was cut short left, and nothing that is not a blob', async () => {
   const folder = newFolder();
   const ref = await blobsAt(folder).put(DATA, { runId: 'a' });
