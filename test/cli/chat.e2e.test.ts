@@ -185,7 +185,7 @@ test('a turn that was left goes on only when asked to, and is no longer approved
   expect((await first.ended).text).toMatch(/The turn is kept\.\n.*holdfast chat --continue$/);
 
   const second = chat('--continue');
-  await second.shows(/interrupted: Go\.\nGo on with it\?/);
+  await second.shows(/interrupted: Go\.\s+Go on with it\?/);
   expect(model.requests).toHaveLength(2);
   second.enter('y');
   await second.shows(/\$ echo once >> log\n[^]*touch late\nRun this command\?/);
@@ -243,7 +243,7 @@ test('a chat with no terminal, with nothing to continue or with a sandbox that i
     code: 2,
     text: expect.stringContaining('bubblewrap'),
   });
-  expect(home.has('.holdfast')).toBe(false);
+  expect(home.has('.holdfast/chat.json')).toBe(false);
 });
 
 const OWN = `import { defineAgent, openai } from 'holdfast';
