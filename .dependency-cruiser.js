@@ -12,7 +12,7 @@ const MAY_IMPORT = {
   agent: ['files', 'models', 'protocol', 'text'],
   models: ['agent', 'files', 'numbers', 'protocol', 'text'],
   tools: ['agent', 'files', 'protocol', 'text'],
-  activities: ['agent', 'blobs', 'files', 'models', 'numbers', 'protocol', 'text'],
+  activities: ['agent', 'blobs', 'files', 'models', 'numbers', 'protocol', 'text', 'tools'],
   client: ['agent', 'blobs', 'connection', 'encryption', 'files', 'protocol', 'text'],
   worker: ['activities', 'agent', 'blobs', 'client', 'connection', 'protocol', 'text'],
   http: ['agent', 'client', 'numbers', 'protocol', 'text'],
