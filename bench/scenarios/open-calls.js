@@ -4,7 +4,7 @@ const { atLeast, figure, under } = require('../measure');
 
 const CALL_MS = 20_000;
 /** A call is held past its time while others are still to come, so that a slow machine is not taken for a full worker. */
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 180_000;
 const SAMPLE_MS = 500;
 
 module.exports = async (stage) => {
