@@ -57,6 +57,8 @@ const workerOptions = options({
 /** The cache bounds a worker's memory, however many runs wait. One that was dropped is replayed when it wakes. */
 const MIN_CACHED_RUNS = 250;
 const MIN_LOCAL_SLOTS = 100;
+/** A task that finds no open poll goes through Temporal's database. With the SDK's 5 polls, most tasks of a busy worker do. */
+const WORKFLOW_POLLS = 20;
 
 export async function createWorker(given: CreateWorkerOptions): Promise<AgentWorker> {
   const { drainTime, concurrency, deployment, toolConcurrency, heartbeatInterval } = check(
@@ -83,6 +85,7 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
     dataConverter,
     ...workflowCode(dataConverter),
     ...(drainTime && { shutdownGraceTime: drainTime }),
+    maxConcurrentWorkflowTaskPolls: WORKFLOW_POLLS,
     maxConcurrentActivityTaskExecutions: concurrency,
     // Local reads count among the tools, so they too leave slots for bookkeeping.
     maxConcurrentLocalActivityExecutions: Math.max(MIN_LOCAL_SLOTS, concurrency),

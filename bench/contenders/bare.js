@@ -28,7 +28,8 @@ serve(async ({ name, address, modelUrl, local = false }) => {
   };
   const workflowBundle = await bundleWorkflowCode({ workflowsPath: require.resolve('./bare-workflow') });
   const connection = await NativeConnection.connect({ address });
-  void (await Worker.create({ connection, taskQueue: name, workflowBundle, activities })).run();
+  const asHoldfast = { maxConcurrentWorkflowTaskPolls: 20 };
+  void (await Worker.create({ connection, taskQueue: name, workflowBundle, activities, ...asHoldfast })).run();
   const { workflow } = new Client({ connection: await Connection.connect({ address }) });
 
   return {

@@ -3,6 +3,7 @@ import { createActivities } from '../activities';
 import type { Agents } from '../activities/agents';
 import type { Attempt } from '../activities/attempt';
 import { asAttempt } from './attempt';
+import { Pace } from './heartbeats';
 import { LocalReads } from './local-reads';
 import { leavingSlotIfSlow } from './slow-hooks';
 import { withOrigin } from './stray-rejections';
@@ -13,6 +14,7 @@ export function workerActivities(
   heartbeatMs: number,
 ) {
   const plain = createActivities(agents, settings);
+  const pace = new Pace(heartbeatMs);
   const localReads = new LocalReads(agents);
   const guarded: typeof plain = {
     ...plain,
@@ -28,9 +30,7 @@ export function workerActivities(
     Object.entries(guarded).map(([name, activity]) => [
       name,
       (input: never) =>
-        asAttempt(heartbeatMs, (attempt: Attempt) =>
-          withOrigin(input, (): Promise<unknown> => activity(input, attempt)),
-        ),
+        asAttempt(pace, (attempt: Attempt) => withOrigin(input, (): Promise<unknown> => activity(input, attempt))),
     ]),
   );
 }

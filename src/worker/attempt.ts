@@ -4,7 +4,7 @@ import { tsToMs } from '@temporalio/common';
 import type { Attempt } from '../activities/attempt';
 import { blobsOf } from '../blobs';
 import { type Message, QUERIES, type StreamProgress, threadWorkflowId, type TranscriptPage } from '../protocol';
-import { Heartbeats } from './heartbeats';
+import { Heartbeats, type Pace } from './heartbeats';
 import { registeredAttributes } from './search-attributes';
 
 /** A write that reaches its worker later than this may have lost some of its time on the way. */
@@ -15,10 +15,7 @@ const ALIVE = 'alive';
 const noProgress = (failures: number): StreamProgress => ({ step: 0, attempt: 0, offset: 0, text: '', failures });
 
 /** Runs an activity as one attempt on a Temporal worker, with heartbeats. */
-export async function asAttempt<Value>(
-  heartbeatMs: number,
-  work: (attempt: Attempt) => Promise<Value>,
-): Promise<Value> {
+export async function asAttempt<Value>(pace: Pace, work: (attempt: Attempt) => Promise<Value>): Promise<Value> {
   const context = Context.current();
   const { info, cancellationSignal } = context;
   const { workflowId, runId } = info.workflowExecution!;
@@ -32,7 +29,7 @@ export async function asAttempt<Value>(
   const failures = (info.heartbeatDetails as StreamProgress | undefined)?.failures ?? 0;
   const heartbeats = info.isLocal
     ? undefined
-    : new Heartbeats(context.heartbeat, heartbeatMs, isModelCall ? noProgress(failures) : ALIVE);
+    : new Heartbeats(context.heartbeat, pace, isModelCall ? noProgress(failures) : ALIVE);
   try {
     return await work({
       runId: workflowId,

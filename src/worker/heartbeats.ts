@@ -9,6 +9,20 @@ const STREAMING_SHARE = 0.15;
 /** How much of a streamed text one heartbeat carries. */
 const STREAM_WINDOW = 16_000;
 
+/** With more attempts than this, a worker stretches the interval, so that heartbeats do not crowd out new work. */
+const ATTEMPTS_AT_FULL_PACE = 100;
+
+/** The interval of one worker's heartbeats. */
+export class Pace {
+  attempts = 0;
+
+  constructor(private readonly baseMs: number) {}
+
+  get intervalMs(): number {
+    return Math.min(this.baseMs * Math.max(1, this.attempts / ATTEMPTS_AT_FULL_PACE), MAX_HEARTBEAT_MS);
+  }
+}
+
 export class Heartbeats {
   private timer: NodeJS.Timeout;
   private sentAt = -Infinity;
@@ -18,20 +32,22 @@ export class Heartbeats {
   /** `details` go with each heartbeat until there is text to show. */
   constructor(
     private readonly send: (details: unknown) => void,
-    private readonly intervalMs: number,
+    private readonly pace: Pace,
     private details: unknown,
   ) {
-    this.timer = setTimeout(() => this.beat(), intervalMs);
+    pace.attempts++;
+    this.timer = setTimeout(() => this.beat(), pace.intervalMs);
   }
 
   /** Takes constant time, since it is called for every piece of a reply. */
   show(progress: StreamProgress): void {
     const isDueAlready = this.unsent !== undefined;
     this.unsent = progress;
-    if (!isDueAlready) this.beatIn(this.sentAt + this.intervalMs * STREAMING_SHARE - performance.now());
+    if (!isDueAlready) this.beatIn(this.sentAt + this.pace.intervalMs * STREAMING_SHARE - performance.now());
   }
 
   stop(): void {
+    this.pace.attempts--;
     this.stopped = true;
     clearTimeout(this.timer);
   }
@@ -46,7 +62,7 @@ export class Heartbeats {
     this.unsent = undefined;
     this.sentAt = performance.now();
     this.send(this.details);
-    this.beatIn(this.intervalMs);
+    this.beatIn(this.pace.intervalMs);
   }
 }
 

@@ -1,11 +1,11 @@
-import { DEFAULT_HEARTBEAT_MS, Heartbeats } from '../../src/worker/heartbeats';
+import { DEFAULT_HEARTBEAT_MS, Heartbeats, Pace } from '../../src/worker/heartbeats';
 
 beforeEach(() => jest.useFakeTimers());
 afterEach(() => jest.useRealTimers());
 
 function start(intervalMs = DEFAULT_HEARTBEAT_MS) {
   const sent = [];
-  const heartbeats = new Heartbeats((details) => sent.push(details), intervalMs, 'alive');
+  const heartbeats = new Heartbeats((details) => sent.push(details), new Pace(intervalMs), 'alive');
   return { sent, heartbeats, show: (text) => heartbeats.show({ step: 1, attempt: 1, offset: 0, text }) };
 }
 
@@ -16,6 +16,17 @@ test.each([
   const { sent } = start(intervalMs);
   jest.advanceTimersByTime(5_050);
   expect(sent).toEqual(Array(count).fill('alive'));
+});
+
+test('a worker with over 100 attempts stretches the interval up to 5 s, until they have ended', () => {
+  const pace = new Pace(DEFAULT_HEARTBEAT_MS);
+  const all = [];
+  const intervalWith = (attempts) => {
+    while (all.length < attempts) all.push(new Heartbeats(() => {}, pace, 'alive'));
+    while (all.length > attempts) all.pop().stop();
+    return pace.intervalMs;
+  };
+  expect([100, 150, 500, 1].map(intervalWith)).toEqual([2_000, 3_000, 5_000, 2_000]);
 });
 
 test('5 s of streaming send 17 heartbeats: the first piece at once, and then the newest text', () => {
