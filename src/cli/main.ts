@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
+import { cacheCompiledCode } from './code-cache';
 import { EXIT, explain, UsageError } from './exit';
 import { program } from './program';
 import { flush, say } from './render/terminal';
@@ -22,6 +23,8 @@ for (const stream of [process.stdout, process.stderr]) {
     if (code !== 'EPIPE') process.exitCode = EXIT.failed;
   });
 }
+
+cacheCompiledCode();
 
 // The exit is explicit because an agents file may hold a connection pool or a timer open.
 void program
