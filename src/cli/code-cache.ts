@@ -45,7 +45,8 @@ export function cacheCompiledCode(): void {
   // By now V8 has also compiled the functions that ran.
   process.once('exit', () => {
     if (compiled.size === 0) return;
-    for (const [name, { checksum, script }] of compiled) entries.set(name, { checksum, data: script.createCachedData() });
+    for (const [name, { checksum, script }] of compiled)
+      entries.set(name, { checksum, data: script.createCachedData() });
     write(file, entries);
   });
 }
