@@ -19,7 +19,9 @@ export function readText(file: string): string {
   const bytes = fs.readFileSync(file);
   const name = path.relative('.', file);
   const text = new TextDecoder().decode(bytes);
-  if (text.includes('\0')) throw new UsageError(`${name} is not UTF-8 text. If it is UTF-16, save it as UTF-8.`);
+  // Source code may hold a NUL, but only UTF-16 has one between its letters.
+  if (/\0[^\0]\0[^\0]\0/.test(text))
+    throw new UsageError(`${name} is not UTF-8 text. If it is UTF-16, save it as UTF-8.`);
   if (!isUtf8(bytes) && !warnedOf.has(name)) {
     warnedOf.add(name);
     const line = text.slice(0, text.indexOf('\uFFFD')).split('\n').length;
