@@ -51,7 +51,7 @@ function contentOf(event: HistoryEvent, activities: Map<number, Activity>) {
   return { content, activity, workflowId: workflowExecution?.workflowId || workflowId || undefined };
 }
 
-function* payloadsIn(value: unknown, skipped: string[]): Generator<Payload> {
+function* payloadsIn(value: unknown, skipped: string[]): Generator<Payload, void, void> {
   if (typeof value !== 'object' || !value || ArrayBuffer.isView(value)) return;
   if ('metadata' in value && isObject(value.metadata) && 'encoding' in value.metadata) return yield value as Payload;
   for (const [name, part] of Object.entries(value)) if (!skipped.includes(name)) yield* payloadsIn(part, skipped);
