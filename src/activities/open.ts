@@ -3,7 +3,15 @@ import { describeIssues } from '../agent/definition';
 import type { Model } from '../agent/model';
 import { runInput } from '../agent/run-options';
 import { hashOf } from '../agent/shared-ids';
-import type { Activities, Limits, ModelPolicy, Refusal, RunErrorCode } from '../protocol';
+import {
+  type Activities,
+  type Limits,
+  type ModelPolicy,
+  type Refusal,
+  type RunErrorCode,
+  type RunInput,
+  taskMessage,
+} from '../protocol';
 import { isObject, jsonBytes } from '../text';
 import { queueOf } from './agents';
 import type { Attempt } from './attempt';
@@ -34,7 +42,7 @@ function policyOf(model: Model, taskQueue: string): ModelPolicy {
 
 /** Checks a run's input, and states the policy that the run keeps to its end. */
 export async function open(
-  { agents, traces }: Services,
+  { agents, traces, transcripts }: Services,
   given: unknown,
   attempt: Attempt,
 ): ReturnType<Activities['holdfast.open']> {
@@ -60,6 +68,7 @@ export async function open(
   const perTool = { ...agent.limits.perTool, ...input.limits?.perTool };
   return {
     type: 'opened',
+    taskRef: transcripts.keep(taskMessage(given as RunInput)),
     policy: {
       rules: attempt.blobs ? 2 : undefined,
       limits: { ...DEFAULT_LIMITS, ...defined(agent.limits), ...defined(input.limits), perTool },

@@ -23,6 +23,9 @@ export interface Caller {
 /** `passing`: the same request may work later. */
 export type Refusal = { type: 'refused'; code: RunErrorCode; message: string; passing?: true };
 
+/** `taskRef` is the worker's name for the message that holds the run's input. */
+export type Opened = { type: 'opened'; policy: RunPolicy; taskRef?: string };
+
 export interface ModelCall extends Caller {
   /** A position in the agent's model and fallbacks. */
   model: number;
@@ -203,7 +206,7 @@ export interface TemporalActivities extends SharedActivities {
 }
 
 export interface Activities extends TemporalActivities {
-  'holdfast.open'(input: unknown): Promise<{ type: 'opened'; policy: RunPolicy } | (Refusal & { hasOnEnd?: boolean })>;
+  'holdfast.open'(input: unknown): Promise<Opened | (Refusal & { hasOnEnd?: boolean })>;
   'holdfast.model'(call: ModelCall): Promise<ModelOutcome>;
   'holdfast.tool'(call: ToolCall): Promise<ToolOutcome>;
   /** Gives `unknown` only for a call with `stillRunning`: older workflows read all but `done` as not happened. */

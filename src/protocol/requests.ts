@@ -43,6 +43,13 @@ export interface StoredPrompt extends Partial<Prompt> {
 /** A message, the `ref` of one in an activity's result, or a range of the transcript as the call before had it. */
 export type TranscriptPiece = Message | string | [from: number, to: number];
 
+export const taskMessage = ({ input, files }: { input: string; files?: FileRef[] }): Message => ({
+  role: 'user',
+  content: input,
+  ...filesField(files),
+  task: true,
+});
+
 /** Stands in for the reply that a message never got. */
 export const PAUSED: AssistantMessage = { role: 'assistant', content: '(paused)' };
 

@@ -116,6 +116,13 @@ test('a run on a thread, its sub-agent and its retry each read right', async () 
   expect(await expectRequests(`${run.id}/1.1`)).toHaveLength(2);
 });
 
+test('a long input is in history once', async () => {
+  const run = await h.start(agent({ model: h.model([text('Done.')]) }), `${'Long. '.repeat(100)}The end.`);
+  await run.result();
+  expect(await timesInHistory(run, 'The end.')).toBe(1);
+  await expectRequests(run.id);
+});
+
 test('instructions too large to store do not keep a run from its answer', async () => {
   const run = await h.start(h.agent({ instructions: () => 'x'.repeat(2_200_000), model: h.model([text('Done.')]) }));
   expect((await run.result()).output).toBe('Done.');

@@ -8,7 +8,9 @@ import {
   type ModelCall,
   type ModelMessage,
   type ModelOutcome,
+  type Opened,
   type StoredPrompt,
+  taskMessage,
   type ThreadMemory,
   type ToolOutcome,
   type ToolSpec,
@@ -48,6 +50,7 @@ export class RequestReader {
   /** As of the last model call, without the earlier messages. It has gaps where history holds too little. */
   private transcript: (Message | undefined)[] = [];
   private earlier?: Earlier;
+  private task?: Message;
   /** What the run has read of its thread since the last model call. */
   private ofThread: Message[] = [];
   private epoch = 0;
@@ -63,6 +66,7 @@ export class RequestReader {
   read(entry: Entry): Found | undefined {
     if (entry.type === 'started') {
       this.transcript = entry.checkpoint?.messages ?? [];
+      this.task = taskMessage(entry.input);
       this.earlier = entry.checkpoint?.earlier;
       this.lastStep = entry.checkpoint?.state.step ?? 0;
     } else if (entry.type === 'scheduled') {
@@ -86,6 +90,8 @@ export class RequestReader {
       if (outcome.type === 'done' && outcome.ref)
         this.refs.set(outcome.ref, { role: 'tool', content: outcome.content, ...filesField(outcome.files) });
     }
+    const taskRef = activity === 'holdfast.open' && (result as Opened).taskRef;
+    if (taskRef) this.refs.set(taskRef, this.task!);
     if (activity === 'holdfast.readThread') this.ofThread = (result as ThreadMemory).messages;
   }
 

@@ -1,5 +1,5 @@
 /** What comes before the loop. */
-import { filesField, type Inheritance, type RunPolicy, taskOf, type WaitOutcome } from '../../protocol';
+import { type Inheritance, type RunPolicy, taskMessage, taskOf, type WaitOutcome } from '../../protocol';
 import { watchOutcomes } from '../effects/outcomes';
 import { BOOKKEEPING } from '../policy/schedule';
 import { takeTurn } from '../thread/turn';
@@ -43,11 +43,14 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
   const refusal = (input.thread === undefined ? undefined : await takeTurn(run, input.thread)) ?? missingPrice(run);
   if (refusal) return refusal;
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
-  const task = run.hasLeftInput ? `${GO_ON_WITH_EARLIER} ${JSON.stringify(taskOf(input.input))}` : input.input;
-  const files = filesField(run.hasLeftInput ? undefined : input.files);
-  if (!run.hasBegun) run.transcript.append({ role: 'user', content: task, ...files, task: true });
+  if (!run.hasBegun) giveTask(run, opened.value.taskRef);
   run.isReopening = false;
   return undefined;
+}
+
+function giveTask({ transcript, input, hasLeftInput }: Run, ref: string | undefined): void {
+  if (!hasLeftInput) return transcript.append(taskMessage(input), ref);
+  transcript.append(taskMessage({ input: `${GO_ON_WITH_EARLIER} ${JSON.stringify(taskOf(input.input))}` }));
 }
 
 /** A sub-agent spends from its caller's budgets too, and shares the keys of its caller's thread. */
