@@ -46,7 +46,7 @@ test.each([
       // An approval's events are notes, which are the results of local activities.
       expect(await eventsOf(run, 'approval', 'decision')).toMatchObject([{ type: 'approval' }, { type: 'decision' }]);
       expect(stored.length).toBeGreaterThan(5);
-      await expect(withoutStorage.get(run.id).result()).rejects.toThrow(/external storage/i);
+      await expect(withoutStorage.get(run.id).result()).rejects.toThrow('in a blob store');
     })
     .finally(() => Promise.all([client.close(), withoutStorage.close()]));
 });

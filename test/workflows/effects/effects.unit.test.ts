@@ -1,4 +1,4 @@
-// The rules for side effects, through `holdfast/testing`. crashes.test.ts has them on real workers.
+// The rules for side effects, through `holdfast/testing`. crashes.e2e.test.ts has them on real workers.
 import { z } from 'zod';
 import { agentTool, defineAgent, ToolError } from '../../../src';
 import { scriptedModel } from '../../../src/testing';
