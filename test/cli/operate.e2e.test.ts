@@ -88,6 +88,7 @@ test("a detached run waits unharmed by another file's run, then a worker takes i
   await until(() => ledger().includes('slow'));
   expect((await worker.kill('SIGTERM')).code).toBe(0);
   expect(ledger()).toEqual(['slow', 'slow done']);
+  expect(await home.run('resume', 'slow', ...FILE)).toMatchObject({ code: 0, stdout: 'drained\n' });
 });
 
 test('a second process lists an approval and edits it, once', async () => {

@@ -136,6 +136,8 @@ test('`report` reads no history of runs that have ended, whose totals are those 
   for (const { id, totals } of listed) expect(totals).toEqual(await readTotals(server, id));
 
   const home = folder({}, { TEMPORAL_ADDRESS: wire.address });
+  // The last poll of the test before may have come after this one began.
+  wire.reset();
   const report = await home.json('report', '--label', `report=${h.taskQueue}`);
   expect(report.endings).toContainEqual({ agent: agent.name, state: 'failed', code: 'model_failed', runs: 1 });
   expect(report.toolFailures).toContainEqual({ tool: 'down', kind: 'transient', calls: 4 });
