@@ -87,9 +87,10 @@ test('the host and Holdfast share one copy of zod, openai and the Temporal SDK',
   const copies = Object.keys(packages).filter((path) => /node_modules\/(zod|openai|@temporalio\/[\w-]+)$/.test(path));
   // envconfig pins its own release of the SDK's helpers. It only reads settings, so none of their objects reach a host.
   const nested = copies.filter((path) => /\/node_modules\//.test(path) && !path.includes('/envconfig/'));
-  expect(copies).toEqual(
-    expect.arrayContaining(Object.keys(manifest.peerDependencies).map((n) => `node_modules/${n}`)),
+  const required = Object.keys(manifest.peerDependencies).filter(
+    (name) => !manifest.peerDependenciesMeta[name]?.optional,
   );
+  expect(copies).toEqual(expect.arrayContaining(required.map((name) => `node_modules/${name}`)));
   expect(nested).toEqual([]);
 });
 
