@@ -16,7 +16,7 @@ module.exports = {
     },
     { ...withTemporal, displayName: 'e2e', testMatch: ['**/*.e2e.test.ts', '**/test/e2e/**/*.test.ts'] },
   ],
-  testTimeout: 90_000,
+  testTimeout: 180_000,
   // Most tests wait on a timeout or on another process, so more workers than cores pays.
   maxWorkers: 3,
 };

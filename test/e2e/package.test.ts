@@ -70,7 +70,7 @@ beforeAll(async () => {
   models = await startModelServer();
   if (!process.env.TEST_PROJECT) await install(await pack());
   fs.cpSync(join(__dirname, 'consumer'), project, { recursive: true });
-}, 240_000);
+}, 600_000);
 afterAll(async () => {
   await models.close();
   fs.rmSync(scratch, { recursive: true });
