@@ -73,10 +73,12 @@ export function executions(server: Server, which: 'all' | 'open', filter?: RunFi
   return candidates(server, query, filter);
 }
 
-/** Skips a run that we cannot decode, if it is on another task queue: another application may have its own keys or converter. */
+/** Skips a run that we cannot decode, if it is on another task queue: another application may have its own keys, converter or store. */
 export const skipForeign = (info: Info, taskQueue: string) => (error: unknown) => {
-  const isForeign = info.taskQueue !== taskQueue && ['EncryptionError', 'ValueError'].includes((error as Error).name);
-  if (isForeign) return undefined;
+  const { name, code } = error as Error & { code?: unknown };
+  const cannotDecode =
+    ['EncryptionError', 'ValueError'].includes(name) || (name === 'BlobError' && code === 'no_store');
+  if (cannotDecode && info.taskQueue !== taskQueue) return undefined;
   throw error;
 };
 
