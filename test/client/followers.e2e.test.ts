@@ -84,7 +84,7 @@ test('followers who leave or stall hold up nobody, and one who comes after all h
   wire.reset();
   const last = follow(run);
   await until(() => last.shown() === 'Still here.');
-  expect(wire.calls.GetWorkflowExecutionHistory).toBeGreaterThan(1);
+  expect(wire.historiesRead.filter((id) => id === run.id).length).toBeGreaterThan(1);
   finish();
   expect((await last.done).at(-1)).toMatchObject({ type: 'end', ending: { output: 'Still here.' } });
 });
@@ -131,16 +131,16 @@ test('`report` reads no history of runs that have ended, whose totals are those 
   const listed = await until(async () => {
     const all = [];
     for await (const run of listWithTotals(server, h.taskQueue, { labels })) all.push(run);
-    return all.length > runs.length && all.every(({ endedAt }) => endedAt) && all;
+    // Both runs of 'Work.' have a sub-agent.
+    return all.length === runs.length + 2 && all.every(({ endedAt }) => endedAt) && all;
   });
   for (const { id, totals } of listed) expect(totals).toEqual(await readTotals(server, id));
 
   const home = folder({}, { TEMPORAL_ADDRESS: wire.address });
-  // The last poll of the test before may have come after this one began.
-  wire.reset();
   const report = await home.json('report', '--label', `report=${h.taskQueue}`);
   expect(report.endings).toContainEqual({ agent: agent.name, state: 'failed', code: 'model_failed', runs: 1 });
   expect(report.toolFailures).toContainEqual({ tool: 'down', kind: 'transient', calls: 4 });
   expect(report.limits).toMatchObject([{ limit: 'model_calls', runs: 1 }]);
-  expect(wire.calls.GetWorkflowExecutionHistory).toBeUndefined();
+  // The listing may read the start of another file's run that has no memo.
+  expect(listed.filter(({ id }) => wire.historiesRead.includes(id))).toEqual([]);
 });

@@ -14,8 +14,7 @@ const BILLED_COMMAND =
   /^(scheduleActivityTask|startTimer|startChild|signalExternal|continueAsNew|upsertWorkflowSearch)/;
 
 /** The local activities of one workflow task count as one action together. */
-function actionsOfTask(frame) {
-  const { commands } = temporal.api.workflowservice.v1.RespondWorkflowTaskCompletedRequest.decode(messageOf(frame));
+function actionsOfTask({ commands }) {
   const isLocal = (command) => command.recordMarkerCommandAttributes?.markerName === 'core_local_activity';
   return commands.filter(({ attributes }) => BILLED_COMMAND.test(attributes)).length + Number(commands.some(isLocal));
 }
@@ -26,15 +25,22 @@ async function startWire(target) {
     calls: {},
     /** Without those of retries, which the server makes by itself. */
     actions: 0,
-    reset: () => Object.assign(wire, { calls: {}, actions: 0 }),
+    /** The workflow id of each request for history. */
+    historiesRead: [],
+    reset: () => Object.assign(wire, { calls: {}, actions: 0, historiesRead: [] }),
+  };
+  const readers = {
+    RespondWorkflowTaskCompleted: (request) => (wire.actions += actionsOfTask(request)),
+    GetWorkflowExecutionHistory: ({ execution }) => wire.historiesRead.push(execution.workflowId),
   };
   function count(method, stream) {
     wire.calls[method] = (wire.calls[method] ?? 0) + 1;
     if (BILLED_REQUEST.test(method)) wire.actions++;
-    if (method !== 'RespondWorkflowTaskCompleted') return;
+    if (!readers[method]) return;
     const chunks = [];
+    const request = () => temporal.api.workflowservice.v1[`${method}Request`].decode(messageOf(Buffer.concat(chunks)));
     stream.on('data', (chunk) => chunks.push(chunk));
-    stream.on('end', () => stream.aborted || (wire.actions += actionsOfTask(Buffer.concat(chunks))));
+    stream.on('end', () => stream.aborted || readers[method](request()));
   }
 
   const options = { maxSessionMemory: 1_000 };
