@@ -1,5 +1,5 @@
 /** `holdfast/worker`: runs agents, in a worker of their own or in yours. */
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { NativeConnection } from '@temporalio/worker';
 import { z } from 'zod';
 import type { Agent } from './agent/agent';
 import { check, duration, options } from './agent/definition';
@@ -8,7 +8,7 @@ import type { Duration } from './protocol';
 import { workflowCode } from './worker/bundle';
 import { holdfast, type PluginOptions, pluginOptions } from './worker/plugin';
 import { installRuntime, type RuntimeOptions } from './worker/runtime';
-import { NO_DEADLOCK_TIMEOUT } from './worker/sdk-internals';
+import { OwnWorker } from './worker/sdk-internals';
 import { containStrayRejections } from './worker/stray-rejections';
 
 export { holdfast, type PluginOptions };
@@ -78,7 +78,7 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
       { cause },
     );
   });
-  const worker = await Worker.create({
+  const worker = await OwnWorker.create({
     connection,
     namespace,
     taskQueue,
@@ -97,7 +97,6 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
       // A pinned thread would need the workers of its version for ever.
       defaultVersioningBehavior: 'AUTO_UPGRADE',
     },
-    ...NO_DEADLOCK_TIMEOUT,
     plugins: [plugin],
   }).catch(async (error: unknown) => {
     await connection.close();

@@ -1,4 +1,4 @@
-import { Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
+import type { Worker, WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { Agents, queueOf } from '../activities/agents';
 import { callUserCode, PATIENCE_MS } from '../activities/deadline';
 import type { Agent } from '../agent/agent';
@@ -9,7 +9,7 @@ import { z } from 'zod';
 import { workerActivities } from './activities';
 import { DEFAULT_HEARTBEAT_MS, MAX_HEARTBEAT_MS } from './heartbeats';
 import { startOutcomeMetric } from './outcome-metric';
-import { onShutdown } from './sdk-internals';
+import { onShutdown, OwnWorker } from './sdk-internals';
 import { sharedWorkerOptions, whenSharing } from './shared-worker';
 import { temporalActivities } from './temporal-activities';
 import { type ToolActivity, ToolSlots } from './tool-slots';
@@ -114,7 +114,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
         if (!options) return;
         // A run that drains may still ask a key or a counter. It must not begin a call.
         const end = options.taskQueue === SHARED_TASK_QUEUE ? stopped : Promise.race([draining, stopped]);
-        await runBeside(await Worker.create(options), end);
+        await runBeside(await OwnWorker.create(options), end);
       });
       // If one of those fails, stop this one too. Otherwise it would look healthy while its runs hang.
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());

@@ -1,16 +1,20 @@
 /**
  * All that the worker uses of Temporal's SDK without its promise to keep it. After an upgrade of the SDK, look here
- * first: `test/worker/workers.test.ts` holds the option, `test/workflows/waits/approvals.e2e.test.ts` the service, and
+ * first: `test/worker/workers.test.ts` holds the deadlock check, `test/workflows/waits/approvals.e2e.test.ts` the service, and
  * `test/worker/concurrency.e2e.test.ts` the shutdown.
  */
 import type { Client, Connection } from '@temporalio/client';
-import type { Worker } from '@temporalio/worker';
+import { Worker } from '@temporalio/worker';
 
 /**
- * The SDK takes 5 s by the clock in workflow code for a deadlock, and stopping that code can abort Node. No agent's code
- * is there, so only a process that was paused gets that far. `Worker.create` reads this option.
+ * A worker with no deadlock check, for a bundle that holds only Holdfast's workflows. The SDK takes 5 s by the clock in
+ * workflow code for a deadlock, and stopping that code can abort Node. No agent's code is there, so only a process that
+ * was paused gets that far. With any timeout at all, Node also starts a thread for each call into the sandbox.
  */
-export const NO_DEADLOCK_TIMEOUT = { isolateExecutionTimeout: '24d' };
+export class OwnWorker extends Worker {
+  protected static override createWorkflowCreator: typeof Worker.createWorkflowCreator = (bundle, options, logger) =>
+    super.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs: undefined! }, logger);
+}
 
 /** A worker has no event for the start of its drain, but every way to that goes through this method. */
 export function onShutdown(worker: Worker, listener: () => void): void {

@@ -3,7 +3,6 @@ import type { WorkerOptions } from '@temporalio/worker';
 import type { Agent } from '../agent/agent';
 import { SHARED_TASK_QUEUE, type SharedActivities } from '../protocol';
 import { workflowCode } from './bundle';
-import { NO_DEADLOCK_TIMEOUT } from './sdk-internals';
 import { sharedActivities } from './shared-activities';
 
 const sharesState = ({ definition, tools }: Agent): boolean =>
@@ -35,5 +34,4 @@ export const sharedWorkerOptions = (inherited: Partial<WorkerOptions>): WorkerOp
   activities: sharedActivities,
   ...workflowCode(inherited.dataConverter),
   maxCachedWorkflows: 250,
-  ...NO_DEADLOCK_TIMEOUT,
 });
