@@ -46,7 +46,8 @@ describe('the support agent', () => {
     url = String(await once(server.stdout, 'data')).trim();
   });
   afterAll(async () => {
-    await Promise.all(children.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+    // A worker that is killed may take a task of the shared queue with it, which another file's test waits for.
+    await Promise.all(children.map((child) => child.kill('SIGTERM') && once(child, 'exit')));
     await client.close();
   });
 

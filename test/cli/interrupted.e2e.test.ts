@@ -34,10 +34,8 @@ test('it stands still during a later run, holds its thread, and is finished by r
   const thread = randomUUID();
   const { home, id, model } = await interrupted(['--thread', thread], { env: shared() });
   const later = await home.json('run', 'New.', '--yes');
-  const queues = (await home.json('list'))
-    .filter((run) => [id, later.runId].includes(run.id))
-    .map((run) => run.taskQueue);
-  expect(new Set(queues).size).toBe(2);
+  const queueOf = async (runId) => (await home.json('show', runId)).taskQueue;
+  expect(await queueOf(later.runId)).not.toBe(await queueOf(id));
   expect(await home.run('run', 'Next.', '--thread', thread)).toMatchObject({
     code: 2,
     stderr: expect.stringContaining(`holdfast resume ${id}`),

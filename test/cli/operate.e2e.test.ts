@@ -21,7 +21,7 @@ const pay = tool('pay', {
   run: ({ cents }, { context }) => (log('pay ' + cents + (context.tenant ?? '')), 'paid'),
   undo: ({ cents }) => log('undo ' + cents),
 });
-const wire = tool('wire', { timeout: 200, run: () => (log('wire'), sleep(5_000)) });
+const wire = tool('wire', { timeout: '2s', run: () => (log('wire'), new Promise(() => {})) });
 const slow = tool('slow', { run: async () => (log('slow'), await sleep(1_000), log('slow done'), 'ok') });
 const agent = (name, tools) =>
   holdfast.defineAgent({ name, instructions: 'Work.', tools, model: holdfast.openai('priced', { price: { input: 1_000, output: 0 } }) });

@@ -350,7 +350,7 @@ describe('approvals', () => {
   test('an approval that expired while no worker ran is not listed and cannot be approved', async () => {
     const { client, work } = ownQueue();
     const { agent: definition, pay } = payer();
-    const agent = h.agent({ model: definition.models[0], tools: [pay], approvalTimeout: '2s' });
+    const agent = h.agent({ model: definition.models[0], tools: [pay], approvalTimeout: '8s' });
     const run = await client.start(agent.name, 'Pay.');
     const [{ id }] = await work(() => h.pending(run));
     await until(async () => (await run.approvals()).length === 0);

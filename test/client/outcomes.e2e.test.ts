@@ -85,7 +85,7 @@ test('reconcile is asked again with the call’s idempotency key, and its findin
   const pay = spyTool('pay', 'write', () => new Promise(() => {}), {
     key: () => id,
     keyScope: 'global',
-    timeout: 1_000,
+    timeout: '3s',
     reconcile,
   });
   const { agent, outcome } = await withUnknown({ tools: [pay] });

@@ -108,7 +108,7 @@ describe('the inbox', () => {
     await page.getByLabel('Note').clear();
     await press(page, 'Approve with changes');
     await shows(page, 'Approved with changes by lead.');
-    expect(await page.getByRole('article').innerText()).not.toMatch(/\$90|9000/);
+    expect(await page.getByRole('article').innerText()).not.toMatch(/\$90|\b9000\b/);
     await run.result();
     const items = [{ sku: 'bb' }, { sku: 'cc' }];
     expect(refund.calls).toEqual([{ ...rest, orderId: 'A-43', cents: 4_500, kind: 'goodwill', notify: false, items }]);

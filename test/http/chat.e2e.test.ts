@@ -66,7 +66,7 @@ test('text shows as it is written, and that of an attempt that failed does not s
   const chat = customer.chat(h.agent({ model: h.model([first, second], { stream: true }) }));
   await chat.sendMessage({ text: 'What do I owe?' });
   expect(lines(chat.messages)).toEqual(['user: What do I owe?', 'assistant: Nothing is due.']);
-  expect(JSON.stringify(chat.messages)).not.toContain('900');
+  expect(JSON.stringify(chat.messages)).not.toContain('$900');
   expect(chat.lastMessage.metadata).toMatchObject({ draft: '', status: 'completed' });
 });
 

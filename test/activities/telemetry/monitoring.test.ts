@@ -29,7 +29,7 @@ test('each call, decision and ending is logged once across a replay, and counted
   const f = await fleet(
     `export default agent(
       [tool('look', { effect: 'read', local: true }), tool('pay', { needsApproval: true }),
-       tool('wire', { timeout: 200, run: held }), tool('find', { run() { throw new ToolError('not_found', 'No.'); } })],
+       tool('wire', { timeout: '2s', run: held }), tool('find', { run() { throw new ToolError('not_found', 'No.'); } })],
       { model: { price: { input: 1_000, output: 0 } } });`,
     [ask('look', { card: 'first-card' }), asks(['pay', { card: 'second-card' }], ['wire'], ['find']), text('Done.')],
   );

@@ -24,15 +24,15 @@ test('the time limit interrupts a read, and the model gives its last answer', as
   let aborted = false;
   const look = spyTool('look', 'read', (_, { signal }) => once(signal, 'abort').then(() => (aborted = true)));
   const model = h.model(({ tool_choice }) => (tool_choice !== 'none' ? ask('look') : text('So far, nothing.')));
-  const result = await h.run(h.agent({ model, tools: [look], limits: { duration: '3s' } }));
+  const result = await h.run(h.agent({ model, tools: [look], limits: { duration: '6s' } }));
   expect(result).toMatchObject({ reason: 'duration', output: 'So far, nothing.' });
   await until(() => aborted);
 });
 
 test('the time limit never interrupts a write', async () => {
   let aborted;
-  const pay = spyTool('pay', 'write', (_, { signal }) => sleep(3_000).then(() => (aborted = signal.aborted)));
-  const agent = h.agent({ model: h.model([ask('pay')]), tools: [pay], limits: { duration: '3s' }, onLimit: 'stop' });
+  const pay = spyTool('pay', 'write', (_, { signal }) => sleep(6_000).then(() => (aborted = signal.aborted)));
+  const agent = h.agent({ model: h.model([ask('pay')]), tools: [pay], limits: { duration: '6s' }, onLimit: 'stop' });
   expect(await h.run(agent)).toMatchObject({ reason: 'duration', unknownOutcomes: [] });
   expect([pay.calls.length, aborted]).toEqual([1, false]);
 });

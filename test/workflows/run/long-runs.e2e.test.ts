@@ -19,7 +19,7 @@ test('counters, keys, unknown outcomes and the undo list carry on across continu
     key: () => 1,
     undo,
   });
-  const wire = spyTool('wire', 'write', () => new Promise(() => {}), { timeout: 200 });
+  const wire = spyTool('wire', 'write', () => new Promise(() => {}), { timeout: '2s' });
   const hold = spyTool(
     'hold',
     'idempotent',

@@ -38,10 +38,12 @@ test('of runs that race on two workers one pays, and no workflow id names the cu
   expect(await h.client.quota('pay', customer)).toEqual({ used: 1, max: 5, left: 4 });
   expect(await h.client.quota('pay', 'nobody')).toEqual({ used: 0 });
 
-  const ids = [];
-  for await (const { workflowId } of h.client.temporal.workflow.list({ query: "TaskQueue = 'holdfast-shared'" }))
-    ids.push(workflowId);
-  expect(ids).toContain(keyId('pay', customer));
+  const ids = await until(async () => {
+    const listed = [];
+    for await (const { workflowId } of h.client.temporal.workflow.list({ query: "TaskQueue = 'holdfast-shared'" }))
+      listed.push(workflowId);
+    return listed.includes(keyId('pay', customer)) && listed;
+  });
   for (const id of ids) expect(id).toMatch(/^holdfast-(key|quota|budget)\/[0-9a-f]{64}(\/[\w-]+)?$/);
 });
 

@@ -50,7 +50,7 @@ test('threadLimits hold over all runs, also when they are started at once', asyn
 });
 
 test("an unknown outcome holds back the thread's next run too", async () => {
-  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: 200 });
+  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: '2s' });
   const model = h.model([ask('pay'), text('Unknown.'), ask('pay'), text('Done.')]);
   const [thread, agent] = [randomUUID(), h.agent({ model, tools: [pay] })];
   await h.run(agent, 'Pay.', { thread });
@@ -62,7 +62,7 @@ test("an unknown outcome holds back the thread's next run too", async () => {
 });
 
 test('a run that is reset after its turn still leaves its spending and unknown outcomes', async () => {
-  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: 200 });
+  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: '2s' });
   const [thread, model] = [randomUUID(), h.model([failure(400), ask('pay'), text('Unknown.')])];
   const run = await h.start(h.agent({ model, tools: [pay] }), 'Pay.', { thread });
   await expect(run.result()).rejects.toMatchObject({ code: 'model_failed' });

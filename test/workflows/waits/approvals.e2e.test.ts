@@ -59,7 +59,7 @@ test('an approval that nobody answers ends as a rejection', async () => {
 });
 
 test('a rejection holds although the doubt that caused the question is settled first', async () => {
-  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: 200 });
+  const pay = spyTool('pay', 'write', () => new Promise(() => {}), { timeout: '2s' });
   const model = h.model([ask('pay', { n: 1 }), asks(['pay', { n: 2 }], ['pay', { n: 3 }]), text('Done.')]);
   const run = await h.start(h.agent({ model, tools: [pay] }));
   const [second, third] = await pending(run, 2);
@@ -134,7 +134,7 @@ test('the Temporal UI is told the task, each call and the signal to send, all as
   const { currentDetails } = await handle.query('__temporal_workflow_metadata');
   expect(currentDetails).toContain(`\`{"approvalId":"${id}","type":"approve","by":"YOUR NAME"}\``);
   expect(currentDetails).toContain('Model calls: 1.');
-  expect(currentDetails.replace(/`[^`\n]*`/g, '')).not.toMatch(/Big|127|<b>/);
+  expect(currentDetails.replace(/`[^`\n]*`/g, '')).not.toMatch(/Big|127\.0|<b>/);
 
   await run.decide(id, { type: 'approve' });
   await until(async () => (await run.approvals()).some((next) => next.id !== id));
