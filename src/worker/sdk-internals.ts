@@ -1,7 +1,7 @@
 /**
  * All that the worker uses of Temporal's SDK without its promise to keep it. After an upgrade of the SDK, look here
- * first: `test/worker/workers.test.ts` holds the deadlock check, `test/workflows/waits/approvals.e2e.test.ts` the service, and
- * `test/worker/concurrency.e2e.test.ts` the shutdown.
+ * first: `test/worker/workers.test.ts` holds the deadlock check, `test/workflows/waits/approvals.e2e.test.ts` the
+ * service, and `test/worker/concurrency.e2e.test.ts` the shutdown.
  */
 import type { Client, Connection } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
