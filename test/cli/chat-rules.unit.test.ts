@@ -37,6 +37,7 @@ test.each([
   ...['{a,$(touch x)}', '@(a|$(touch x))', 'a=$(touch x)', '~$(touch x)', "$'\\n'", '"open', ')', ';; touch x'].map(
     (word) => `npm test ${word}`,
   ),
+  ...['$\\\n{X:=y}', '"$\\\n{X}"', '$\\\nX', '$\\\n[1]', "$\\\n'a'"].map((word) => `npm test ${word}`),
   ...['X=1 npm test', '> x npm test', '(npm test)', '{ npm test; }', '! npm test', 'npm test() { touch x; }'],
   ...['npm', 'npm testing', 'npm test*', './npm test', 'npm install test', ''],
 ])('the prefix `npm test` does not allow %j', async (command) => {

@@ -30,8 +30,9 @@ export async function plainWords(script: string): Promise<string[] | undefined> 
   if (LAUNCHERS.has(path.basename(command.name.value))) return undefined;
 
   const nodes = [command.name, ...command.suffix];
+  // The shell joins a word that is split over two lines before it reads it, and may then find an expansion there.
   const isPlain = (node: (typeof nodes)[number]): node is Word =>
-    node.type === 'Word' && (node.parts ?? []).every(isLiteral);
+    node.type === 'Word' && !node.text.includes('\\\n') && (node.parts ?? []).every(isLiteral);
   if (!nodes.every(isPlain)) return undefined;
   // The parser is tolerant. Whatever it has passed over, even a comment, is left to a person.
   const gaps = nodes.map(({ pos }, index) => script.slice(nodes[index - 1]?.end ?? 0, pos));
