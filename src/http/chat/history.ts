@@ -1,6 +1,6 @@
 /** A chat's earlier messages, as `useChat` takes them after a reload. */
 import pLimit from 'p-limit';
-import { type RunSummary, RunNotFoundError } from '../../client';
+import { type AgentRun, type RunSummary, RunNotFoundError } from '../../client';
 import type { Chat } from './chat';
 import { type ChatMetadata, replyId } from './chunks';
 import type { Part } from './turns';
@@ -34,6 +34,19 @@ export async function historyOf(chat: Chat): Promise<Message<{ type: string }>[]
       parts: await Promise.all(parts.filter((part) => kept.has(part)).map(shown)),
     })),
   );
+}
+
+/** Looks in the runs that the history shows, newest first. */
+export async function findTurn(
+  chat: Chat,
+  matches: (turn: { id: string; text: string }) => boolean,
+): Promise<{ id: string; run: AgentRun } | undefined> {
+  for (const { id } of (await chat.runs(MAX_RUNS)).reverse()) {
+    const run = chat.client.get(id);
+    for await (const update of chat.updates(run, { follow: false }))
+      if (update.type === 'turn' && matches(update)) return { id: update.id, run };
+  }
+  return undefined;
 }
 
 /** Retention may remove a run after it was listed. */

@@ -3,15 +3,17 @@ import { z } from 'zod';
 import { type AgentRun, RunExistsError } from '../../client';
 import { Chat, chatId } from '../chat/chat';
 import { streamOfTurn } from '../chat/chunks';
-import { historyOf } from '../chat/history';
+import { findTurn, historyOf } from '../chat/history';
 import { chatBody, newestMessage } from '../chat/message';
 import { CHAT_ID } from '../chat/turns';
+import { HttpError } from '../errors';
 import { parse } from '../input';
 import { type Call, route } from '../route';
 import * as schemas from '../schemas';
 
 /** Each message steers the open run, so only runs that were started at the same moment queue behind it. */
 const MAX_OPEN_RUNS = 20;
+const TURN_ID = new RegExp(`^${CHAT_ID}[0-9a-f]{32}$`);
 
 const subject = ({ access, params }: Pick<Call<'/:agent'>, 'access' | 'params'>) => access.agent(params.agent);
 const chatOf = ({ client, access, params }: Call<'/:agent/:chat'>) =>
@@ -31,6 +33,16 @@ const send = route({
     const { id: messageId, text, files } = newestMessage(body);
     // A message that the user has edited keeps its id.
     const id = CHAT_ID + access.digest(chat.thread, key ?? messageId, text);
+    if (body.trigger === 'regenerate-message') {
+      // After a reload, the page has the turn's own id.
+      const turn = await findTurn(chat, (each) => each.id === id || (each.id === messageId && each.text === text));
+      if (turn) {
+        await retryIfFailed(turn.run, key);
+        return streamOfTurn(chat, turn.run, turn.id);
+      }
+      // Any other message has never arrived, and is sent now.
+      if (TURN_ID.test(messageId)) throw new HttpError('not_found', 'This chat has no such message. Send a new one.');
+    }
     const { labels, context } = access.user;
     const run = await client
       .start(agent, text, { id, files, labels, context, thread: chat.thread, whenBusy: 'steer' })
@@ -38,7 +50,6 @@ const send = route({
         if (error instanceof RunExistsError) return client.get(id);
         throw error;
       });
-    if (body.trigger === 'regenerate-message') await retryIfFailed(run, key);
     return streamOfTurn(chat, run, id);
   },
 });
