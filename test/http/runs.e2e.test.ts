@@ -46,6 +46,26 @@ test("a start that is sent twice makes one run, with the user's labels and conte
   expect((await as(team.colleague).post('/runs', body, 'key-1')).body.id).not.toBe(first.body.id);
 });
 
+test.each([
+  ['steer', 'send'],
+  ['interrupt', 'cancel'],
+])('a start with whenBusy %s needs `%s` on the open run', async (whenBusy, needed) => {
+  const pay = spyTool('pay', 'write', undefined, { needsApproval: true });
+  const agent = h.agent({ model: h.model([ask('pay'), text('Done.')]), tools: [pay] });
+  const body = { agent: agent.name, input: 'Go.', thread: 'desk' };
+  const open = h.client.get((await lead.post('/runs', body)).body.id);
+  await pending(open);
+  const post = (may) => {
+    const authorize = (_, action, { run }) => action === 'start' || (action === needed && may(run));
+    return serve(h.client, { authorize })(team.lead).post('/runs', { ...body, whenBusy });
+  };
+  for (const may of [() => false, (run) => run?.id !== open.id])
+    expect(await post(may)).toMatchObject(refused(403, 'forbidden', { message: expect.stringContaining(needed) }));
+  expect(await eventsOf(open, 'message', 'end')).toEqual([]);
+  const { id } = (await post(() => true)).body;
+  expect(await h.client.get(id).result()).toMatchObject({ output: 'Done.' });
+});
+
 test('a run that was started without a client is within its labels before any worker has it', async () => {
   const args = [{ agent: 'any', input: 'Go.', labels: team.labels }];
   const id = `plain-${team.labels.tenant}`;

@@ -1,15 +1,20 @@
 /** Starting runs, and acting on them. Bodies are strict, so that one cannot set limits, labels or `context`. */
 import { z } from 'zod';
 import { type AgentRun, type Delivery, type FileInput, RunExistsError } from '../../client';
+import { subjectOf } from '../access';
 import { HttpError } from '../errors';
 import { uploads } from '../files';
 import { threadName } from '../listing';
-import { route } from '../route';
+import { type Call, route } from '../route';
 import * as schemas from '../schemas';
+import type { Action, Subject } from '../types';
 
 const text = z.string().regex(/\S/, 'expected some text');
 const delivery = schemas.status('accepted', 'queued');
 const ACCEPTED = { status: 'accepted' } as const;
+/** What a start does to its thread's open runs. */
+const ACTION_WHEN_BUSY = { steer: 'send', interrupt: 'cancel' } as const;
+const MAX_OPEN_RUNS = 100;
 
 const start = route({
   method: 'post',
@@ -27,7 +32,9 @@ const start = route({
   status: 201,
   response: z.object({ id: z.string() }),
   subject: ({ access, body }) => access.agent(body.agent),
-  async handle({ client, access, key, body: { agent, input, files, thread, whenBusy } }) {
+  async handle({ client, access, key, body: { agent, input, files, thread, whenBusy } }, subject) {
+    if (thread && whenBusy && whenBusy !== 'queue')
+      await requireOnThread({ client, access }, ACTION_WHEN_BUSY[whenBusy], subject, thread);
     const { labels, context } = access.user;
     const id = key && `run-${key}`;
     try {
@@ -40,6 +47,18 @@ const start = route({
     }
   },
 });
+
+/** It is asked with no run too, since one may open before the start. */
+async function requireOnThread(
+  { client, access }: Pick<Call, 'client' | 'access'>,
+  action: Action,
+  subject: Subject,
+  thread: string,
+): Promise<void> {
+  await access.require(action, subject);
+  const runs = await client.thread(access.thread(thread)).runs({ limit: MAX_OPEN_RUNS });
+  for (const run of runs) if (!run.endedAt) await access.require(action, subjectOf(run));
+}
 
 async function beganWith(run: AgentRun, agent: string, input: string): Promise<boolean> {
   for await (const event of run.events({ follow: false }))
