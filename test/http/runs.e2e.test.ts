@@ -66,6 +66,17 @@ test.each([
   expect(await h.client.get(id).result()).toMatchObject({ output: 'Done.' });
 });
 
+test("the agent's authorize can keep a lead from approving their own run", async () => {
+  const pay = spyTool('pay', 'write', undefined, { needsApproval: true });
+  const authorize = ({ by }, _approval, { context }) => by !== undefined && by !== context.user;
+  const agent = h.agent({ model: h.model([ask('pay'), text('Done.')]), tools: [pay], authorize });
+  const run = h.client.get((await lead.post('/runs', { agent: agent.name, input: 'Go.' })).body.id);
+  const path = `${runPath(run)}/approvals/${(await pending(run))[0].id}`;
+  expect(await lead.post(path, { type: 'approve' })).toMatchObject(refused(409, 'not_allowed'));
+  expect(await as(team.colleague).post(path, { type: 'approve' })).toMatchObject(OK);
+  await run.result();
+});
+
 test('a run that was started without a client is within its labels before any worker has it', async () => {
   const args = [{ agent: 'any', input: 'Go.', labels: team.labels }];
   const id = `plain-${team.labels.tenant}`;
