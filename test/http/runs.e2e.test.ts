@@ -72,7 +72,7 @@ test("the agent's authorize can keep a lead from approving their own run", async
   const agent = h.agent({ model: h.model([ask('pay'), text('Done.')]), tools: [pay], authorize });
   const run = h.client.get((await lead.post('/runs', { agent: agent.name, input: 'Go.' })).body.id);
   const path = `${runPath(run)}/approvals/${(await pending(run))[0].id}`;
-  expect(await lead.post(path, { type: 'approve' })).toMatchObject(refused(409, 'not_allowed'));
+  expect(await lead.post(path, { type: 'approve' })).toMatchObject(refused(403, 'forbidden'));
   expect(await as(team.colleague).post(path, { type: 'approve' })).toMatchObject(OK);
   await run.result();
 });
