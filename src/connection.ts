@@ -35,6 +35,8 @@ export interface ResolvedConnection {
   namespace: string;
   taskQueue: string;
   dataConverter?: DataConverter;
+  /** A store is set and an address is not, so the store may hold the blobs of another server. */
+  storeMayBeForeign: boolean;
 }
 
 export async function resolveConnection(options: ConnectOptions = {}): Promise<ResolvedConnection> {
@@ -52,6 +54,7 @@ export async function resolveConnection(options: ConnectOptions = {}): Promise<R
     namespace: options.namespace || namespace || 'default',
     taskQueue: taskQueueOf(options),
     dataConverter,
+    storeMayBeForeign: !address && storeIn(converter) !== undefined,
   };
 }
 

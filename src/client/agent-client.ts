@@ -104,6 +104,7 @@ export class AgentClient {
     const { connection, disconnect } = await connect(resolved.connection, namespace);
     const client = new AgentClient(new Client({ connection, namespace, dataConverter }), { taskQueue });
     client.#disconnect = disconnect;
+    client.#server.storeMayBeForeign = resolved.storeMayBeForeign;
     return client;
   }
 

@@ -15,7 +15,9 @@ test('the embedded server keeps blobs in its folder with no set-up, and `prune` 
   const server = cli.start('server');
   try {
     await server.shows(/127\.0\.0\.1:\d+/);
-    expect(await cli.json('run', 'What is it?', '--file', 'cat.png')).toMatchObject({ output: 'A cat.' });
+    expect(await cli.json('run', 'What is it?', '--file', 'cat.png', '--thread', 'chat')).toMatchObject({
+      output: 'A cat.',
+    });
     const store = path.join(cli.dir, '.holdfast/blobs');
     const files = () =>
       fs
@@ -29,7 +31,10 @@ test('the embedded server keeps blobs in its folder with no set-up, and `prune` 
     for (const file of [unused, recent]) fs.writeFileSync(file, 'bytes');
     for (const file of [used, unused]) fs.utimesSync(file, new Date(0), new Date(0));
     expect(await cli.json('prune', '--dry-run')).toEqual({ pruned: 1, bytes: 5, kept: 2 });
-    expect(await cli.shell(`HOLDFAST_BLOB_STORE="${store}" holdfast prune`)).toMatchObject({ code: 2 });
+    for (const command of ['prune', 'delete-thread chat --runs']) {
+      const refused = await cli.shell(`HOLDFAST_BLOB_STORE="${store}" holdfast ${command}`);
+      expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('TEMPORAL_ADDRESS') });
+    }
     expect(files()).toHaveLength(3);
     expect((await cli.run('prune')).stdout).toMatch(/^Deleted 1 blob /);
     expect(files().sort()).toEqual([used, recent].sort());

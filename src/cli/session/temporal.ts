@@ -88,7 +88,8 @@ export function withClient<Result>(work: ClientWork<Result>): Promise<Result> {
   const loading = import('../../client.js');
   return withTemporal(async (temporal) => {
     const { AgentClient } = await loading;
-    const client = await AgentClient.connect({ address: temporal.address });
+    // The client finds the folder's server itself, and so knows that nobody named it.
+    const client = await AgentClient.connect(temporal.embedded ? {} : { address: temporal.address });
     return work(client, temporal).finally(() => client.close());
   });
 }

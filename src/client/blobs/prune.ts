@@ -35,6 +35,7 @@ export const pruneOptions = options({
 export async function pruneBlobs(server: Server, given: z.output<typeof pruneOptions>): Promise<PruneReport> {
   const { store, namespace } = server;
   if (!store) throw new BlobError('no_store', `There is no blob store to prune. ${SET_A_STORE}`);
+  server.checkOwnsStore();
   const cutoff = Date.now() - given.olderThan;
   const all: ListedBlob[] = [];
   for await (const blob of store.list(namespace)) all.push(blob);

@@ -18,6 +18,7 @@ export interface DeleteThreadOptions {
 
 /** What points to other histories is deleted after them, so a call that was cut short can be made again. */
 export async function deleteThread(server: Server, thread: string, options: DeleteThreadOptions): Promise<boolean> {
+  if (options.runs) server.checkOwnsStore();
   await endOpenRuns(server, thread, options);
   const chain = await allVisitorsOf(server, thread);
 

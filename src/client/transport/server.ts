@@ -38,6 +38,7 @@ export class Server {
   /** Both are absent if the client has no blob store. */
   readonly store?: BlobStore;
   readonly blobs?: Blobs;
+  storeMayBeForeign = false;
   private readonly closing = new AbortController();
   private readonly decodePayload: PayloadDecoder;
 
@@ -47,6 +48,15 @@ export class Server {
     this.blobs = blobsOf(temporal);
     this.decodePayload = payloadDecoder(temporal.options.loadedDataConverter);
     setMaxListeners(0, this.closing.signal);
+  }
+
+  /** Comes before any deletion of blobs: to a local server, all of production's blobs look unused. */
+  checkOwnsStore(): void {
+    if (!this.storeMayBeForeign) return;
+    throw new Error(
+      "Nothing was deleted: a blob store is set and Temporal's address is not, so the blobs may be another server's. " +
+        'Set TEMPORAL_ADDRESS or `address` to the server that uses this store.',
+    );
   }
 
   /** Ends every call that still waits. */
