@@ -63,6 +63,7 @@ export class MemoryHost implements Host {
   readonly taskQueue = DEFAULT_TASK_QUEUE;
   readonly origin = randomUUID();
   readonly execution = this.origin;
+  liveExecution = () => this.execution;
   private readonly run: Run;
   private subAgent?: MemoryHost;
 

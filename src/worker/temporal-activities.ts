@@ -2,6 +2,7 @@
 import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
+import { attemptFailed } from '../activities/attempt';
 import { joinThread } from '../client/threads/join';
 import {
   endWorkflowId,
@@ -33,7 +34,10 @@ export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities
       keyHolders.map(({ runId, execution }) =>
         ask<KeyRecord>(getClient().workflow.getHandle(runId, execution), QUERIES.keyRecord, key),
       ),
-    ),
+    ).catch((error: unknown) => {
+      // An execution that Temporal has removed does not come back.
+      throw error instanceof WorkflowNotFoundError ? attemptFailed('not_found', error.message) : error;
+    }),
 
   async 'holdfast.queryEnded'({ runId, executionId, query }) {
     const { workflow } = getClient();

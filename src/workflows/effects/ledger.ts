@@ -268,11 +268,11 @@ export class Ledger {
     const { bytes, keyHolders } = this.callersKeys.lent;
     const done = this.entries.filter((effect) => !isUnknown(effect));
     const hasKeys = this.undoneKeys !== undefined || done.some(({ key }) => key !== undefined);
-    const { runId, execution } = this.run.host;
+    const holder = { runId: this.run.host.runId, execution: this.run.host.liveExecution() };
     return {
       unknown: this.entries.filter(isUnknown).map(toRecord),
       bytes: bytes + essentialBytes(done),
-      keyHolders: hasKeys ? [{ runId, execution }, ...keyHolders] : keyHolders,
+      keyHolders: hasKeys ? [holder, ...keyHolders] : keyHolders,
     };
   }
 

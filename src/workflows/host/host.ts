@@ -32,6 +32,8 @@ export interface Host {
   readonly origin: string;
   /** The current execution, as it was before any reset. */
   readonly execution: string;
+  /** The same after any reset. A replay may see another, so it must never decide whether there is a command. */
+  liveExecution(): string;
   /** False while a history from before the change is replayed. The first true answer is recorded. */
   has(change: Change): boolean;
   now(): number;

@@ -74,11 +74,13 @@ export class TemporalHost implements Host {
   cancelled = () => this.cancelRequested;
   historyIsLong = () => temporal.workflowInfo().continueAsNewSuggested;
 
+  liveExecution = () => temporal.workflowInfo().runId;
+
   /**
    * A replay after a reset sees the new id even in the old part of the history. So this may go into the arguments
    * of a command, which replay does not compare, but must never decide whether there is one.
    */
-  wasReset = () => temporal.workflowInfo().runId !== this.execution;
+  wasReset = () => this.liveExecution() !== this.execution;
 
   async wait(condition: () => boolean, timeoutMs: number, summary: string): Promise<void> {
     if (timeoutMs > 0 && !condition()) await temporal.condition(condition, timeoutMs, { summary });

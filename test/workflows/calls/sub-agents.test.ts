@@ -64,6 +64,29 @@ test('sub-agents nest three deep', async () => {
   expect(toolResults(models[3].seen.requests[1])[0]).toContain('only 3 deep');
 });
 
+test('after a reset, a sub-agent asks the new execution of its caller about a key', async () => {
+  const pay = spyTool('pay', 'write', () => 'paid', { key: () => 1 });
+  const byStep = (...replies) => h.model((request) => replies[toolResults(request).length]);
+  const inner = byStep(ask('pay'), text('Paid before.'));
+  const gate = spyTool('gate', 'read', undefined, { needsApproval: true });
+  const tools = [gate, pay, delegate(h.agent({ model: inner, tools: [pay] }))];
+  const run = await h.start(h.agent({ model: byStep(ask('gate'), ask('pay'), help, text('Done.')), tools }));
+  await pending(run);
+  await reset(h.client, run.id);
+
+  await until(async () => {
+    for (const { id, runId } of await run.approvals())
+      await h.client
+        .get(runId)
+        .decide(id, { type: 'approve' })
+        .catch(() => {});
+    return inner.seen.requests.length === 2;
+  });
+  await run.result();
+  expect(toolResults(inner.seen.requests[1])[0]).toMatch(/already done/);
+  expect(pay.calls).toHaveLength(1);
+});
+
 test("after a sub-agent is reset, its caller's side effects wait for a person", async () => {
   const pay = spyTool('pay', 'write', () => 'paid', { key: () => 1 });
   const tools = [pay, spyTool('mail', 'write', undefined, { needsApproval: true })];
