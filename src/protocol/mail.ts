@@ -59,10 +59,18 @@ export function parseEvent(signal: unknown, maxBytes: number = MAX_BYTES.message
   return problemOf('An event', sent, ['event', 'payload'], maxBytes) ?? (sent as unknown as SentEvent);
 }
 
-/** The messages of a thread's `append` signal, or undefined if it is anything else. */
-export function parseAppended(signal: unknown): ThreadMessage[] | undefined {
+/** A thread's `append` signal. By hand, it can be the messages alone. */
+export interface Appended {
+  messages: ThreadMessage[];
+  /** The sender has a blob store, so the thread can hold more. */
+  hasStore: boolean;
+}
+
+/** Undefined if the signal is anything else. */
+export function parseAppended(signal: unknown): Appended | undefined {
+  const { messages, hasStore } = isObject(signal) ? signal : { messages: signal, hasStore: false };
   const isMessage = (each: unknown): each is ThreadMessage =>
     isObject(each) && (each.role === 'user' || each.role === 'assistant') && isText(each.content);
-  if (!Array.isArray(signal) || !signal.every(isMessage)) return undefined;
-  return signal.map(({ role, content }) => ({ role, content }));
+  if (!Array.isArray(messages) || !messages.every(isMessage)) return undefined;
+  return { messages: messages.map(({ role, content }) => ({ role, content })), hasStore: hasStore === true };
 }

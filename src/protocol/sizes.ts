@@ -10,6 +10,9 @@ export const MAX_BYTES = {
   error: 4_000,
   transcript: 1_000_000,
   ledger: 400_000,
+  thread: 1_500_000,
+  /** The store takes this payload. */
+  threadWithStore: 18_000_000,
   /** A model call or its reply, with what it stores of the request. Past this it stores none of it. */
   withRequest: 1_000_000,
 } as const;

@@ -54,6 +54,8 @@ const VERSION_2: Rules = {
   maxBytes: { ...VERSION_1.maxBytes, transcript: 16_000_000, checkpoint: 17_000_000, thread: 18_000_000 },
 };
 
+export const FIRST_RULES_WITH_STORE = 2;
+
 const RULES: Record<number, Rules> = { 1: VERSION_1, 2: VERSION_2 };
 
 export function rulesOf({ rules: version = 1 }: Pick<RunPolicy, 'rules'>): Rules {

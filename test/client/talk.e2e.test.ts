@@ -195,6 +195,17 @@ describe('start', () => {
 });
 
 describe('a thread', () => {
+  test('refuses messages that it has no room for, until it is deleted', async () => {
+    const thread = h.client.thread(randomUUID());
+    const append = (letter) => thread.append([{ role: 'user', content: letter.repeat(700_000) }]);
+    await append('a');
+    await append('b');
+    await expect(append('c')).rejects.toThrow(/Nothing was appended.*limit of 1500000.*HOLDFAST_BLOB_STORE/);
+    expect((await thread.messages()).map(({ content }) => content[0])).toEqual(['a', 'b']);
+    await h.client.deleteThread(thread.id);
+    await append('c');
+  });
+
   test('takes an old chat, and what is appended during a run follows that run', async () => {
     const model = h.model([ask('pay'), text('Paid.')]);
     const [id, agent] = [randomUUID(), h.agent({ model, tools: [gated()] })];

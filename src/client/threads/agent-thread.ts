@@ -3,10 +3,13 @@ import { RawValue } from '@temporalio/common';
 import { z } from 'zod';
 import { check, options } from '../../agent/definition';
 import { appendedMessages } from '../../agent/run-options';
+import { SET_A_STORE } from '../../blobs';
 import {
+  type Appended,
   type FileRef,
   filesField,
   type JsonObject,
+  MAX_BYTES,
   type Message,
   QUERIES,
   SIGNALS,
@@ -14,8 +17,10 @@ import {
   threadWorkflowId,
   WORKFLOWS,
 } from '../../protocol';
+import { jsonBytes } from '../../text';
 import { isOpen, type RunSummary } from '../listing';
 import { ignoreNotFound, type Server } from '../transport/server';
+import { currentMessages } from './earlier';
 import { latestRuns } from './latest';
 
 export interface ConversationMessage {
@@ -75,12 +80,20 @@ export class AgentThread {
   async append(messages: ThreadMessage[]): Promise<void> {
     const checked = check('messages', appendedMessages, messages);
     if (checked.length === 0) return;
+    const hasStore = this.#server.store !== undefined;
+    const limit = hasStore ? MAX_BYTES.threadWithStore : MAX_BYTES.thread;
+    const bytes = jsonBytes([...(await currentMessages(this.#server, this.id)), ...checked]);
+    if (bytes > limit) {
+      const problem = `Thread ${JSON.stringify(this.id)} would have ${bytes} bytes, over the limit of ${limit}.`;
+      const advice = hasStore ? '' : ` A blob store raises the limit. ${SET_A_STORE}`;
+      throw new Error(`Nothing was appended. ${problem} A run on the thread compacts it.${advice}`);
+    }
     await this.#server.temporal.workflow.signalWithStart(WORKFLOWS.thread, {
       workflowId: threadWorkflowId(this.id),
       taskQueue: this.#taskQueue,
       signal: SIGNALS.append,
       // Plain JSON whatever the payload converter is, as from the `temporal` CLI.
-      signalArgs: [new RawValue(checked)],
+      signalArgs: [new RawValue({ messages: checked, hasStore } satisfies Appended)],
     });
   }
 }

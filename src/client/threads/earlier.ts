@@ -1,4 +1,5 @@
-/** Finds in a thread's history the messages that one of its runs began with. It needs no worker. */
+/** Finds a thread's messages in its history. It needs no worker. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   digestOfMessages,
   type Earlier,
@@ -16,7 +17,24 @@ import { decoded, historyOf } from './runs';
 
 type Carried = { memory: ThreadMemory; held?: Message[]; turnGivenTo?: string };
 
-/** Undefined if Temporal no longer has them. */
+/** With those that wait for a run to end. */
+export async function currentMessages(server: Server, thread: string): Promise<Message[]> {
+  const id = threadWorkflowId(thread);
+  const read = async () => (await historyOf(server, id).catch(ignoreNotFound)) ?? [];
+  let events = await read();
+  // Signals that come during a workflow task reach history only when that ends.
+  const task = events.at(-1)?.workflowTaskStartedEventAttributes && events.length;
+  for (let pauseMs = 10; events.length === task; pauseMs = Math.min(pauseMs * 2, 1_000)) {
+    await sleep(pauseMs);
+    events = await read();
+  }
+  let current: Message[] = [];
+  const wasDeleted = events.at(-1)?.workflowExecutionTerminatedEventAttributes;
+  if (!wasDeleted) for await (const { messages } of turnsIn(server, id, events)) current = messages;
+  return current;
+}
+
+/** Those that a run began with. Undefined if Temporal no longer has them. */
 export async function earlierMessages(server: Server, earlier: Earlier): Promise<Message[] | undefined> {
   const id = threadWorkflowId(earlier.thread);
   let executionId: string | undefined;
@@ -30,7 +48,7 @@ export async function earlierMessages(server: Server, earlier: Earlier): Promise
   return undefined;
 }
 
-/** The conversation at each turn. A thread that had to cut it holds another, as the digest then shows. */
+/** The conversation at each turn, and at the end. A thread that had to cut it holds another, as the digest then shows. */
 async function* turnsIn(server: Server, id: string, [first, ...events]: HistoryEvent[]) {
   const carried = await decoded<Carried>(
     server,
@@ -46,7 +64,7 @@ async function* turnsIn(server: Server, id: string, [first, ...events]: HistoryE
     const answered = event.activityTaskCompletedEventAttributes;
     const payload = (received?.input ?? sent?.input ?? answered?.result)?.payloads?.[0];
     const value = await decoded<unknown>(server, payload, id);
-    if (received?.signalName === SIGNALS.append) held.push(...(parseAppended(value) ?? []));
+    if (received?.signalName === SIGNALS.append) held.push(...(parseAppended(value)?.messages ?? []));
 
     // What a terminated run leaves is the answer of an activity.
     const left = received?.signalName === SIGNALS.leave ? value : answered && (value as { value?: unknown })?.value;
@@ -61,4 +79,5 @@ async function* turnsIn(server: Server, id: string, [first, ...events]: HistoryE
     messages = [...messages, ...held.splice(0, (conversation?.length ?? Infinity) - messages.length)];
     yield { messages, digest: conversation?.digest };
   }
+  yield { messages: [...messages, ...held], digest: undefined };
 }

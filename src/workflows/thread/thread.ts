@@ -19,7 +19,7 @@ import { isSameCall } from '../effects/side-effect';
 import { onSignal } from '../host/signals';
 import { pageOf } from '../model/transcript';
 import { newestWithin } from '../policy/compaction';
-import { rulesOf } from '../rules';
+import { FIRST_RULES_WITH_STORE, rulesOf } from '../rules';
 import { type Change, checkVersion, STATE_VERSIONS } from '../versions';
 import { Measure } from './measure';
 import { leaveOfTerminated } from './terminated';
@@ -32,7 +32,7 @@ interface ThreadState {
   /** That run, once it has been told. */
   turnGivenTo?: string;
   held?: Message[];
-  /** Those of the last run that left messages. */
+  /** Those of the last run that left messages, unless a client with a blob store has appended since. */
   rules?: number;
 }
 
@@ -64,9 +64,10 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     pageOf(state.memory.messages.slice(from, to)),
   );
   onSignal(SIGNALS.append, (signal) => {
-    const messages = parseAppended(signal);
-    if (!messages || !has('mail')) return;
-    held = [...held, ...messages];
+    const appended = parseAppended(signal);
+    if (!appended || !has('mail')) return;
+    if (appended.hasStore) state.rules = Math.max(state.rules ?? 1, FIRST_RULES_WITH_STORE);
+    held = [...held, ...appended.messages];
     if (state.queue.length === 0) addHeld();
     changed = true;
   });

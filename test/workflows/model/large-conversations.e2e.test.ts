@@ -39,3 +39,9 @@ test('a model whose window is not known is sent no more than without a store', a
   await run.result();
   expect(await eventsOf(run, 'compacted')).toMatchObject([{ method: 'shrink' }]);
 });
+
+test('with a store, an imported chat of several megabytes is kept whole', async () => {
+  const thread = h.client.thread(randomUUID());
+  for (const letter of 'abc') await thread.append([{ role: 'user', content: letter.repeat(900_000) }]);
+  expect((await thread.messages()).map(({ content }) => content[0])).toEqual(['a', 'b', 'c']);
+});
