@@ -1,7 +1,8 @@
-import { type HandBack, type Inheritance, QUERIES } from '../../protocol';
+import { type HandBack, type Inheritance, type Message, QUERIES } from '../../protocol';
 import { asText, clipBytes, jsonBytes } from '../../text';
 import { fileOutcome, watchOutcomes } from '../effects/outcomes';
 import { fromRecord, isMadeBy, isUnknown, listOf } from '../effects/side-effect';
+import { hasFiles } from '../policy/files';
 import { remaining, STOP_NOTICES } from '../policy/limits';
 import { QUERY_OF_ENDED, TEMPORAL_ACCESS } from '../policy/schedule';
 import type { Run } from '../run/run';
@@ -10,6 +11,7 @@ import { type Call, failed, notRun, OVERTAKEN, type Result } from './call';
 
 const MAX_DEPTH = 3;
 const PASSED_ON = '\nThe messages that follow came while it worked, and were passed on to it.';
+const WITHOUT_FILES = ' It was not given their files.';
 const CUT = '[Cut to fit.]';
 
 /** Runs a sub-agent on what this run has left. */
@@ -42,7 +44,7 @@ export async function delegate(
   const changedWorld = run.ledger.takeBack(inheritance, back);
   if (back.unreported) await fileOutcome(run, back.unreported);
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
-  return { ...resultOf(back, run.mailbox.hasMessages, maxBytes), via: 'agent', changedWorld };
+  return { ...resultOf(back, run.mailbox.messages, maxBytes), via: 'agent', changedWorld };
 }
 
 /** Has a sub-agent learn whether a run above it has done the action of this call. If none answers, it stays unknown. */
@@ -77,9 +79,9 @@ function inheritanceOf({ host, depth, callers, input, policy, budget, ledger, ma
   };
 }
 
-function resultOf(back: HandBack, wasSpokenTo: boolean, maxBytes: number): Result {
+function resultOf(back: HandBack, passedOn: Message[], maxBytes: number): Result {
   const { ending } = back;
-  const effects = effectsOf(back) + (wasSpokenTo ? PASSED_ON : '');
+  const effects = effectsOf(back) + (passedOn.length > 0 ? PASSED_ON : '') + (hasFiles(passedOn) ? WITHOUT_FILES : '');
   if ('code' in ending)
     return failed({ kind: 'failed', message: `The agent failed (${ending.code}). ${ending.message}${effects}` });
   const notes = (ending.reason ? `\n[The agent stopped early because ${STOP_NOTICES[ending.reason]}.]` : '') + effects;

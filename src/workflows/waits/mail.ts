@@ -2,11 +2,15 @@
  * Takes `send` and `emit` signals. One is accepted or refused at once, so that no ending can come between that and the
  * mailbox. The rest waits for its turn in the inbox.
  */
-import { type MailRefusal, parseEvent, parseMessage, SIGNALS } from '../../protocol';
+import { leftOutNotice, type MailRefusal, parseEvent, parseMessage, type SentMessage, SIGNALS } from '../../protocol';
+import { clipBytes, jsonBytes } from '../../text';
 import type { Run } from '../run/run';
 import { closeApproval } from './approvals';
 import { textField } from './inbox';
 import { newId } from './wait';
+
+const FOR_CALLER = 'only the agent that called you can read it';
+const CUT = '[Cut to fit.]';
 
 export async function receiveMessage(run: Run, signal: unknown): Promise<void> {
   const { host, mailbox, subAgent } = run;
@@ -19,10 +23,17 @@ export async function receiveMessage(run: Run, signal: unknown): Promise<void> {
   const { undecided } = run.waits;
   return run.inbox.inTurn(async () => {
     // Before the note: once the sender hears that it was accepted, no decision can overtake it in the sub-agent.
-    if (subAgent) await host.passOn(subAgent, SIGNALS.send, { text: sent.text, id: sent.id });
+    if (subAgent) await host.passOn(subAgent, SIGNALS.send, { text: textForSubAgent(run, sent), id: sent.id });
     await run.note({ type: 'message', ...sent });
     for (const wait of undecided) await closeApproval(run, wait, { type: 'withdrawn' });
   });
+}
+
+/** A sub-agent is given no files. Their notices must not make the message too large for it. */
+function textForSubAgent({ rules }: Run, { text, files }: SentMessage): string {
+  if (!files?.length) return text;
+  const notices = files.map((file) => `\n\n${leftOutNotice(file, FOR_CALLER)}`).join('');
+  return clipBytes(text, rules.maxBytes.message - jsonBytes(notices + CUT), CUT) + notices;
 }
 
 export async function receiveEvent(run: Run, signal: unknown): Promise<void> {

@@ -42,6 +42,23 @@ test('a message reaches a sub-agent that waits for approval, and then its caller
   ]);
 });
 
+test.each([10, 63_990])(
+  'a sub-agent is told of the files of a message of %i bytes, and its caller gets them',
+  async (length) => {
+    const file = { name: 'a.txt', mediaType: 'text/plain', kind: 'text', size: 5, tokens: 2, data: btoa('Hello') };
+    const look = spyTool('look', 'read', () => host.receive('send', { text: 'x'.repeat(length), files: [file] }));
+    const model = scriptedModel([{ tool: 'clerk', args: { task: 'Look.' } }, { tool: 'look' }, 'Seen.', 'Done.']);
+    const clerk = agentOf(model, { name: 'clerk', tools: [look] });
+    const { host } = worldOf(agentOf(model, { tools: [agentTool(clerk, { description: 'Helps.' })] }));
+    await host.runToEnd();
+    expect(userTexts(model.requests[2]).at(-1)).toContain('"a.txt" (text/plain) was left out');
+    expect(model.requests[3].messages.filter(({ role }) => role !== 'assistant').slice(1)).toMatchObject([
+      { content: expect.stringContaining('It was not given their files.') },
+      { content: expect.stringContaining('Hello') },
+    ]);
+  },
+);
+
 test.each([
   ['blank', ' ', 'malformed'],
   ['no text', { text: 5 }, 'malformed'],
