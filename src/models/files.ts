@@ -55,10 +55,7 @@ export async function withoutRefusedFiles(
   given: readonly ModelMessage[],
   send: (messages: ModelMessage[]) => Promise<ModelReply>,
 ): Promise<ModelReply> {
-  const known = given.flatMap((each) =>
-    each.role === 'assistant' && each.native?.author === author ? (each.native.refusedFiles ?? []) : [],
-  );
-  const messages = leavingOut(given, (file) => known.length > 0 && known.includes(idOf(file)), REFUSED);
+  const messages = withoutKnownRefusals(author, given);
   try {
     return await send(messages);
   } catch (refusal) {
@@ -73,6 +70,17 @@ export async function withoutRefusedFiles(
     }
     throw refusal;
   }
+}
+
+/** A refusal holds only for the messages before it: a good file may have been left out together with a bad one. */
+function withoutKnownRefusals(author: string, messages: readonly ModelMessage[]): ModelMessage[] {
+  const refused = new Set<string>();
+  const newestFirst = messages.toReversed().flatMap((message) => {
+    if (message.role === 'assistant' && message.native?.author === author)
+      for (const id of message.native.refusedFiles ?? []) refused.add(id);
+    return leavingOut([message], (file) => refused.size > 0 && refused.has(idOf(file)), REFUSED);
+  });
+  return newestFirst.reverse();
 }
 
 /** The sets of files to leave out, in the order to try them. Many servers that take images take no PDF. */

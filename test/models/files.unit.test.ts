@@ -145,6 +145,12 @@ describe('an API that refuses files', () => {
     expect(requests.map(sentIn)).toEqual([['photo.png'], [], ['chart.png']]);
   });
 
+  test('a good file that was left out with a bad one is sent when it comes again', async () => {
+    const { model, requests } = refusing((names) => names.includes('photo.png'));
+    await run(model, [photo, chart], [chart]);
+    expect(requests.map(sentIn)).toEqual([['photo.png', 'chart.png'], [], ['chart.png']]);
+  });
+
   test('a request that is bad without its files too fails with its own error', async () => {
     const { model } = compatible([failure(400, { message: 'First.' }), failure(400, { message: 'Later.' })]);
     expect(await run(model)).toMatchObject({ code: 'model_failed', message: expect.stringContaining('First.') });
