@@ -9,8 +9,10 @@ const FORMATS: { mediaType: string; kind: FileKind; start: RegExp }[] = [
   { mediaType: 'image/jpeg', kind: 'image', start: /^\xff\xd8\xff/ },
   { mediaType: 'image/gif', kind: 'image', start: /^GIF8[79]a/ },
   { mediaType: 'image/webp', kind: 'image', start: /^RIFF.{4}WEBP/s },
-  { mediaType: 'application/pdf', kind: 'pdf', start: /^%PDF-\d/ },
+  { mediaType: 'application/pdf', kind: 'pdf', start: /^(\xef\xbb\xbf)?\s*%PDF-\d/ },
 ];
+/** Readers of PDFs look this far for the header. */
+const START_BYTES = 1_024;
 
 /** Providers scale a large image down to about this. */
 const IMAGE_TOKENS = 1_600;
@@ -19,7 +21,8 @@ const PAGE_TOKENS = 2_000;
 const PAGE_BYTES = 100_000;
 
 /** Undefined unless `start`, the first bytes of a file, are those of an image or a PDF. */
-export const formatOf = (start: Buffer) => FORMATS.find((each) => each.start.test(start.toString('latin1', 0, 12)));
+export const formatOf = (start: Buffer) =>
+  FORMATS.find((each) => each.start.test(start.toString('latin1', 0, START_BYTES)));
 
 /** The bytes count for more than the stated type, which most often comes from a file's name. */
 export function identify(bytes: Buffer, stated?: string): Pick<FileRef, 'mediaType' | 'kind'> {
@@ -27,6 +30,20 @@ export function identify(bytes: Buffer, stated?: string): Pick<FileRef, 'mediaTy
   if (format) return { mediaType: format.mediaType, kind: format.kind };
   if (isUtf8(bytes) && !bytes.includes(0)) return { mediaType: stated ?? 'text/plain', kind: 'text' };
   return { mediaType: stated ?? 'application/octet-stream', kind: 'other' };
+}
+
+/** Whether it reads as text in Latin-1 or UTF-16. With no BOM, UTF-16 is known only by its Latin letters. */
+export function isOtherText(bytes: Buffer): boolean {
+  const start = bytes.subarray(0, START_BYTES * 8);
+  const latin1 = start.toString('latin1');
+  const readings = [latin1];
+  const isLatin = /^(([^\0]\0)+|(\0[^\0])+)$/.test(latin1);
+  if (isLatin) readings.push(latin1.replaceAll('\0', ''));
+  if (latin1.startsWith('\xff\xfe')) readings.push(start.toString('utf16le'));
+  if (latin1.startsWith('\xfe\xff') && start.length % 2 === 0)
+    readings.push(Buffer.from(start).swap16().toString('utf16le'));
+  // Windows has letters where Latin-1 has its upper control characters.
+  return readings.some((text) => !/[^\t\n\f\r -\uffff]/.test(text));
 }
 
 export function tokensOf(kind: FileKind, bytes: Buffer): number {

@@ -24,6 +24,14 @@ describe('files that come in', () => {
     [{ name: 'a', data: Buffer.from('GIF89a\0') }, 'image/gif', 'image', 1_600],
     [{ name: 'a', data: Buffer.from('RIFF\n\0\0\0WEBP') }, 'image/webp', 'image', 1_600],
     [pdf('a', 3), 'application/pdf', 'pdf', 6_000],
+    [
+      { name: 'a', data: Buffer.concat([Buffer.from('\uFEFF\r\n'), pdf('a', 3).data]) },
+      'application/pdf',
+      'pdf',
+      6_000,
+    ],
+    [{ name: 'a', data: 'It starts with %PDF-1.7' }, 'text/plain', 'text', 6],
+    [{ name: 'a', mediaType: 'audio/mpeg', data: Buffer.from('fffe90000000', 'hex') }, 'audio/mpeg', 'other', 0],
     [{ name: 'a.ts', mediaType: 'video/mp2t', data: 'let a;' }, 'video/mp2t', 'text', 2],
     [{ name: 'a', mediaType: 'Text/CSV; charset=utf-8', data: new Uint8Array([97]) }, 'text/csv', 'text', 1],
     [{ name: 'a', data: '' }, 'text/plain', 'text', 0],
@@ -48,6 +56,16 @@ describe('files that come in', () => {
     expect(() => checkFiles(files())).toThrow(
       expect.objectContaining({ name: 'FileError', code, message: expect.stringMatching(message) }),
     );
+  });
+
+  test.each([
+    ['Latin-1', Buffer.from('café\r\n', 'latin1')],
+    ['UTF-16', Buffer.from('\uFEFF€,茶\r\n', 'utf16le')],
+    ['big-endian UTF-16', Buffer.from('\uFEFF€,茶\r\n', 'utf16le').swap16()],
+    ['UTF-16 with no BOM', Buffer.from('café\r\n', 'utf16le')],
+  ])('text in %s is refused whatever type it states', (_, data) => {
+    const file = { name: 'a.csv', mediaType: 'application/vnd.ms-excel', data };
+    expect(() => checkFiles([file])).toThrow('save it as UTF-8');
   });
 
   test('a signal whose files are no references is refused', () => {
