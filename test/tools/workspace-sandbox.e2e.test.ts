@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import { createServer } from 'node:http';
 import os from 'node:os';
 import { dirname, join } from 'node:path';
+import { signInByFile } from '../../src/cli/serve/sign-in';
 import { workspaceTools } from '../../src/tools/workspace';
 import { agentsFiles } from '../../src/tools/workspace/sandbox/agents-files';
 
@@ -75,6 +76,24 @@ test('secrets are unreadable at any depth, through links, and after a move', asy
   expect(content('.env')).toBe('quince');
 });
 
+test('a secret stays hidden when a command renames a folder above it', async () => {
+  const files = { 'config/prod/key': 'quince', 'api/.env': 'quince' };
+  const { shell, content } = workspace(files, { hidden: ['config/prod/key'] });
+  await shell('mv config/prod config/old; mv config moved; mkdir new; mv api new/.git');
+  expect(content('new/.git/.env')).toBe('quince');
+  expect(await shell('grep -r quin[c]e .')).not.toContain('quince');
+  expect(content('config/prod/key')).toBe('quince');
+});
+
+test('git can compare and add a template of .env', async () => {
+  const { shell, git } = workspace({ '.env.example': 'KEY=\n', 'api/.env.sample': 'KEY=\n', notes: 'old\n' });
+  git('init');
+  git('add', '.');
+  expect(await shell('echo new > notes; git diff && git add . && cat .env.example')).toMatch(
+    /^Exit code 0[^]*\+new\nKEY=/,
+  );
+});
+
 test('a server on this machine is reached only if the network is allowed', async () => {
   let requests = 0;
   const server = createServer((_, response) => response.end(`request ${++requests}`)).listen(0, '127.0.0.1');
@@ -102,6 +121,31 @@ test("a command can commit, and cannot change git's hooks or config or the agent
   await shell('git add agents.ts && git -c user.name=Test -c user.email=test@example.com commit -m First');
   expect(git('log', '--format=%s')).toBe('First\n');
   expect(await shell('git status')).not.toMatch(/warning|sandbox may/);
+});
+
+test("the scripts that Husky's hooks run, and those that hooks link to, are read-only", async () => {
+  const files = { '.husky/_/pre-commit': 'mine', '.husky/pre-commit': 'mine', 'scripts/check': 'mine' };
+  const { root, shell, call, git, content } = workspace(files);
+  git('init');
+  git('config', 'core.hooksPath', '.husky/_');
+  fs.mkdirSync(join(root, '.git/hooks'), { recursive: true });
+  fs.symlinkSync('../../scripts/check', join(root, '.git/hooks/pre-commit'));
+  fs.symlinkSync('../../scripts/absent', join(root, '.git/hooks/pre-push'));
+  const guarded = [...Object.keys(files), '.husky/pre-push', 'scripts/absent'];
+  const before = guarded.map(content);
+  await shell(`for f in ${guarded.join(' ')} scripts/other; do rm -f $f; echo theirs >> $f; done`);
+  expect(guarded.map(content)).toEqual(before);
+  expect(content('scripts/other')).toBe('theirs\n');
+  for (const path of guarded)
+    await expect(call('write_file', { path, content: 'theirs' })).rejects.toThrow('read-only in the sandbox');
+});
+
+test('the auth file of `holdfast serve` is read-only', async () => {
+  const source = 'export const authenticate = () => undefined;';
+  const { root, shell, content } = workspace({ 'auth.ts': source });
+  await signInByFile(join(root, 'auth.ts'));
+  await shell('echo theirs > auth.ts');
+  expect(content('auth.ts')).toBe(source);
 });
 
 test('what a command creates in the place of such a file is set aside', async () => {
@@ -133,7 +177,9 @@ test('the file tools do not read what is hidden, as when the workspace is the ho
   const { root, call } = workspace(files, { hidden: ['own [1]'] });
   jest.spyOn(os, 'homedir').mockReturnValue(root);
   expect(await call('search_files', { pattern: 'quince' })).toBe('src/own [1]/key:1:quince jam');
-  for (const tool of ['read_file', 'search_files', 'write_file'])
+  expect(await call('list_files', {})).toBe('src/own [1]/key');
+  expect(await call('list_files', { pattern: 'id' })).toMatch(/^\[No files match/);
+  for (const tool of ['read_file', 'list_files', 'search_files', 'write_file'])
     for (const path of ['.ssh/id', 'own [1]/key'])
       await expect(call(tool, { path, pattern: 'q', content: '' })).rejects.toThrow('hidden by the sandbox');
 });

@@ -18,7 +18,6 @@ export async function loadAgents(file: string): Promise<Agent[]> {
   if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new UsageError(`No agents file ${path.resolve(file)}. \`holdfast init\` writes one.`);
   }
-  agentsFiles.add(path.resolve(file));
   const loaded = await loadModule(file);
 
   // In CommonJS, `module.exports` is the default export.
@@ -34,6 +33,7 @@ export async function loadAgents(file: string): Promise<Agent[]> {
 
 /** The exports of a user's TypeScript or JavaScript file. */
 export function loadModule(file: string): Promise<unknown> {
+  agentsFiles.add(path.resolve(file));
   const filename = fs.realpathSync(file);
   return evaluate(filename, readText(file)).catch((error: unknown) => {
     throw new UsageError(`Could not load ${placeOf(error, filename) ?? file}: ${explain(error).trim()}`);

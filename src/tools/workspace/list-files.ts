@@ -1,7 +1,7 @@
-import { posix } from 'node:path';
+import { join, posix } from 'node:path';
 import { z } from 'zod';
 import { defineTool, type Tool } from '../../agent/tool';
-import { existing, locate } from './paths';
+import { existing, isInside, locate } from './paths';
 import { ripgrep, SKIPPED } from './ripgrep';
 import type { Workspace } from './settings';
 import { firstLines, withNotice } from './text';
@@ -19,7 +19,7 @@ async function matching(cwd: string, pattern: string | undefined, signal: AbortS
   return all.filter((file) => !unmatched.has(file));
 }
 
-export const listFiles = ({ root, read }: Workspace): Tool =>
+export const listFiles = ({ root, read, sandbox }: Workspace): Tool =>
   defineTool({
     ...read,
     name: 'list_files',
@@ -32,9 +32,13 @@ export const listFiles = ({ root, read }: Workspace): Tool =>
         .describe('A glob, relative to that folder, such as "src/**/*.ts". One without "/" matches at any depth.'),
     }),
     async run({ path = '.', pattern }, { signal }) {
-      const { file, name, stats } = existing(await locate(root, path));
+      const place = await locate(root, path);
+      await sandbox?.checkRead(place);
+      const { file, name, stats } = existing(place);
       if (stats.isFile()) return name;
-      const files = await matching(file, pattern, signal);
+      const hidden = (await sandbox?.hiddenIn(place.root)) ?? [];
+      const isShown = (each: string) => !hidden.some((folder) => isInside(folder, join(file, each)));
+      const files = (await matching(file, pattern, signal)).filter(isShown);
       if (!files.length) return `[No files${pattern ? ' match' : ''} in "${name}". ${SKIPPED}]`;
 
       // A listing that is cut keeps the top of the tree, which shows where to look next.

@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import { isInside } from '../paths';
+import { isSecretName } from './guarded';
 import type { Executor } from './options';
 
 export const HOW_TO_INSTALL =
@@ -14,7 +15,7 @@ const fromRun = async (network: boolean): Promise<string[]> => [
   ...(network ? [await realpath('/etc/resolv.conf').catch(() => '/etc/resolv.conf')] : []),
 ];
 
-/** The folders on the way to a read-only path. As mount points they cannot be renamed to make room for a copy. */
+/** The folders on the way to a guarded path. As mount points they cannot be renamed to take it out from under its rule. */
 function foldersAbove(path: string, writable: string[]): string[] {
   const parent = dirname(path);
   const canBeRenamed = writable.some((folder) => folder !== parent && isInside(folder, parent));
@@ -36,7 +37,9 @@ export const bubblewrap: Executor = async ({ argv, env }, { root, temp, network,
   // The way to a workspace under /tmp is made anew each time, where no command can have planted a link.
   const underTmp = new Set(writable.flatMap((path) => /^\/tmp\/[^/]+(?=\/)/.exec(path)?.[0] ?? []));
   const frames = [...underTmp].filter((folder) => !writable.includes(folder));
-  const pinned = new Set(readOnly.flatMap((path) => foldersAbove(path, writable)));
+  // What is hidden for its name is found again wherever it is moved.
+  const hiddenByPath = hidden.filter((path) => !(isInside(root, path) && isSecretName(basename(path))));
+  const pinned = new Set([...readOnly, ...hiddenByPath].flatMap((path) => foldersAbove(path, writable)));
   const flags = [
     ['--unshare-all', ...(network ? ['--share-net'] : []), '--cap-drop', 'ALL'],
     ['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--tmpfs', '/run', '--bind', temp, '/tmp'],

@@ -1,7 +1,7 @@
 /** Finds what a sandbox has to hide, and what it has to keep read-only because it is run outside it later. */
 import { execFile } from 'node:child_process';
-import { readdir, stat } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { readdir, readlink, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
 import { DENIED_NAME, resolveFrom } from '../paths';
 import { agentsFiles } from './agents-files';
 
@@ -18,6 +18,11 @@ export const CREDENTIALS = [
 
 /** What git runs, or takes its settings from, in a repository's own folder. */
 const IN_GIT_FOLDER = ['hooks', 'config', 'config.worktree', 'commondir'];
+
+/** Projects commit these, and git fails on a tracked file that it cannot read. */
+const ENV_TEMPLATES = ['.env.example', '.env.sample', '.env.template'];
+
+export const isSecretName = (name: string): boolean => DENIED_NAME.test(name) && !ENV_TEMPLATES.includes(name);
 
 export interface Guarded {
   hidden: string[];
@@ -47,6 +52,18 @@ async function ofRepository(dotGit: string): Promise<string[]> {
   return folders.flatMap((folder) => IN_GIT_FOLDER.map((name) => join(folder, name)));
 }
 
+/** Husky's hooks, in `.husky/_`, run the scripts of the folder above. */
+const withHuskyScripts = (hooks: string): string[] => (basename(hooks) === '_' ? [hooks, dirname(hooks)] : [hooks]);
+
+/** What the links in a folder of hooks point to, whether or not it exists. */
+async function linkedFrom(folder: string): Promise<string[]> {
+  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  const links = entries.filter((entry) => entry.isSymbolicLink());
+  return Promise.all(
+    links.map(async ({ name }) => resolve(await realpath(folder), await readlink(join(folder, name)))),
+  );
+}
+
 /** The files that git reads its settings from, and the folder of hooks that they name. None if there is no git. */
 async function namedByGit(folder: string, PATH: string): Promise<string[]> {
   const listing = await new Promise<string>((done) => {
@@ -55,7 +72,7 @@ async function namedByGit(folder: string, PATH: string): Promise<string[]> {
   });
   return [...listing.matchAll(/file:([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)].flatMap(([, origin, key, value]) => {
     const file = resolve(folder, origin!);
-    if (key === 'core.hookspath' && value) return [file, resolveFrom(folder, value)];
+    if (key === 'core.hookspath' && value) return [file, ...withHuskyScripts(resolveFrom(folder, value))];
     return /^include(if\..*)?\.path$/.test(key!) ? [file, resolveFrom(dirname(file), value!)] : [file];
   });
 }
@@ -65,10 +82,9 @@ export async function findGuarded(root: string, PATH: string): Promise<Guarded> 
   const hidden: string[] = [];
   const repositories: string[] = [];
   const visit = (path: string, name: string) => {
-    if (DENIED_NAME.test(name)) hidden.push(path);
-    else if (name === '.git') repositories.push(path);
-    else return true;
-    return false;
+    if (name === '.git') repositories.push(path);
+    if (isSecretName(name)) hidden.push(path);
+    return !isSecretName(name);
   };
   // A folder that cannot be listed is hidden whole: a command could open it up.
   await walk(root, visit, hidden);
@@ -78,17 +94,18 @@ export async function findGuarded(root: string, PATH: string): Promise<Guarded> 
   others.delete(root);
   for (const folder of others) {
     const names = await readdir(folder).catch(() => []);
-    hidden.push(...names.filter((name) => DENIED_NAME.test(name)).map((name) => join(folder, name)));
+    hidden.push(...names.filter(isSecretName).map((name) => join(folder, name)));
   }
 
   const ofGit = await Promise.all([
     ...repositories.map(ofRepository),
     ...[...new Set([root, ...repositories.map(dirname)])].map((folder) => namedByGit(folder, PATH)),
   ]);
+  const linked = await Promise.all(ofGit.flat().map(linkedFrom));
   const ofHoldfast = ['agents.ts', '.env', '.holdfast'].map((name) => join(root, name));
   // The next search would run it, and it may be installed in the workspace.
   const { rgPath } = await import('@vscode/ripgrep');
-  return { hidden, readOnly: [...ofGit.flat(), ...ofHoldfast, ...agentsFiles, rgPath] };
+  return { hidden, readOnly: [...ofGit.flat(), ...linked.flat(), ...ofHoldfast, ...agentsFiles, rgPath] };
 }
 
 const foldersAbove = (path: string): string[] =>

@@ -46,7 +46,7 @@ export class Sandbox {
     return [
       `It runs in a sandbox, and can write only in ${['the workspace', '$TMPDIR', ...writable].join(', ')}.`,
       `Read-only: ${["git's hooks and config", 'the agents file', ...readOnly].join(', ')}.`,
-      `Unreadable: ${['.env*', '.holdfast', 'credentials', ...hidden].join(', ')}.`,
+      `Unreadable: ${['.env* but for templates', '.holdfast', 'credentials', ...hidden].join(', ')}.`,
       network
         ? "A call cannot see or stop another call's processes."
         : "It has no network, and cannot reach another call's processes: start a server and use it in one call.",
