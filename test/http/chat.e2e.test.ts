@@ -53,7 +53,6 @@ test('a chat remembers, and takes only the newest message from the page', async 
   expect(await runOf(chat).describe()).toMatchObject({ labels: team.labels });
   expect(lines(await history(agent))).toEqual(['user: First.', 'assistant: One.', 'user: Second.', 'assistant: Two.']);
 
-  expect((await serve(h.client)(team.customer).fetch(`/api${pathOf(agent)}/stream`)).status).toBe(204);
   const owner = serve(h.client, { authorize: () => true })(team.customer);
   await owner.send('DELETE', `/threads/${encodeURIComponent(`${agent.name}/chat-1`)}`);
   await until(async () => (await history(agent)).length === 0);
@@ -150,6 +149,31 @@ test('closing the tab cancels nothing, and a reload resumes the reply', async ()
   expect(lines(reloaded.messages)).toEqual(['user: Pay.', 'assistant: Paid.']);
   expect(JSON.stringify(reloaded.seen)).not.toContain('secret');
   expect(pay.calls).toHaveLength(1);
+});
+
+test('a reply that ends between the history and the stream of a reload is shown, and only once', async () => {
+  const { agent } = payer(text('Paid.'));
+  const chat = customer.chat(agent);
+  const sent = chat.sendMessage({ text: 'Pay.' });
+  await waitsFor(chat, 'approval');
+  const before = await history(agent);
+  const run = runOf(chat);
+  await run.decide((await pending(run))[0].id, { type: 'approve' });
+  await sent;
+  const { endedAt } = await until(() => run.describe().then((each) => each.endedAt && each));
+  const pages = [before, await history(agent)].map((messages) => customer.chat(agent, 'chat-1', messages));
+
+  const now = jest.spyOn(Date, 'now').mockReturnValue(endedAt.getTime() + 1_000);
+  try {
+    for (const page of pages) {
+      await page.resumeStream();
+      expect(lines(page.messages)).toEqual(['user: Pay.', 'assistant: Paid.']);
+    }
+    now.mockReturnValue(endedAt.getTime() + 3_600_000);
+    expect((await customer.fetch(`/api${pathOf(agent)}/stream`)).status).toBe(204);
+  } finally {
+    now.mockRestore();
+  }
 });
 
 test('a message steers a busy run, and takes its reply over', async () => {

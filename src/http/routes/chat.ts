@@ -13,6 +13,11 @@ import * as schemas from '../schemas';
 
 /** Each message steers the open run, so only runs that were started at the same moment queue behind it. */
 const MAX_OPEN_RUNS = 20;
+/**
+ * A page reads the history and then resumes, and would miss a reply that ends in between. If it has that reply already,
+ * `useChat` replaces it.
+ */
+const RESUMABLE_AFTER_END_MS = 30_000;
 const TURN_ID = new RegExp(`^${CHAT_ID}[0-9a-f]{32}$`);
 
 const subject = ({ access, params }: Pick<Call<'/:agent'>, 'access' | 'params'>) => access.agent(params.agent);
@@ -62,14 +67,15 @@ async function retryIfFailed(run: AgentRun, id?: string): Promise<void> {
 const resume = route({
   method: 'get',
   path: '/agents/:agent/chat/:chat/stream',
-  summary: 'Stream the reply that is under way, from its start',
+  summary: 'Stream the reply that is under way or has just ended, from its start',
   action: 'chat',
   response: 'stream',
   subject,
   async handle(call) {
     const chat = chatOf(call);
     const [latest] = await chat.runs(1);
-    if (!latest || latest.endedAt) return new Response(null, { status: 204 });
+    const isLongOver = latest?.endedAt && Date.now() - latest.endedAt.getTime() > RESUMABLE_AFTER_END_MS;
+    if (!latest || isLongOver) return new Response(null, { status: 204 });
     const run = call.client.get(latest.id);
     let turn = run.id;
     for await (const update of chat.updates(run, { follow: false })) if (update.type === 'turn') turn = update.id;
