@@ -59,6 +59,8 @@ export interface Earlier {
   length: number;
   /** As a transcript counts them. */
   bytes: number;
+  /** How many fewer they are with images and PDFs as the provider last counted them. */
+  overestimate?: number;
   digest: string;
 }
 

@@ -48,6 +48,8 @@ export interface ThreadLeave {
   runId: string;
   /** The version of the run's rules, which say how much the thread can hold. */
   rules?: number;
+  /** For the next run's `Earlier`. */
+  overestimate?: number;
   /**
    * What the run adds. Absent when it never had its turn. Its `messages` follow the first `keep` old ones, and its
    * `doubts` replace old ones of the same call.

@@ -55,7 +55,9 @@ export type Change =
   /** A thread with a large conversation continues as new less often. */
   | 'long-thread'
   /** A model with `local` is called in a local activity. */
-  | 'local-model';
+  | 'local-model'
+  /** Compaction waits while the server's count of images and PDFs leaves room. */
+  | 'counted-files';
 
 /**
  * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, lie within

@@ -9,6 +9,7 @@ import { eventsOf, spyTool, until, useHarness } from '../support/harness';
 import { ask, text, toolResults } from '../support/model-server';
 
 const has = (request, file) => JSON.stringify(request).includes(base64(file));
+const counting = (prompt_tokens, { body }) => ({ body: { ...body, usage: { prompt_tokens, completion_tokens: 10 } } });
 const firstWait = (run) => until(async () => (await run.waits())[0]);
 
 describe('with a blob store', () => {
@@ -26,6 +27,18 @@ describe('with a blob store', () => {
   const pathOf = ({ blob }) => join(store, 'default', blob);
   const takeDown = () => fs.renameSync(store, `${store}-down`);
   const bringBack = () => fs.renameSync(`${store}-down`, store);
+
+  test.each([
+    [2_000, [true, true, true, true]],
+    [15_000, [true, true, false, false]],
+  ])('a PDF of 100,000 tokens by the estimate, and %i by the provider, is sent: %j', async (counted, sent) => {
+    const book = pdf('book.pdf', 50);
+    const script = (request, index) => counting(has(request, book) ? counted : 100, index ? text('ok') : ask('look'));
+    const model = h.model(script, { contextWindow: 16_000 });
+    const agent = h.agent({ model, tools: [spyTool('look', 'read')] });
+    for (const files of [[book], [], []]) await h.run(agent, 'Go.', { thread: agent.name, files });
+    expect(model.seen.requests.map((request) => has(request, book))).toEqual(sent);
+  });
 
   test('files of an input, an answer and a tool stay out of history, and go with their thread', async () => {
     const files = [png('input.png', 500_000), pdf('answer.pdf'), png('tool.png', 500_000)];
@@ -55,7 +68,7 @@ describe('with a blob store', () => {
   });
 
   test('a later run of a thread drops its old files to make room', async () => {
-    const model = h.model([text('ok')], { contextWindow: 10_000 });
+    const model = h.model([counting(6_050, text('ok'))], { contextWindow: 10_000 });
     const { name: thread } = h.agent({ model });
     const files = [pdf('first.pdf', 3), pdf('second.pdf', 2)];
     for (const file of files) await (await client.start(thread, 'Read.', { thread, files: [file] })).result();

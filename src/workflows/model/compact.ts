@@ -19,7 +19,7 @@ export async function compact(run: Run): Promise<'fits' | 'again' | Conclusion> 
     return 'again';
   }
   const limit = run.rules.maxBytes.checkpoint;
-  if (transcript.bytes <= limit) return 'fits';
+  if (!window.exceeds(limit)) return 'fits';
   return failure(
     'context_overflow',
     `The conversation is over the limit of ${limit} bytes and could not be summarised.`,
@@ -32,7 +32,7 @@ export async function shrinkResults(
   capacity = run.window.capacityOf(run.fallbacks.next),
 ): Promise<Conclusion | undefined> {
   const { transcript, rules } = run;
-  if (transcript.bytes <= capacity) return undefined;
+  if (!run.window.exceeds(capacity)) return undefined;
   const unread = transcript.earlier && (await readEarlier(run));
   if (!unread) await rewrite(run, 'shrink', lighten(transcript.messages, capacity, rules, run.window.hasOverflowed));
   return unread;

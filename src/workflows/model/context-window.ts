@@ -1,5 +1,5 @@
 import type { CallUsage, Message, ModelPolicy } from '../../protocol';
-import { sizeOf } from '../policy/files';
+import { guessedBytes, sizeOf } from '../policy/files';
 import { rulesOf } from '../rules';
 import type { Setting } from '../run/setting';
 import type { Transcript } from './transcript';
@@ -7,6 +7,8 @@ import type { Transcript } from './transcript';
 export interface SavedWindow {
   /** The tokens of the last request and reply, and the size of the transcript with them. */
   gauge?: { tokens: number; bytes: number };
+  /** How many bytes less its images and PDFs weigh by that count than by their estimate. */
+  overestimate?: number;
   /** Learnt from a server's complaints. */
   capacity?: number;
   /** The size of the last request, if it overflowed. */
@@ -52,15 +54,34 @@ export class ContextWindow {
     return this.state.overflowedAt !== undefined;
   }
 
+  /** A server's complaint counts for more than its count. */
+  get overestimate(): number {
+    if (this.state.capacity !== undefined) return 0;
+    return this.state.overestimate ?? this.transcript.earlier?.overestimate ?? 0;
+  }
+
+  /** Whether the transcript is larger than `bytes`, with its images and PDFs as the server has counted them. */
+  exceeds(bytes: number): boolean {
+    const excess = this.transcript.bytes - bytes;
+    return excess > 0 && (excess > this.overestimate || !this.run.host.has('counted-files'));
+  }
+
   /** After compaction got nowhere, the transcript has to grow by a tenth before it is tried again. */
   needsCompaction(capacity: number): boolean {
-    return this.transcript.bytes > Math.max(capacity, (this.state.stuckAt ?? 0) * 1.1);
+    return this.transcript.bytes > (this.state.stuckAt ?? 0) * 1.1 && this.exceeds(capacity);
   }
 
   /** `usage` is that of a reply which the transcript now ends with. */
   recordReply(usage: CallUsage | undefined): void {
     this.state.overflowedAt = undefined;
-    if (usage) this.state.gauge = { tokens: usage.inputTokens + usage.outputTokens, bytes: this.transcript.bytes };
+    if (!usage) return;
+    const { bytes, messages, earlier } = this.transcript;
+    const tokens = usage.inputTokens + usage.outputTokens;
+    const uncounted = bytes + this.run.policy.promptBytes - tokens * this.run.rules.bytesPerToken;
+    // Text keeps its weight, since a server that silently truncates its input counts too few tokens.
+    const guessed = guessedBytes(messages) + (earlier?.overestimate ?? 0);
+    this.state.gauge = { tokens, bytes };
+    this.state.overestimate = guessed > 0 ? Math.max(0, Math.min(uncounted, guessed)) : undefined;
   }
 
   /** Learns a smaller capacity. False when compacting since the last overflow has not helped. */
@@ -81,7 +102,7 @@ export class ContextWindow {
     const bytes = sizeOf(messages);
     const tokens = Math.ceil((bytes + this.run.policy.promptBytes) / this.bytesPerToken);
     this.transcript.rewrite(messages);
-    this.state = { ...this.state, gauge: { tokens, bytes }, stuckAt: undefined };
+    this.state = { ...this.state, gauge: { tokens, bytes }, overestimate: undefined, stuckAt: undefined };
   }
 
   /** Never more than the usual figure, since a server that silently truncates its input counts too few tokens. */

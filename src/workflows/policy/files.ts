@@ -17,6 +17,10 @@ export const weightOf = (message: Message): number => jsonBytes(message) + sum(f
 
 export const sizeOf = (messages: Message[]): number => sum(messages, weightOf);
 
+/** The part of their weight that is a guess: that of images and PDFs. */
+export const guessedBytes = (messages: Message[]): number =>
+  sum(messages.flatMap(filesOf), (file) => (file.kind === 'text' ? 0 : extraBytes(file)));
+
 export const hasFiles = (messages: Message[]): boolean => messages.some((message) => filesOf(message).length > 0);
 
 /** What tells one result from another: a new screenshot comes with the same words as the last. */

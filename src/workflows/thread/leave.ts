@@ -26,7 +26,8 @@ export function leaveOf(run: Run, ended: Ended): ThreadLeave {
   const keep = changed < 0 ? fromThread : Math.min(changed, fromThread);
   const usage = usageBeyond(run.budget.usage, run.leftOnThread?.usage);
   const added = { keep: (earlier?.length ?? 0) + keep, messages: all.slice(keep) };
-  return { ...leave, rules: run.policy.rules ?? 1, memory: { usage, doubts: run.ledger.forThread(), ...added } };
+  const memory = { usage, doubts: run.ledger.forThread(), ...added };
+  return { ...leave, rules: run.policy.rules ?? 1, overestimate: run.window.overestimate || undefined, memory };
 }
 
 /** Whether it may have to cut or remove some of the messages that it has not taken in. */

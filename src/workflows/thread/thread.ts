@@ -34,6 +34,8 @@ interface ThreadState {
   held?: Message[];
   /** Those of the last run that left messages, unless a client with a blob store has appended since. */
   rules?: number;
+  /** Of the last run that left messages. */
+  overestimate?: number;
 }
 
 const has = (change: Change) => temporal.patched(change);
@@ -103,6 +105,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     checkVersion('leave', leave);
     const hasTurn = state.queue[0] === leave.runId;
     if (leave.memory) state.memory = merged(state.memory, leave.memory, hasTurn);
+    if (leave.memory && hasTurn) state.overestimate = leave.overestimate;
     if (leave.rules && hasTurn) keepWithin(leave.rules);
     state.queue = state.queue.filter((each) => each !== leave.runId);
     held = [...held, ...(leave.said ?? [])];
@@ -131,7 +134,9 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     const { messages, ...rest } = state.memory;
     // A check need not carry the unknown outcomes again. A run that is told nothing reads the thread itself.
     const isCheck = state.turnGivenTo === runId && rest.doubts.length > 0;
-    const turn: ThreadTurn | null = isCheck ? null : { conversation: measure.of(messages), ...rest };
+    const turn: ThreadTurn | null = isCheck
+      ? null
+      : { conversation: { ...measure.of(messages), overestimate: state.overestimate }, ...rest };
     try {
       await temporal.getExternalWorkflowHandle(runId).signal(SIGNALS.turn, new RawValue(turn));
       state.turnGivenTo = runId;
