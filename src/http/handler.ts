@@ -49,7 +49,7 @@ async function answer(route: Route, context: Context, settings: Settings, stream
 
   const maxBytes = route.uploads ? limits.uploadBytes : limits.bodyBytes;
   const query = route.query && parse('query', route.query, queryOf(context));
-  const body = route.body && parse('body', route.body, await bodyOf(request, maxBytes));
+  const body = route.body && parse('body', route.body, await bodyOf(request, maxBytes, route.ifTooLarge));
   const given = parse('Idempotency-Key', idempotencyKey.optional(), context.req.header('idempotency-key'));
   const key = given && access.digest(route.path, params, given);
   const call = { client, settings, access, request, params, query, body, run, key } as Call;

@@ -20,18 +20,19 @@ export function parse<Value>(what: string, schema: z.ZodType<Value>, value: unkn
 export const queryOf = ({ req }: Context): Record<string, unknown> =>
   Object.fromEntries(Object.entries(req.queries()).map(([name, all]) => [name, all.length > 1 ? all : all[0]]));
 
-export async function bodyOf(request: Request, maxBytes: number): Promise<unknown> {
+export async function bodyOf(request: Request, maxBytes: number, ifTooLarge = ''): Promise<unknown> {
   // A page on another site cannot send this type without asking first, so it cannot act with a user's cookie.
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? ''))
     throw new HttpError('unsupported_media_type', 'Send the header "Content-Type: application/json".');
-  const body = jsonOf(await textOf(request, maxBytes));
+  const body = jsonOf(await textOf(request, maxBytes, ifTooLarge));
   if (isDeeper(body)) throw new HttpError('invalid_request', `The body is nested more than ${MAX_DEPTH} deep.`);
   return body;
 }
 
 /** Hono's `bodyLimit` copies the request, which fails for those that its Node adapter makes. */
-async function textOf({ headers, body }: Request, maxBytes: number): Promise<string> {
-  const tooLarge = () => new HttpError('too_large', `The body is over the limit of ${maxBytes} bytes.`);
+async function textOf({ headers, body }: Request, maxBytes: number, advice: string): Promise<string> {
+  const tooLarge = () =>
+    new HttpError('too_large', `The body is over the limit of ${maxBytes} bytes. ${advice}`.trim());
   if (Number(headers.get('content-length')) > maxBytes) throw tooLarge();
   const chunks: Uint8Array[] = [];
   let bytes = 0;

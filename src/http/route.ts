@@ -36,6 +36,8 @@ export interface Route<Path = string, Query = unknown, Body = unknown, Answer = 
   body?: z.ZodType<Body>;
   /** The body may hold files. */
   uploads?: true;
+  /** The next step, for the error of a body that is over the limit. */
+  ifTooLarge?: string;
   /** A stream's handler returns an EventStream, and that of a file a Response. */
   response: z.ZodType<Answer> | 'stream' | 'file';
   status?: 201;

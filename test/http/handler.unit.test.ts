@@ -57,6 +57,14 @@ test('on a Node server, a body with no stated length is read, and one past the l
   }
 });
 
+test('a chat that is too long to post is told how to send only its newest message', async () => {
+  const earlier = [{ id: 'm1', role: 'user', parts: [{ type: 'text', text: 'x'.repeat(1_000) }] }];
+  const chat = serve(client, { limits: { uploadBytes: 1_000 } })(LEAD).chat({ name: 'support' }, 'chat-1', earlier);
+  await chat.sendMessage({ text: 'Hello.' });
+  const message = expect.stringContaining('prepareSendMessagesRequest');
+  expect(JSON.parse(chat.error.message).error).toMatchObject({ code: 'too_large', message });
+});
+
 test('a body that never ends is refused at the limit', async () => {
   const endless = new ReadableStream({ pull: (controller) => controller.enqueue(new Uint8Array(100)) });
   expect(await post(endless, { limits: { uploadBytes: 1_000 } })).toMatchObject(refused(413, 'too_large'));

@@ -31,6 +31,7 @@ const send = route({
   action: 'chat',
   body: chatBody,
   uploads: true,
+  ifTooLarge: "Only the newest message is read: have the transport's `prepareSendMessagesRequest` send no other.",
   response: 'stream',
   subject,
   async handle({ client, access, params: { agent }, body, key }) {
