@@ -40,7 +40,7 @@ import { TerminatedRuns } from './outcomes/terminated';
 import { ignoreNotFound, Server } from './transport/server';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
-import { joinThread } from './threads/join';
+import { joinAtStart } from './threads/join';
 import { interrupt, steer } from './threads/when-busy';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
@@ -223,8 +223,8 @@ export class AgentClient {
     const { agent, input, thread, delay } = run;
     const state = delay ? 'waiting' : thread === undefined ? 'running' : 'queued';
     const memo: RunMemo = { agent, task: taskOf(input), state };
-    try {
-      await this.temporal.workflow.start(WORKFLOWS.run, {
+    const handle = await this.temporal.workflow
+      .start(WORKFLOWS.run, {
         workflowId: id,
         taskQueue: this.taskQueue,
         args: [run],
@@ -233,12 +233,12 @@ export class AgentClient {
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         memo: { [MEMO_KEY]: memo, ...memoOfTags(run) },
         staticSummary: codeSpan(`${agent}: ${memo.task}`),
+      })
+      .catch((error: unknown) => {
+        throw error instanceof WorkflowExecutionAlreadyStartedError ? new RunExistsError(id) : error;
       });
-    } catch (error) {
-      throw error instanceof WorkflowExecutionAlreadyStartedError ? new RunExistsError(id) : error;
-    }
     // Joining here queues runs in the order of their starts. If it fails, the run joins its thread by itself.
-    if (state === 'queued') await joinThread(this.temporal, thread!, id, this.taskQueue).catch(() => {});
+    if (state === 'queued') await joinAtStart(this.temporal, thread!, handle, this.taskQueue).catch(() => {});
     return id;
   }
 

@@ -2,7 +2,7 @@
  * All that the client uses of Temporal's SDK without its promise to keep it. After an upgrade of the SDK, look here
  * first: `test/client/sdk-internals.test.ts` holds each of them.
  */
-import type { WorkflowHandle } from '@temporalio/client';
+import type { Client, WorkflowClient, WorkflowHandle, WorkflowSignalWithStartOptions } from '@temporalio/client';
 import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
 import type { LoadedDataConverter, Payload, SerializationContext } from '@temporalio/common';
 import {
@@ -49,3 +49,22 @@ export const withRequestId = <Options extends object>(options: Options, requestI
   ...options,
   [InternalWorkflowStartOptionsSymbol]: { requestId },
 });
+
+/** Signal-with-Start, and which of the two it was. Temporal answers that, and the SDK does not pass it on. */
+export async function signalOrCreate(
+  { workflow, workflowService }: Client,
+  workflowType: string,
+  options: WorkflowSignalWithStartOptions<string[]>,
+): Promise<'signalled' | 'created'> {
+  let started: boolean | undefined;
+  const service = {
+    async signalWithStartWorkflowExecution(request: object) {
+      const response = await workflowService.signalWithStartWorkflowExecution(request);
+      started = response.started;
+      return response;
+    },
+  };
+  const listening = Object.create(workflow, { workflowService: { value: service } }) as WorkflowClient;
+  await listening.signalWithStart(workflowType, options);
+  return started ? 'created' : 'signalled';
+}

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { joinAtStart } from '../../../src/client/threads/join';
 import { createWorker } from '../../../src/worker';
 import { pending, reset, spyTool, until, useHarness } from '../../support/harness';
 import { ask, asks, failure, text } from '../../support/model-server';
@@ -17,6 +18,22 @@ test('a thread keeps its conversation when its runs are gone from Temporal', asy
 
   await h.run(agent, 'Who am I?', { thread });
   expect(said(model.seen.requests[1])).toEqual(['I am A.', 'Hello, A.', 'Who am I?']);
+});
+
+test("a thread's first run can end before the thread has had a worker, and the next run knows of it", async () => {
+  const [thread, ofRun, ofThread] = [randomUUID(), randomUUID(), randomUUID()];
+  const model = h.model([text('Hello, A.'), text('You are A.')]);
+  const agent = h.agent({ model });
+  const workerOn = (taskQueue) => createWorker({ address: h.address, taskQueue, agents: agent, drainTime: 100 });
+  const args = [{ agent: agent.name, input: 'I am A.', thread }];
+  const first = await h.client.temporal.workflow.start('agentRun', { workflowId: ofRun, taskQueue: ofRun, args });
+  await joinAtStart(h.client.temporal, thread, first, ofThread);
+  expect(await (await workerOn(ofRun)).runUntil(first.result())).toMatchObject({ output: 'Hello, A.' });
+
+  const second = await (await workerOn(ofThread)).runUntil(() => h.run(agent, 'Who am I?', { thread }));
+  expect(said(model.seen.requests[1])).toEqual(['I am A.', 'Hello, A.', 'Who am I?']);
+  const { messages } = await h.client.get(second.runId).request(1);
+  expect(messages.map(({ content }) => content)).toEqual(['I am A.', 'Hello, A.', 'Who am I?']);
 });
 
 test('a thread stays valid after a failed, a cancelled and a terminated run', async () => {
