@@ -25,6 +25,9 @@ async function inRounds(contenders, measure, rounds = ROUNDS) {
   return samples;
 }
 
+/** The median of each round's own ratio, which a slow spell of the machine moves less than it does a ratio of medians. */
+const ratioByRound = (values, others) => median(values.map((value, round) => value / others[round]));
+
 /** What Temporal stores for a workflow, over all the executions that continue-as-new made of it. */
 async function historyOf({ temporal }, workflowId) {
   const { namespace } = temporal.options;
@@ -55,4 +58,4 @@ const atMost = target('at most', (value, limit) => value <= limit);
 const atLeast = target('at least', (value, limit) => value >= limit);
 const under = target('under', (value, limit) => value < limit);
 
-module.exports = { sum, median, timed, inRounds, historyOf, figure, range, atMost, atLeast, under };
+module.exports = { sum, median, timed, inRounds, ratioByRound, historyOf, figure, range, atMost, atLeast, under };

@@ -1,8 +1,10 @@
 const { newJob, startContenders } = require('../contenders');
-const { atMost, figure, inRounds, median, range, timed } = require('../measure');
+const { atMost, figure, inRounds, median, range, ratioByRound, timed } = require('../measure');
 
-const WARM_UP_RUNS = 2;
-const ROUNDS = 5;
+/** Node takes many hundred steps to optimise a runtime's code. */
+const WARM_UP_ROUNDS = 25;
+const NEW_ROUNDS = 5;
+const ROUNDS = 25;
 
 module.exports = async (stage) => {
   const steps = stage.scaled(20);
@@ -17,19 +19,20 @@ module.exports = async (stage) => {
     'holdfastAllLocal',
   ]);
   const measure = async ({ run }) => (await timed(() => run(newJob(steps, 2_000)))) / steps;
-  for (const each of contenders) for (let run = 0; run < WARM_UP_RUNS; run++) await measure(each);
+  const warmUp = await inRounds(contenders, measure, stage.scaled(WARM_UP_ROUNDS));
 
-  const samples = await inRounds(contenders, measure, ROUNDS);
-  const ratio = (name, other = 'peer') => median(samples[name]) / median(samples[other]);
+  const samples = await inRounds(contenders, measure, stage.scaled(ROUNDS));
+  const ratio = (name, other = 'peer') => ratioByRound(samples[name], samples[other]);
   return {
     title: `One run of ${steps} steps of 2 KB`,
-    head: ['Runtime', 'ms a step', 'Range', '× openai-agents', '× LangChain'],
+    head: ['Runtime', 'ms a step', 'Range', '× openai-agents', '× LangChain', 'ms a step when new'],
     rows: contenders.map(({ name, title }) => [
       title,
       figure(median(samples[name]), 1),
       range(samples[name], 1),
       figure(ratio(name), 2),
       figure(ratio(name, 'langchain'), 2),
+      figure(median(warmUp[name].slice(0, NEW_ROUNDS)), 1),
     ]),
     targets: [
       atMost('Time a step, × the bare loop', ratio('holdfast', 'bare'), 1.1),

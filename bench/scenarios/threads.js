@@ -3,7 +3,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { newJob, startContender, startContenders } = require('../contenders');
-const { atMost, figure, inRounds, median, range, sum, under } = require('../measure');
+const { atMost, figure, inRounds, median, range, ratioByRound, sum, under } = require('../measure');
 
 const WARM_UP_RUNS = 5;
 /** Lets the run before finish its closing, which would otherwise be timed with this one. */
@@ -30,8 +30,8 @@ async function firstRequest(stage) {
   }
   await inRounds(ways, measure, WARM_UP_RUNS);
 
-  const samples = await inRounds(ways, measure, stage.scaled(21));
-  const ratio = (name, other) => median(samples[name]) / median(samples[other]);
+  const samples = await inRounds(ways, measure, stage.scaled(41));
+  const ratio = (name, other) => ratioByRound(samples[name], samples[other]);
   return {
     title: 'From `start` to the first request',
     head: ['Run', 'ms', 'Range', '× no thread', '× openai-agents'],
