@@ -21,7 +21,7 @@ const COMPARISONS = {
   'first-request': threads.firstRequest,
   actions: wire.actions,
 };
-/** Together they take about ten minutes. */
+/** Together they take about a quarter of an hour. */
 const BY_DEFAULT = {
   ...COMPARISONS,
   thread: threads.storage,

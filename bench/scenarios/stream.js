@@ -1,7 +1,9 @@
 const { newJob, startContender } = require('../contenders');
-const { atMost, figure, inRounds, median } = require('../measure');
+const { atMost, figure, inRounds, median, ratioByRound } = require('../measure');
 
-const ROUNDS = 5;
+const WARM_UP_ROUNDS = 2;
+/** Garbage collection makes one round differ from the next by a quarter. */
+const ROUNDS = 25;
 const OPENINGS = {
   'Plain text': '',
   'A code fence that never closes': '```',
@@ -25,10 +27,11 @@ module.exports = async (stage) => {
   const targets = [];
   for (const [title, opening] of Object.entries(OPENINGS)) {
     const texts = [1, 2].map((name) => ({ name, text: opening.padEnd(name * length, 'And so it went on. ') }));
-    await inRounds(texts, cpuMs, 1);
-    const [single, double] = Object.values(await inRounds(texts, cpuMs, ROUNDS)).map(median);
-    rows.push([title, figure(single), figure(double), figure(double / single, 2)]);
-    targets.push(atMost(`${title}: worker time for twice the text, × once`, double / single, 2.1));
+    await inRounds(texts, cpuMs, WARM_UP_ROUNDS);
+    const [single, double] = Object.values(await inRounds(texts, cpuMs, stage.scaled(ROUNDS)));
+    const ratio = ratioByRound(double, single);
+    rows.push([title, figure(median(single)), figure(median(double)), figure(ratio, 2)]);
+    targets.push(atMost(`${title}: worker time for twice the text, × once`, ratio, 2.1));
   }
   return {
     title: `Worker processor time to stream ${figure(length)} characters, and twice that`,
