@@ -21,7 +21,7 @@ const COMPARISONS = {
   'first-request': threads.firstRequest,
   actions: wire.actions,
 };
-/** Together they take about a quarter of an hour. */
+/** Together they take about twenty minutes. */
 const BY_DEFAULT = {
   ...COMPARISONS,
   thread: threads.storage,
@@ -92,7 +92,7 @@ const program = new Command('npm run bench --')
   .addArgument(
     new Argument('[scenarios...]', `default: ${Object.keys(BY_DEFAULT).join(' ')}`).choices(Object.keys(SCENARIOS)),
   )
-  .option('--all', 'run every scenario, which takes about an hour')
+  .option('--all', 'run every scenario, which takes over an hour')
   .option('--check', 'exit with 1 when a target is missed')
   .option('--scale <fraction>', 'shrink the work, to try the benchmark out', fraction, 1);
 

@@ -4,7 +4,8 @@ const { atMost, figure, inRounds, median, range, ratioByRound, timed } = require
 /** Node takes many hundred steps to optimise a runtime's code. */
 const WARM_UP_ROUNDS = 25;
 const NEW_ROUNDS = 5;
-const ROUNDS = 25;
+/** With 25, a ratio moves by more between two runs than it is from its limit. */
+const ROUNDS = 75;
 
 module.exports = async (stage) => {
   const steps = stage.scaled(20);
