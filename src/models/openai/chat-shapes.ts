@@ -1,6 +1,7 @@
 /** Chat Completions replies, as loosely as compatible servers send them. */
 import { z } from 'zod';
-import { maybe, string } from '../replies';
+import { isObject } from '../../text';
+import { maybe, parse, string } from '../replies';
 import { usage } from './wire';
 
 const object = z.record(z.string(), z.unknown());
@@ -54,7 +55,7 @@ const choice = z.object({ message: message.nullish(), ...ending });
 
 export const completion = z.object({ choices: z.array(choice).min(1), usage, service_tier: string });
 
-export const chunk = z.object({
+const chunk = z.object({
   choices: z.array(choice.extend({ index: maybe(z.number()), delta: message.nullish() })).nullish(),
   service_tier: string,
   usage: maybe(object),
@@ -63,3 +64,28 @@ export const chunk = z.object({
 
 export type Call = z.output<typeof call>;
 export type Message = z.output<typeof message>;
+
+type Choice = NonNullable<z.output<typeof chunk>['choices']>[number];
+
+interface Chunk extends Partial<Omit<z.output<typeof chunk>, 'choices'>> {
+  choices?: (Partial<Omit<Choice, 'delta'>> & { delta?: Partial<Message> | null })[] | null;
+}
+
+const TEXT_FIELDS = ['role', 'content', 'refusal', 'reasoning', 'reasoning_content'];
+
+function holdsOnlyText(choice: unknown): boolean {
+  if (!isObject(choice) || choice.finish_reason || choice.error || choice.message) return false;
+  const { index = 0, delta } = choice;
+  if (typeof index !== 'number' || !isObject(delta)) return false;
+  return Object.keys(delta).every(
+    (field) => delta[field] === null || (typeof delta[field] === 'string' && TEXT_FIELDS.includes(field)),
+  );
+}
+
+/** Nearly every chunk holds a few characters and no more. The schema would take most of a stream's time on those. */
+export function readChunk(event: unknown): Chunk {
+  if (!isObject(event) || event.usage || event.x_groq) return parse(chunk, event);
+  const { choices, service_tier } = event;
+  if (!Array.isArray(choices) || !choices.every(holdsOnlyText)) return parse(chunk, event);
+  return { choices, service_tier: typeof service_tier === 'string' ? service_tier : undefined };
+}

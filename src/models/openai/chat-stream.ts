@@ -1,7 +1,7 @@
 /** Puts a streamed chat completion together. The client's own helper loses calls and reasoning. */
-import { type Call, chunk, type Message } from './chat-shapes';
+import { type Call, type Message, readChunk } from './chat-shapes';
 import { Reported } from '../failures';
-import { endedEarly, parse, unlessRounded } from '../replies';
+import { endedEarly, unlessRounded } from '../replies';
 import { DONE } from './wire';
 
 type Draft = Omit<Call, 'function'> & { function: { name: string; arguments: string }; wasObject: boolean };
@@ -60,11 +60,11 @@ function addDetail(details: Detail[], piece: Detail): void {
   }
 }
 
-function addDelta({ message, calls }: Choice, delta: Message): void {
+function addDelta({ message, calls }: Choice, delta: Partial<Message>): void {
   for (const field of ['content', 'refusal', 'reasoning', 'reasoning_content'] as const) {
-    if (delta[field] !== undefined) message[field] = (message[field] ?? '') + delta[field];
+    if (typeof delta[field] === 'string') message[field] = (message[field] ?? '') + delta[field];
   }
-  for (const piece of delta.tool_calls) addCall(calls, piece);
+  for (const piece of delta.tool_calls ?? []) addCall(calls, piece);
   for (const piece of delta.reasoning_details ?? []) addDetail((message.reasoning_details ??= []), piece);
   message.extra_content = delta.extra_content ?? message.extra_content;
   message.thought_signature = delta.thought_signature ?? message.thought_signature;
@@ -88,7 +88,7 @@ export async function assemble(events: AsyncIterable<unknown>, onText: (delta: s
   for await (const event of events) {
     done = event === DONE;
     if (done) break;
-    const { choices: pieces, x_groq, ...rest } = parse(chunk, event);
+    const { choices: pieces, x_groq, ...rest } = readChunk(event);
     usage = rest.usage ?? x_groq?.usage ?? usage;
     service_tier = rest.service_tier ?? service_tier;
     if (x_groq?.error) throw new Reported(x_groq.error);

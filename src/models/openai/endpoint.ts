@@ -58,4 +58,4 @@ export function connect({ baseURL, apiKey }: Credentials, { isolated = false } =
 }
 
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- a tenth of a second that many commands never need
-export const loadOpenAI = () => require('openai') as typeof import('openai');
+const loadOpenAI = () => require('openai') as typeof import('openai');
