@@ -24,6 +24,13 @@ function fingerprint() {
   return hash.digest('hex');
 }
 
+/** The bundle takes no stack traces. Its source map is two thirds of it, and the SDK would parse that at each start. */
+function withEmptySourceMap(code) {
+  const map = { version: 3, file: 'workflow-bundle.js', sources: [], names: [], mappings: '' };
+  const start = code.lastIndexOf('base64,') + 'base64,'.length;
+  return code.slice(0, start) + Buffer.from(JSON.stringify(map)).toString('base64');
+}
+
 async function build() {
   const builtFrom = fingerprint();
   fs.rmSync(dist, { recursive: true, force: true });
@@ -39,7 +46,7 @@ async function build() {
     ...sources.bundlerOptions,
     logger: new DefaultLogger('ERROR'),
   });
-  fs.writeFileSync(prebuiltBundlePath, code);
+  fs.writeFileSync(prebuiltBundlePath, withEmptySourceMap(code));
   fs.chmodSync(path.join(dist, 'cli/main.js'), 0o755);
   fs.writeFileSync(stamp, builtFrom);
 }

@@ -1,10 +1,11 @@
 /**
  * All that the worker uses of Temporal's SDK without its promise to keep it. After an upgrade of the SDK, look here
- * first: `test/worker/workers.test.ts` holds the deadlock check, `test/workflows/waits/approvals.e2e.test.ts` the
+ * first: `test/worker/sandbox.test.ts` holds the deadlock check, `test/workflows/waits/approvals.e2e.test.ts` the
  * service, and `test/worker/concurrency.e2e.test.ts` the shutdown.
  */
 import type { Client, Connection } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
+import { prebuiltBundlePath } from './bundle';
 
 /**
  * A worker with no deadlock check, for a bundle that holds only Holdfast's workflows. The SDK takes 5 s by the clock in
@@ -12,8 +13,17 @@ import { Worker } from '@temporalio/worker';
  * was paused gets that far. With any timeout at all, Node also starts a thread for each call into the sandbox.
  */
 export class OwnWorker extends Worker {
-  protected static override createWorkflowCreator: typeof Worker.createWorkflowCreator = (bundle, options, logger) =>
-    super.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs: undefined! }, logger);
+  protected static override createWorkflowCreator: typeof Worker.createWorkflowCreator = async (
+    bundle,
+    options,
+    logger,
+  ) => {
+    if (bundle.filename !== prebuiltBundlePath)
+      return super.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs: undefined! }, logger);
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- another release of the SDK may lack what it loads
+    const { Sandbox } = require('./sandbox/sdk-internals') as typeof import('./sandbox/sdk-internals');
+    return new Sandbox(bundle, options.activities.keys());
+  };
 }
 
 /** A worker has no event for the start of its drain, but every way to that goes through this method. */

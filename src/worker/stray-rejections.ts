@@ -11,12 +11,18 @@ interface Origin {
 }
 
 const origins = new AsyncLocalStorage<Origin>();
+const sandboxes = new WeakMap<object, (reason: unknown) => void>();
 let containing = false;
 
 /** From now on, a stray rejection that began in an activity is logged. Any other is treated as it was before. */
 export function containStrayRejections(): void {
   if (!containing) process.on('unhandledRejection', onRejection);
   containing = true;
+}
+
+/** Has `handle` take the stray rejections of a sandbox, whose promises are of the class `promises`. */
+export function routeRejections(promises: PromiseConstructor, handle: (reason: unknown) => void): void {
+  sandboxes.set(promises, handle);
 }
 
 /** Marks every promise that `work` makes as coming from the current activity, whose input is `input`. */
@@ -27,7 +33,9 @@ export function withOrigin<Value>(input: Omit<Origin['fields'], 'runId'> | undef
   return origins.run({ log, fields: { runId: info.workflowExecution?.workflowId, agent, tool, callId } }, work);
 }
 
-function onRejection(reason: unknown): void {
+function onRejection(reason: unknown, promise: Promise<unknown>): void {
+  const handleInSandbox = sandboxes.get(promise.constructor);
+  if (handleInSandbox) return handleInSandbox(reason);
   const origin = origins.getStore();
   if (origin) origin.log.error('stray rejection', { ...origin.fields, cause: errorText(reason), at: placeOf(reason) });
   else if (nodeWouldExit()) throw reason;

@@ -1,6 +1,4 @@
 // Workers, and what two of their processes share.
-import { ThreadedVMWorkflowCreator } from '@temporalio/worker/lib/workflow/threaded-vm';
-import { createWorker } from '../../src/worker';
 import { useFleet } from '../support/fleet';
 import { until } from '../support/harness';
 import { ask, text, toolResults } from '../support/model-server';
@@ -46,16 +44,4 @@ test.concurrent('a tool with a task queue runs on the worker of that queue, and 
     'worker',
     expect.stringMatching(/^Error \(not_started\): No worker took the call/),
   ]);
-});
-
-test('the SDK is told not to take a paused worker for a deadlock', async () => {
-  const create = jest.spyOn(ThreadedVMWorkflowCreator, 'create');
-  const worker = await createWorker({
-    agents: [],
-    address: process.env.TEST_TEMPORAL_ADDRESS,
-    taskQueue: 'paused',
-    logLevel: 'ERROR',
-  });
-  await worker.runUntil(async () => {});
-  expect(create.mock.calls[0][0]).toHaveProperty('isolateExecutionTimeoutMs', undefined);
 });

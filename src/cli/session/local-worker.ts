@@ -1,6 +1,5 @@
 /** The worker that `run`, `resume` and `cancel` start in their own process, and the agents that it serves. */
 import type { Agent } from '../../agent/agent';
-import { loadOpenAI } from '../../models/openai/endpoint';
 import { findAgentsFile, loadAgents } from './agents-file';
 import { UsageError } from '../exit';
 import type { Temporal } from './temporal';
@@ -56,16 +55,5 @@ export async function withWorker<Result>(
     drainTime: DRAIN_MS,
     heartbeatInterval: HEARTBEAT_MS,
   } as const;
-  // This thread is idle while the worker's own thread starts, so it loads what the first request needs.
-  process.once('worker', () => setImmediate(loadModels, agents));
   return (await createWorker(options)).runUntil(work);
-}
-
-function loadModels(agents: Agent[]): void {
-  try {
-    loadOpenAI();
-    for (const { models } of agents) void models[0]?.contextWindow;
-  } catch {
-    // The run reports it, if it matters.
-  }
 }
