@@ -23,6 +23,8 @@ import { budgetsOf } from './shared';
 const DEFAULT_LIMITS: Limits<number> = { modelCalls: 25, repeats: 2, failures: 5 };
 /** For the recovery guide, and for instructions that are made later. */
 const PROMPT_ALLOWANCE = 600;
+/** Every run on a thread meets these before its first request, which their markers would delay. */
+const CHANGES_ON_THREAD = ['thread-by-reference', 'publish-late-turn'];
 
 export const refusal = (code: RunErrorCode, cause: unknown): Refusal => ({
   type: 'refused',
@@ -71,6 +73,7 @@ export async function open(
     taskRef: transcripts.keep(taskMessage(given as RunInput)),
     policy: {
       rules: attempt.blobs ? 2 : undefined,
+      changes: input.thread === undefined ? undefined : CHANGES_ON_THREAD,
       limits: { ...DEFAULT_LIMITS, ...defined(agent.limits), ...defined(input.limits), perTool },
       threadLimits,
       budgets,

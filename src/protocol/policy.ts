@@ -57,6 +57,8 @@ export interface BudgetPolicy {
 export interface RunPolicy {
   /** The version of the sizes and words in `workflows/rules.ts`. Default 1. */
   rules?: number;
+  /** Those of `workflows/versions.ts` that the run has from its start, and so needs no marker for. */
+  changes?: string[];
   limits: Limits<number>;
   threadLimits?: ThreadLimits;
   budgets?: BudgetPolicy[];

@@ -57,7 +57,9 @@ export type Change =
   /** A model with `local` is called in a local activity. */
   | 'local-model'
   /** Compaction waits while the server's count of images and PDFs leaves room. */
-  | 'counted-files';
+  | 'counted-files'
+  /** A run on a thread publishes that it is queued only if its turn is late. */
+  | 'publish-late-turn';
 
 /**
  * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, lie within

@@ -56,7 +56,7 @@ export interface Host {
   passOn(subAgent: string, name: 'send' | 'emit', payload: unknown): Promise<void>;
   /** Signals another workflow. A receiver that is gone is no error. */
   signal(workflowId: string, name: string, payload: unknown): Promise<void>;
-  /** Waits for the run's turn. */
-  enterThread(thread: string): Promise<Attempted<ThreadTurn | ThreadMemory>>;
+  /** Waits for the run's turn, and calls `onLate` unless that comes at once. */
+  enterThread(thread: string, onLate: () => void): Promise<Attempted<ThreadTurn | ThreadMemory>>;
   leaveThread(thread: string, leave: ThreadLeave): Promise<void>;
 }

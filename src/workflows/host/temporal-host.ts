@@ -68,7 +68,7 @@ export class TemporalHost implements Host {
     });
   }
 
-  has = (change: Change) => temporal.patched(change);
+  has = (change: Change) => this.policy().changes?.includes(change) || temporal.patched(change);
   now = () => Date.now();
   uuid = () => temporal.uuid4();
   cancelled = () => this.cancelRequested;
@@ -133,11 +133,12 @@ export class TemporalHost implements Host {
   }
 
   /** It joins again now and then, since deleting a thread deletes its queue. */
-  async enterThread(thread: string): Promise<Attempted<ThreadTurn | ThreadMemory>> {
+  async enterThread(thread: string, onLate: () => void): Promise<Attempted<ThreadTurn | ThreadMemory>> {
     const awaitTurn = (ms: number) =>
       this.wait(() => this.hasTurn || this.cancelRequested, ms, 'its turn on the thread');
     const clientJoins = temporal.workflowInfo().memo?.[THREAD_KEY] !== undefined && !this.policy().delayMs;
     if (clientJoins && this.has('thread-by-reference')) await awaitTurn(FIRST_REJOIN_MS);
+    if (!this.hasTurn) onLate();
     for (let waitMs = FIRST_REJOIN_MS; !this.hasTurn; waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
       const joined = await this.call('holdfast.joinThread', thread, TEMPORAL_ACCESS);
       if (joined.type !== 'ok') return joined;

@@ -11,8 +11,9 @@ const unavailable = (thread: string, { message }: { message: string }) =>
 /** Waits for the run's turn. Returns a conclusion if it does not get one. */
 export async function takeTurn(run: Run, thread: string): Promise<Conclusion | undefined> {
   run.phase = 'queued';
-  run.publish();
-  const entered = await run.budget.idle(() => run.host.enterThread(thread));
+  // A client has put this state into the memo already, and publishing it would delay every turn.
+  if (!run.host.has('publish-late-turn')) run.publish();
+  const entered = await run.budget.idle(() => run.host.enterThread(thread, () => run.publish()));
   if (entered.type === 'cancelled') return CANCELLED;
   if (entered.type !== 'ok') return unavailable(thread, entered);
 

@@ -1,6 +1,6 @@
 // Runs that share a thread.
 const { setTimeout: sleep } = require('node:timers/promises');
-const { completion, text } = require('../model-server');
+const { completion, failure, text } = require('../model-server');
 const { pending } = require('../until');
 const { answer, calls, ended } = require('./kit');
 
@@ -8,6 +8,8 @@ const turn = (start, thread, number) => start({ thread, id: `${thread}-${number}
 
 const gated = ({ agent, model, tool }) =>
   agent(model([...calls('pay', 1), text('Done.')]), [tool('pay', 'write', { needsApproval: true })]);
+
+const image = (number) => ({ name: `${number}.png`, data: Buffer.from(`\x89PNG\r\n${number}`, 'latin1') });
 
 module.exports = {
   'thread-queue': {
@@ -57,6 +59,40 @@ module.exports = {
     async drive(start) {
       await ended(await turn(start, 'reference', 1));
       await ended(await turn(start, 'reference', 2));
+    },
+  },
+
+  'thread-late-turn': {
+    agent: gated,
+    async drive(start) {
+      const first = await turn(start, 'late', 1);
+      await pending(first);
+      const second = await turn(start, 'late', 2);
+      // Long enough for the second run to publish that it is queued.
+      await sleep(3_000);
+      await answer(first, { type: 'approve' });
+      await ended(second);
+      await ended(await turn(start, 'late', 3));
+    },
+  },
+
+  'thread-with-files': {
+    agent({ agent, model, tool, holdfast: { withFiles } }) {
+      const replies = [
+        ...calls('shoot', 1),
+        text('Seen.'),
+        ...calls('shoot', 2),
+        ...calls('shoot', 3),
+        failure(400, { code: 'context_length_exceeded' }),
+        text('Seen too.'),
+      ];
+      const shoot = tool('shoot', 'read', { run: ({ n }) => withFiles('Shot.', [image(n)]) });
+      return agent(model(replies, { contextWindow: 5_000 }), [shoot]);
+    },
+    async drive(start) {
+      const files = [image(0), { name: 'notes.txt', data: 'Look closely.' }];
+      await ended(await start({ thread: 'files', id: 'files-1', files }));
+      await ended(await turn(start, 'files', 2));
     },
   },
 

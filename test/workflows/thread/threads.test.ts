@@ -36,6 +36,22 @@ test("a thread's first run can end before the thread has had a worker, and the n
   expect(messages.map(({ content }) => content)).toEqual(['I am A.', 'Hello, A.', 'Who am I?']);
 });
 
+test('a run whose turn comes at once records no patch, and one that has to wait is indexed as queued', async () => {
+  const [thread, agent] = [randomUUID(), h.agent({ model: h.model([ask('pay'), text('Done.')]), tools: [gated()] })];
+  const handleOf = ({ id }) => h.client.temporal.workflow.getHandle(id);
+  const first = await h.start(agent, 'One.', { thread });
+  const [approval] = await pending(first);
+  const { events } = await handleOf(first).fetchHistory();
+  const request = events.findIndex((event) => event.activityTaskScheduledEventAttributes);
+  const markers = events.slice(0, request).flatMap((event) => event.markerRecordedEventAttributes?.markerName ?? []);
+  expect(markers).toEqual(['core_local_activity']);
+
+  const second = await h.start(agent, 'Two.', { thread });
+  await until(async () => (await handleOf(second).describe()).searchAttributes.HoldfastState?.[0] === 'queued');
+  await first.decide(approval.id, { type: 'approve' });
+  expect(await second.result()).toMatchObject({ output: 'Done.' });
+});
+
 test('a thread stays valid after a failed, a cancelled and a terminated run', async () => {
   const model = h.model([failure(400), asks(['pay'], ['pay', { n: 2 }]), ask('pay'), text('Still here.')]);
   const [thread, agent] = [randomUUID(), h.agent({ model, tools: [gated()] })];
