@@ -32,19 +32,9 @@ export function identify(bytes: Buffer, stated?: string): Pick<FileRef, 'mediaTy
   return { mediaType: stated ?? 'application/octet-stream', kind: 'other' };
 }
 
-/** Whether it reads as text in Latin-1 or UTF-16. With no BOM, UTF-16 is known only by its Latin letters. */
-export function isOtherText(bytes: Buffer): boolean {
-  const start = bytes.subarray(0, START_BYTES * 8);
-  const latin1 = start.toString('latin1');
-  const readings = [latin1];
-  const isLatin = /^(([^\0]\0)+|(\0[^\0])+)$/.test(latin1);
-  if (isLatin) readings.push(latin1.replaceAll('\0', ''));
-  if (latin1.startsWith('\xff\xfe')) readings.push(start.toString('utf16le'));
-  if (latin1.startsWith('\xfe\xff') && start.length % 2 === 0)
-    readings.push(Buffer.from(start).swap16().toString('utf16le'));
-  // Windows has letters where Latin-1 has its upper control characters.
-  return readings.some((text) => !/[^\t\n\f\r -\uffff]/.test(text));
-}
+/** The name counts too, since a browser on Windows gives a CSV file the type of an Excel workbook. */
+export const claimsToBeText = (name: string, stated: string): boolean =>
+  /^text\/|[/+-](json|xml|yaml)$/.test(stated) || /\.(csv|tsv|txt|md|log)$/i.test(name);
 
 export function tokensOf(kind: FileKind, bytes: Buffer): number {
   switch (kind) {

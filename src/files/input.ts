@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { describeIssues, options } from '../agent/definition';
 import { FILE_LIMITS, type FileRef } from '../protocol';
 import { FileError } from './errors';
-import { identify, isOtherText, tokensOf } from './identify';
+import { claimsToBeText, identify, tokensOf } from './identify';
 
 export interface FileInput {
   name: string;
@@ -69,7 +69,7 @@ export function checkFile(given: unknown): CheckedFile {
     if (bytes.length === 0) throw invalid('is empty.');
     if (typeof data === 'string') throw invalid("is no text, so give its bytes: Buffer.from(data, 'base64').");
   }
-  if (kind === 'other' && ((stated ?? 'text/').startsWith('text/') || isOtherText(bytes)))
+  if (kind === 'other' && (!stated || claimsToBeText(name, stated)))
     throw invalid('is not a PNG, JPEG, GIF, WebP, PDF or UTF-8 text. If it is text, save it as UTF-8.');
   return { name, mediaType, kind, size: bytes.length, tokens: tokensOf(kind, bytes), bytes };
 }

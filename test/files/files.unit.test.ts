@@ -63,9 +63,12 @@ describe('files that come in', () => {
     ['UTF-16', Buffer.from('\uFEFF€,茶\r\n', 'utf16le')],
     ['big-endian UTF-16', Buffer.from('\uFEFF€,茶\r\n', 'utf16le').swap16()],
     ['UTF-16 with no BOM', Buffer.from('café\r\n', 'utf16le')],
-  ])('text in %s is refused whatever type it states', (_, data) => {
-    const file = { name: 'a.csv', mediaType: 'application/vnd.ms-excel', data };
-    expect(() => checkFiles([file])).toThrow('save it as UTF-8');
+  ])('text in %s is refused if its name or its type says that it is text', (_, data) => {
+    const check = (name, mediaType) => checkFiles([{ name, mediaType, data }]);
+    expect(() => check('A.CSV', 'application/vnd.ms-excel')).toThrow('save it as UTF-8');
+    for (const type of ['application/json', 'image/svg+xml', 'application/x-yaml'])
+      expect(() => check('a', type)).toThrow('save it as UTF-8');
+    expect(check('a.xls', 'application/vnd.ms-excel')).toMatchObject([{ kind: 'other' }]);
   });
 
   test('a signal whose files are no references is refused', () => {
