@@ -1,6 +1,6 @@
 /**
  * Sizes, cuts and hashes. They are deterministic and need nothing outside the workflow sandbox.
- * Replay depends on the exact results of `clip`, `clipBytes` and `hash`.
+ * Replay depends on the exact results of `clip`, `clipBytes` and `hash`, and on the length of `CUT`.
  */
 
 const encoder = new TextEncoder();
@@ -14,6 +14,9 @@ export const jsonBytes = (value: unknown): number => encoder.encode(JSON.stringi
 /** At most `length` UTF-16 units, and never half a character. */
 export const clip = (text: string, length: number): string =>
   text.length <= length ? text : `${text.slice(0, Math.max(0, length - 1)).replace(/[\uD800-\uDBFF]$/, '')}…`;
+
+/** The usual notice for `clipBytes`. */
+export const CUT = '[Cut to fit.]';
 
 /** The start of `text` within `maxBytes` of JSON, followed by `notice` if anything is missing. */
 export function clipBytes(text: string, maxBytes: number, notice: string): string {

@@ -7,6 +7,7 @@ import type { Earlier, Message } from './messages';
 import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
 import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
 import type { RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
+import { NO_USAGE } from './usage';
 
 /** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
 export interface EffectRecord extends Omit<UndoEntry, 'cause'> {
@@ -37,6 +38,8 @@ export interface ThreadMemory {
   /** Unknown outcomes, which hold back later runs too. */
   doubts: EffectRecord[];
 }
+
+export const emptyMemory = (): ThreadMemory => ({ messages: [], usage: NO_USAGE, doubts: [] });
 
 /** What a run is told when its turn comes. */
 export interface ThreadTurn extends Omit<ThreadMemory, 'messages'> {

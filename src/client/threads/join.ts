@@ -1,10 +1,10 @@
 import type { Client, WorkflowHandleWithFirstExecutionRunId } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
-import { NO_USAGE, SIGNALS, type ThreadTurn, threadWorkflowId, WORKFLOWS } from '../../protocol';
+import { emptyMemory, SIGNALS, type ThreadTurn, threadWorkflowId, WORKFLOWS } from '../../protocol';
 import { signalOrCreate } from '../transport/sdk-internals';
 
-const EMPTY = { usage: NO_USAGE, doubts: [] };
-const FIRST_TURN: ThreadTurn = { ...EMPTY, conversation: { length: 0, bytes: 0, digest: '' } };
+const { usage, doubts } = emptyMemory();
+const FIRST_TURN: ThreadTurn = { usage, doubts, conversation: { length: 0, bytes: 0, digest: '' } };
 
 const joining = (thread: string, runId: string, taskQueue: string) => ({
   workflowId: threadWorkflowId(thread),
@@ -26,7 +26,7 @@ export async function joinAtStart(
   taskQueue: string,
 ): Promise<void> {
   // The run may act, and even end, before the thread's first task.
-  const ifNew = { memory: { ...EMPTY, messages: [] }, queue: [], turnGivenTo: runId };
+  const ifNew = { memory: emptyMemory(), queue: [], turnGivenTo: runId };
   const options = { ...joining(thread, runId, taskQueue), args: [ifNew] };
   if ((await signalOrCreate(client, WORKFLOWS.thread, options)) === 'created')
     await client.workflow.getHandle(runId, firstExecutionRunId).signal(SIGNALS.turn, new RawValue(FIRST_TURN));

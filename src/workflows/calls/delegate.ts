@@ -1,5 +1,5 @@
 import { type HandBack, type Inheritance, type Message, QUERIES } from '../../protocol';
-import { asText, clipBytes, jsonBytes } from '../../text';
+import { asText, clipBytes, CUT, jsonBytes } from '../../text';
 import { fileOutcome, watchOutcomes } from '../effects/outcomes';
 import { fromRecord, isMadeBy, isUnknown, listOf } from '../effects/side-effect';
 import { hasFiles } from '../policy/files';
@@ -12,7 +12,6 @@ import { type Call, failed, notRun, OVERTAKEN, type Result } from './call';
 const MAX_DEPTH = 3;
 const PASSED_ON = '\nThe messages that follow came while it worked, and were passed on to it.';
 const WITHOUT_FILES = ' It was not given their files.';
-const CUT = '[Cut to fit.]';
 
 /** Runs a sub-agent on what this run has left. */
 export async function delegate(

@@ -1,6 +1,6 @@
 /** Gives each call of a reply exactly one result, on every path. */
 import { countToolFailure, filesField } from '../../protocol';
-import { asText, clip, clipBytes, jsonBytes } from '../../text';
+import { asText, clip, clipBytes, CUT, jsonBytes } from '../../text';
 import type { Run } from '../run/run';
 import { approvalReasons } from '../waits/approval-reasons';
 import { askForApprovals, awaitApproval, type ClosedApproval, withdrawApproval } from '../waits/approvals';
@@ -132,7 +132,7 @@ async function record(run: Run, call: Call | InvalidCall, result: Result, maxByt
   const files = filesField(result.files);
   let { content } = result;
   if (!result.recorded) {
-    const cut = clipBytes(content, maxBytes, '[Cut to fit.]');
+    const cut = clipBytes(content, maxBytes, CUT);
     [{ content }] = await run.note({
       type: 'tool',
       callId: call.id,

@@ -13,7 +13,7 @@ import {
   UNKNOWN_OUTCOMES_METRIC,
   UPDATES,
 } from '../../protocol';
-import { asText, clip, clipBytes, codeSpan, isDeeper, isId, jsonBytes } from '../../text';
+import { asText, clip, clipBytes, codeSpan, CUT, isDeeper, isId, jsonBytes } from '../../text';
 import { activityOptions } from '../host/activity-options';
 import { onSignal, sendSignal } from '../host/signals';
 import { BOOKKEEPING, reconcileSchedule } from '../policy/schedule';
@@ -92,7 +92,7 @@ function whyUnauthorized({ outcome, agents, context }: OutcomeReport, decision: 
 /** A settlement has to fit the limit on a result with its other fields. `value` is what an undo is given. */
 function resultOf({ value, content }: ToolDone): Json {
   const fits = value !== undefined && jsonBytes(value) <= MAX_RESULT_BYTES && !isDeeper([value]);
-  return fits ? value : clipBytes(content, MAX_RESULT_BYTES, '[Cut to fit.]');
+  return fits ? value : clipBytes(content, MAX_RESULT_BYTES, CUT);
 }
 
 /** What the tool's `reconcile` has found, or why that settles nothing. */

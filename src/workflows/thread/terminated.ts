@@ -1,5 +1,5 @@
 import * as temporal from '@temporalio/workflow';
-import { NO_USAGE, QUERIES, type TemporalActivities, type ThreadLeave } from '../../protocol';
+import { emptyMemory, QUERIES, type TemporalActivities, type ThreadLeave } from '../../protocol';
 import { activityOptions } from '../host/activity-options';
 import { QUERY_OF_ENDED, UNTIL_DONE } from '../policy/schedule';
 
@@ -19,5 +19,5 @@ export async function leaveOfTerminated(runId: string, hadTurn: boolean): Promis
   }
   if (answer?.type === 'never_ran' || !hadTurn) return { runId };
   const anything = { runId, callId: '0', tool: 'run', brief: runId, anyTool: true, doubt: UNREADABLE };
-  return { runId, memory: { keep: Number.MAX_SAFE_INTEGER, messages: [], usage: NO_USAGE, doubts: [anything] } };
+  return { runId, memory: { ...emptyMemory(), keep: Number.MAX_SAFE_INTEGER, doubts: [anything] } };
 }

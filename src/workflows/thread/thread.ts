@@ -3,8 +3,8 @@ import * as temporal from '@temporalio/workflow';
 import {
   addUsage,
   type EffectRecord,
+  emptyMemory,
   type Message,
-  NO_USAGE,
   parseAppended,
   parseSettled,
   QUERIES,
@@ -51,8 +51,7 @@ const LONG = { conversationBytes: 100_000, events: 10_000, historyBytes: 10_000_
 /** Holds one conversation and gives its runs their turns. It never closes, so retention never removes it. */
 export async function agentThread(carried?: ThreadState): Promise<void> {
   if (carried) checkVersion('thread', carried);
-  const memory = { messages: [], usage: NO_USAGE, doubts: [] };
-  const state: ThreadState = { memory, queue: [], ...carried, version: STATE_VERSIONS.thread };
+  const state: ThreadState = { memory: emptyMemory(), queue: [], ...carried, version: STATE_VERSIONS.thread };
   /** What is appended while a run has the turn. It joins the conversation after what that run leaves. */
   let held = carried?.held ?? [];
   let changed = true;

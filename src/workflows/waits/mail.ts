@@ -3,14 +3,13 @@
  * mailbox. The rest waits for its turn in the inbox.
  */
 import { leftOutNotice, type MailRefusal, parseEvent, parseMessage, type SentMessage, SIGNALS } from '../../protocol';
-import { clipBytes, jsonBytes } from '../../text';
+import { clipBytes, CUT, jsonBytes } from '../../text';
 import type { Run } from '../run/run';
 import { closeApproval } from './approvals';
 import { textField } from './inbox';
 import { newId } from './wait';
 
 const FOR_CALLER = 'only the agent that called you can read it';
-const CUT = '[Cut to fit.]';
 
 export async function receiveMessage(run: Run, signal: unknown): Promise<void> {
   const { host, mailbox, subAgent } = run;
