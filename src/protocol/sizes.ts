@@ -1,4 +1,7 @@
-/** Sizes as JSON, in bytes. Together they keep each payload under Temporal's 2 MiB. */
+/**
+ * Sizes as JSON, in bytes. Together they keep each payload under Temporal's 2 MiB. These are today's, for clients and
+ * activities. A run replays with those of its own day, in `workflows/rules.ts`.
+ */
 export const MAX_BYTES = {
   input: 256_000,
   context: 16_000,
@@ -9,7 +12,6 @@ export const MAX_BYTES = {
   resultsOfReply: 400_000,
   error: 4_000,
   transcript: 1_000_000,
-  ledger: 400_000,
   thread: 1_500_000,
   /** The store takes this payload. */
   threadWithStore: 18_000_000,

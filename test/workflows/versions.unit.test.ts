@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { defineAgent } from '../../src';
+import { MAX_BYTES } from '../../src/protocol';
 import { scriptedModel } from '../../src/testing';
 import { rulesOf } from '../../src/workflows/rules';
 import { Run } from '../../src/workflows/run/run';
@@ -21,6 +22,12 @@ test('a run checks the version of its checkpoint and of its inheritance', async 
 
 test('rules from a newer release are left for a newer worker', () => {
   expect(() => rulesOf({ rules: 99 })).toThrow('Upgrade this worker');
+});
+
+test('clients and activities check the sizes of the newest rules', () => {
+  const { message, reply, result, resultsOfReply, transcript, thread } = rulesOf({ rules: 1 }).maxBytes;
+  const threadWithStore = rulesOf({ rules: 2 }).maxBytes.thread;
+  expect(MAX_BYTES).toMatchObject({ message, reply, result, resultsOfReply, transcript, thread, threadWithStore });
 });
 
 // Stored runs replay with these. To change a size or a word, add a version of the rules.
