@@ -1,4 +1,7 @@
+import { randomUUID } from 'node:crypto';
+import { MockActivityEnvironment } from '@temporalio/testing';
 import { agentTool, ToolError } from '../../../src';
+import { temporalActivities } from '../../../src/worker/temporal-activities';
 import { pending, reset, spyTool, until, useHarness } from '../../support/harness';
 import { ask, text, toolResults } from '../../support/model-server';
 
@@ -85,6 +88,15 @@ test('after a reset, a sub-agent asks the new execution of its caller about a ke
   await run.result();
   expect(toolResults(inner.seen.requests[1])[0]).toMatch(/already done/);
   expect(pay.calls).toHaveLength(1);
+});
+
+test('a caller that Temporal has removed is not asked about a key again', async () => {
+  const question = { tool: 'pay', key: '1', keyHolders: [{ runId: randomUUID(), execution: randomUUID() }] };
+  const activity = new MockActivityEnvironment({}, { client: h.client.temporal });
+  await expect(activity.run(temporalActivities['holdfast.askCallers'], question)).rejects.toMatchObject({
+    type: 'not_found',
+    nonRetryable: true,
+  });
 });
 
 test("after a sub-agent is reset, its caller's side effects wait for a person", async () => {
