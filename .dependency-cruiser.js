@@ -43,7 +43,7 @@ module.exports = {
     forbid(
       'sdk-internals-in-one-place',
       { pathNot: '/sdk-internals\\.ts$' },
-      { path: '@temporalio/[^/]+/(lib/|internal)' },
+      { path: '@temporalio/[^/]+/(lib/|internal)', pathNot: '/lib/index\\.js$' },
     ),
   ],
   options: {
