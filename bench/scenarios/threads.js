@@ -6,6 +6,7 @@ const { newJob, startContender, startContenders } = require('../contenders');
 const { atMost, figure, inRounds, median, range, ratioByRound, sum, under } = require('../measure');
 
 const WARM_UP_RUNS = 5;
+const ROUNDS = 101;
 /** Lets the run before finish its closing, which would otherwise be timed with this one. */
 const REST_MS = 100;
 /** Of the user's message, and of the answer. */
@@ -30,7 +31,7 @@ async function firstRequest(stage) {
   }
   await inRounds(ways, measure, WARM_UP_RUNS);
 
-  const samples = await inRounds(ways, measure, stage.scaled(41));
+  const samples = await inRounds(ways, measure, stage.scaled(ROUNDS));
   const ratio = (name, other) => ratioByRound(samples[name], samples[other]);
   return {
     title: 'From `start` to the first request',
