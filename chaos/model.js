@@ -3,7 +3,7 @@ const { ask, failure, startModelServer, text } = require('../test/support/model-
 const { SHARED_TOOL, termsOf } = require('./invoices');
 const { chance } = require('./random');
 
-const RECEIPT = /"receipt":"(R-\d+)"/;
+const RECEIPT = /"receipt":"(R-\d+)","invoice":"([^"]+)"/;
 const FOUND_PAID = /"invoice":"([^"]+)".* it did happen\. Its result:\n.*"receipt":"(R-\d+)"/g;
 const GIVES_UP = 0.2;
 const OUTAGES = [failure(503), failure(429), failure(500), (response) => response.destroy()];
@@ -16,26 +16,28 @@ function read(messages, tool, { seed, deaf }) {
   const receipts = new Map();
   const owed = new Set();
   const begun = new Set();
+  function notePaid(invoice, receipt) {
+    receipts.set(invoice, receipt);
+    owed.delete(invoice);
+  }
   let call;
   for (const { role, content, tool_calls: calls } of messages) {
     if (calls) call = JSON.parse(calls[0].function.arguments);
     if (role === 'tool') {
       const { reference, invoice } = call;
-      const [, receipt] = RECEIPT.exec(content) ?? [];
+      // A call that was held back can come with the receipt of the earlier one, which is for another invoice.
+      const [, receipt, paid] = RECEIPT.exec(content) ?? [];
       // Some unknown outcomes are left as they are, so that the run has to report them.
       const givesUp = /outcome is unknown/.test(content) && chance(seed, reference, 'gives up') < GIVES_UP;
       const paidByOther = tool === SHARED_TOOL && /conflicts with a finished one/.test(content);
       begun.add(invoice);
       results.set(reference, content);
-      if (receipt) receipts.set(invoice, receipt);
-      if (receipt || givesUp || paidByOther || /person rejected/.test(content)) owed.delete(invoice);
+      if (givesUp || paidByOther || /person rejected/.test(content)) owed.delete(invoice);
       else owed.add(invoice);
+      if (receipt) notePaid(paid, receipt);
     }
     if (role !== 'user') continue;
-    for (const [, invoice, receipt] of content.matchAll(FOUND_PAID)) {
-      receipts.set(invoice, receipt);
-      owed.delete(invoice);
-    }
+    for (const [, invoice, receipt] of content.matchAll(FOUND_PAID)) notePaid(invoice, receipt);
     if (deaf) continue;
     // Holdfast lists the calls that were undone, or may have been.
     for (const [, invoice] of content.matchAll(/^- pay.*"invoice":"([^"]+)"/gm)) {
@@ -90,4 +92,4 @@ async function startModel(options) {
   };
 }
 
-module.exports = { startModel, taskOf };
+module.exports = { read, startModel, taskOf };

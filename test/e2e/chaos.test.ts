@@ -3,6 +3,7 @@ import path from 'node:path';
 import { audit } from '../../chaos/audit';
 import { KINDS, planOf, ROUND } from '../../chaos/faults';
 import { QUOTA, SHARED_TOOL, termsOf } from '../../chaos/invoices';
+import { read } from '../../chaos/model';
 
 const SMALL = [
   '--seed',
@@ -57,6 +58,20 @@ test(
 test('a seed fixes the faults', () => {
   expect(planOf(7, 50, 1_000)).toEqual(planOf(7, 50, 1_000));
   expect(planOf(7, 50, 1_000)).not.toEqual(planOf(8, 50, 1_000));
+});
+
+test('the model keeps a receipt with the invoice that it names, whichever call brought it', () => {
+  const paying = (invoice, content) => [
+    { role: 'assistant', tool_calls: [{ function: { arguments: JSON.stringify({ reference: invoice, invoice }) } }] },
+    { role: 'tool', content },
+  ];
+  const held = [
+    ...paying('b/1', 'Error (unknown_outcome): The call timed out.'),
+    ...paying('b/2', 'Error (not_run): The earlier call did happen. Its result:\n{"receipt":"R-1","invoice":"b/1"}'),
+  ];
+  const undone = { role: 'user', content: 'These actions were undone:\n- pay {"invoice":"b/1"}' };
+  expect(read(held, 'pay', { seed: 1 })).toMatchObject({ receipts: ['R-1'], owed: ['b/2'] });
+  expect(read([...held, undone], 'pay', { seed: 1 })).toMatchObject({ receipts: [], owed: ['b/2', 'b/1'] });
 });
 
 describe('the audit', () => {
