@@ -25,6 +25,7 @@ import { type RunSideEffect, sideEffectsOf } from './history/side-effects';
 import { describeRun, type RunSummary } from './listing';
 import { retry } from './retry';
 import { asJson, type Delivery, send, unlessRefused } from './send';
+import { stallOfRun } from './stall';
 import type { StepRequest } from './history/request-reader';
 import { requestOf } from './request';
 import type { Server } from './transport/server';
@@ -77,6 +78,11 @@ export class AgentRun<Output = unknown> {
   /** What else this run and its sub-agents wait for, oldest first. */
   waits(): Promise<Wait[]> {
     return waitsOfRun(this.#server, this.id);
+  }
+
+  /** Why workers take the run and cannot go on with it, such as a lost blob or a missing key. Otherwise undefined. */
+  whyStalled(): Promise<string | undefined> {
+    return stallOfRun(this.#server, this.id);
   }
 
   /** `queued`: no worker took it within 3 s, and Temporal keeps it until one does. A refusal throws DecisionError. */

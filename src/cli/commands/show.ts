@@ -14,8 +14,8 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
     const summary = await run.describe();
     const events: RunEvent[] = [];
     for await (const event of run.events({ follow: false })) events.push(event);
-    const [approvals, waits] = await Promise.all([run.approvals(), run.waits()]);
-    if (json) return printJson({ ...summary, approvals, waits, events });
+    const [approvals, waits, stalled] = await Promise.all([run.approvals(), run.waits(), run.whyStalled()]);
+    if (json) return printJson({ ...summary, approvals, waits, stalled, events });
 
     const { agent, state, startedAt, endedAt } = summary;
     const took = endedAt && `took ${elapsed(+new Date(endedAt) - +new Date(startedAt))}`;
@@ -27,6 +27,7 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
     }
     for (const approval of approvals) printLines([...card(approval), ...howToAnswer(approval)]);
     for (const wait of waits) printLines([...waitLines(wait, `Run ${wait.runId}`), ...howToEnd(wait)]);
+    if (stalled) printLines([line(stalled, 'yellow')]);
     const last = events.at(-1);
     if (endedAt && last?.type === 'end') printLines(howToGoOn(last.ending));
   });

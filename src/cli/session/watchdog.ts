@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentClient, AgentRun } from '../../client';
 import { threadWorkflowId } from '../../protocol';
 import { explain } from '../exit';
+import { flat } from '../render/format';
 import { say } from '../render/terminal';
 
 const EVERY_MS = 3_000;
@@ -46,6 +47,8 @@ export async function reportStalls(
 async function causeOfStall(client: AgentClient, run: AgentRun, thread?: string): Promise<string | undefined> {
   const { taskQueue, state } = await run.describe();
   if (!(await hasWorker(client, taskQueue))) return `${noWorker(taskQueue)} The run waits for \`holdfast worker\`.`;
+  const stalled = await run.whyStalled();
+  if (stalled) return flat(stalled);
   if (state !== 'queued' || thread === undefined) return undefined;
   const threadQueue = (await client.temporal.workflow.getHandle(threadWorkflowId(thread)).describe()).taskQueue;
   return (await hasWorker(client, threadQueue))

@@ -1,0 +1,64 @@
+/** Finds why workers take a run and cannot go on with it. Temporal keeps the error of a failed task in history. */
+import type { ProtoFailure } from '@temporalio/common';
+import { SET_A_STORE } from '../blobs';
+import { EncryptionError } from '../encryption/codec';
+import { threadWorkflowId } from '../protocol';
+import { readFailure, readStart } from './history/read';
+import { isOpen, memoOf } from './listing';
+import { ignoreNotFound, type Server } from './transport/server';
+
+/** Of the run, of the thread at which it is queued, or of a running sub-agent. */
+export async function stallOfRun(server: Server, id: string): Promise<string | undefined> {
+  const { info, pendingChildren } = await server.describe({ id });
+  if (!isOpen(info)) return undefined;
+  const own = await stallOf(server, id);
+  if (own) return `A worker cannot go on with run ${JSON.stringify(id)}: ${own}`;
+
+  if ((await memoOf(server, info))?.state === 'queued') {
+    const { thread } = (await readStart(server, { id })).input;
+    const cause = thread && (await stallOf(server, threadWorkflowId(thread)).catch(ignoreNotFound));
+    if (cause) return `A worker cannot go on with thread ${JSON.stringify(thread)}: ${cause}`;
+  }
+  const ofChildren = pendingChildren.map(({ workflowId }) => stallOfRun(server, workflowId!).catch(ignoreNotFound));
+  return (await Promise.all(ofChildren)).find(Boolean);
+}
+
+async function stallOf(server: Server, id: string): Promise<string | undefined> {
+  const failure = await failureOfOpenTask(server, id);
+  try {
+    return failure && (await inPlainWords(server, failure, id));
+  } catch (error) {
+    if (!(error instanceof EncryptionError)) throw error;
+    return 'The worker has another key than this client, and may lack that of the data. Its log has the error.';
+  }
+}
+
+/** The SDK's words for data that it cannot read name neither the cause nor the setting. */
+async function inPlainWords(server: Server, failure: ProtoFailure, id: string): Promise<string> {
+  const { message } = await readFailure(server, failure, id);
+  if (message.startsWith('Storage driver') && failure.cause) return inPlainWords(server, failure.cause, id);
+  if (message.startsWith('[TMPRL1105]')) return `Its data is in a blob store, and the worker has none. ${SET_A_STORE}`;
+  if (message === 'Unknown encoding: binary/encrypted')
+    return 'Its data is encrypted, and the worker has no key. Set HOLDFAST_ENCRYPTION_KEYS or `encryptionKeys` there.';
+  return message;
+}
+
+/** History has the first attempt's failure. An attempt that only timed out, as when its worker died, has none. */
+async function failureOfOpenTask(server: Server, id: string): Promise<ProtoFailure | undefined> {
+  const described = await server.callOn({ id }, (service, target) => service.describeWorkflowExecution(target));
+  if ((described.pendingWorkflowTask?.attempt ?? 1) === 1) return undefined;
+  const execution = { id, executionId: described.workflowExecutionInfo!.execution!.runId! };
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await server.callOn(execution, (service, target) =>
+      service.getWorkflowExecutionHistoryReverse({ ...target, maximumPageSize: 10, nextPageToken }),
+    );
+    for (const event of page.history?.events ?? []) {
+      if (event.workflowTaskCompletedEventAttributes) return undefined;
+      const failure = event.workflowTaskFailedEventAttributes?.failure;
+      if (failure) return failure;
+    }
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken?.length);
+  return undefined;
+}
