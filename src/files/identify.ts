@@ -7,7 +7,8 @@ import { BYTES_PER_TOKEN } from '../text';
 const FORMATS: { mediaType: string; kind: FileKind; start: RegExp }[] = [
   { mediaType: 'image/png', kind: 'image', start: /^\x89PNG\r\n/ },
   { mediaType: 'image/jpeg', kind: 'image', start: /^\xff\xd8\xff/ },
-  { mediaType: 'image/gif', kind: 'image', start: /^GIF8[79]a/ },
+  // Text can start with these letters too, but has no zero byte.
+  { mediaType: 'image/gif', kind: 'image', start: /^GIF8[79]a.*\0/s },
   { mediaType: 'image/webp', kind: 'image', start: /^RIFF.{4}WEBP/s },
   { mediaType: 'application/pdf', kind: 'pdf', start: /^(\xef\xbb\xbf)?\s*%PDF-\d/ },
 ];
@@ -35,6 +36,8 @@ export function identify(bytes: Buffer, stated?: string): Pick<FileRef, 'mediaTy
 /** The name counts too, since a browser on Windows gives a CSV file the type of an Excel workbook. */
 export const claimsToBeText = (name: string, stated: string): boolean =>
   /^text\/|[/+-](json|xml|yaml)$/.test(stated) || /\.(csv|tsv|txt|md|log)$/i.test(name);
+
+export const isNamedAsImageOrPdf = (name: string): boolean => /\.(png|jpe?g|gif|webp|pdf)$/i.test(name);
 
 export function tokensOf(kind: FileKind, bytes: Buffer): number {
   switch (kind) {

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { describeIssues, options } from '../agent/definition';
 import { FILE_LIMITS, type FileRef } from '../protocol';
 import { FileError } from './errors';
-import { claimsToBeText, identify, tokensOf } from './identify';
+import { claimsToBeText, identify, isNamedAsImageOrPdf, tokensOf } from './identify';
 
 export interface FileInput {
   name: string;
@@ -65,12 +65,17 @@ export function checkFile(given: unknown): CheckedFile {
   const bytes = Buffer.from(data);
   const stated = parsed.data.mediaType || undefined;
   const { mediaType, kind } = identify(bytes, stated);
-  if (kind === 'image' || kind === 'pdf') {
+  const isMisnamed = kind === 'text' && !stated && isNamedAsImageOrPdf(name);
+  if (kind === 'image' || kind === 'pdf' || isMisnamed) {
     if (bytes.length === 0) throw invalid('is empty.');
     if (typeof data === 'string') throw invalid("is no text, so give its bytes: Buffer.from(data, 'base64').");
   }
+  if (isMisnamed)
+    throw invalid('holds text, such as the error page of a download. To send that text, rename the file.');
   if (kind === 'other' && (!stated || claimsToBeText(name, stated)))
-    throw invalid('is not a PNG, JPEG, GIF, WebP, PDF or UTF-8 text. If it is text, save it as UTF-8.');
+    throw invalid(
+      'is not a PNG, JPEG, GIF, WebP, PDF or UTF-8 text. If it is text, save it as UTF-8; otherwise convert it to one of those.',
+    );
   return { name, mediaType, kind, size: bytes.length, tokens: tokensOf(kind, bytes), bytes };
 }
 

@@ -34,6 +34,8 @@ describe('files that come in', () => {
     [{ name: 'a', mediaType: 'audio/mpeg', data: Buffer.from('fffe90000000', 'hex') }, 'audio/mpeg', 'other', 0],
     [{ name: 'a.ts', mediaType: 'video/mp2t', data: 'let a;' }, 'video/mp2t', 'text', 2],
     [{ name: 'a', mediaType: 'Text/CSV; charset=utf-8', data: new Uint8Array([97]) }, 'text/csv', 'text', 1],
+    [{ name: 'a', data: 'GIF89a is a format' }, 'text/plain', 'text', 5],
+    [{ name: 'a.png', mediaType: 'text/plain', data: 'Text' }, 'text/plain', 'text', 1],
     [{ name: 'a', data: '' }, 'text/plain', 'text', 0],
     [{ name: 'a', mediaType: 'application/zip', data: Buffer.from('PK\0\0') }, 'application/zip', 'other', 0],
   ])('file %# is known by its bytes', (file, mediaType, kind, tokens) => {
@@ -50,6 +52,10 @@ describe('files that come in', () => {
     ['invalid', /mediaType: expected a media type/, () => [{ ...png(), mediaType: 'png' }]],
     ['invalid', /give its bytes/, () => [{ name: 'a', mediaType: 'image/png', data: base64(png()) }]],
     ['invalid', /"a" is empty/, () => [{ name: 'a', mediaType: 'image/png', data: Buffer.alloc(0) }]],
+    ['invalid', /"a.PNG" is empty/, () => [{ name: 'a.PNG', data: Buffer.alloc(0) }]],
+    ['invalid', /give its bytes/, () => [{ name: 'a.png', data: `data:image/png;base64,${base64(png())}` }]],
+    ['invalid', /"a.pdf" holds text/, () => [{ name: 'a.pdf', data: Buffer.from('<h1>Sign in</h1>') }]],
+    ['invalid', /convert it/, () => [{ name: 'a.heic', data: Buffer.from('\0\0\0 ftypheic') }]],
     ['invalid', /save it as UTF-8/, () => [{ name: 'a', data: Buffer.from('\uFEFFcafé', 'utf16le') }]],
     ['invalid', /save it as UTF-8/, () => [{ name: 'a', mediaType: 'text/csv', data: Buffer.from('café', 'latin1') }]],
   ])('%s: %s', (code, message, files) => {
@@ -83,11 +89,20 @@ describe('files that come in', () => {
     expect((await firstMessage([file])).files[0].data === base64(file)).toBe(true);
   });
 
-  test.each(['é,b\n1,2\n', '\uFEFFé,b\r\n1,2\r\n'])('the text file %j joins the text of its message', async (data) => {
-    expect(await firstMessage([{ name: 'a.csv', data }])).toEqual({
-      role: 'user',
-      content: 'Go.\n\n<file name="a.csv">\né,b\n1,2\n</file>',
-    });
+  test.each(['é,b\n1,2\n', '\uFEFFé,b\r\n1,2\r\n', 'é,b\r1,2\r'])(
+    'the text file %j joins the text of its message',
+    async (data) => {
+      expect(await firstMessage([{ name: 'a.csv', data }])).toEqual({
+        role: 'user',
+        content: 'Go.\n\n<file name="a.csv">\né,b\n1,2\n</file>',
+      });
+    },
+  );
+
+  test('a text file cannot close its own tag, and stays as it is', async () => {
+    const data = '<file>a</file>\nb';
+    const { content } = await firstMessage([{ name: 'a.xml', data }]);
+    expect(/<(file-\w+) name="a.xml">\n([^]*)\n<\/\1>$/.exec(content)?.[2]).toBe(data);
   });
 
   test("a model of the user's own is told what it was not sent", async () => {

@@ -1,6 +1,7 @@
 /** Reads the files of a conversation for one request. */
 import type { Model } from '../../agent/model';
 import { BlobError, type Blobs } from '../../blobs';
+import { sha256 } from '../../blobs/keys';
 import { sizeOfAll } from '../../files/input';
 import { filesIn, leavingOut, mapFiles } from '../../files/messages';
 import { readFile } from '../../files/store';
@@ -69,7 +70,9 @@ function carriedOf(messages: ModelMessage[]): FileRef[] {
 function quoted({ name, size, tokens }: FileRef, bytes: Buffer): string {
   const shown = bytes.subarray(0, tokens * BYTES_PER_TOKEN);
   // As a stream, it holds back a character that the cut has split.
-  const text = new TextDecoder().decode(shown, { stream: true }).replaceAll('\r\n', '\n').replace(/\n$/, '');
+  const text = new TextDecoder().decode(shown, { stream: true }).replace(/\r\n?/g, '\n').replace(/\n$/, '');
   const cut = shown.length < size ? `\n[Cut to fit: these are the first ${shown.length} of ${size} bytes.]` : '';
-  return `<file name=${JSON.stringify(name)}>\n${text}\n</file>${cut}`;
+  // The text stays as it is, and cannot close its own tag.
+  const tag = text.includes('</file') ? `file-${sha256(text).slice(0, 8)}` : 'file';
+  return `<${tag} name=${JSON.stringify(name)}>\n${text}\n</${tag}>${cut}`;
 }
