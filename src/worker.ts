@@ -32,6 +32,19 @@ export interface AgentWorker {
 }
 
 const later = z.unknown().optional();
+/** The SDK's core sets memory aside for each slot, and aborts the process if it cannot. */
+const MAX_CONCURRENCY = 100_000;
+/** Temporal refuses the polls of a worker with other names. It then looks healthy, gets no work and never drains. */
+const versionPart = z
+  .string()
+  .min(1)
+  .max(255)
+  .regex(/^(?!__)/, 'expected no "__" at the start');
+const queueName = z
+  .string()
+  .max(1_000)
+  .regex(/^(?!\/_sys\/)/, 'expected no "/_sys/" at the start');
+
 const workerOptions = options({
   agents: later,
   ...pluginOptions.shape,
@@ -44,10 +57,10 @@ const workerOptions = options({
   logLevel: z.enum(['INFO', 'WARN', 'ERROR']).optional(),
   handleSignals: z.boolean().optional(),
   drainTime: duration.optional(),
-  concurrency: z.int().positive().default(600),
+  concurrency: z.int().positive({ abort: true }).max(MAX_CONCURRENCY).default(600),
   deployment: options({
-    name: z.string().regex(/^[^.]+$/, 'expected a name with no dot'),
-    buildId: z.string().min(1),
+    name: versionPart.regex(/^[^.:]*$/, 'expected a name with no dot or colon'),
+    buildId: versionPart,
   }).optional(),
 }).refine(({ concurrency, toolConcurrency = 0 }) => toolConcurrency < concurrency, {
   path: ['toolConcurrency'],
@@ -69,6 +82,7 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
   const { agents, resolveAgent, logArguments, tracing, metricsAddress, logLevel, handleSignals } = given;
   const plugin = holdfast(agents, { resolveAgent, logArguments, tracing, toolConcurrency, heartbeatInterval });
   const { connection: settings, namespace, taskQueue, dataConverter } = await resolveConnection(given);
+  check('task queue', queueName, taskQueue);
   installRuntime({ metricsAddress, logLevel, handleSignals });
   containStrayRejections();
 

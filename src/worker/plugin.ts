@@ -36,6 +36,7 @@ export const pluginOptions = options({
   blobStore: z.string().optional(),
   toolConcurrency: z.int().positive().optional(),
   heartbeatInterval: duration
+    .catch(NaN)
     .refine((ms) => ms >= 100 && ms <= MAX_HEARTBEAT_MS, 'expected from "100ms" to "5s"')
     .optional(),
 });

@@ -96,13 +96,35 @@ test.concurrent('runs and their thread go to the current version of a deployment
   expect(f.model.requests.at(-1).messages.filter(({ role }) => role === 'user')).toHaveLength(2);
 });
 
+test.concurrent('a run whose workers are not of the current version says so, and goes on once they are', async () => {
+  const f = await fleet('export default agent([]);', [text('Done.')]);
+  // The longest names that are allowed.
+  const [deploymentName, buildId] = [f.taskQueue.padEnd(255, 'a'), '1'.repeat(255)];
+  const worker = await f.worker('--deployment', deploymentName, '--build-id', buildId);
+  const { workflowService } = f.client.temporal;
+  const queue = { namespace: 'default', taskQueue: { name: f.taskQueue }, taskQueueType: 1 };
+  await until(async () => (await workflowService.describeTaskQueue(queue)).pollers.length > 0);
+
+  const follower = f.home.start('run', 'Go.', '--agent', 'clerk', '--no-worker', '--thread', f.taskQueue);
+  await follower.shows(/to workers of no deployment, and has workers of build "1+" of deployment.*set-current-version/);
+  await workflowService.setWorkerDeploymentCurrentVersion({ namespace: 'default', deploymentName, buildId });
+  expect(await follower.ended).toMatchObject({ code: 0, stderr: expect.not.stringMatching(/earlier run/) });
+  expect((await worker.kill('SIGTERM')).code).toBe(0);
+});
+
 test.each([
-  [{ concurrency: 0 }, 'concurrency: Too small'],
+  [{ concurrency: 0 }, /concurrency: Too small[^;]*$/],
+  [{ concurrency: 99_999_999_999 }, 'concurrency: Too big'],
   [{ concurrency: 10, toolConcurrency: 10 }, 'toolConcurrency: expected less than concurrency'],
   [{ heartbeatInterval: '30s' }, 'heartbeatInterval: expected from "100ms" to "5s"'],
-  [{ heartbeatInterval: '2' }, 'heartbeatInterval: expected a duration'],
+  [{ heartbeatInterval: '2' }, 'heartbeatInterval: expected from "100ms" to "5s"'],
   [{ deployment: { name: 'shop' } }, 'deployment.buildId'],
   [{ deployment: { name: 'shop.eu', buildId: '1' } }, 'deployment.name: expected a name with no dot'],
+  [{ deployment: { name: 'shop:eu', buildId: '1' } }, 'deployment.name: expected a name with no dot or colon'],
+  [{ deployment: { name: '__shop', buildId: '1' } }, 'deployment.name: expected no "__"'],
+  [{ deployment: { name: 'shop', buildId: '__1' } }, 'deployment.buildId: expected no "__"'],
+  [{ deployment: { name: 'shop', buildId: '1'.repeat(256) } }, 'deployment.buildId: Too big'],
+  [{ taskQueue: '/_sys/agents' }, 'task queue: expected no "/_sys/"'],
 ])('%j is refused', async (options, message) => {
   const address = process.env.TEST_TEMPORAL_ADDRESS;
   await expect(createWorker({ agents: [], address, ...options })).rejects.toThrow(message);
