@@ -15,6 +15,11 @@ export class BlobError extends Error {
   }
 }
 
+/** The setting names no store that can be used. */
+export class StoreSettingError extends Error {
+  override name = 'StoreSettingError';
+}
+
 /** How every message that asks for a store ends. */
 export const SET_A_STORE =
   'Set HOLDFAST_BLOB_STORE or `blobStore` to the same folder or S3 bucket in clients and workers.';

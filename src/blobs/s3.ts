@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import type * as AwsSdk from '@aws-sdk/client-s3';
 import type { Backend, StoredBlob } from './backend';
+import { StoreSettingError } from './errors';
 
 const SDK = '@aws-sdk/client-s3';
 const PARAMETERS = ['endpoint', 'region'];
@@ -30,6 +31,7 @@ export class S3Backend implements Backend {
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
     });
+    this.#client.middlewareStack.add((next) => (request) => next(request).catch(nameTheSetting), { priority: 'high' });
   }
 
   async write(key: string, data: Uint8Array, abortSignal: AbortSignal): Promise<void> {
@@ -63,6 +65,14 @@ export class S3Backend implements Backend {
   }
 }
 
+function nameTheSetting(cause: Error): never {
+  if (cause.message === 'Region is missing')
+    throw new Error('It has no region. Set AWS_REGION, or add ?region=REGION to the store.', { cause });
+  if (cause.name === 'CredentialsProviderError')
+    throw new Error(`${cause.message}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or another source.`, { cause });
+  throw cause;
+}
+
 const ignore = (name: string) => (error: Error) => {
   if (error.name === name) return undefined;
   throw error;
@@ -75,7 +85,7 @@ function parse(setting: string) {
   const { endpoint, region } = parameters;
   const isKnown = Object.keys(parameters).every((name) => PARAMETERS.includes(name));
   if (!bucket || !isKnown || (endpoint && !(/^https?:\/\/[^@]+$/.test(endpoint) && URL.canParse(endpoint)))) {
-    throw new Error(
+    throw new StoreSettingError(
       'A blob store in S3 is written s3://BUCKET/PREFIX, and may end with ?endpoint=http://HOST:PORT&region=REGION. Credentials go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
     );
   }
@@ -88,6 +98,6 @@ function loadSdk(): typeof AwsSdk {
   try {
     return createRequire(__filename)(SDK) as typeof AwsSdk;
   } catch (cause) {
-    throw new Error(`A blob store in S3 needs the package ${SDK}. Run: npm install ${SDK}`, { cause });
+    throw new StoreSettingError(`A blob store in S3 needs the package ${SDK}. Run: npm install ${SDK}`, { cause });
   }
 }

@@ -4,6 +4,7 @@ import path from 'node:path';
 import { type DataConverter, ExternalStorage } from '@temporalio/common';
 import type { Backend } from './backend';
 import { storeIn } from './blobs';
+import { StoreSettingError } from './errors';
 import { FolderBackend } from './folder';
 import { S3Backend } from './s3';
 import { BlobStore } from './store';
@@ -34,9 +35,13 @@ export function withConfiguredStore(option: string | undefined, base?: DataConve
 function backendAt(location: string): Backend {
   if (/^s3:/i.test(location)) return new S3Backend(location);
   if (!location || /^\w+:\/\//.test(location))
-    throw new Error('HOLDFAST_BLOB_STORE or `blobStore` takes the path of a folder, or s3://BUCKET/PREFIX.');
+    throw new StoreSettingError(
+      'HOLDFAST_BLOB_STORE or `blobStore` takes the path of a folder, or s3://BUCKET/PREFIX.',
+    );
   const folder = path.resolve(location);
   if (!fs.statSync(folder, { throwIfNoEntry: false })?.isDirectory())
-    throw new Error(`The blob store ${folder} is not a folder. Create or mount it, or change HOLDFAST_BLOB_STORE.`);
+    throw new StoreSettingError(
+      `The blob store ${folder} is not a folder. Create or mount it, or change HOLDFAST_BLOB_STORE.`,
+    );
   return new FolderBackend(folder);
 }

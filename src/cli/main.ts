@@ -5,6 +5,9 @@ import { EXIT, explain, UsageError } from './exit';
 import { program } from './program';
 import { flush, say } from './render/terminal';
 
+/** By name, so that their modules need not be loaded. */
+const WRONG_USAGE = ['DefinitionError', 'FileError', 'StoreSettingError'];
+
 function fail(error: unknown): void {
   if (error instanceof CommanderError) {
     // Commander has printed its message. It also throws after --help and --version, with code 0.
@@ -12,8 +15,7 @@ function fail(error: unknown): void {
     return;
   }
   say(`holdfast: ${explain(error)}`, 'red');
-  const wrongUsage =
-    error instanceof UsageError || (error instanceof Error && ['DefinitionError', 'FileError'].includes(error.name));
+  const wrongUsage = error instanceof UsageError || (error instanceof Error && WRONG_USAGE.includes(error.name));
   process.exitCode = wrongUsage ? EXIT.usage : EXIT.failed;
 }
 

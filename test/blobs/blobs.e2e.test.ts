@@ -16,6 +16,7 @@ import { startServer } from '../../src/embedded';
 import { threadWorkflowId } from '../../src/protocol';
 import { createWorker, holdfast } from '../../src/worker';
 import { workflowCode } from '../../src/worker/bundle';
+import { useCli } from '../support/cli';
 import { eventsOf, spyTool, until } from '../support/harness';
 import { ask, asks, startModelServer, text } from '../support/model-server';
 import { startSeaweed } from '../support/seaweed';
@@ -55,6 +56,18 @@ async function all(iterable) {
   for await (const item of iterable) items.push(item);
   return items;
 }
+
+const cli = useCli();
+
+test.each([
+  ['AWS_REGION', { AWS_REGION: undefined }],
+  ['AWS_ACCESS_KEY_ID', { AWS_ACCESS_KEY_ID: undefined, AWS_SECRET_ACCESS_KEY: undefined }],
+])('S3 without %s names it', async (name, env) => {
+  const store = `s3://blobs?endpoint=${seaweed.endpoint}`;
+  const home = cli({}, { ...env, TEMPORAL_ADDRESS: process.env.TEST_TEMPORAL_ADDRESS, HOLDFAST_BLOB_STORE: store });
+  const { code, stderr } = await home.run('delete-thread', randomUUID(), '--runs');
+  expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining(`Set ${name}`) });
+});
 
 describe.each([
   ['a folder', folder, undefined],
@@ -179,6 +192,9 @@ describe.each([
     const before = await keys();
 
     await whileDown(() => expect(client.deleteThread('gone', { runs: true })).rejects.toThrow(BlobError));
+    const bare = await AgentClient.connect({ ...settings, blobStore: undefined });
+    await expect(bare.deleteThread('gone', { runs: true })).rejects.toThrow(/Nothing was deleted.*HOLDFAST_BLOB_STORE/);
+    await bare.close();
     expect(await client.thread('gone').messages()).not.toEqual([]);
     await client.deleteThread('gone', { runs: true });
     expect(own).toHaveLength(2);

@@ -3,6 +3,7 @@ const { spawn } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const net = require('node:net');
+const { devNull } = require('node:os');
 const path = require('node:path');
 const { CreateBucketCommand, PutObjectCommand, S3Client } = require('@aws-sdk/client-s3');
 const { choosePort, listen } = require('../../src/embedded/ports');
@@ -14,6 +15,8 @@ const AWS_ENV = {
   AWS_ACCESS_KEY_ID: 'holdfast-test',
   AWS_SECRET_ACCESS_KEY: 'never-printed-secret',
   AWS_REGION: 'us-east-1',
+  AWS_CONFIG_FILE: devNull,
+  AWS_SHARED_CREDENTIALS_FILE: devNull,
   AWS_EC2_METADATA_DISABLED: 'true',
   AWS_DEFAULTS_MODE: 'standard',
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
