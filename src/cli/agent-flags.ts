@@ -28,12 +28,16 @@ export const withAgentFlags = (command: Command, agent: string): Command =>
     .option('--sandbox', "the built-in agent's commands write only in this folder, and read no secrets")
     .option('--allow-network', 'let sandboxed commands use the network');
 
-/** Text that starts with a dash is taken for an option, unless `--` comes before it. */
-export const withDashHint = (command: Command): Command =>
+/** For the two slips that Commander's own message does not explain. */
+export const withHints = (command: Command): Command =>
   command.configureOutput({
     outputError(message, write) {
-      const mayBeText = message.includes('unknown option') && !message.includes('Did you mean');
-      const hint = `Text that starts with a dash goes last, after --: holdfast ${command.name()} [options] -- "-the text"\n`;
-      write(inert(message) + (mayBeText ? hint : ''));
+      write(inert(message));
+      if (message.includes('unknown option') && !message.includes('Did you mean'))
+        write(
+          `Text that starts with a dash goes last, after --: holdfast ${command.name()} [options] -- "-the text"\n`,
+        );
+      if (message.includes('too many arguments') && command.getOptionValue('file'))
+        write('Each file needs a --file of its own.\n');
     },
   });

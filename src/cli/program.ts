@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import type { Json } from '../protocol';
 import { loadEnv } from './session/env';
-import { AGENTS, withAgentFlags, withDashHint } from './agent-flags';
+import { AGENTS, withAgentFlags, withHints } from './agent-flags';
 import { withFilterFlags, withPageFlags } from './filter-flags';
 import { withLimitFlags } from './limit-flags';
 import * as parse from './parsers';
@@ -43,7 +43,7 @@ const FILE = [
 ] as const;
 const CONTEXT = ['--context <json>', 'an object for instructions, tools and middleware', parse.jsonObject] as const;
 
-const chatCommand = withDashHint(program.command('chat [message]').description('talk with an agent in this folder'));
+const chatCommand = withHints(program.command('chat [message]').description('talk with an agent in this folder'));
 
 withAgentFlags(chatCommand, "one of the file's agents")
   .option('--no-sandbox', "run the built-in agent's commands with all your rights (default: sandboxed)")
@@ -58,7 +58,7 @@ withLimitFlags(chatCommand, "Limits of each turn, in place of the agent's:").act
   async (message: string | undefined, flags: object) => (await import('./commands/chat.js')).chat(message, flags),
 );
 
-const runCommand = withDashHint(command('run <task>', 'run an agent, starting a server and a worker as needed'));
+const runCommand = withHints(command('run <task>', 'run an agent, starting a server and a worker as needed'));
 
 withAgentFlags(runCommand, "one of the file's agents, or one that a worker elsewhere serves")
   .showHelpAfterError('Usage: holdfast run "the task, in quotes" [options]')
@@ -120,7 +120,7 @@ program.commandsGroup('Answer:');
 
 const ONCE = ['--id <id>', 'two with the same id count once', parse.text] as const;
 
-withDashHint(command('send <run> <text>', 'say something to a run, or answer its question'))
+withHints(command('send <run> <text>', 'say something to a run, or answer its question'))
   .option(...FILE)
   .option(...ONCE)
   .action(async (id: string, text: string, flags: object) =>

@@ -125,3 +125,32 @@ test("a sub-agent's stall is its caller's, and a wait for a person is none", asy
   const why = await withWorker({ encryptionKeys: [other] }, () => until(() => run.whyStalled()));
   expect(why).toContain(`A worker cannot go on with run "${approval.runId}"`);
 });
+
+test('a command that cannot read its run says that the run is kept', async () => {
+  const settings = { encryptionKeys: [newKey()] };
+  const { client, withWorker } = await setUp(settings);
+  const home = folder({}, { TEMPORAL_ADDRESS: address, HOLDFAST_TASK_QUEUE: client.taskQueue });
+  const id = randomUUID();
+  await withWorker(settings, async () => {
+    await (await client.start('clerk', 'Go.')).result();
+    const { code, stderr } = await home.run('run', 'Go.', '--agent', 'clerk', '--no-worker', '--id', id);
+    expect(code).toBe(1);
+    expect(stderr).toMatch(new RegExp(`The run is kept.*holdfast resume ${id}[^]*no key was given`));
+    expect(await client.get(id).result()).toMatchObject({ output: 'Done.' });
+  });
+});
+
+test('a follower says that its run waits behind another', async () => {
+  const pay = spyTool('pay', 'write', () => 'Ok.', { needsApproval: true });
+  const { client, withWorker } = await setUp({}, agentOf('clerk', [ask('pay'), text('Done.')], [pay]));
+  const home = folder({}, { TEMPORAL_ADDRESS: address, HOLDFAST_TASK_QUEUE: client.taskQueue });
+  const thread = randomUUID();
+  await withWorker({}, async () => {
+    const first = await client.start('clerk', 'Go.', { thread });
+    await pending(first);
+    const follower = home.start('run', 'Go.', '--agent', 'clerk', '--no-worker', '--thread', thread);
+    await follower.shows(/waits for an earlier run of thread/);
+    await first.cancel();
+    expect(await follower.ended).toMatchObject({ code: 0, stdout: 'Done.\n' });
+  });
+});

@@ -175,6 +175,10 @@ describe('with a blob store', () => {
     ['holdfast run Go --file nope.png', /Could not read --file "nope.png".*ENOENT/],
     ['holdfast run Go --file .', /Could not read --file "\.".*EISDIR/],
     ['yes | holdfast run Go --file -', /"stdin" is over the limit of 20 MB/],
+    ['holdfast run Go --file a.png b.png', /Each file needs a --file of its own/],
+    ['export HOLDFAST_BLOB_STORE=gs://b; holdfast list', /takes the path of a folder/],
+    ['export HOLDFAST_BLOB_STORE=nope; holdfast list', /nope is not a folder/],
+    ['export HOLDFAST_BLOB_STORE=s3://; holdfast list', /is written s3:/],
     ['echo | holdfast run Go --file - --file -', /give --file - once/],
   ])('%s is wrong usage', async (line, message) => {
     const cli = folder({}, { TEMPORAL_ADDRESS: h.address });

@@ -37,13 +37,20 @@ export const resumeCommand = (runId: string, localAgents?: LocalAgents): string 
 export async function runInForeground(options: ForegroundOptions, begin: () => Promise<AgentRun>): Promise<void> {
   const { temporal, client, agent, taskQueue, localAgents, id, yes, json } = options;
   const signal = catchInterrupts();
+  const pickUp = (runId: string) =>
+    `Pick it up with: ${localAgents ? resumeCommand(runId, localAgents) : command('resume', [runId], ['--no-worker'])}`;
 
   async function work() {
     const run = await begin();
     const url = runUrl(temporal, client, run.id);
     say(flat(`Run ${run.id} of ${agent}${localAgents?.file ? ` (${localAgents.file})` : ''}`), 'bold');
     if (url) say(url, 'dim');
-    const followed = await follow(client, run, { signal, decider: yes ? approveRoutine : askAtTerminal });
+    const decider = yes ? approveRoutine : askAtTerminal;
+    const followed = await follow(client, run, { signal, decider }).catch((error: Error) => {
+      // Otherwise the error would read as that of the run, and the task would be given again.
+      if (error.name !== 'RunNotFoundError') say(`The run is kept, but cannot be shown. ${pickUp(run.id)}`, 'yellow');
+      throw error;
+    });
     if (followed) printEnding(followed, json);
     else if (localAgents)
       say('Stopping. Any write in flight finishes first; Ctrl-C again would leave its outcome unknown.', 'yellow');
@@ -56,6 +63,5 @@ export async function runInForeground(options: ForegroundOptions, begin: () => P
   process.exitCode = EXIT_OF[ending?.status ?? 'interrupted'];
   if (ending) return sayLines(howToGoOn(ending, fileFlags(localAgents)));
   if (json) printJson({ runId, status: 'interrupted' });
-  const resume = localAgents ? resumeCommand(runId, localAgents) : command('resume', [runId], ['--no-worker']);
-  say(`The run is kept. Pick it up with: ${resume}`);
+  say(`The run is kept. ${pickUp(runId)}`);
 }
