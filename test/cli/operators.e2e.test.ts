@@ -3,6 +3,7 @@ import { AgentClient } from '../../src/client';
 import { useCli } from '../support/cli';
 import { until } from '../support/harness';
 import { ask, failure, startModelServer, text, toolResults } from '../support/model-server';
+import { startWire } from '../support/wire';
 
 const AGENTS = `
 import { agentTool, defineAgent, defineTool, openai, ToolError } from 'holdfast';
@@ -50,6 +51,19 @@ test('approvals shows the task and the labels, and the start of each id is enoug
     stderr: expect.stringContaining('"ticket-a" is run ticket-alpha.'),
   });
   expect(await run.result()).toMatchObject({ output: 'paid' });
+});
+
+test('approvals makes no request for each run', async () => {
+  const runs = await Promise.all(['a', 'b'].map((tenant) => client.start('clerk', 'pay', { labels: { tenant } })));
+  await until(async () => (await client.approvals()).length === 2);
+  const wire = await startWire(client.temporal.connection.options.address);
+  const listed = await folder({}, { TEMPORAL_ADDRESS: wire.address }).json('approvals');
+  await wire.close();
+
+  expect(listed.map(({ labels }) => labels.tenant).sort()).toEqual(['a', 'b']);
+  expect(wire.calls.DescribeWorkflowExecution).toBeUndefined();
+  for (const { runId, id } of listed) await client.get(runId).decide(id, { type: 'approve' });
+  await Promise.all(runs.map((run) => run.result()));
 });
 
 test('list says why a run failed, and an ambiguous id is refused', async () => {

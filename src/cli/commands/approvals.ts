@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import type { AgentClient } from '../../client';
+import type { AgentClient, RunSummary } from '../../client';
 import type { Approval, Decision, Json } from '../../protocol';
 import { UsageError } from '../exit';
 import { type FilterFlags, filterOf, type PageFlags, sayHowToGoOn, toRead } from '../filter-flags';
@@ -32,9 +32,11 @@ export async function approvals(runId: string | undefined, flags: ListFlags): Pr
   const none = runId === undefined && !hasRuns();
   const waiting = none
     ? []
-    : await withRuns(async (client) =>
-        withTheirRuns(client, await (runId === undefined ? client.approvals(which) : client.get(runId).approvals())),
-      );
+    : await withRuns(async (client) => {
+        if (runId !== undefined) return withTheirRuns(client, await client.get(runId).approvals());
+        const { state, ...ofRuns } = filterOf(flags);
+        return withTheirRuns(client, ...(await Promise.all([client.approvals(which), client.waiting(ofRuns)])));
+      });
   const shown = waiting.slice(0, limit);
   if (json) printJson(shown);
   else if (waiting.length === 0) say('Nothing waits for approval.');
@@ -44,12 +46,13 @@ export async function approvals(runId: string | undefined, flags: ListFlags): Pr
     sayHowToGoOn(`${after ? 'next' : 'oldest'} ${limit}`, last && { id: last.id, at: last.requestedAt });
 }
 
-/** Adds the labels of each approval's run, and its task where the worker was too old to note it. */
-function withTheirRuns(client: AgentClient, approvals: Approval[]) {
+/** Adds the labels of each approval's run, and its task where the worker was too old to note it. `listed` spares a request each. */
+function withTheirRuns(client: AgentClient, approvals: Approval[], listed: RunSummary[] = []) {
+  const runs = new Map(listed.map((run) => [run.id, run]));
   const limit = pLimit(PARALLEL_READS);
   return Promise.all(
     approvals.map(async (approval) => {
-      const { task, labels } = await limit(() => client.get(approval.runId).describe());
+      const { task, labels } = runs.get(approval.runId) ?? (await limit(() => client.get(approval.runId).describe()));
       return { task, ...approval, labels };
     }),
   );
