@@ -34,7 +34,10 @@ export interface AgentWorker {
 const later = z.unknown().optional();
 /** The SDK's core sets memory aside for each slot, and aborts the process if it cannot. */
 const MAX_CONCURRENCY = 100_000;
-/** Temporal refuses the polls of a worker with other names. It then looks healthy, gets no work and never drains. */
+/**
+ * Temporal refuses the polls of a worker with a reserved or very long name. It then looks healthy, gets no work and never
+ * drains. The bound of 255 is ours, well within Temporal's.
+ */
 const versionPart = z
   .string()
   .min(1)

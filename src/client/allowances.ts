@@ -39,9 +39,7 @@ export async function readBudgets(server: Server, by: string): Promise<BudgetAll
 }
 
 async function readCounter(server: Server, id: string): Promise<Allowance | undefined> {
-  const found = await server
-    .callOn({ id }, (service, target) => service.describeWorkflowExecution(target))
-    .catch(ignoreNotFound);
+  const found = await server.describeWorkflow({ id }).catch(ignoreNotFound);
   if (!found || !isOpen(found.workflowExecutionInfo!)) return undefined;
 
   const signal = AbortSignal.timeout(WORKER_MS);

@@ -119,9 +119,7 @@ async function checkpointOf(server: Server, ended: Description): Promise<Ready> 
 async function threadHasMovedOn(server: Server, ended: Description, { input, threadDigest }: Ready): Promise<boolean> {
   if (input.thread === undefined || threadDigest === undefined) return false;
   const thread = { id: threadWorkflowId(input.thread) };
-  const found = await server
-    .callOn(thread, (service, target) => service.describeWorkflowExecution(target))
-    .catch(ignoreNotFound);
+  const found = await server.describeWorkflow(thread).catch(ignoreNotFound);
   if (!found || !isOpen(found.workflowExecutionInfo!)) return true;
   const { messages } = await ask<ThreadMemory>(server, ended, thread, QUERIES.thread);
   return digestOfMessages(messages) !== threadDigest;

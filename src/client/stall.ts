@@ -5,26 +5,39 @@ import { EncryptionError } from '../encryption/codec';
 import { threadWorkflowId } from '../protocol';
 import { readFailure, readStart } from './history/read';
 import { isOpen, memoOf } from './listing';
-import { ignoreNotFound, type Server } from './transport/server';
+import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
 
 /** Of the run, of the thread at which it is queued, or of a running sub-agent. */
 export async function stallOfRun(server: Server, id: string): Promise<string | undefined> {
-  const { info, pendingChildren } = await server.describe({ id });
+  const { info, pendingChildren, pendingWorkflowTask } = await server.describe({ id });
   if (!isOpen(info)) return undefined;
-  const own = await stallOf(server, id);
+  const own = await stallOf(server, info, pendingWorkflowTask);
   if (own) return `A worker cannot go on with run ${JSON.stringify(id)}: ${own}`;
 
   if ((await memoOf(server, info))?.state === 'queued') {
     const { thread } = (await readStart(server, { id })).input;
-    const cause = thread && (await stallOf(server, threadWorkflowId(thread)).catch(ignoreNotFound));
+    const cause = thread && (await stallOfThread(server, thread).catch(ignoreNotFound));
     if (cause) return `A worker cannot go on with thread ${JSON.stringify(thread)}: ${cause}`;
   }
   const ofChildren = pendingChildren.map(({ workflowId }) => stallOfRun(server, workflowId!).catch(ignoreNotFound));
   return (await Promise.all(ofChildren)).find(Boolean);
 }
 
-async function stallOf(server: Server, id: string): Promise<string | undefined> {
-  const failure = await failureOfOpenTask(server, id);
+async function stallOfThread(server: Server, thread: string): Promise<string | undefined> {
+  const { workflowExecutionInfo, pendingWorkflowTask } = await server.describeWorkflow({
+    id: threadWorkflowId(thread),
+  });
+  return stallOf(server, workflowExecutionInfo!, pendingWorkflowTask);
+}
+
+async function stallOf(
+  server: Server,
+  { execution }: Description['info'],
+  task: Description['pendingWorkflowTask'],
+): Promise<string | undefined> {
+  if ((task?.attempt ?? 1) === 1) return undefined;
+  const id = execution!.workflowId!;
+  const failure = await failureOfOpenTask(server, { id, executionId: execution!.runId! });
   try {
     return failure && (await inPlainWords(server, failure, id));
   } catch (error) {
@@ -44,10 +57,7 @@ async function inPlainWords(server: Server, failure: ProtoFailure, id: string): 
 }
 
 /** History has the first attempt's failure. An attempt that only timed out, as when its worker died, has none. */
-async function failureOfOpenTask(server: Server, id: string): Promise<ProtoFailure | undefined> {
-  const described = await server.callOn({ id }, (service, target) => service.describeWorkflowExecution(target));
-  if ((described.pendingWorkflowTask?.attempt ?? 1) === 1) return undefined;
-  const execution = { id, executionId: described.workflowExecutionInfo!.execution!.runId! };
+async function failureOfOpenTask(server: Server, execution: Execution): Promise<ProtoFailure | undefined> {
   let nextPageToken: Uint8Array | undefined;
   do {
     const page = await server.callOn(execution, (service, target) =>

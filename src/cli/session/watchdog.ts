@@ -19,8 +19,12 @@ const describeQueue = ({ temporal }: AgentClient, name: string) =>
     reportStats: true,
   });
 
-export async function hasWorker(client: AgentClient, name: string): Promise<boolean> {
-  const { pollers, stats } = await describeQueue(client, name);
+type Queue = Awaited<ReturnType<typeof describeQueue>>;
+
+export const hasWorker = async (client: AgentClient, name: string): Promise<boolean> =>
+  isServed(await describeQueue(client, name));
+
+function isServed({ pollers, stats }: Queue): boolean {
   // Temporal lists a dead worker for five minutes more, so an old task in the queue also means no worker.
   const oldestTaskMs = Number(stats?.approximateBacklogAge?.seconds ?? 0) * 1_000;
   return pollers.length > 0 && oldestTaskMs < EVERY_MS;
@@ -34,8 +38,7 @@ const nameOf = (version: Version): string =>
   version ? `build "${version.buildId}" of deployment "${version.deploymentName}"` : 'no deployment';
 
 /** Says so if the queue has workers, and none of the version that Temporal gives its tasks to. */
-async function wrongVersion(client: AgentClient, taskQueue: string): Promise<string | undefined> {
-  const { pollers, versioningInfo } = await describeQueue(client, taskQueue);
+function wrongVersion(taskQueue: string, { pollers, versioningInfo }: Queue): string | undefined {
   const current = nameOf(versioningInfo?.currentDeploymentVersion);
   const versions = new Set(
     pollers.map(({ deploymentOptions: own }) =>
@@ -50,9 +53,10 @@ async function wrongVersion(client: AgentClient, taskQueue: string): Promise<str
 }
 
 export async function requireWorker(client: AgentClient, taskQueue: string, agent: string): Promise<void> {
-  if (await hasWorker(client, taskQueue)) return;
+  const queue = await describeQueue(client, taskQueue);
+  if (isServed(queue)) return;
   const advice = `Start \`holdfast worker\`, or name the file of "${agent}" with --agents.`;
-  throw new Error((await wrongVersion(client, taskQueue)) ?? `${noWorker(taskQueue)} ${advice}`);
+  throw new Error(wrongVersion(taskQueue, queue) ?? `${noWorker(taskQueue)} ${advice}`);
 }
 
 export async function reportStalls(
@@ -73,9 +77,10 @@ export async function reportStalls(
 
 async function causeOfStall(client: AgentClient, run: AgentRun, thread?: string, last?: string) {
   const { taskQueue, state } = await run.describe();
-  const ofVersion = await wrongVersion(client, taskQueue);
+  const queue = await describeQueue(client, taskQueue);
+  const ofVersion = wrongVersion(taskQueue, queue);
   if (ofVersion) return ofVersion;
-  if (!(await hasWorker(client, taskQueue))) return `${noWorker(taskQueue)} The run waits for \`holdfast worker\`.`;
+  if (!isServed(queue)) return `${noWorker(taskQueue)} The run waits for \`holdfast worker\`.`;
   const stalled = await run.whyStalled();
   if (stalled) return flat(stalled);
   if (state !== 'queued' || thread === undefined) return undefined;

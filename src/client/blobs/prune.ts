@@ -59,7 +59,8 @@ async function unusedAmong(server: Server, unused: Set<BlobRef>): Promise<Set<Bl
   for await (const info of candidates(server, '')) {
     if (unused.size === 0) break;
     try {
-      for await (const ref of referencesOf(server, info)) unused.delete(ref);
+      const execution = { id: info.execution!.workflowId!, executionId: info.execution!.runId! };
+      for await (const ref of referencesOf(server, execution, info.type!.name!)) unused.delete(ref);
     } catch (cause) {
       if (cause instanceof RunNotFoundError) continue;
       const id = JSON.stringify(info.execution!.workflowId);

@@ -5,7 +5,7 @@ import { type BlobRef, WORKFLOWS } from '../../protocol';
 import { isObject } from '../../text';
 import { historyOf } from '../threads/runs';
 import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
-import type { Description, Server } from '../transport/server';
+import type { Execution, Server } from '../transport/server';
 
 type Activity = Parameters<Server['decode']>[2];
 
@@ -20,13 +20,16 @@ interface Attributes {
 const UNDECODED = ['header', 'memo', 'upsertedMemo', 'searchAttributes'];
 const OWN_TYPES: string[] = Object.values(WORKFLOWS);
 
-export async function* referencesOf(server: Server, { execution, type }: Description['info']): AsyncGenerator<BlobRef> {
-  const id = execution!.workflowId!;
+export async function* referencesOf(
+  server: Server,
+  { id, executionId }: Execution,
+  workflowType: string,
+): AsyncGenerator<BlobRef> {
   const activities = new Map<number, Activity>();
-  for (const event of await historyOf(server, id, execution!.runId!)) {
+  for (const event of await historyOf(server, id, executionId)) {
     // A payload that is in the store leaves a plain reference. A workflow of the user's own can have no other kind.
     for (const { data } of payloadsIn(event, [])) yield* refsIn(Buffer.from(data ?? []).toString('latin1'));
-    if (!OWN_TYPES.includes(type!.name!)) continue;
+    if (!OWN_TYPES.includes(workflowType)) continue;
 
     const { content, workflowId = id, activity } = contentOf(event, activities);
     for (const payload of payloadsIn(content, UNDECODED)) {

@@ -45,8 +45,6 @@ function attributesOf(outcome: OpenOutcome) {
 
 /** Its workflow, open or closed. Undefined if it was never filed, or retention has removed it. */
 export async function describeOutcome(server: Server, id: string): Promise<Description['info'] | undefined> {
-  const reply = await server
-    .callOn({ id: outcomeWorkflowId(id) }, (service, target) => service.describeWorkflowExecution(target))
-    .catch(ignoreNotFound);
+  const reply = await server.describeWorkflow({ id: outcomeWorkflowId(id) }).catch(ignoreNotFound);
   return reply?.workflowExecutionInfo ?? undefined;
 }

@@ -55,9 +55,7 @@ export class AgentThread {
   async messages(): Promise<ConversationMessage[]> {
     const server = this.#server;
     const id = threadWorkflowId(this.id);
-    const found = await server
-      .callOn({ id }, (service, target) => service.describeWorkflowExecution(target))
-      .catch(ignoreNotFound);
+    const found = await server.describeWorkflow({ id }).catch(ignoreNotFound);
     const info = found?.workflowExecutionInfo;
     if (!info || !isOpen(info)) return [];
     const signal = AbortSignal.timeout(QUERY_MS);

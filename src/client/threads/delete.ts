@@ -33,7 +33,11 @@ export async function deleteThread(server: Server, thread: string, options: Dele
   if (open.length > 0) throw new ThreadBusyError(thread, open);
   const id = threadWorkflowId(thread);
   const histories = await executionsOf(server, runs);
-  if (options.runs && !server.store) await refuseIfBlobs(server, thread, chain, histories);
+  const ofThread = chain.map(({ executionId }) => ({ id, executionId }));
+  if (options.runs && !server.store) {
+    await refuseIfBlobs(server, thread, ofThread, WORKFLOWS.thread);
+    await refuseIfBlobs(server, thread, histories, WORKFLOWS.run);
+  }
   // Listed first, so that a store that is down stops the call before it has deleted anything.
   const blobs = options.runs ? await blobsOwnedBy(server, [id, ...histories.map((each) => each.id)]) : [];
   for (const execution of histories) {
@@ -51,22 +55,15 @@ export async function deleteThread(server: Server, thread: string, options: Dele
       }),
     )
     .catch(ignoreNotFound);
-  for (const { executionId } of chain) await deleteExecution(server, { id, executionId });
+  for (const execution of ofThread) await deleteExecution(server, execution);
   for (const blob of blobs) await server.store!.delete(blob);
   return chain.length + runs.length + blobs.length > 0;
 }
 
 /** Without the store, the call would report a thread as gone whose files are still there. */
-async function refuseIfBlobs(
-  server: Server,
-  thread: string,
-  chain: Pick<Execution, 'executionId'>[],
-  runs: Execution[],
-) {
-  const ofThread = chain.map(({ executionId }) => ({ id: threadWorkflowId(thread), executionId }));
-  for (const { id, executionId } of [...ofThread, ...runs]) {
-    const info = { execution: { workflowId: id, runId: executionId }, type: { name: WORKFLOWS.run } };
-    const first = await referencesOf(server, info).next().catch(ignoreNotFound);
+async function refuseIfBlobs(server: Server, thread: string, histories: Execution[], workflowType: string) {
+  for (const execution of histories) {
+    const first = await referencesOf(server, execution, workflowType).next().catch(ignoreNotFound);
     if (!first?.value) continue;
     const problem = `Thread ${JSON.stringify(thread)} has data in a blob store, and none is set here.`;
     throw new BlobError('no_store', `Nothing was deleted. ${problem} ${SET_A_STORE}`);

@@ -96,11 +96,16 @@ export class Server {
     }
   }
 
+  /** Of a workflow of any type. `describe` takes only a run. */
+  describeWorkflow(execution: Execution, options?: CallOptions) {
+    return this.callOn(execution, (service, target) => service.describeWorkflowExecution(target), options);
+  }
+
   async describe(execution: Execution, options?: CallOptions) {
-    const reply = await this.callOn(execution, (service, target) => service.describeWorkflowExecution(target), options);
+    const reply = await this.describeWorkflow(execution, options);
     const info = reply.workflowExecutionInfo!;
     if (info.type?.name !== WORKFLOWS.run) throw new RunNotFoundError(execution.id, this.namespace);
-    const { pendingActivities, pendingChildren } = reply;
+    const { pendingActivities, pendingChildren, pendingWorkflowTask } = reply;
     const isCancelled = Boolean(reply.workflowExtendedInfo?.cancelRequested);
     return {
       id: execution.id,
@@ -108,6 +113,7 @@ export class Server {
       info,
       pendingActivities,
       pendingChildren,
+      pendingWorkflowTask,
       isCancelled,
     };
   }
