@@ -1,7 +1,7 @@
 import type { RunInfo } from '../agent/middleware';
 import type { Authorization, Note } from '../protocol';
 import type { Agents } from './agents';
-import { errorText } from './classify';
+import { errorText } from './error-text';
 import { callUserCode, PATIENCE_MS } from './deadline';
 
 /** Why a decision does not count, or undefined if it does. Whatever keeps the question from being asked refuses it. */

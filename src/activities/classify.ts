@@ -3,8 +3,9 @@ import { ToolError } from '../agent/errors';
 import { retryAfterMs } from '../agent/retry';
 import { MAX_BYTES, type ToolErrorKind } from '../protocol';
 import { clipBytes } from '../text';
-import { isOfFile, type Link, statedSign, statusOf, suggestedSign } from './error-signs';
-import { resultText } from './tool/result';
+import { chainOf } from './error-chain';
+import { isOfFile, statedSign, suggestedSign } from './error-signs';
+import { errorText } from './error-text';
 
 export interface Classified {
   kind: ToolErrorKind;
@@ -15,21 +16,6 @@ export interface Classified {
   uncertain: boolean;
   /** The service or the tool said no, or the request never left. An error can be neither this nor uncertain. */
   refused: boolean;
-}
-
-/** mssql, Sequelize and TypeORM each have their own word for `cause`. */
-type Wrapper = Partial<Record<'cause' | 'originalError' | 'original' | 'driverError', unknown>> & {
-  errors?: unknown[];
-};
-
-function chainOf(error: unknown): Link[] {
-  const chain: Link[] = [];
-  for (let link = error; typeof link === 'object' && link && !chain.includes(link) && chain.length < 10;) {
-    chain.push(link);
-    const { cause, originalError, original, driverError, errors } = link as Wrapper;
-    link = cause ?? originalError ?? original ?? driverError ?? errors?.[0];
-  }
-  return chain;
 }
 
 export function classify(error: unknown): Classified {
@@ -54,24 +40,3 @@ export function classify(error: unknown): Classified {
 /** Whether the same request may work later, as it may after a refused connection, a 503, a 429 or a timeout. */
 export const isPassing = (error: unknown): boolean =>
   ['transient', 'rate_limited', 'timeout'].includes(classify(error).kind);
-
-/** The messages of an error and its causes, with no stack trace. A ToolError's own message is all that is meant. */
-export function errorText(error: unknown, maxBytes: number = MAX_BYTES.error): string {
-  const links = error instanceof ToolError ? [error] : chainOf(error);
-  const parts = links.map((link) => {
-    const status = statusOf(link);
-    return typeof link.message === 'string' ? link.message : status ? `HTTP ${status}` : '';
-  });
-  const fresh = parts.filter((part, index) => part && !parts.slice(0, index).some((outer) => outer.includes(part)));
-  const text = fresh.join(': ') || (error instanceof Error ? error.name : resultText(error));
-  const withoutStack = text.slice(0, maxBytes * 4).replace(/\n[ \t]+at .*(:\d+\)?|\))(?=\r?\n|$)/g, '');
-  return clipBytes(withoutStack, maxBytes, '[The message was cut.]').toWellFormed();
-}
-
-/** The first line of an error's stack that is in no package, as `agents.ts:12`. A ToolError is no bug, and has none. */
-export function placeOf(error: unknown): string | undefined {
-  if (error instanceof ToolError) return undefined;
-  const frames = String((error as Error | undefined)?.stack).split('\n');
-  const own = frames.find((frame) => /^ +at .*:\d+:\d+/.test(frame) && !/node:|node_modules/.test(frame));
-  return own?.slice(-200).match(/([^/\\]+:\d+):\d+\)?$/)?.[1];
-}

@@ -1,5 +1,5 @@
 import { ModelError, ToolError } from '../agent/errors';
-import { errorText } from './classify';
+import { errorText } from './error-text';
 
 /** A middleware's own crash, which is no failure of the tool or the model. */
 export class MiddlewareError extends Error {

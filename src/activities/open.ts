@@ -8,6 +8,7 @@ import {
   type Limits,
   type ModelPolicy,
   type Refusal,
+  REVISION,
   type RunErrorCode,
   type RunInput,
   taskMessage,
@@ -15,7 +16,7 @@ import {
 import { isObject, jsonBytes } from '../text';
 import { queueOf } from './agents';
 import type { Attempt } from './attempt';
-import { errorText } from './classify';
+import { errorText } from './error-text';
 import { offeredTools } from './model/prompt';
 import type { Services } from './services';
 import { budgetsOf } from './shared';
@@ -72,6 +73,7 @@ export async function open(
     type: 'opened',
     taskRef: transcripts.keep(taskMessage(given as RunInput)),
     policy: {
+      revision: REVISION,
       rules: attempt.blobs ? 2 : undefined,
       changes: input.thread === undefined ? undefined : CHANGES_ON_THREAD,
       limits: { ...DEFAULT_LIMITS, ...defined(agent.limits), ...defined(input.limits), perTool },

@@ -4,7 +4,7 @@ import type { RunInfo } from '../agent/middleware';
 import { budgetId, quotaId } from '../agent/shared-ids';
 import type { Tool } from '../agent/tool';
 import type { BudgetPolicy, CallQuota, RunContext } from '../protocol';
-import { errorText } from './classify';
+import { errorText } from './error-text';
 import { callUserCode, PATIENCE_MS } from './deadline';
 
 /** A missing name must not put everybody on one counter. */

@@ -53,8 +53,13 @@ export interface BudgetPolicy {
   per: BudgetPeriod;
 }
 
+/** The revision of this release. `workflows/revisions.ts` says what each one means. */
+export const REVISION = 3;
+
 /** Fixed when a run starts. */
 export interface RunPolicy {
+  /** Absent in a run that release 0.1.0 or 0.2.0 began. */
+  revision?: number;
   /** The version of the sizes and words in `workflows/rules.ts`. Default 1. */
   rules?: number;
   /** Those of `workflows/versions.ts` that the run has from its start, and so needs no marker for. */

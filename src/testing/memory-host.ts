@@ -3,7 +3,7 @@ import { ApplicationFailure, noopMetricMeter } from '@temporalio/common';
 import type { AgentActivities } from '../activities';
 import type { Attempt } from '../activities/attempt';
 import type { Blobs } from '../blobs';
-import { errorText } from '../activities/classify';
+import { errorText } from '../activities/error-text';
 import {
   type ActivityName,
   type Approval,

@@ -2,7 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { Context } from '@temporalio/activity';
 import type { Logger } from '@temporalio/common';
-import { errorText, placeOf } from '../activities/classify';
+import { errorText, placeOf } from '../activities/error-text';
 import type { ToolCall } from '../protocol';
 
 interface Origin {

@@ -4,7 +4,8 @@
  */
 
 /**
- * Changes to what a workflow schedules. Ask `host.has(change)` at the last moment before the two ways part, so that
+ * Patches: changes that reach open runs, and those of threads and keys. Any other change is a switch in `revisions.ts`.
+ * Ask `host.has(change)` at the last moment before the two ways part, so that
  * a run which never gets there records nothing.
  */
 export type Change =

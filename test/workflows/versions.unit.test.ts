@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { defineAgent } from '../../src';
-import { MAX_BYTES } from '../../src/protocol';
+import { MAX_BYTES, REVISION } from '../../src/protocol';
 import { scriptedModel } from '../../src/testing';
+import { switchesOf } from '../../src/workflows/revisions';
 import { rulesOf } from '../../src/workflows/rules';
 import { Run } from '../../src/workflows/run/run';
 import { checkVersion, STATE_VERSIONS } from '../../src/workflows/versions';
@@ -22,6 +23,12 @@ test('a run checks the version of its checkpoint and of its inheritance', async 
 
 test('rules from a newer release are left for a newer worker', () => {
   expect(() => rulesOf({ rules: 99 })).toThrow('Upgrade this worker');
+});
+
+test('a run of a newer revision is left for a newer worker, and one with none has every switch off', () => {
+  expect(() => switchesOf({ revision: REVISION + 1 })).toThrow('Upgrade this worker');
+  expect(new Set(Object.values(switchesOf({})))).toEqual(new Set([false]));
+  expect(new Set(Object.values(switchesOf({ revision: REVISION })))).toEqual(new Set([true]));
 });
 
 test('clients and activities check the sizes of the newest rules', () => {

@@ -19,7 +19,8 @@ import {
 } from '../../protocol';
 import { BYTES_PER_TOKEN, jsonBytes } from '../../text';
 import { type Attempt, attemptFailed, runInfo } from '../attempt';
-import { errorText, isPassing } from '../classify';
+import { isPassing } from '../classify';
+import { errorText } from '../error-text';
 import { within } from '../deadline';
 import { type Judged, judgeReply } from './judge-reply';
 import { MiddlewareError, through } from '../middleware';

@@ -18,7 +18,7 @@ import { BROKEN_ARGUMENTS, parseArguments, validate } from '../tool/arguments';
 import { parseJson } from '../tool/json';
 import { meantName } from '../tool/repairs';
 import { withoutThinking, writesCall } from './reply-text';
-import { errorText } from '../classify';
+import { errorText } from '../error-text';
 import { refusal } from '../open';
 import { prepareCall, withKnownFailures } from '../tool/prepare-call';
 import { offeredTools } from './prompt';

@@ -1,6 +1,6 @@
 import type { Middleware, MiddlewareModelRequest } from '../../agent/middleware';
 import type { Attempt } from '../attempt';
-import { errorText } from '../classify';
+import { errorText } from '../error-text';
 import { MiddlewareError } from '../middleware';
 
 /** A check reads the whole text. Waiting until that has grown by this share keeps the work of all checks linear. */

@@ -5,7 +5,7 @@ import { describeIssues } from '../../agent/definition';
 import { isPastSafe, LARGE_INTEGER, leavesOf, losesDigits, numbersIn } from '../../numbers';
 import type { JsonObject } from '../../protocol';
 import { isObject } from '../../text';
-import { errorText } from '../classify';
+import { errorText } from '../error-text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
 import { numeralsIn, parseJson, tooDeep } from './json';
 import { repairValues } from './repairs';

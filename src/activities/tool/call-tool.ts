@@ -12,7 +12,8 @@ import {
 } from '../../protocol';
 import { jsonBytes } from '../../text';
 import { type Attempt, attemptFailed } from '../attempt';
-import { classify, errorText, placeOf } from '../classify';
+import { classify } from '../classify';
+import { errorText, placeOf } from '../error-text';
 import { type Finished, withStoredFiles } from './files';
 import { findTool } from './find-tool';
 import { MiddlewareError } from '../middleware';

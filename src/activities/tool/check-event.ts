@@ -3,7 +3,7 @@ import type { WaitTool } from '../../agent/wait-tools';
 import type { InputOf, OutputOf } from '../../protocol';
 import type { Agents } from '../agents';
 import { attemptFailed } from '../attempt';
-import { errorText } from '../classify';
+import { errorText } from '../error-text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
 import { clipResult, resultText } from './result';
 

@@ -5,7 +5,7 @@ import { checkInline, storeFiles } from '../../files/store';
 import { FILE_LIMITS, type FileRef, filesField, MAX_BYTES, type ToolCall, type ToolDone } from '../../protocol';
 import { clip, isObject, jsonBytes } from '../../text';
 import type { Attempt } from '../attempt';
-import { errorText } from '../classify';
+import { errorText } from '../error-text';
 import { clipResult } from './result';
 
 const NOTICES_BYTES = 2_000;

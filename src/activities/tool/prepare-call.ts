@@ -8,7 +8,7 @@ import { approvalTerms, type Tool } from '../../agent/tool';
 import type { JsonObject, PreparedCall } from '../../protocol';
 import { canonical, clipBytes, isObject } from '../../text';
 import { validate } from './arguments';
-import { errorText } from '../classify';
+import { errorText } from '../error-text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
 import { quotaOf } from '../shared';
 

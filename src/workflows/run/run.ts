@@ -6,6 +6,7 @@ import { ContextWindow } from '../model/context-window';
 import { Fallbacks } from '../model/fallbacks';
 import { Transcript } from '../model/transcript';
 import { BOOKKEEPING } from '../policy/schedule';
+import { type Switches, switchesOf } from '../revisions';
 import { type Rules, rulesOf } from '../rules';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { Inbox } from '../waits/inbox';
@@ -108,6 +109,10 @@ export class Run implements Setting {
 
   get rules(): Rules {
     return rulesOf(this.policy);
+  }
+
+  get switches(): Switches {
+    return switchesOf(this.policy);
   }
 
   get caller(): Caller {

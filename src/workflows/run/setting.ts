@@ -1,5 +1,6 @@
 import type { RunPolicy } from '../../protocol';
 import type { Host } from '../host/host';
+import type { Switches } from '../revisions';
 import type { Rules } from '../rules';
 
 /** What each part of a run may read, and none may change. */
@@ -7,4 +8,5 @@ export interface Setting {
   readonly host: Host;
   readonly policy: RunPolicy;
   readonly rules: Rules;
+  readonly switches: Switches;
 }

@@ -1,0 +1,34 @@
+/**
+ * How a run behaves, by the release that began it. `holdfast.open` records the revision in the run's policy, so a run
+ * keeps its switches to its end, and asking for one writes nothing into history.
+ */
+import { REVISION, type RunPolicy } from '../protocol';
+
+/** Releases 0.1.0 and 0.2.0 recorded no revision. */
+const BEFORE_REVISIONS = {
+  /** A run that fails leaves its side effects standing, unless its agent asks for an undo. */
+  keepsOnFailure: false,
+
+  /** An undo first asks the action's key whether another run was told that the action is done. */
+  asksKeyBeforeUndo: false,
+
+  /** An idempotent call that ends with no answer has an unknown outcome. */
+  unansweredIsUnknown: false,
+};
+
+export type Switches = Readonly<typeof BEFORE_REVISIONS>;
+
+/** Release 0.3.0. */
+const REVISION_3: Switches = {
+  keepsOnFailure: true,
+  asksKeyBeforeUndo: true,
+  unansweredIsUnknown: true,
+};
+
+export function switchesOf({ revision }: Pick<RunPolicy, 'revision'>): Switches {
+  if (revision === undefined) return BEFORE_REVISIONS;
+  // As in `checkVersion`, this leaves the run to a newer worker.
+  if (revision > REVISION)
+    throw new Error(`This run has revision ${revision}, from a newer Holdfast. Upgrade this worker.`);
+  return REVISION_3;
+}
