@@ -35,6 +35,8 @@ export interface ModelCall extends Caller {
   /** What the text to summarise is cut to. */
   maxBytes?: number;
   allowTools?: string[];
+  /** In a sub-agent: the `allowTools` of the topmost run. A tool with side effects has to be among them. */
+  allowSideEffects?: string[];
   /** As in a ToolCall. Only for a run with side effects that it could have undone. */
   execution?: string;
   transcript: TranscriptDelta;
@@ -111,6 +113,8 @@ export interface StreamProgress {
 }
 
 export interface ToolCall extends Caller {
+  /** In a sub-agent: the agents of the runs above it, outermost first. Their middleware wraps the call too. */
+  callers?: string[];
   callId: string;
   tool: string;
   args: JsonObject;

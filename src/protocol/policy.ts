@@ -71,6 +71,8 @@ export interface RunPolicy {
   thread?: { name: string; hash: string };
   onLimit: OnLimit;
   onFailure?: OnFailure;
+  /** Of a sub-agent: the `allowTools` of the topmost run. */
+  allowSideEffects?: string[];
   approvalTimeoutMs: number;
   /** Only if the agent sets it. */
   outageTimeoutMs?: number;

@@ -6,7 +6,7 @@ import type { ThreadMessage } from './mail';
 import type { Earlier, Message } from './messages';
 import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
 import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
-import type { RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
+import type { OnFailure, RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
 import { NO_USAGE } from './usage';
 
 /** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
@@ -83,6 +83,10 @@ export interface Inheritance {
   depth: number;
   /** The agents of the runs above it. Each may refuse a decision. */
   callers?: string[];
+  /** The `allowTools` of the topmost run. */
+  allowSideEffects?: string[];
+  /** For a sub-agent that states none. */
+  onFailure?: OnFailure;
   events?: KeptEvent[];
   budgets?: BudgetPolicy[];
   thread?: RunPolicy['thread'];

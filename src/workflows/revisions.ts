@@ -14,6 +14,12 @@ const BEFORE_REVISIONS = {
 
   /** An idempotent call that ends with no answer has an unknown outcome. */
   unansweredIsUnknown: false,
+
+  /** A model request that was sent and then cancelled counts toward limits and budgets. */
+  countsCancelledRequests: false,
+
+  /** A run stops when its ledger has no room for a side effect. */
+  stopsWhenLedgerIsFull: false,
 };
 
 export type Switches = Readonly<typeof BEFORE_REVISIONS>;
@@ -23,6 +29,8 @@ const REVISION_3: Switches = {
   keepsOnFailure: true,
   asksKeyBeforeUndo: true,
   unansweredIsUnknown: true,
+  countsCancelledRequests: true,
+  stopsWhenLedgerIsFull: true,
 };
 
 export function switchesOf({ revision }: Pick<RunPolicy, 'revision'>): Switches {

@@ -66,6 +66,8 @@ function inheritanceOf({ host, depth, callers, input, policy, budget, ledger, ma
     version: STATE_VERSIONS.inheritance,
     depth: depth + 1,
     callers: [...callers, input.agent],
+    allowSideEffects: policy.allowSideEffects ?? input.allowTools,
+    onFailure: policy.onFailure,
     events: mailbox.save().events,
     budgets: policy.budgets,
     thread: policy.thread,

@@ -57,11 +57,12 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
   }
 }
 
-function requestFor({ caller, ledger, policy: { thread } }: Run, call: Call, maxBytes: number): ToolCall {
+function requestFor({ caller, callers, ledger, policy: { thread } }: Run, call: Call, maxBytes: number): ToolCall {
   const { id, tool, args, policy } = call;
   const approved = call.cleared.length > 0;
   return {
     ...caller,
+    callers: callers.length > 0 ? callers : undefined,
     callId: id,
     tool,
     args,

@@ -42,7 +42,8 @@ export const INTERRUPTED: Reply = { type: 'interrupted' };
 export async function askEachModel(run: Run, { length, ...question }: Question): Promise<Round> {
   const { host, budget, ledger, input, progress } = run;
   const execution = ledger.undoable.length > 0 ? ledger.execution : undefined;
-  const call = { ...run.caller, ...question, step: progress.step + 1, allowTools: input.allowTools, execution };
+  const allowed = { allowTools: input.allowTools, allowSideEffects: run.policy.allowSideEffects };
+  const call = { ...run.caller, ...question, ...allowed, step: progress.step + 1, execution };
   const { transcript, pieces } = run.transcript.takeDelta(length);
   const stored = run.transcript.storedPrompt;
   // A last answer may be due because the time is up, so the time limit does not bind it.

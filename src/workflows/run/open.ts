@@ -53,11 +53,12 @@ function giveTask({ transcript, input, hasLeftInput }: Run, ref: string | undefi
   transcript.append(taskMessage({ input: `${GO_ON_WITH_EARLIER} ${JSON.stringify(taskOf(input.input))}` }));
 }
 
-/** A sub-agent spends from its caller's budgets too, and shares the keys of its caller's thread. */
+/** A sub-agent spends from its caller's budgets too, shares the keys of its caller's thread, and keeps its bounds. */
 function withInheritance(policy: RunPolicy, inheritance?: Inheritance): RunPolicy {
   if (!inheritance) return policy;
   const budgets = joinBudgets([...(inheritance.budgets ?? []), ...(policy.budgets ?? [])]);
-  return { ...policy, budgets, thread: inheritance.thread };
+  const { thread, allowSideEffects } = inheritance;
+  return { ...policy, budgets, thread, allowSideEffects, onFailure: policy.onFailure ?? inheritance.onFailure };
 }
 
 /** Records now what the agent's options depend on, so that no later task, and no older worker, can go without it. */

@@ -96,7 +96,7 @@ function resultOf({ value, content }: ToolDone): Json {
 }
 
 /** What the tool's `reconcile` has found, or why that settles nothing. */
-async function reconcile({ outcome, context, reconcile: how }: OutcomeReport): Promise<Settlement | string> {
+async function reconcile({ outcome, agents, context, reconcile: how }: OutcomeReport): Promise<Settlement | string> {
   if (!how) return 'There is no `reconcile` to ask about this call.';
   const { agent, callId, tool, args, since } = outcome;
   const { policy, action } = how;
@@ -107,7 +107,11 @@ async function reconcile({ outcome, context, reconcile: how }: OutcomeReport): P
   const call = { agent, context, callId, tool, args: args as JsonObject, effect: policy.effect, action };
   const activities = temporal.proxyActivities<Activities>(options);
   try {
-    const found = await activities['holdfast.reconcile']({ ...call, runId: outcome.runId });
+    const found = await activities['holdfast.reconcile']({
+      ...call,
+      callers: agents.slice(0, -1),
+      runId: outcome.runId,
+    });
     if (found.type === 'done') return { type: 'happened', result: resultOf(found), by: 'reconcile' };
     if (found.type === 'unknown') return found.cause;
     return mayBeRunning
