@@ -25,7 +25,8 @@ export const withAgentFlags = (command: Command, agent: string): Command =>
         .choices(['chat', 'responses'])
         .conflicts('agent'),
     )
-    .option('--sandbox', "the built-in agent's commands write only in this folder, and read no secrets")
+    .option('--sandbox', "sandbox the built-in agent's commands, even those that you approve (default in chat)")
+    .option('--no-sandbox', "run the built-in agent's commands with all your rights, even with --yes")
     .option('--allow-network', 'let sandboxed commands use the network');
 
 /** For the two slips that Commander's own message does not explain. */

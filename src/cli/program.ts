@@ -46,7 +46,6 @@ const CONTEXT = ['--context <json>', 'an object for instructions, tools and midd
 const chatCommand = withHints(program.command('chat [message]').description('talk with an agent in this folder'));
 
 withAgentFlags(chatCommand, "one of the file's agents")
-  .option('--no-sandbox', "run the built-in agent's commands with all your rights (default: sandboxed)")
   .optionsGroup('Chat:')
   .option('-c, --continue', "pick this folder's last chat up")
   .addOption(new Option('--thread <id>', 'pick an earlier chat up').argParser(parse.text).conflicts('continue'))
@@ -70,7 +69,7 @@ withAgentFlags(runCommand, "one of the file's agents, or one that a worker elsew
   .option('--label <name=value>', 'a label to find the run by; may be repeated', parse.label)
   .option(...FILE)
   .option('--detach', 'print the id and leave; the run needs a worker, or `resume`')
-  .option('-y, --yes', 'approve every call; without --sandbox, commands have all your rights')
+  .option('-y, --yes', 'approve every call; commands run in a sandbox')
   .option('--allow-tools <names>', 'offer only these tools, separated by commas', parse.names)
   .option(...CONTEXT);
 
