@@ -9,7 +9,7 @@ const pLimit = require('p-limit');
 const { eventsFile, executionsOf, historyFile, readRun, runIdsOf, serve } = require('../test/support/histories');
 const { startModelServer } = require('../test/support/model-server');
 const { agentOf, scenarios } = require('../test/support/scenarios');
-const { ended } = require('../test/support/scenarios/kit');
+const { ended, LONG_HISTORY } = require('../test/support/scenarios/kit');
 
 const [checkout] = process.argv.slice(2);
 if (!checkout) {
@@ -29,21 +29,22 @@ const { workflowCode } = fromBuild('./dist/worker/bundle');
 
 /** Most of a scenario's time is spent waiting for a timeout. */
 const AT_ONCE = 8;
+const SERVERS_AT_ONCE = 4;
 /** So that continue-as-new comes after a few steps. */
-const SHORT_HISTORIES = ['--dynamic-config-value', 'limit.historyCount.suggestContinueAsNew=90'];
+const SHORT_HISTORIES = ['--dynamic-config-value', `limit.historyCount.suggestContinueAsNew=${LONG_HISTORY}`];
 /** These name the machine that recorded, and replay reads none of them. */
 const withoutMachine = (key, value) => (['stackTrace', 'identity'].includes(key) ? undefined : value);
 
-/** An interceptor that keeps the attempts that a scenario names from reporting, until `over` resolves. */
-function silence({ silentBefore, silentAfter }, over) {
+/** An interceptor that keeps the attempts that a scenario names from reporting, until `fallSilent()` resolves. */
+function silence({ silentBefore, silentAfter }, fallSilent) {
   return ({ info }) => ({
     inbound: {
       async execute(input, next) {
         const applies = (rule) =>
           ['holdfast.model', 'holdfast.tool'].includes(info.activityType) && rule?.(input.args[0], info.attempt);
-        if (applies(silentBefore)) return over;
+        if (applies(silentBefore)) return fallSilent();
         const result = await next(input);
-        if (applies(silentAfter)) await over;
+        if (applies(silentAfter)) await fallSilent();
         return result;
       },
     },
@@ -63,33 +64,61 @@ async function fetchExecutions(temporal, name) {
 const readRuns = (temporal, executions) =>
   Promise.all(runIdsOf(executions).map((id) => readRun(new AgentClient(temporal), id)));
 
+/** A scenario's worker, which can be stopped and started again. */
+function workerOf(name, env, models) {
+  const agent = agentOf(library, name, models);
+  let stopWorker;
+  const control = {
+    isSilent: false,
+    async start() {
+      let endSilence;
+      const over = new Promise((resolve) => (endSilence = resolve));
+      function fallSilent() {
+        control.isSilent = true;
+        return over;
+      }
+      const worker = await Worker.create({
+        connection: env.nativeConnection,
+        taskQueue: name,
+        identity: 'worker',
+        plugins: [holdfast(agent)],
+        interceptors: { activity: [silence(scenarios[name], fallSilent)] },
+        ...workflowCode(),
+      });
+      const running = worker.run();
+      stopWorker = async () => {
+        worker.shutdown();
+        // What a silent attempt reports must not reach this worker's last poll for a workflow task.
+        await sleep(1_000);
+        endSilence();
+        await running;
+      };
+    },
+    async stop() {
+      await stopWorker?.();
+      stopWorker = undefined;
+    },
+  };
+  return control;
+}
+
 async function record(name, env, models) {
   const { drive = async (start) => ended(await start()) } = scenarios[name];
-  let endSilence;
-  const worker = await Worker.create({
-    connection: env.nativeConnection,
-    taskQueue: name,
-    identity: 'worker',
-    plugins: [holdfast(agentOf(library, name, models))],
-    interceptors: { activity: [silence(scenarios[name], new Promise((resolve) => (endSilence = resolve)))] },
-    ...workflowCode(),
-  });
   const client = new AgentClient(env.client, { taskQueue: name });
   const start = (options) => client.start('clerk', 'Go.', { id: name, ...options });
-
-  return worker.runUntil(async () => {
-    try {
-      await drive(start, env.client);
-      // Listings lag a moment.
-      await sleep(2_000);
-      const executions = await fetchExecutions(env.client, name);
-      // Tests read from the stand-in, so it has to tell what the server tells.
-      assert.deepStrictEqual(await readRuns(serve(executions), executions), await readRuns(env.client, executions));
-      return executions;
-    } finally {
-      endSilence();
-    }
-  });
+  const worker = workerOf(name, env, models);
+  await worker.start();
+  try {
+    await drive(start, env.client, worker);
+    // Listings lag a moment.
+    await sleep(2_000);
+    const executions = await fetchExecutions(env.client, name);
+    // Tests read from the stand-in, so it has to tell what the server tells.
+    assert.deepStrictEqual(await readRuns(serve(executions), executions), await readRuns(env.client, executions));
+    return executions;
+  } finally {
+    await worker.stop();
+  }
 }
 
 const lines = (values) => `[\n${values.map((value) => JSON.stringify(value)).join(',\n')}\n]`;
@@ -130,9 +159,13 @@ async function main() {
   const names = Object.keys(scenarios);
   const missing = names.filter((name) => !fs.existsSync(historyFile(name)));
   const onStock = missing.filter((name) => scenarios[name].stockServer);
-  const onOwn = missing.filter((name) => !scenarios[name].stockServer);
+  const alone = missing.filter((name) => scenarios[name].alsoOn);
+  const together = missing.filter((name) => !onStock.includes(name) && !alone.includes(name));
   const executable = await temporalExecutable(console.error);
-  await recordAll(onOwn, executable, [...(await settingsFor(executable)), ...SHORT_HISTORIES]);
+  const settings = [...(await settingsFor(executable)), ...SHORT_HISTORIES];
+  await recordAll(together, executable, settings);
+  const limit = pLimit(SERVERS_AT_ONCE);
+  await Promise.all(alone.map((name) => limit(recordAll, [name], executable, settings)));
   await recordAll(onStock, executable, []);
 
   for (const name of names.filter((each) => fs.existsSync(historyFile(each)) && !fs.existsSync(eventsFile(each)))) {

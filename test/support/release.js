@@ -1,5 +1,6 @@
 // Builds an earlier release against today's node_modules. Its source is stored, so that no git history is needed:
-// git archive -9 -o test/e2e/releases/VERSION.tar.gz COMMIT src scripts/build.js package.json tsconfig.json
+// git archive -9 -o test/e2e/releases/VERSION.tar.gz COMMIT src console scripts/build.js scripts/build-console.js \
+//   package.json package-lock.json tsconfig.json
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');

@@ -1,4 +1,5 @@
 // What earlier releases stored must open in this one. docs/upgrades.md says how to add a history.
+import fs from 'node:fs';
 import { defaultPayloadConverter, noopMetricMeter } from '@temporalio/common';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
@@ -32,6 +33,21 @@ test('every scenario has a history, and every history a scenario', () => {
   expect(names.toSorted()).toEqual(Object.keys(scenarios).toSorted());
 });
 
+/** The patches that an execution took: those of its markers, and those that `holdfast.open` named in its policy. */
+function patchesOf({ history }) {
+  return historyFromJSON(history).events.flatMap(({ markerRecordedEventAttributes: marker }) => {
+    if (marker?.markerName === 'core_patch') return first(marker.details['patch-data']).id;
+    return (marker?.details.result && first(marker.details.result)?.policy?.changes) ?? [];
+  });
+}
+
+test('the new side of every patch is in a history', () => {
+  const source = fs.readFileSync(require.resolve('../../src/workflows/versions.ts'), 'utf8');
+  const declared = [...source.matchAll(/^ +\| '(.+)'/gm)].map(([, change]) => change);
+  const recorded = new Set(names.flatMap(executionsOf).flatMap(patchesOf));
+  expect([...recorded].toSorted()).toEqual(declared.toSorted());
+});
+
 test('every recorded history replays', async () => {
   expect(await replay(names.flatMap(executionsOf))).toEqual([]);
 });
@@ -51,7 +67,11 @@ function callsOf(executions) {
     const execution = executionIdOf(events);
     const own = events.slice(events.indexOf(resetOf(events)) + 1);
     return own.flatMap(({ eventId, eventTime, activityTaskScheduledEventAttributes: scheduled }) => {
-      if (!scheduled || /(Thread|reportOutcome|askCallers|note)$/.test(scheduled.activityType.name)) return [];
+      if (
+        !scheduled ||
+        /(Thread|reportOutcome|askCallers|note|queryEnded|retryOnEnd)$/.test(scheduled.activityType.name)
+      )
+        return [];
       const its = (kind) =>
         events
           .map((each) => each[`activityTask${kind}EventAttributes`])
@@ -83,17 +103,18 @@ const attemptAt = (where, number) => ({
   meter: noopMetricMeter,
   claim: async () => 60_000,
   // History does not hold what a worker read with a query, and scripted replies do not depend on it.
-  readTranscript: async ({ from, to }) => Array(to - from).fill({ role: 'user', content: 'Earlier.' }),
+  // A page of one message leaves the rest to the input, which has the newest messages.
+  readTranscript: async () => [{ role: 'user', content: 'Earlier.' }],
   searchAttributes: async () => 'none',
 });
 
-/** Times, ids and wording may differ from one release to the next. */
-const gist = (outcome) =>
-  JSON.parse(JSON.stringify({ outcome }), (key, value) =>
-    ['ms', 'ref', 'native', 'hint'].includes(key) || (key === 'message' && typeof value === 'string')
-      ? undefined
-      : value,
-  );
+/** Times, ids, folders and wording may differ from one release to the next. */
+function lastingPart(key, value) {
+  if (key === 'kept') return { path: value.path, change: value.change };
+  const isWording = key === 'hint' || (key === 'message' && typeof value === 'string');
+  return isWording || ['ms', 'ref', 'native'].includes(key) ? undefined : value;
+}
+const gist = (outcome) => JSON.parse(JSON.stringify({ outcome }), lastingPart);
 
 test.each(names)("today's activities make the same of the inputs recorded in %s", async (name) => {
   const activities = createActivities(new Agents(agentOf(holdfast, name, models)));
@@ -108,6 +129,8 @@ test.each(names)("today's activities make the same of the inputs recorded in %s"
   expect(calls).not.toEqual([]);
   /** Today's names for the messages that the recording worker kept. */
   const refs = new Map();
+  /** Today's copies of the files that the recording worker replaced. */
+  const copies = new Map();
   for (const { name, input, attempts, where, outcome } of calls) {
     if (input.transcript) {
       const tail = input.transcript.tail.map((each) => refs.get(each) ?? each);
@@ -115,10 +138,14 @@ test.each(names)("today's activities make the same of the inputs recorded in %s"
       input.transcript = { ...input.transcript, tail, earlier: undefined };
     }
     let today;
+    const asked = name === 'holdfast.restoreFile' ? copies.get(input.id) : input;
     for (let number = 1; number <= attempts; number++) {
-      today = await activities[name](input, attemptAt(where, number)).catch(({ type }) => ({ threw: type }));
+      today = await activities[name](asked, attemptAt(where, number)).catch((error) => ({
+        threw: error.type ?? error.name,
+      }));
     }
     if (outcome?.ref) refs.set(outcome.ref, today.ref);
+    if (outcome?.kept) copies.set(outcome.kept.id, today.kept);
     if (outcome !== undefined) expect(gist(today)).toMatchObject(gist(outcome));
   }
 });

@@ -1,22 +1,14 @@
 // Runs that wait for a person, because of their tools or because they were reset.
-const { randomUUID } = require('node:crypto');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { asks, failure, text } = require('../model-server');
 const { pending, until } = require('../until');
-const { answer, calls, ended } = require('./kit');
+const { answer, calls, ended, resetTo } = require('./kit');
 
 const payments = (count) => asks(...Array.from({ length: count }, (_, index) => ['pay', { n: index + 1 }]));
 
 /** Resets the run so that its last activity is scheduled again, and answers the approval that this causes. */
 async function resetAndAnswer(run, temporal, decision) {
-  const { events } = await temporal.workflow.getHandle(run.id).fetchHistory();
-  const scheduled = events.map((each) => each.activityTaskScheduledEventAttributes).filter(Boolean);
-  const lastOfTool = scheduled.findLast(({ activityType }) => activityType.name === 'holdfast.tool');
-  await temporal.workflowService.resetWorkflowExecution({
-    namespace: 'default',
-    workflowExecution: { workflowId: run.id, runId: (await run.describe()).executionId },
-    workflowTaskFinishEventId: lastOfTool.workflowTaskCompletedEventId,
-    requestId: randomUUID(),
-  });
+  await resetTo(run, temporal, -1);
   const { id } = await until(async () => (await run.approvals()).find(({ why }) => why === 'reset'));
   await run.decide(id, decision);
   await ended(run);
@@ -88,6 +80,49 @@ module.exports = {
       const run = await start();
       await pending(run);
       await resetAndAnswer(run, temporal, { type: 'approve' });
+    },
+  },
+
+  // With no worker, one decision is sent before the expiry and one after it.
+  'late-decision': {
+    agent: ({ agent, model, tool }) =>
+      agent(model([payments(2), text('Done.')]), [tool('pay', 'write', { needsApproval: true })], {
+        approvalTimeout: '10s',
+      }),
+    async drive(start, temporal, worker) {
+      const run = await start();
+      const [first, second] = await pending(run, 2);
+      const approve = ({ id }) =>
+        temporal.workflow.getHandle(run.id).signal('decide', { approvalId: id, type: 'approve' });
+      await worker.stop();
+      await approve(first);
+      await sleep(new Date(second.expiresAt) - Date.now() + 500);
+      await approve(second);
+      await worker.start();
+      await ended(run);
+    },
+  },
+
+  // The second call is approved, and waits behind the first.
+  'message-withdraws-approvals': {
+    agent: ({ agent, model, tool }) =>
+      agent(model([payments(3), text('Stopped.')]), [tool('pay', 'write', { needsApproval: true })]),
+    async drive(start) {
+      const run = await start();
+      const [, second] = await pending(run, 3);
+      await run.decide(second.id, { type: 'approve' });
+      await run.send('Stop.');
+      await ended(run);
+    },
+  },
+
+  'pace-memo': {
+    agent: ({ agent, model, tool }) => agent(model([payments(52)]), [tool('pay', 'write', { needsApproval: true })]),
+    async drive(start) {
+      const run = await start();
+      await pending(run, 52);
+      await run.cancel();
+      await ended(run);
     },
   },
 };

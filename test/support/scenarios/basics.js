@@ -106,4 +106,12 @@ module.exports = {
       ]);
     },
   },
+
+  files: {
+    agent: ({ agent, model, tool, holdfast: { withFiles } }) =>
+      agent(model([...calls('print', 1), text('Printed.')]), [
+        tool('print', 'write', { run: () => withFiles('Printed.', [{ name: 'receipt.txt', data: 'Paid.' }]) }),
+      ]),
+    drive: async (start) => (await start({ files: [{ name: 'order.txt', data: 'One lamp.' }] })).result(),
+  },
 };

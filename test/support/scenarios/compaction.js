@@ -49,4 +49,11 @@ module.exports = {
         tool('look', 'read', sized),
       ]),
   },
+
+  reread: {
+    agent: ({ agent, model, tool }) =>
+      agent(model([...calls('look', 1_500, 600, 1_500), text('Done.')], SMALL), [tool('look', 'read', sized)], {
+        limits: { repeats: 1 },
+      }),
+  },
 };

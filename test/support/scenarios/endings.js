@@ -53,4 +53,11 @@ module.exports = {
     agent: ({ agent, model }) => agent(model([text('Late.'), text('So far.')]), [], { limits: { duration: '6s' } }),
     silentAfter: ({ purpose }) => purpose === undefined,
   },
+
+  'on-end-fails': {
+    agent({ agent, model, throws }) {
+      const attempts = [throws('transient'), () => {}];
+      return agent(model([text('Done.')]), [], { onEnd: () => attempts.shift()() });
+    },
+  },
 };

@@ -1,7 +1,7 @@
 // Sub-agents that do not simply complete.
 const { ask, asks, failure, text } = require('../model-server');
 const { pending } = require('../until');
-const { calls, ended } = require('./kit');
+const { answer, calls, ended } = require('./kit');
 
 /** An agent that asks `helper` so many times, and then answers. */
 function parent({ agent, agentTool, model }, helper, times = 1) {
@@ -41,6 +41,22 @@ module.exports = {
       const run = await start();
       const [{ runId }] = await pending(run);
       await temporal.workflow.getHandle(runId).terminate();
+      await ended(run);
+    },
+  },
+
+  // The caller's first payment is done, and the outcome of its second is unknown.
+  'sub-agent-meets-callers-keys': {
+    agent(kit) {
+      const run = ({ n }) => (n === 2 ? kit.throws('timeout')() : 'paid');
+      const pay = kit.tool('pay', 'write', { key: ({ n }) => n, run });
+      const payer = helper(kit, [...calls('pay', 1, 2), text('Both are paid.')], pay);
+      const replies = [...calls('pay', 1, 2), ask('helper', { task: 'Pay both.' }), text('Done.')];
+      return kit.agent(kit.model(replies), [pay, kit.agentTool(payer, { description: 'Helps.' })]);
+    },
+    async drive(start) {
+      const run = await start();
+      await answer(run, { type: 'happened', result: 'receipt 7' });
       await ended(run);
     },
   },

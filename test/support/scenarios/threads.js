@@ -2,7 +2,7 @@
 const { setTimeout: sleep } = require('node:timers/promises');
 const { completion, failure, text } = require('../model-server');
 const { pending } = require('../until');
-const { answer, calls, ended } = require('./kit');
+const { answer, calls, ended, pad } = require('./kit');
 
 const turn = (start, thread, number) => start({ thread, id: `${thread}-${number}` });
 
@@ -101,6 +101,26 @@ module.exports = {
     async drive(start) {
       await ended(await turn(start, 'filtered', 1));
       await ended(await turn(start, 'filtered', 2));
+    },
+  },
+
+  'renew-thread': {
+    agent: ({ agent, model }) => agent(model([text('First.'), text('Second.')]), []),
+    async drive(start, temporal) {
+      await ended(await turn(start, 'renewed', 1));
+      await temporal.workflow.getHandle('holdfast-thread/renewed').signal('renew');
+      await ended(await turn(start, 'renewed', 2));
+    },
+  },
+
+  // The conversation is large, so the thread does not follow Temporal's suggestion to continue as new.
+  'long-thread': {
+    agent: ({ agent, model }) => agent(model([text('Hello.')]), []),
+    async drive(start, temporal) {
+      await ended(await turn(start, 'long', 1));
+      const thread = temporal.workflow.getHandle('holdfast-thread/long');
+      await pad(thread);
+      await thread.signal('append', { messages: [{ role: 'user', content: 'x'.repeat(100_000) }] });
     },
   },
 };

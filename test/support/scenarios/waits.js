@@ -2,9 +2,7 @@
 const { z } = require('zod');
 const { ask, failure, text } = require('../model-server');
 const { pending, until } = require('../until');
-const { answer, calls, ended } = require('./kit');
-
-const waitsFor = (run, type) => until(async () => (await run.waits()).some((wait) => wait.type === type));
+const { answer, calls, ended, waitsFor } = require('./kit');
 
 module.exports = {
   'messages-and-waits': {
