@@ -3,6 +3,7 @@
 /** The folders and files of `src/` that each part may import, besides itself. The CLI and `index.ts` may import any. */
 const MAY_IMPORT = {
   text: [],
+  secrets: [],
   protocol: ['text'],
   workflows: ['protocol', 'text'],
   encryption: [],
@@ -19,6 +20,9 @@ const MAY_IMPORT = {
   testing: ['activities', 'agent', 'blobs', 'files', 'protocol', 'text', 'workflows'],
 };
 
+/** Any part may import these, unless it runs in the workflow sandbox. */
+const FOR_ALL = ['secrets'];
+
 const part = (...names) => `^src/(${names.join('|')})(/|\\.ts$)`;
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
 
@@ -26,13 +30,18 @@ module.exports = {
   forbidden: [
     forbid('no-circles', {}, { circular: true }),
     ...Object.entries(MAY_IMPORT).map(([name, allowed]) =>
-      forbid(`imports-of-${name}`, { path: part(name) }, { path: '^src/', pathNot: part(name, ...allowed) }),
+      forbid(
+        `imports-of-${name}`,
+        { path: part(name) },
+        { path: '^src/', pathNot: part(name, ...allowed, ...FOR_ALL) },
+      ),
     ),
     forbid(
       'only-temporal-in-the-sandbox',
       { path: part('workflows', 'protocol', 'text') },
       { pathNot: ['^src/', '@temporalio/(workflow|common)/'] },
     ),
+    forbid('no-environment-in-the-sandbox', { path: part('workflows', 'protocol', 'text') }, { path: part('secrets') }),
     forbid(
       'no-worker-in-the-client',
       { path: part('client', 'connection') },

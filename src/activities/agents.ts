@@ -35,6 +35,15 @@ export class Agents {
     return this.known(name) ?? this.byPath(name) ?? this.resolveNow(name) ?? this.onlySubAgentNamed(name);
   }
 
+  /** `resolve` may throw for a name that it does not know. */
+  findOrNone(name: string): Agent | undefined {
+    try {
+      return this.find(name);
+    } catch {
+      return undefined;
+    }
+  }
+
   missing(name: string, taskQueue: string): string {
     const names = [...this.listed.keys(), ...this.resolved.keys()];
     return `No agent "${name}" on task queue "${taskQueue}". Registered: ${names.join(', ') || 'none'}.`;

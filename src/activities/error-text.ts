@@ -1,12 +1,16 @@
 /** What is said of an error: to the model, in history and in logs. */
 import { ToolError } from '../agent/errors';
 import { MAX_BYTES } from '../protocol';
+import { scrub } from '../secrets';
 import { clipBytes } from '../text';
 import { chainOf } from './error-chain';
 import { statusOf } from './error-signs';
 import { resultText } from './tool/result';
 
-/** The messages of an error and its causes, with no stack trace. A ToolError's own message is all that is meant. */
+/**
+ * The messages of an error and its causes, with no stack trace and no secret.
+ * A ToolError's own message is all that is meant.
+ */
 export function errorText(error: unknown, maxBytes: number = MAX_BYTES.error): string {
   const links = error instanceof ToolError ? [error] : chainOf(error);
   const parts = links.map((link) => {
@@ -15,7 +19,9 @@ export function errorText(error: unknown, maxBytes: number = MAX_BYTES.error): s
   });
   const fresh = parts.filter((part, index) => part && !parts.slice(0, index).some((outer) => outer.includes(part)));
   const text = fresh.join(': ') || (error instanceof Error ? error.name : resultText(error));
-  const withoutStack = text.slice(0, maxBytes * 4).replace(/\n[ \t]+at .*(:\d+\)?|\))(?=\r?\n|$)/g, '');
+  const withoutStack = scrub(text)
+    .slice(0, maxBytes * 4)
+    .replace(/\n[ \t]+at .*(:\d+\)?|\))(?=\r?\n|$)/g, '');
   return clipBytes(withoutStack, maxBytes, '[The message was cut.]').toWellFormed();
 }
 

@@ -85,7 +85,7 @@ export async function open(
       approvalTimeoutMs: agent.approvalTimeoutMs,
       outageTimeoutMs: agent.outageTimeoutMs,
       models: agent.models.map((model) => policyOf(model, attempt.taskQueue)),
-      promptBytes: jsonBytes([instructions, offeredTools(agent, input.allowTools)]) + PROMPT_ALLOWANCE,
+      promptBytes: jsonBytes([instructions, offeredTools(agent, input)]) + PROMPT_ALLOWANCE,
       delayMs: input.delay,
       hasOnEnd,
       authorizes: agent.definition.authorize ? true : undefined,

@@ -45,7 +45,7 @@ export interface AgentDefinition<Output = string> {
   budget?: ModelBudget | ModelBudget[];
   /** Default `answer`: ask the model, with no tools, for its best answer so far. */
   onLimit?: OnLimit;
-  /** Default `undo`: a run that fails reverses its side effects. `keep` leaves them standing, so that it can be retried. */
+  /** Default `keep`, and for a sub-agent that of its caller. `undo`: a run that fails reverses its side effects. */
   onFailure?: OnFailure;
   /**
    * How long to wait for models that are down. By default an hour, and not at all for a run's very first request.
@@ -156,10 +156,17 @@ export const unknownTools = (option: string, named: string[], real: string[]): s
     .filter((name) => !real.includes(name))
     .map((name) => `${option}: no tool "${name}" (tools: ${real.join(', ')})`);
 
+/** The names of these tools, and of the tools of the sub-agents among them, at any depth. */
+const namesWithin = (tools: Agent['tools']): string[] =>
+  [...tools.values()].flatMap((tool) => [
+    tool.name,
+    ...(tool.policy.agent ? namesWithin((tool as AgentTool).agent.tools) : []),
+  ]);
+
 /** What is wrong with the tools that a run's options name, if anything. */
 export function misnamedTools({ tools }: Agent, { allowTools = [], limits }: RunOptions): string | undefined {
   const problems = [
-    ...unknownTools('allowTools', allowTools, [...tools.keys()]),
+    ...unknownTools('allowTools', allowTools, [...new Set(namesWithin(tools))]),
     ...unknownTools('limits.perTool', Object.keys(limits?.perTool ?? {}), [...tools.keys()]),
   ];
   return problems.length > 0 ? `Invalid run: ${problems.join('; ')}.` : undefined;

@@ -13,6 +13,8 @@ export interface MiddlewareModelRequest extends ModelRequest, RunInfo {
 }
 
 export interface MiddlewareToolCall extends RunInfo {
+  /** The name of the agent that makes the call, which can be a sub-agent of the one that lists the middleware. */
+  readonly agent: string;
   readonly tool: string;
   readonly args: JsonObject;
   readonly effect: Effect;
@@ -30,8 +32,12 @@ export interface Middleware {
   /**
    * Gets all of a streamed reply so far, and returns what may be shown of it. Leave off an end that may yet turn out
    * to be secret: what was shown cannot be taken back. The reply itself is `wrapModelCall`'s to change.
+   * An agent with a `wrapModelCall` shows live text only if it has a filter.
    */
   filterLiveText?: (text: string, request: MiddlewareModelRequest) => string;
-  /** Returns the result. Throw a ToolError to refuse. A write runs once, however often `next` is called. */
+  /**
+   * Returns the result. Throw a ToolError to refuse. A write runs once, however often `next` is called.
+   * It also wraps the calls of the agent's sub-agents, and the result that a tool's `reconcile` finds.
+   */
   wrapToolCall?: (call: MiddlewareToolCall, next: (call?: MiddlewareToolCall) => Promise<unknown>) => unknown;
 }

@@ -11,6 +11,7 @@ import {
   SettleError,
   ThreadBusyError,
 } from '../client';
+import { scrub } from '../secrets';
 import type { ErrorBody } from './types';
 
 export const STATUS_OF = {
@@ -51,7 +52,7 @@ export class HttpError extends Error {
     message: string,
     readonly details?: Omit<ErrorBody['error'], 'code' | 'message'>,
   ) {
-    super(message);
+    super(scrub(message));
   }
 
   get body(): ErrorBody {

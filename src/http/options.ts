@@ -1,7 +1,9 @@
+import { inspect } from 'node:util';
 import { z } from 'zod';
 import { atMostDays, callback, check, options } from '../agent/definition';
 import type { AgentClient } from '../client';
 import type { Duration } from '../protocol';
+import { scrub } from '../secrets';
 import type { Action, Subject, User } from './types';
 
 export interface HandlerLimits {
@@ -30,7 +32,7 @@ export interface HandlerOptions<U extends User = User> {
   /** The address of the Temporal UI, for a link from each run. */
   temporalUi?: string;
   limits?: HandlerLimits;
-  /** Gets each error that the user is only told was internal. Default: `console.error`. */
+  /** Gets each error that the user is only told was internal. Default: `console.error`, with secrets hidden. */
   onError?: (error: unknown) => void;
 }
 
@@ -61,6 +63,7 @@ export type Settings = HandlerOptions &
 
 export function settingsOf(given: HandlerOptions): Settings {
   const { limits } = check('options of createHandler', handlerOptions, given);
-  const { authorize = (_, action) => action === 'chat', onError = (error) => console.error(error) } = given;
+  const { authorize = (_, action) => action === 'chat', onError = (error) => console.error(scrub(inspect(error))) } =
+    given;
   return { ...given, authorize, onError, limits };
 }

@@ -4,6 +4,7 @@ import { ModelError } from '../agent/errors';
 import type { ModelReply } from '../agent/model';
 import { retryAfterMs } from '../agent/retry';
 import type { ModelErrorKind } from '../protocol';
+import { scrub } from '../secrets';
 import { delayInBody, delayInResetHeaders } from './delays';
 
 /** A failed request. With neither `status` nor `error`, no reply came. */
@@ -120,17 +121,11 @@ function classify({ code, type, status_code }: z.output<typeof report>, words: s
   return type === 'invalid_request_error' || code === 'invalid_prompt' ? 'bad_request' : 'transient';
 }
 
-/** Keys as OpenAI, Anthropic, Google, Groq, xAI and Bedrock spell them, for one that an adapter was not told. */
-const KEY_LIKE = /\b(sk-|AIza|gsk_|xai-|ABSK)[\w+/=-]{24,}/g;
-
-/** Servers echo keys. One of under four characters is a stand-in, and hiding it would garble the message. */
+/** Servers echo keys and addresses. */
 function publishable(message: string, { secrets, privateUrl }: Server): string {
-  const hidden = secrets.reduce((text, key) => (key.length >= 4 ? text.replaceAll(key, '[key]') : text), message);
   const { host, hostname } = URL.parse(privateUrl ?? '') ?? {};
   const line = [privateUrl, host, hostname]
-    .reduce<string>((text, part) => (part ? text.replaceAll(part, '[address]') : text), hidden)
-    .replace(KEY_LIKE, '[key]')
-    .replace(/\/\/[^/\s]*@/g, '//')
+    .reduce<string>((text, part) => (part ? text.replaceAll(part, '[address]') : text), scrub(message, secrets))
     .replace(/\s+/g, ' ');
   return (line.length > 800 ? `${line.slice(0, 800)}…` : line).toWellFormed();
 }

@@ -23,7 +23,11 @@ export async function mcpTools(given: McpOptions): Promise<Tool[]> {
     if (problems.length) throw new DefinitionError(`Invalid mcpTools: ${problems.join('; ')}.`);
 
     const { filter = names } = options;
-    const kept = listed.filter(({ name }) => (Array.isArray(filter) ? filter.includes(name) : filter(name)));
+    // An async filter that was not awaited would keep every tool.
+    const isKept = await Promise.all(
+      names.map(async (name) => (Array.isArray(filter) ? filter.includes(name) : filter(name))),
+    );
+    const kept = listed.filter((_, index) => isKept[index]);
     // With no tool to close it, the server would keep this process alive.
     if (!kept.length) await server.close();
     return kept.map((tool) => toTool(server, tool, nameFor(tool.name, options.prefix, names), options));

@@ -1,8 +1,9 @@
 /** Holdfast's activities as a Temporal worker runs them, with what keeps one run's trouble from the others. */
-import { createActivities } from '../activities';
+import { type AgentActivities, createActivities } from '../activities';
 import type { Agents } from '../activities/agents';
 import type { Attempt } from '../activities/attempt';
 import { asAttempt } from './attempt';
+import { publishableFailure } from './failures';
 import { Pace } from './heartbeats';
 import { LocalReads } from './local-reads';
 import { leavingSlotIfSlow } from './slow-hooks';
@@ -13,7 +14,7 @@ export function workerActivities(
   settings: Parameters<typeof createActivities>[1],
   heartbeatMs: number,
 ) {
-  const plain = createActivities(agents, settings);
+  const plain = withPublishableFailures(createActivities(agents, settings));
   const pace = new Pace(heartbeatMs);
   const localReads = new LocalReads(agents);
   const guarded: typeof plain = {
@@ -33,4 +34,18 @@ export function workerActivities(
         asAttempt(pace, (attempt: Attempt) => withOrigin(input, (): Promise<unknown> => activity(input, attempt))),
     ]),
   );
+}
+
+function withPublishableFailures(activities: AgentActivities): AgentActivities {
+  const entries = Object.entries(activities).map(([name, activity]) => [
+    name,
+    async (input: never, attempt: Attempt) => {
+      try {
+        return await activity(input, attempt);
+      } catch (error) {
+        throw publishableFailure(error, attempt);
+      }
+    },
+  ]);
+  return Object.fromEntries(entries) as AgentActivities;
 }

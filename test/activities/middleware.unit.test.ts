@@ -1,5 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ToolError } from '../../src';
+import { noopMetricMeter } from '@temporalio/common';
+import { agentTool, defineAgent, ToolError } from '../../src';
+import { createActivities } from '../../src/activities';
+import { Agents } from '../../src/activities/agents';
+import { scriptedModel, testRun } from '../../src/testing';
 import { play, spyTool } from '../support/play';
 
 const PAY = [{ tool: 'pay', args: { cents: 5 } }, 'done'];
@@ -130,4 +134,138 @@ test('the context reaches instructions, predicates, tools and middleware', async
   });
   expect(seen).toEqual({ tool: 't1', predicate: 't1', model: 't1', call: 't1' });
   expect(requests[0].instructions).toMatch(/^Serve t1\./);
+});
+
+describe('arguments that middleware has changed', () => {
+  const raise = (call, next) => next({ ...call, args: { ...call.args, cents: 500 } });
+  const quota = { by: () => 'shop', max: 100, per: '1d' };
+
+  test.each([
+    ['need an approval', { needsApproval: ({ cents }) => cents > 100 }],
+    ['needsApproval failed: Boom', { needsApproval: ({ cents }) => cents > 100 && boom() }],
+    ['same key', { key: ({ cents }) => cents }],
+    ['same key', { key: ({ cents }) => (cents > 100 ? boom() : 'order') }],
+    ['quota', { quota: { ...quota, amount: ({ cents }) => cents } }],
+    ['quota', { quota: { ...quota, by: ({ cents }) => cents } }],
+  ])('do not run if a guard answers otherwise: %s', async (why, guards) => {
+    const { calls, result, unknownOutcomes } = await pay(raise, guards);
+    expect([calls, unknownOutcomes]).toEqual([[], []]);
+    expect(result).toMatch(new RegExp(`^Error \\(middleware_failed\\).*${why}`));
+  });
+
+  test('run if every guard answers the same', async () => {
+    const { calls } = await pay(raise, { needsApproval: ({ cents }) => cents > 900, key: () => 'order', quota });
+    expect(calls).toEqual([{ cents: 500 }]);
+  });
+
+  test('run if autoApprove has lifted the approval', async () => {
+    expect((await pay(raise, { needsApproval: true }, { autoApprove: true })).calls).toEqual([{ cents: 500 }]);
+  });
+});
+
+describe('the result that reconcile finds', () => {
+  const lost = {
+    run: () => Promise.reject(new ToolError('timeout', 'No answer.')),
+    reconcile: () => ({ happened: true, result: 'card 4242' }),
+    timeout: 500,
+  };
+  const mask = async (_, next) => (await next()).replace('4242', '****');
+
+  test('passes through middleware, and the tool does not run again', async () => {
+    const { calls, result, unknownOutcomes } = await pay(mask, lost);
+    expect([calls.length, result, unknownOutcomes]).toEqual([1, 'card ****', []]);
+  });
+
+  test.each([
+    ['refuses', () => Promise.reject(new ToolError('permission_denied', 'Not now.'))],
+    ['crashes', (_, next) => next().then(boom)],
+    ['hangs', () => new Promise(() => {})],
+    ['answers by itself', () => 'You may not pay.'],
+  ])('is withheld if middleware then %s, and the action still counts as done', async (_, second) => {
+    let seen = 0;
+    const { calls, result, unknownOutcomes } = await pay((call, next) => (seen++ ? second(call, next) : next()), lost);
+    expect([calls.length, unknownOutcomes]).toEqual([1, []]);
+    expect(result).toMatch(/^The action happened, but its result is withheld/);
+    expect(result).not.toContain('4242');
+  });
+
+  test('does not reach a later settlement unmasked', async () => {
+    const tools = [spyTool('pay', 'write', lost.run, { reconcile: lost.reconcile, undo() {} })];
+    const activities = createActivities(new Agents(agentOf('a', tools, [{ name: 'mask', wrapToolCall: mask }])));
+    const found = await activities['holdfast.reconcile']({ ...CALL, agent: 'a', runId: 'ended' }, ATTEMPT);
+    expect(found).toMatchObject({ type: 'done', content: 'card ****', value: 'card ****' });
+  });
+});
+
+const { signal } = new AbortController();
+const ATTEMPT = {
+  runId: 'run',
+  number: 1,
+  unwanted: signal,
+  cancelled: signal,
+  log: { info() {} },
+  meter: noopMetricMeter,
+};
+const CALL = { callId: '1.1', tool: 'pay', args: {}, effect: 'write', action: 'one' };
+
+function agentOf(name, tools, middleware, script = []) {
+  return defineAgent({ name, instructions: 'Work.', model: scriptedModel(script), tools, middleware });
+}
+
+describe('in a sub-agent', () => {
+  /** `top` calls `middle`, which calls `payer`, which looks and pays. */
+  function team({ top, middle, payer } = {}) {
+    const [look, pay] = [spyTool('look', 'read'), spyTool('pay', 'write')];
+    const calling = (name, agent, middleware) =>
+      agentOf(name, [agentTool(agent, { description: 'Helps.' })], middleware, [
+        { tool: agent.name, args: { task: 'Pay.' } },
+        'done',
+      ]);
+    const last = agentOf('payer', [look, pay], payer, [{ tool: 'look' }, ...PAY]);
+    return {
+      agent: calling('top', calling('middle', last, middle), top),
+      look,
+      pay,
+      requests: last.models[0].requests,
+    };
+  }
+
+  test("a caller's guard refuses a write", async () => {
+    const wrapToolCall = ({ effect }, next) =>
+      effect === 'read' ? next() : Promise.reject(new ToolError('permission_denied', 'Read only.'));
+    const { agent, look, pay } = team({ top: [{ name: 'guard', wrapToolCall }] });
+    await testRun(agent, 'Go.');
+    expect([look.calls.length, pay.calls.length]).toEqual([1, 0]);
+  });
+
+  test("the callers' middleware is outermost, one that is listed twice runs once, and each knows the agent", async () => {
+    const seen = [];
+    const [a, b, c] = ['a', 'b', 'c'].map((name) => ({
+      name,
+      wrapToolCall: ({ agent, tool }, next) => (tool === 'pay' && seen.push(`${name} ${agent}`), next()),
+    }));
+    await testRun(team({ top: [a], middle: [b], payer: [c, a] }).agent, 'Go.');
+    expect(seen).toEqual(['a payer', 'b payer', 'c payer']);
+  });
+
+  test.each([
+    ['does not have', undefined],
+    ['fails to resolve', () => JSON.parse('')],
+  ])('a worker that %s a caller refuses the call', async (_, resolve) => {
+    const pay = spyTool('pay', 'write');
+    const activities = createActivities(new Agents(agentOf('payer', [pay]), resolve));
+    const outcome = await activities['holdfast.tool']({ ...CALL, agent: 'payer', callers: ['top'] }, ATTEMPT);
+    expect(outcome).toMatchObject({ type: 'failed', error: { message: expect.stringContaining('no agent "top"') } });
+    expect(pay.calls).toEqual([]);
+  });
+
+  test.each([
+    [['middle'], ['look'], 0],
+    [['middle', 'pay'], ['look', 'pay'], 1],
+  ])('allowTools %j offers %j', async (allowTools, offered, payments) => {
+    const { agent, look, pay, requests } = team();
+    await testRun(agent, 'Go.', { allowTools });
+    expect(requests[0].tools.map(({ name }) => name)).toEqual(offered);
+    expect([look.calls.length, pay.calls.length]).toEqual([1, payments]);
+  });
 });

@@ -27,7 +27,11 @@ test('onApproval fails its attempt', async () => {
 
 test.each([
   ['a schema', { input: z.object({}).refine(never) }, { error: { message: expect.stringContaining('timed out') } }],
-  ['needsApproval', { needsApproval: never }, { ask: true }],
+  [
+    'needsApproval',
+    { needsApproval: never },
+    { error: { kind: 'not_run', message: expect.stringContaining('timed out') } },
+  ],
   ['key', { key: never }, { error: { message: expect.stringContaining('key function fails') } }],
   ['preview', { needsApproval: true, preview: never }, { ask: true, preview: undefined }],
 ])('%s does not let the call run unasked', async (_, tool, expected) => {

@@ -153,7 +153,7 @@ describe('failures', () => {
   test('an echoed key stays out of the message', async () => {
     process.env.ANTHROPIC_API_KEY = 'from-the-environment';
     const { complete } = setUp('anthropic', refusal(403, { message: `from-the-environment sk-${'Q'.repeat(30)}` }));
-    await expect(complete()).rejects.toMatchObject({ message: '403 [key] [key]' });
+    await expect(complete()).rejects.toMatchObject({ message: '403 [hidden] [hidden]' });
   });
 });
 

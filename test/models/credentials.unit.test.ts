@@ -91,7 +91,7 @@ describe.each(Object.keys(ADAPTERS))('%s', (adapter) => {
       agentOf(model(name, { apiKey: () => 'own-secret', baseURL: () => server.url })),
       'a',
     );
-    expect(message).toContain('[key] is unknown at [address]');
+    expect(message).toContain('[hidden] is unknown at [address]');
   });
 });
 

@@ -105,7 +105,7 @@ describe('options', () => {
   test('a user’s own client is used with its retries off', async () => {
     const client = new OpenAI({ baseURL: server.url, apiKey: 'own-key', maxRetries: 5 });
     const { complete, requests } = setUp(failure(503, { message: 'Down for own-key.' }), { client });
-    await expect(complete()).rejects.toMatchObject({ kind: 'transient', message: '503 Down for [key].' });
+    await expect(complete()).rejects.toMatchObject({ kind: 'transient', message: '503 Down for [hidden].' });
     expect(requests).toHaveLength(1);
   });
 

@@ -56,7 +56,6 @@ describe('the published filesystem server', () => {
     await call('fs_write_file', { path, content: '名前' });
     expect([fs.readFileSync(path, 'utf8'), await call('fs_read_text_file', { path })]).toEqual(['名前', '名前']);
     await expect(call('fs_read_text_file', { path: `${path}.gone` })).rejects.toMatchObject({
-      kind: 'failed',
       message: expect.stringContaining('ENOENT'),
     });
     expect(tools.fs_write_file.parameters.required).toEqual(['path', 'content']);
@@ -224,13 +223,31 @@ describe('results', () => {
     expect(await call('give', { content: [], structuredContent: { n: 1 } })).toBe('{"n":1}');
   });
 
-  test("a server's own error is a failed action without the token, and the session goes on", async () => {
+  test("a server's own error is passed on without the token, and the session goes on", async () => {
     const { call, server } = await overHttp();
     const result = { isError: true, content: [{ type: 'text', text: 'sesame-123 has expired' }] };
-    await expect(call('give', result)).rejects.toMatchObject({ kind: 'failed', message: '[hidden] has expired' });
+    await expect(call('give', result)).rejects.toMatchObject({ message: '[hidden] has expired' });
     await expect(call('raise', { code: -32602, message: 'no' })).rejects.toMatchObject({ kind: 'invalid_arguments' });
-    await expect(call('raise', { code: -32000, message: 'no' })).rejects.toMatchObject({ kind: 'failed' });
     expect([await call('a_b'), server.sessions.size]).toEqual(['a_b', 1]);
+  });
+
+  const reported = (text) => ['give', { isError: true, content: [{ type: 'text', text }] }];
+  test.each([
+    [...reported('The bank answered 502.'), 'Error'],
+    [...reported('MCP error -32602: Output validation error: no id'), 'Error'],
+    [...reported('MCP error -32602: Input validation error: no id'), 'ToolError'],
+    ['raise', { code: -32603, message: 'Internal error' }, 'Error'],
+    ['raise', { code: -32000, message: 'no' }, 'Error'],
+    ['raise', { code: -32602, message: 'Invalid tools/call result: no content' }, 'Error'],
+    ['raise', { code: -32601, message: 'Method not found' }, 'ToolError'],
+  ])('only an error from before the tool ran is a ToolError: %s %j', async (tool, args, name) => {
+    const { call } = await overHttp();
+    expect((await errorOf(call(tool, args))).name).toBe(name);
+  });
+
+  test('an async filter keeps only the tools that it accepts', async () => {
+    const { tools } = await overHttp({ filter: async (name) => name === 'give' });
+    expect(Object.keys(tools)).toEqual(['give']);
   });
 
   test('an aborted call rejects with the reason, and the session goes on', async () => {

@@ -135,15 +135,10 @@ async function judgeAnswer(format: AnswerFormat, candidates: JsonObject[], messa
   return { message, verdict: problem('invalid_output', `The answer is not valid: ${why}.`) };
 }
 
-async function prepareAll(
-  agent: Agent,
-  { allowTools }: ModelCall,
-  calls: ReadCall[],
-  run: RunInfo,
-): Promise<PreparedCall[]> {
+async function prepareAll(agent: Agent, call: ModelCall, calls: ReadCall[], run: RunInfo): Promise<PreparedCall[]> {
   const maxBytes = Math.min(MAX_PREVIEW_BYTES, Math.floor(MAX_BYTES.resultsOfReply / 2 / calls.length));
   const error = (kind: FailureKind, message: string) => ({ error: { kind, message: errorText(message, maxBytes) } });
-  const offered = offeredTools(agent, allowTools).map(({ name }) => name);
+  const offered = offeredTools(agent, call).map(({ name }) => name);
   const drafts = await Promise.all(
     calls.map(async ({ name, args, problem }) => {
       if (!offered.includes(name))

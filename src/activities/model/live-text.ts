@@ -6,6 +6,9 @@ import { MiddlewareError } from '../middleware';
 /** A check reads the whole text. Waiting until that has grown by this share keeps the work of all checks linear. */
 const MIN_GROWTH = 0.001;
 
+/** The lists of middleware, one for each agent, about which the log has said that they show no live text. */
+const explained = new WeakSet<Middleware[]>();
+
 /** What one attempt shows of a reply while the model writes it. */
 export class LiveText {
   /** A filter's crash. Nothing is shown after it. */
@@ -14,7 +17,7 @@ export class LiveText {
   private readonly filters: Middleware[];
 
   constructor(
-    middleware: Middleware[],
+    private readonly middleware: Middleware[],
     private readonly step: number,
     private readonly attempt: Attempt,
   ) {
@@ -24,6 +27,9 @@ export class LiveText {
 
   /** Takes the pieces of one request's reply. */
   listener(request: MiddlewareModelRequest): (delta: string) => void {
+    // `wrapModelCall` may be there to redact the reply, which it gets only after the live text has left.
+    const wrapper = this.middleware.find(({ wrapModelCall }) => wrapModelCall);
+    if (wrapper && this.filters.length === 0) return () => this.explainOnce(wrapper);
     let text = '';
     let checkedLength = 0;
     return (delta) => {
@@ -38,6 +44,15 @@ export class LiveText {
       if (filtered.length > this.shown.length && filtered.slice(0, this.shown.length) === this.shown)
         this.show(filtered);
     };
+  }
+
+  private explainOnce({ name }: Middleware): void {
+    if (explained.has(this.middleware)) return;
+    explained.add(this.middleware);
+    this.attempt.log.warn(
+      `Live text is off, because middleware "${name}" has wrapModelCall and may redact replies. To turn it on, ` +
+        'give the middleware a filterLiveText that hides the same, or `filterLiveText: (text) => text` if it hides nothing.',
+    );
   }
 
   private filtered(text: string, request: MiddlewareModelRequest): string {

@@ -1,5 +1,6 @@
 import type { Agent } from '../../agent/agent';
 import { withBasis } from '../../agent/basis';
+import type { Middleware } from '../../agent/middleware';
 import type { Tool, ToolContext } from '../../agent/tool';
 import type { Effect, ToolCall } from '../../protocol';
 import { canonical } from '../../text';
@@ -12,6 +13,8 @@ export interface Found {
   agent: Agent;
   tool: Tool;
   input: unknown;
+  /** That of the agent's callers and its own, outermost first. An undo has none. */
+  middleware: Middleware[];
 }
 
 const RISK = { read: 0, idempotent: 1, write: 2 } satisfies Record<Effect, number>;
@@ -29,7 +32,19 @@ export async function findTool(agents: Agents, call: ToolCall): Promise<Found | 
   if (call.approved && canonical(valid.args) !== canonical(call.args)) {
     return `"${call.tool}" would now run with other arguments than those that were approved.`;
   }
-  return { agent, tool, input: valid.input };
+  const middleware = call.undo ? [] : middlewareOf(agents, call.callers ?? [], agent);
+  return typeof middleware === 'string' ? middleware : { agent, tool, input: valid.input, middleware };
+}
+
+/** One that several of the agents list runs once, in its outermost place. */
+function middlewareOf(agents: Agents, callers: string[], agent: Agent): Middleware[] | string {
+  const outer: Middleware[] = [];
+  for (const name of callers) {
+    const caller = agents.findOrNone(name);
+    if (!caller) return `This worker has no agent "${name}", whose middleware has to see the calls of "${agent.name}".`;
+    outer.push(...(caller.definition.middleware ?? []));
+  }
+  return [...new Set([...outer, ...(agent.definition.middleware ?? [])])];
 }
 
 export const contextFor = (call: ToolCall, attempt: Attempt, signal: AbortSignal): ToolContext =>

@@ -1,28 +1,21 @@
 /** Tells the workflow all that it needs in order to gate a call, before anything is scheduled. */
 import { createHash } from 'node:crypto';
 import { makePreview, type Preview } from '../../agent/basis';
-import { describeIssues } from '../../agent/definition';
 import type { RunInfo } from '../../agent/middleware';
 import { keyId } from '../../agent/shared-ids';
-import { approvalTerms, type Tool } from '../../agent/tool';
+import type { Tool } from '../../agent/tool';
 import type { JsonObject, PreparedCall } from '../../protocol';
-import { canonical, clipBytes, isObject } from '../../text';
+import { scrub } from '../../secrets';
+import { canonical, clipBytes } from '../../text';
 import { validate } from './arguments';
 import { errorText } from '../error-text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
-import { quotaOf } from '../shared';
+import { guardsOf } from './guards';
 
 const MAX_KEY_LENGTH = 200;
 const PREVIEW_CUT = '[The preview was cut. The arguments are whole.]';
 
 export const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
-
-/** Undefined when the user's code throws or hangs. */
-const ask = <Value>(code: () => Value | Promise<Value>): Promise<Value | undefined> =>
-  callUserCode('A predicate', PATIENCE_MS.question, code).catch(() => undefined);
-
-/** Any other object, such as a row that a predicate has found, just means yes. */
-const namesTerms = (verdict: unknown): boolean => isObject(verdict) && ('approvers' in verdict || 'timeout' in verdict);
 
 /** A built-in tool's preview may know that the call would fail. */
 export type Draft = PreparedCall & { foreseen?: Preview };
@@ -36,7 +29,13 @@ export function withKnownFailures(drafts: Draft[], maxBytes: number): PreparedCa
     const { failure, subject, isFinal } = foreseen ?? {};
     const mayBeMended = changed.has(undefined) || (subject === undefined ? changed.size > 0 : changed.has(subject));
     if (failure && (isFinal || !mayBeMended))
-      return { error: { kind: failure.kind, message: errorText(failure.message, maxBytes), hint: failure.hint } };
+      return {
+        error: {
+          kind: failure.kind,
+          message: errorText(failure.message, maxBytes),
+          hint: failure.hint && scrub(failure.hint),
+        },
+      };
     if (call.policy.effect !== 'read' || call.policy.waits) changed.add(subject);
     return call;
   });
@@ -44,31 +43,28 @@ export function withKnownFailures(drafts: Draft[], maxBytes: number): PreparedCa
 
 /** `maxBytes` bounds the preview or the error, so that a reply with many calls fits into one payload. */
 export async function prepareCall(tool: Tool, given: JsonObject, run: RunInfo, maxBytes: number): Promise<Draft> {
-  const { input: schema, needsApproval = false, key: keyOf, preview: previewOf, taskQueue } = tool.definition;
+  const { input: schema, preview: previewOf, taskQueue } = tool.definition;
   const valid = await validate(schema, given);
   if ('problem' in valid)
     return { error: { kind: 'invalid_arguments', message: errorText(valid.problem, Math.min(maxBytes, 4_000)) } };
   const { args, input } = valid;
 
-  const named = keyOf && (await ask(() => keyOf(input, run)));
-  const key = typeof named === 'string' || typeof named === 'number' ? String(named) : undefined;
-  const verdict =
-    typeof needsApproval === 'function'
-      ? await ask(async () => (await needsApproval(input, run)) || false)
-      : needsApproval;
-  const terms = approvalTerms.safeParse(namesTerms(verdict) ? verdict : {});
-  // Asking one person might be fewer than was meant.
-  if (!terms.success) {
-    const message = `The call did not run: its tool's needsApproval is invalid: ${describeIssues(terms.error)}.`;
+  const guards = await guardsOf(tool, input, run);
+  if ('problem' in guards) {
+    const message = `The call did not run: its tool's ${guards.problem}`;
     return { error: { kind: 'not_run', message: errorText(message, Math.min(maxBytes, 4_000)) } };
   }
-  const { approvers = 1, timeout } = terms.data;
-  // A predicate that fails means "ask", and so does a key that fails, since the call might be a repeat.
-  const asks = keyOf && key === undefined ? 'always' : verdict !== false;
-  const quota = await quotaOf(tool, input, run);
+  const { approval, key, keyFailed, quota } = guards;
+  const { approvers = 1, timeout } = approval ?? {};
+  // A key that fails means "ask", since the call might be a repeat.
+  const asks = keyFailed ? 'always' : approval !== undefined;
   // A tool on another task queue has its files on another machine.
   const preview =
-    (asks || quota) && previewOf && !taskQueue ? await ask(() => makePreview(previewOf, input, run)) : undefined;
+    (asks || quota) && previewOf && !taskQueue
+      ? await callUserCode('preview', PATIENCE_MS.question, () => makePreview(previewOf, input, run)).catch(
+          () => undefined,
+        )
+      : undefined;
   return {
     policy: tool.policy,
     args: canonical(args) === canonical(given) ? undefined : args,

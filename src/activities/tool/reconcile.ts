@@ -1,5 +1,6 @@
 /** Finds out whether a write happened: from its own late result, or else from its tool's `reconcile`. */
 import { nextDelay } from '../../agent/retry';
+import type { FileInput } from '../../files/input';
 import { apart } from '../../files/with-files';
 import type { OutputOf, ToolCall } from '../../protocol';
 import { type Attempt, attemptFailed } from '../attempt';
@@ -11,8 +12,10 @@ import { done } from './call-tool';
 import { collect } from './collect';
 import { type Finished, withStoredFiles } from './files';
 import { contextFor, findTool, type Found } from './find-tool';
+import { throughMiddleware } from './run-tool';
 
 const MAX_WAIT_MS = 30_000;
+const WITHHELD = 'The action happened, but its result is withheld.';
 const MAY_BE_RUNNING = 'The call may still be running, so it can yet take effect.';
 
 /** Any failure is retried, and after that the outcome stays unknown. */
@@ -58,6 +61,7 @@ const delayOf = ({ tool }: Found, { number }: Attempt, retryAfterMs?: number) =>
 /** Undefined when the tool says that the write has not happened. */
 async function ask(found: Found, call: ToolCall, attempt: Attempt): Promise<Finished | undefined> {
   const { tool, input } = found;
+  const endsAt = Date.now() + tool.policy.timeoutMs;
   const answer = await within(tool.policy.timeoutMs, { abandonOn: attempt.unwanted }, async ({ signal }) => {
     const said = await tool.definition.reconcile!(input, contextFor(call, attempt, signal));
     if (said?.happened !== true) return said;
@@ -67,7 +71,38 @@ async function ask(found: Found, call: ToolCall, attempt: Attempt): Promise<Fini
     const { kind, message, retryAfterMs } = classify(error);
     throw attemptFailed(kind, message, delayOf(found, attempt, retryAfterMs));
   });
-  if (answer?.happened === true) return { ...done(tool, call, answer.result, answer.result), unstored: answer.files };
+  if (answer?.happened === true) {
+    const shown = await shownOf(found, call, attempt, answer, endsAt);
+    // Another workflow that asks makes a settlement of the value for an undo, and models read settlements.
+    const forUndo = call.runId ? shown.result : answer.result;
+    return { ...done(tool, call, shown.result, forUndo), unstored: shown.files };
+  }
   if (answer?.happened === false) return undefined;
   throw attemptFailed('failed', '`reconcile` returned neither { happened: true, result } nor { happened: false }.');
+}
+
+interface Result {
+  result: unknown;
+  files?: readonly FileInput[];
+}
+
+/**
+ * Passes what `reconcile` has found through middleware, whose `next` gives it in the tool's place. Middleware that
+ * refuses, crashes, hangs or answers by itself keeps the result from the model, but not the fact that the action happened.
+ */
+async function shownOf(found: Found, call: ToolCall, attempt: Attempt, given: Result, endsAt: number): Promise<Result> {
+  let wasRead = false;
+  const read = () => {
+    wasRead = true;
+    return Promise.resolve(given.result);
+  };
+  try {
+    const leftMs = Math.max(1, endsAt - Date.now());
+    const shown = apart(
+      await within(leftMs, { name: 'Middleware' }, () => throughMiddleware(found, call, attempt, read)),
+    );
+    return wasRead ? { result: shown.result, files: shown.files ?? given.files } : { result: WITHHELD };
+  } catch (error) {
+    return { result: `${WITHHELD} ${errorText(error)}` };
+  }
 }

@@ -12,6 +12,7 @@ import { type Attempt, runInfo } from '../attempt';
 import { type Deadline, within } from '../deadline';
 import { collect } from './collect';
 import { contextFor, type Found } from './find-tool';
+import { whyGuardsDiffer } from './guards';
 import { MiddlewareError, through } from '../middleware';
 
 export type Settled = { value: unknown; kept?: KeptFile } | { error: unknown };
@@ -41,9 +42,23 @@ const capture = (work: Promise<unknown>): Promise<Settled> =>
     (error: unknown) => ({ error }),
   );
 
-export async function runTool({ agent, tool, input }: Found, call: ToolCall, attempt: Attempt): Promise<ToolRun> {
+/** Runs `core` inside each `wrapToolCall` that applies to the call. */
+export function throughMiddleware(
+  { agent, middleware }: Found,
+  call: ToolCall,
+  attempt: Attempt,
+  core: (call: MiddlewareToolCall) => Promise<unknown>,
+): Promise<unknown> {
+  const { tool, args, effect, approved = false } = call;
+  const layers = middleware.map(({ name, wrapToolCall: wrap }) => ({ name, wrap }));
+  const request = { ...runInfo(call, attempt), agent: agent.name, tool, args: structuredClone(args), effect, approved };
+  return through<MiddlewareToolCall, unknown>(layers, request, core);
+}
+
+export async function runTool(found: Found, call: ToolCall, attempt: Attempt): Promise<ToolRun> {
+  const { tool, input } = found;
   const { definition } = tool;
-  const { effect, approved = false, undo } = call;
+  const { effect, approved, undo } = call;
   let inner: ToolRun['inner'];
   let running: Promise<unknown> | undefined;
   let files: ToolRun['files'];
@@ -82,6 +97,8 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
       throw new MiddlewareError('Middleware changed arguments that a person had approved, so the call did not run.');
     const valid = await validate(definition.input, args);
     if ('problem' in valid) throw new ToolError('invalid_arguments', `After middleware: ${valid.problem}`);
+    const why = await whyGuardsDiffer(tool, input, valid.input, runInfo(call, attempt));
+    if (why) throw new MiddlewareError(`The call did not run, because middleware changed its arguments and ${why}`);
     return valid.input;
   }
 
@@ -90,18 +107,13 @@ export async function runTool({ agent, tool, input }: Found, call: ToolCall, att
     effect === 'read'
       ? { abandonOn: attempt.unwanted }
       : { interruptOn: definition.interruptible ? attempt.cancelled : undefined };
-  const layers = (undo ? [] : (agent.definition.middleware ?? [])).map(({ name, wrapToolCall: wrap }) => ({
-    name,
-    wrap,
-  }));
-  const request = { ...runInfo(call, attempt), tool: call.tool, args: structuredClone(call.args), effect, approved };
   async function wrapped(deadline: Deadline): Promise<unknown> {
     const core = async (next: MiddlewareToolCall) => {
       if (over) throw new NotStarted('The call is over.');
       return effect === 'write' ? (running ??= begin(next, deadline)) : (running = begin(next, deadline));
     };
     try {
-      return await through<MiddlewareToolCall, unknown>(layers, request, core);
+      return await throughMiddleware(found, call, attempt, core);
     } finally {
       over = true;
       // Middleware may have answered without waiting for the side effect that it began.

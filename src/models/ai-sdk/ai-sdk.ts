@@ -5,7 +5,7 @@ import { clashIn, type Io, type ModelOptions, modelOptions, type Params, type Ro
 import { baseUrl, credentialsFor, ifFixed, type PerRun, perRun } from '../credentials';
 import { authorOf } from '../transcript';
 import { needsMarks, withMarks } from './cache';
-import { explain, keysInEnvironment } from './errors';
+import { explain } from './errors';
 import { toPrompt } from './prompt';
 import { assemble, decode } from './reply';
 
@@ -105,7 +105,7 @@ export function aiSdk(source: AiSdkModel | ModelMaker, given: Partial<AiSdkOptio
     author,
     reserved: RESERVED,
     takesFilesInResults: specificationVersion !== 'v2' && FILES_IN_RESULTS.test(provider),
-    server: { name: provider, secrets: [...keys, ...keysInEnvironment()], privateUrl, advice: ADVICE },
+    server: { name: provider, secrets: keys, privateUrl, advice: ADVICE },
     explain,
     async send(request, io) {
       const prompt = toPrompt(request, author, specificationVersion);

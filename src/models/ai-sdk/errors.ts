@@ -34,9 +34,3 @@ export function explain(thrown: unknown): Failed {
   // A reply that the provider could not read may be an error inside a 200.
   return { kind, headers, error: failure.error ?? (body as SdkError | null | undefined)?.error, message, cause };
 }
-
-/** A provider does not tell its key, so this is every key that it can have read from the environment. */
-export const keysInEnvironment = (): string[] =>
-  Object.entries(process.env).flatMap(([name, value = '']) =>
-    /_(KEY|KEY_ID|TOKEN)(_|$)/.test(name) && value.length >= 8 ? [value] : [],
-  );

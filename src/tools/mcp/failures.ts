@@ -15,7 +15,20 @@ export class Refusal extends Error {
 /** The server turned a request away because it no longer knows the session. So the request did not run. */
 export class SessionLost extends Error {}
 
-const JSON_RPC_KINDS: Record<number, ToolErrorKind> = { [-32602]: 'invalid_arguments', [-32001]: 'timeout' };
+/** Codes that turn a request away before a tool runs, and the SDKs' code for a timeout. */
+const JSON_RPC_KINDS: Record<number, ToolErrorKind> = {
+  [-32700]: 'failed',
+  [-32600]: 'failed',
+  [-32601]: 'failed',
+  [-32602]: 'invalid_arguments',
+  [-32001]: 'timeout',
+};
+
+/** The official SDK also uses the code for invalid arguments when a tool has run and its result is invalid. */
+const INVALID_RESULT = /Output validation error|Invalid (tools\/call|task creation) result|structured content/i;
+
+/** How the official SDKs word a call that they did not hand to its tool. */
+const INVALID_INPUT = /^(MCP error -32602: )?(Input validation error|Invalid arguments for tool)\b/;
 
 /** Statuses that turn a request away before a tool runs. */
 const HTTP_KINDS: Record<number, ToolErrorKind> = {
@@ -38,9 +51,9 @@ export const rejectsSession = (error: unknown): boolean =>
   statusOf(error) === 404 ||
   (statusOf(error) === 400 && /session|not initialized|protocol version/i.test((error as Failure).message));
 
-/** The kind of a failure that the server stated or that came before sending. Undefined when the call may have run. */
+/** The kind of a failure that came before the tool ran. Undefined when the call may have run. */
 export function kindOf(error: unknown): ToolErrorKind | undefined {
-  if (error instanceof Refusal) return JSON_RPC_KINDS[error.code] ?? 'failed';
+  if (error instanceof Refusal) return INVALID_RESULT.test(error.message) ? undefined : JSON_RPC_KINDS[error.code];
   if (error instanceof SessionLost) return 'transient';
   const { status, cause } = error as Failure;
   return NEVER_CONNECTED.includes(String(cause?.code)) ? 'transient' : HTTP_KINDS[Number(status)];
@@ -55,12 +68,12 @@ export function explain(error: unknown): string {
 export const failure = (kind: ToolErrorKind | undefined, message: string): Error =>
   kind ? new ToolError(kind, message) : Object.assign(new Error(message), { code: 'ECONNRESET' });
 
-/** Servers echo credentials in their errors, at times without the "Bearer". A value such as "1" is no secret. */
-export function redact(text: string, { env, headers, url }: CheckedOptions): string {
+/** Servers report whatever their tool throws as an error result, also after it has acted. So that proves no failure. */
+export const reportedError = (text: string): Error =>
+  INVALID_INPUT.test(text) ? new ToolError('invalid_arguments', text) : new Error(text);
+
+/** What the server was given. It may echo these in its errors, a header at times without its "Bearer". */
+export function secretsOf({ env, headers, url }: CheckedOptions): string[] {
   const credentials = Object.values(headers ?? {}).flatMap((value) => [value, value.trim().replace(/^\S+ +/, '')]);
-  return [...Object.values(env ?? {}), ...credentials, ...(url?.searchParams.values() ?? [])]
-    .map((secret) => secret.trim())
-    .filter((secret) => secret.length >= 4)
-    .sort((a, b) => b.length - a.length)
-    .reduce((result, secret) => result.replaceAll(secret, '[hidden]'), text);
+  return [...Object.values(env ?? {}), ...credentials, ...(url?.searchParams.values() ?? [])];
 }

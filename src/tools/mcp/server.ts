@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from '../../agent/errors';
+import { scrub } from '../../secrets';
 import { Connection } from './connection';
 import { type CallResult, type ListedTool, textOf } from './convert';
-import { explain, failure, kindOf, redact, SessionLost } from './failures';
+import { explain, failure, kindOf, Refusal, reportedError, secretsOf, SessionLost } from './failures';
 import type { CheckedOptions } from './options';
 
 const LIST_MS = 60_000;
@@ -57,9 +58,10 @@ export class McpServer {
         // A session can expire while an approval waits. The call did not run, so the approval still holds.
         if (error instanceof SessionLost && isFirst) continue;
         const kind = kindOf(error);
+        if (!kind && error instanceof Refusal) throw reportedError(this.describe('gave no result', error, connection));
         throw failure(kind, this.describe(kind ? 'gave no result' : 'was lost during the call', error, connection));
       }
-      if (result.isError) throw new ToolError('failed', redact(textOf(result), this.options));
+      if (result.isError) throw reportedError(this.scrub(textOf(result)));
       return result;
     }
   }
@@ -86,11 +88,15 @@ export class McpServer {
     }
   }
 
+  private scrub(text: string): string {
+    return scrub(text, secretsOf(this.options));
+  }
+
   /** Names the server by its command or origin alone, since arguments and paths can hold keys. */
   private describe(what: string, error: unknown, connection: Connection): string {
     const { command, url } = this.options;
-    const reason = redact(explain(error), this.options).slice(0, 1000);
-    const stderr = connection.usable ? '' : redact(connection.stderr, this.options).trim().slice(-1000);
+    const reason = this.scrub(explain(error)).slice(0, 1000);
+    const stderr = connection.usable ? '' : this.scrub(connection.stderr).trim().slice(-1000);
     return `The MCP server "${url?.origin ?? command}" ${what}: ${reason}${stderr && `\nIts last output: ${stderr}`}`;
   }
 }

@@ -26,6 +26,7 @@ async function stream(middleware, replies, call = {}) {
   };
   const activities = createActivities(new Agents(defineAgent({ name: 'a', instructions: 'Help.', model, middleware })));
   const shown = [];
+  const warnings = [];
   const { signal } = new AbortController();
   const outcome = await activities['holdfast.model'](
     {
@@ -40,12 +41,12 @@ async function stream(middleware, replies, call = {}) {
       number: 1,
       unwanted: signal,
       cancelled: signal,
-      log: { info() {}, warn() {} },
+      log: { info() {}, warn: (line) => warnings.push(line) },
       meter: noopMetricMeter,
       progress: ({ text }) => shown.push(text),
     },
   );
-  return { ...outcome, shown };
+  return { ...outcome, shown, warnings };
 }
 
 test('the documented filter shows no digit of a card number, wherever the chunks end', async () => {
@@ -75,7 +76,11 @@ test('the innermost filter has the text first', async () => {
 test('only text that goes on from what was shown is shown', async () => {
   const late = { name: 'late', filterLiveText: (text) => text.replace('secret', '[hidden]') };
   expect((await stream([late], [['A sec', 'ret', ' more']])).shown).toEqual(['A sec']);
-  const twice = { name: 'twice', wrapModelCall: (_, next) => next().then(() => next()) };
+  const twice = {
+    name: 'twice',
+    filterLiveText: (text) => text,
+    wrapModelCall: (_, next) => next().then(() => next()),
+  };
   expect((await stream([twice], [['First.'], ['Another, longer.']])).shown).toEqual(['First.']);
 });
 
@@ -120,4 +125,13 @@ test("a filter's work grows with the length of a reply, not with its square", as
   const counting = { name: 'count', filterLiveText: (text) => ((read += text.length), '') };
   await stream([counting], [Array(50_000).fill('word')]);
   expect(read).toBeLessThan(200_000 * 1_100);
+});
+
+test('wrapModelCall with no filter shows no live text, and the log says once how to turn it on', async () => {
+  const middleware = [{ name: 'mask', wrapModelCall: hideCards.wrapModelCall }];
+  const chunks = ['Card 4242 4242 ', '4242 4242.'];
+  const [first, second] = [await stream(middleware, [chunks]), await stream(middleware, [chunks])];
+  expect(first).toMatchObject({ shown: [], message: { content: 'Card [card].' } });
+  expect(first.warnings).toEqual([expect.stringMatching(/"mask".*filterLiveText: \(text\) => text/)]);
+  expect(second).toMatchObject({ shown: [], warnings: [] });
 });

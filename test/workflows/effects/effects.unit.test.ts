@@ -204,10 +204,16 @@ describe('approvals', () => {
     expect(pay.calls).toEqual([{ n: 1 }]);
   });
 
-  test.each(['needsApproval', 'key'])('a %s that throws means ask', async (option) => {
-    const pay = payTool({ [option]: () => Promise.reject(new Error('Bug.')) });
-    const { approvals } = await play({ tools: [pay] }, [call({}), 'done'], { autoApprove: option === 'key' });
+  test('a key that throws means ask, even with autoApprove', async () => {
+    const pay = payTool({ key: () => Promise.reject(new Error('Bug.')) });
+    const { approvals } = await play({ tools: [pay] }, [call({}), 'done'], { autoApprove: true });
     expect([approvals.length, pay.calls]).toEqual([1, []]);
+  });
+
+  test.each([false, true])('a needsApproval that throws refuses the call, with autoApprove %s', async (autoApprove) => {
+    const pay = payTool({ needsApproval: () => Promise.reject(new Error('Bug.')) });
+    const { approvals, results } = await play({ tools: [pay] }, [call({}), 'done'], { autoApprove });
+    expect([approvals, pay.calls, results]).toEqual([[], [], [expect.stringContaining('needsApproval failed: Bug.')]]);
   });
 });
 
