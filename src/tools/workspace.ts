@@ -18,7 +18,10 @@ import { writeFile } from './workspace/write-file';
 export interface WorkspaceOptions {
   /** The folder that the file tools stay in. Commands start there. */
   root: string;
-  /** Confines commands: they write only in the root and a temporary folder, and have no network. Default false. */
+  /**
+   * Confines commands: they write only in the root and a temporary folder, and have no network. By default it confines
+   * each call that no person has approved. `true` or options confine every call, and `false` none.
+   */
   sandbox?: boolean | SandboxOptions;
   /** For commands and file changes. Default true. */
   needsApproval?: boolean;
@@ -43,7 +46,8 @@ export function workspaceTools(given: WorkspaceOptions): Tool[] {
   const workspace: Workspace = {
     root: resolve(root),
     commandTimeoutMs: commandTimeout,
-    sandbox: sandbox && new Sandbox(sandbox),
+    sandbox: given.sandbox === false ? undefined : new Sandbox(sandbox ?? {}),
+    approvalLiftsSandbox: given.sandbox === undefined && needsApproval,
     read: { effect: 'read', local: !taskQueue, taskQueue },
     change,
     // The command's own limit comes first and gives a result. The tool's timeout would leave the outcome unknown.

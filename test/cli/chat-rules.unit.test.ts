@@ -1,8 +1,11 @@
 // What a chat lets pass without asking, and how it lays out output.
 import { Allowed, ruleFor } from '../../src/cli/chat/allowed';
 import { CommandOutput } from '../../src/cli/chat/command-output';
+import { suggestedPrefix } from '../../src/cli/chat/lasting-rules';
 import { Prose } from '../../src/cli/chat/prose';
-import { plainWords, suggestedPrefix } from '../../src/cli/chat/shell-words';
+import { plainWords } from '../../src/cli/chat/shell-words';
+import { allowedBy } from '../../src/cli/chat/question';
+import { personApproved } from '../../src/tools/workspace/unread';
 import { card } from '../../src/cli/render/approval-card';
 
 const approval = (tool, args, rest = {}) => ({
@@ -61,8 +64,35 @@ test.each([
   ['python -m pytest tests/a.py', 'python -m pytest'],
   ['npm run build -- --watch', 'npm run build'],
   ['ls -la', 'ls -la'],
+  ['gh pr view 12', 'gh pr view'],
+  ['docker compose ps -a', 'docker compose ps'],
+  ['node scripts/check.js --all', 'node scripts/check.js'],
 ])('the prefix offered for %j is %j', async (command, prefix) => {
   expect(suggestedPrefix(await plainWords(command)).join(' ')).toBe(prefix);
+});
+
+test.each([
+  ...['git', 'git -C', 'git -C src', 'git -C src status', 'git -c a=b log', 'git --no-pager', 'make', 'make A=1 test'],
+  ...['npm run', 'npm run -s build', 'npm --prefix api test', 'kubectl -n shop get pods', 'docker compose -f a.yml ps'],
+  ...['aws s3 --region x ls', 'python -m', 'python -c 1', 'python -m pip -q list', 'uv run python -c 1'],
+])('no prefix is offered for %j, since it would end before the subcommand', async (command) => {
+  expect(suggestedPrefix(await plainWords(command))).toBeUndefined();
+});
+
+test.each([
+  ...['rm a', 'rm -rf build', '/bin/rm a', '\\rm a', '"rm" a', 'sudo rm a', 'make&&rm a', 'ls | xargs rm', 'mv a b'],
+  ...['find . -delete', 'dd of=a', 'mkfs.ext4 a', 'git reset --hard', 'git -C src clean -fd', 'kubectl delete pod a'],
+])('no lasting rule is offered for %j, and no prefix allows it', async (command) => {
+  expect(ruleFor(shell(command))).toBeUndefined();
+  expect(await passes({ type: 'prefix', words: [command.split(' ')[0]] }, shell(command))).toBe(false);
+});
+
+test.each([
+  [{ type: 'everything' }, false],
+  [NPM_TEST, false],
+  [ruleFor(shell('npm test')), true],
+])("whether the approval of the rule %j counts as a person's is %s", (rule, counts) => {
+  expect(personApproved({ approvedBy: [allowedBy(rule, shell('npm test')).by] })).toBe(counts);
 });
 
 test('"always" allows that very command, even a compound one, and no other', async () => {

@@ -84,7 +84,8 @@ test('Ctrl-C lets a write finish and prints a command that resumes the run, in i
   const resumed = await home.shell(resume);
   expect(resumed).toMatchObject({ code: 0, stdout: 'done\n' });
   expect(resumed.stderr).not.toMatch('UNKNOWN');
-  expect([home.read('log'), home.has('x'), home.has('.holdfast')]).toEqual(['once\n', false, false]);
+  expect([home.read('log'), home.has('x')]).toEqual(['once\n', false]);
+  expect(fs.readdirSync(`${home.dir}/.holdfast`)).toEqual(['.gitignore']);
 });
 
 test('the terminal prompt shows all of a call, takes each kind of answer, and gives way to a second terminal', async () => {

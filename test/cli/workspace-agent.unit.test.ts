@@ -59,6 +59,7 @@ test('a link named AGENTS.md is followed within the folder, and not to a secret'
 });
 
 test.each([
+  { model: 'm', sandbox: undefined, allowNetwork: false },
   { model: 'qwen3:8b', sandbox: false, allowNetwork: false },
   { model: 'a+sandbox:b', api: 'chat', sandbox: true, allowNetwork: false },
   { model: 'm', sandbox: true, allowNetwork: true },

@@ -11,7 +11,7 @@ const root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'holdfast-commands-')
 afterAll(() => fs.rmSync(root, { recursive: true }));
 afterEach(() => jest.restoreAllMocks());
 
-const tool = (name, options) => workspaceTools({ root, ...options }).find((each) => each.name === name);
+const tool = (name, options) => workspaceTools({ root, sandbox: false, ...options }).find((each) => each.name === name);
 const run = (name, args, { signal = new AbortController().signal, ...options } = {}) =>
   tool(name, options).definition.run(args, { signal });
 const shell = (command, options) => run('run_shell', { command }, options);
@@ -113,7 +113,7 @@ test('an interrupt kills the process group and gives a result', async () => {
 test('a command does not outlive a worker that is killed', async () => {
   const script = `
     const { workspaceTools } = require('jiti').createJiti(process.cwd())(process.argv[1]);
-    const shell = workspaceTools({ root: process.argv[2] }).find(({ name }) => name === 'run_shell');
+    const shell = workspaceTools({ root: process.argv[2], sandbox: false }).find(({ name }) => name === 'run_shell');
     shell.definition.run({ command: 'sleep 600 & echo $! > orphan; wait' }, new AbortController());`;
   const source = require.resolve('../../src/tools/workspace');
   const worker = spawn(process.execPath, ['-e', script, source, root], { stdio: 'inherit' });

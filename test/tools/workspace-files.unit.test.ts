@@ -81,11 +81,27 @@ describe('options', () => {
 });
 
 describe('the boundary', () => {
-  const secrets = ['../out/a', '../root-two/a', '.env', 'app/.env.local', '.ENV.prod', 'app/.holdfast/db', '.envs/a'];
+  const secrets = [
+    '../out/a',
+    '../root-two/a',
+    '.env',
+    'app/.env.local',
+    '.ENV.prod',
+    'app/.holdfast/db',
+    '.envs/a',
+    'prod.env',
+    'linked',
+  ];
   const guarded = () =>
     workspace(
       { ...Object.fromEntries(secrets.map((path) => [path, 'secret'])), open: 'no secret', '.gitignore': '!.env\n' },
-      { 'to-file': '../out/a', 'to-folder': '../out', 'to-env': '.env', 'to-state': 'app/.holdfast', '.envrc': 'open' },
+      {
+        'to-file': '../out/a',
+        'to-folder': '../out',
+        'to-env': '.env',
+        'to-state': 'app/.holdfast',
+        '.envrc': 'linked',
+      },
     );
 
   test.each([...secrets, 'to-file', 'to-folder/a', 'to-folder/new/b', 'to-env', 'to-state/db', '.envrc', '.env.new'])(

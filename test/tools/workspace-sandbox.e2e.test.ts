@@ -4,9 +4,12 @@ import fs from 'node:fs';
 import { createServer } from 'node:http';
 import os from 'node:os';
 import { dirname, join } from 'node:path';
+import { defineTool } from '../../src';
 import { signInByFile } from '../../src/cli/serve/sign-in';
 import { workspaceTools } from '../../src/tools/workspace';
 import { agentsFiles } from '../../src/tools/workspace/sandbox/agents-files';
+import { unreadBy } from '../../src/tools/workspace/unread';
+import { play } from '../support/play';
 
 // Not under /tmp, all of which the sandbox hides.
 const scratch = fs.realpathSync(fs.mkdtempSync('/var/tmp/holdfast-sandbox-test-'));
@@ -61,14 +64,14 @@ test('the temporary folder is its own, and lasts from one command to the next', 
 });
 
 test('secrets are unreadable at any depth, through links, and after a move', async () => {
-  const names = ['.env', '.ENV.local', 'api/.env', '.holdfast/db', 'linked', '../.env', 'own/key'];
+  const names = ['.env', '.ENV.local', 'api/.env', '.holdfast/db', 'linked', '../.env', 'own/key', 'api/prod.env'];
   const { root, shell, content } = workspace(Object.fromEntries(names.map((name) => [name, 'quince'])), {
     hidden: ['own'],
   });
-  put(home, { '.ssh/id': 'quince', '.aws/credentials': 'quince', '.npmrc': 'quince', plain: 'pear' });
+  put(home, { '.ssh/id': 'quince', '.aws/credentials': 'quince', '.npmrc': 'quince', '.nvm/plain': 'pear' });
   fs.symlinkSync('linked', join(root, '.env.linked'));
   const result = await shell(
-    `cat ${names.join(' ')} .env.linked ${home}/{.ssh/id,.aws/credentials,.npmrc,plain} /proc/*/root${root}/.env
+    `cat ${names.join(' ')} .env.linked ${home}/{.ssh/id,.aws/credentials,.npmrc,.nvm/plain} /proc/*/root${root}/.env
      ln .env hard; cp .env copy; mv .env moved; cat hard copy moved; echo x > .env; mv api node_modules`,
   );
   expect(result).toMatch(/Permission denied[^]*pear/);
@@ -203,8 +206,123 @@ test('with no bubblewrap nothing runs, and the error says how to install it', as
     fs.symlinkSync(execFileSync('which', [name], { encoding: 'utf8' }).trim(), join(bin, name));
   jest.replaceProperty(process, 'env', { PATH: bin });
   const { shell, content } = workspace();
-  await expect(shell('echo x > made')).rejects.toThrow(/bwrap: command not found.*apt install bubblewrap/);
+  await expect(shell('echo x > made')).rejects.toThrow(
+    /bwrap: command not found.*apt install bubblewrap.*--no-sandbox.*`sandbox: false`/,
+  );
   expect(content('made')).toBeUndefined();
+});
+
+test.each(['setting up uid map: Permission denied', 'loopback: Failed RTM_NEWADDR: Operation not permitted'])(
+  'when bubblewrap says "%s", as on Ubuntu 24.04, the error names the AppArmor profile',
+  async (words) => {
+    const bin = fs.mkdtempSync(join(scratch, 'bin-'));
+    put(bin, { bwrap: `#!/bin/sh\necho 'bwrap: ${words}' >&2; exit 1` });
+    jest.replaceProperty(process, 'env', { PATH: `${bin}:${process.env.PATH}` });
+    await expect(workspace().shell('true')).rejects.toThrow(/AppArmor profile bwrap-userns-restrict.*--no-sandbox/);
+  },
+);
+
+test('an executor that throws has run nothing, and the error says so', async () => {
+  const executor = () => Promise.reject(new Error('no jail'));
+  await expect(workspace({}, { executor }).shell('true')).rejects.toMatchObject({
+    name: 'ToolError',
+    message: 'The command did not start: no jail',
+  });
+});
+
+describe.each([
+  ['elsewhere', scratch],
+  ['under /tmp', underTmp],
+])('a home folder %s', (_, base) => {
+  let own;
+  beforeEach(() => jest.spyOn(os, 'homedir').mockReturnValue((own = fs.mkdtempSync(join(base, 'home-')))));
+
+  test('shows only the workspace, toolchains and what `readable` names', async () => {
+    const secrets = [
+      'notes',
+      'other/key',
+      '.config/new-tool/token',
+      '.cargo/credentials.toml',
+      'moved/credentials',
+      '.env',
+    ];
+    put(own, Object.fromEntries(secrets.map((name) => [name, 'quince'])));
+    put(own, {
+      '.cargo/bin/a': 'pear ',
+      'data/b': 'plum ',
+      'moved/c': 'fig ',
+      'own/bin/lint': '#!/bin/sh\necho linted',
+    });
+    fs.symlinkSync('moved', join(own, '.gem'));
+    const { root, shell, content } = workspace({}, { readable: ['~/data'] }, own);
+    fs.symlinkSync(join(own, 'other'), join(root, 'bin'));
+    jest.replaceProperty(process, 'env', { HOME: own, PATH: `${own}/own/bin:${own}:${root}/bin:${process.env.PATH}` });
+    expect(await shell('echo x > made; cd; cat .cargo/bin/a data/b .gem/c; lint')).toBe(
+      'Exit code 0.\npear plum fig linted\n',
+    );
+    expect(content('made')).toBe('x\n');
+    expect(await shell(`cat bin/key; cd; cat ${secrets.join(' ')} .gem/credentials; grep -R quin[c]e .`)).not.toContain(
+      'quince',
+    );
+    expect(await shell('cat ~/notes')).toMatch(/No such file[^]*The home folder looks empty/);
+    expect(await shell('touch ~/new || touch ~/data/new || touch ~/.cargo/new')).toMatch(/^Exit code 1/);
+  });
+
+  test("shows a worktree's repository, and none that a .git file merely points to", async () => {
+    const main = workspace({}, true, own);
+    main.git('init');
+    main.git('-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '--allow-empty', '-m', 'quince');
+    const [tree, other] = [workspace({}, true, own), workspace({}, true, own)];
+    main.git('worktree', 'add', tree.root);
+    put(other.root, { '.git': tree.content('.git') });
+    expect(await tree.shell('git log --format=%s')).toBe('Exit code 0.\nquince\n');
+    expect(await other.shell('git log --format=%s')).toMatch(/not a git repository/);
+  });
+});
+
+test.each([true, undefined])('with sandbox: %s the file tools follow no link to or from a secret', async (sandbox) => {
+  const { root } = workspace({
+    'prod.env': 'quince',
+    'config/live': 'quince',
+    'vault/key': 'quince',
+    jam: 'quince jam',
+  });
+  const links = { 'config/.env': 'live', 'keys.env': 'vault', notes: 'prod.env', alias: 'config/live' };
+  for (const [link, target] of Object.entries(links)) fs.symlinkSync(target, join(root, link));
+  const tools = workspaceTools({ root, sandbox });
+  const call = (name, args) => tools.find((tool) => tool.name === name).definition.run(args, new AbortController());
+  expect(await call('search_files', { pattern: 'quince' })).toBe('jam:1:quince jam');
+  expect(await call('list_files', {})).toBe('jam');
+  for (const tool of ['read_file', 'search_files', 'write_file'])
+    for (const path of ['prod.env', 'config/live', 'vault/key', 'notes', 'alias'])
+      await expect(call(tool, { path, pattern: 'q', content: '' })).rejects.toMatchObject({
+        kind: 'permission_denied',
+      });
+});
+
+describe('which calls are sandboxed', () => {
+  const approving = (by) => ({ decisions: [1, 2].map(() => ({ type: 'approve', by })) });
+  const saysNo = (tool) => defineTool({ ...tool.definition, needsApproval: () => false });
+
+  test.each([
+    ['needsApproval: false', true, { needsApproval: false }, {}],
+    ['autoApprove', true, {}, { autoApprove: true }],
+    ['a predicate that says no', true, {}, {}, saysNo],
+    ["a flag's approval", true, {}, approving(unreadBy('ops'))],
+    ["a person's approval", false, {}, approving('ops')],
+    ['an approval with no name', false, {}, approving()],
+    ["a person's approval and sandbox: true", true, { sandbox: true }, approving('ops')],
+    ['sandbox: false', false, { sandbox: false, needsApproval: false }, {}],
+  ])('with %s: %s', async (_, isSandboxed, options, run, change = (tool) => tool) => {
+    const { root, content } = workspace();
+    const tools = workspaceTools({ root, ...options });
+    opened.push(...tools);
+    const shell = { tool: 'run_shell', args: { command: 'echo x > ../outside; echo x > inside' } };
+    const write = { tool: 'write_file', args: { path: 'agents.ts', content: 'x\n' } };
+    await play({ tools: tools.map(change) }, [shell, write, 'done'], run);
+    const beyond = isSandboxed ? undefined : 'x\n';
+    expect(['inside', '../outside', 'agents.ts'].map(content)).toEqual(['x\n', beyond, beyond]);
+  });
 });
 
 test("a user's executor gets the rules, and its program runs in the command's place", async () => {

@@ -3,6 +3,7 @@ import type { Approval } from '../../protocol';
 import { canonical } from '../../text';
 import { isEdit, scriptOf } from '../render/workspace-calls';
 import { mayPassUnasked } from '../session/prompt';
+import { isDestructive } from './lasting-rules';
 import { plainWords, startsWith } from './shell-words';
 
 export type Rule =
@@ -15,11 +16,12 @@ export async function wordsOf(approval: Approval): Promise<string[] | undefined>
   return script === undefined ? undefined : plainWords(script);
 }
 
-/** The rule that "always" stands for. Any other tool may be a payment, and is asked about each time. */
+/** The rule that "always" stands for. A destructive command is asked about each time, as is any other tool: it may be a payment. */
 export function ruleFor(approval: Approval): Rule | undefined {
   if (!mayPassUnasked(approval)) return undefined;
   if (isEdit(approval)) return { type: 'edits' };
-  return scriptOf(approval) === undefined ? undefined : { type: 'exact', call: callOf(approval) };
+  const script = scriptOf(approval);
+  return script === undefined || isDestructive(script) ? undefined : { type: 'exact', call: callOf(approval) };
 }
 
 export class Allowed {
@@ -45,7 +47,7 @@ export class Allowed {
         case 'exact':
           return rule.call === callOf(approval);
         case 'prefix':
-          return words !== undefined && startsWith(words, rule.words);
+          return words !== undefined && startsWith(words, rule.words) && !isDestructive(words.join(' '));
       }
     });
   }

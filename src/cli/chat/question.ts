@@ -7,11 +7,13 @@ import { clipLine, count, line } from '../render/format';
 import { type Line, say, sayLines } from '../render/terminal';
 import { isEdit, pathOf, scriptOf } from '../render/workspace-calls';
 import { editorFor } from '../session/editor';
+import { unaskedBy } from '../session/prompt';
 import { osUser } from '../session/user';
 import { type Allowed, describeRule, type Rule, ruleFor } from './allowed';
 import type { TypedLine } from './keyboard';
+import { suggestedPrefix } from './lasting-rules';
 import type { Screen } from './screen';
-import { plainWords, startsWith, suggestedPrefix } from './shell-words';
+import { plainWords, startsWith } from './shell-words';
 
 interface Choice {
   /** It is also chosen by its first letter. */
@@ -30,9 +32,10 @@ interface Setting {
   words?: string[];
 }
 
-export const allowedBy = (rule: Rule): Decision => ({
+export const allowedBy = (rule: Rule, approval: Approval): Decision => ({
   type: 'approve',
-  by: osUser(),
+  // The user has read the one command that an exact rule allows.
+  by: rule.type === 'exact' ? osUser() : unaskedBy(approval),
   reason: clipLine(`allowed for the chat: ${describeRule(rule)}`, 500),
 });
 
@@ -121,7 +124,7 @@ function lastingChoices(approval: Approval, { allowed, words }: Setting): Choice
   const allow = (chosen: Rule) => {
     allowed.add(chosen);
     say(`  Allowed for the rest of this chat: ${describeRule(chosen)}. /ask takes it back.`, 'dim');
-    return allowedBy(chosen);
+    return allowedBy(chosen, approval);
   };
   const always: Choice = { word: 'always', detail: `: ${describeRule(rule)}`, decide: () => allow(rule) };
   if (!words) return [always];
@@ -130,7 +133,8 @@ function lastingChoices(approval: Approval, { allowed, words }: Setting): Choice
   const decide = async (text: string) => {
     const prefix = text ? await plainWords(text) : suggested;
     if (prefix && startsWith(words, prefix)) return allow({ type: 'prefix', words: prefix });
-    throw new Error('The command does not start with those words.');
+    throw new Error(text ? 'The command does not start with those words.' : 'Name the prefix after the p.');
   };
-  return [always, { word: 'prefix', detail: `: ${clipLine(suggested.join(' '), 60)} …`, takesText: true, decide }];
+  const detail = suggested ? `: ${clipLine(suggested.join(' '), 60)} …` : ' of your choice (p WORDS)';
+  return [always, { word: 'prefix', detail, takesText: true, decide }];
 }

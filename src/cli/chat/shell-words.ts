@@ -40,11 +40,5 @@ export async function plainWords(script: string): Promise<string[] | undefined> 
   return isAllRead ? nodes.map(({ text }) => text) : undefined;
 }
 
-/** Up to the first argument that is no option, as in `npm test` or `python -m pytest`, and the script of a `run`. */
-export function suggestedPrefix(words: string[]): string[] {
-  const end = words.findIndex((word, index) => index > 0 && !word.startsWith('-') && !['run', 'exec'].includes(word));
-  return end < 0 ? words : words.slice(0, end + 1);
-}
-
 export const startsWith = (words: string[], prefix: string[]): boolean =>
   prefix.every((word, index) => words[index] === word);

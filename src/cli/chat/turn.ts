@@ -183,7 +183,7 @@ export class Turn {
       if (!isPending || !isCurrent()) return;
       sayLines(approvalLines(approval, run.id === this.run.id));
       this.scriptShown = `${approval.callId} ${scriptOf(approval)}`;
-      if (rule) return void (await run.decide(approval.id, allowedBy(rule)));
+      if (rule) return void (await run.decide(approval.id, allowedBy(rule, approval)));
     } catch (error) {
       if (!isCurrent()) return;
       say(explain(error), 'red');

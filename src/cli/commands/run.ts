@@ -30,7 +30,7 @@ export interface RunFlags extends AgentFlags, LimitFlags {
 export async function run(input: string, flags: RunFlags): Promise<void> {
   const { id, detach, json } = flags;
   const files = await readFiles(flags.file);
-  const { agent, localAgents } = await chooseAgent(flags);
+  const { agent, localAgents } = await chooseAgent(flags, { sandbox: flags.yes });
   if (localAgents && !localAgents.file && flags.agents === undefined)
     say(`There is no ${DEFAULT_FILE} here, so the built-in agent works on this folder.`, 'dim');
   const options = optionsOf(flags);

@@ -32,10 +32,11 @@ export async function chooseAgent(flags: AgentFlags, defaults: WorkspaceFlags = 
       `${localAgents.file} sets its own models. For the built-in agent with ${flag}, add --no-agents.`,
     );
   }
-  if ((localAgents ?? agent) && (flags.sandbox || flags.allowNetwork)) {
+  if ((localAgents ?? agent) && (flags.sandbox !== undefined || flags.allowNetwork)) {
+    const flag = flags.allowNetwork ? '--allow-network' : flags.sandbox ? '--sandbox' : '--no-sandbox';
     throw new UsageError(
-      `${flags.sandbox ? '--sandbox' : '--allow-network'} is for the built-in agent, which --no-agents chooses. ` +
-        'For an agent of your own, pass `sandbox` to its workspaceTools.',
+      `${flag} is for the built-in agent, which --no-agents chooses. ` +
+        `For an agent of your own, pass \`sandbox${flag === '--no-sandbox' ? ': false' : ''}\` to its workspaceTools.`,
     );
   }
   if (localAgents) return { agent: pickAgent(localAgents, agent), localAgents };

@@ -1,8 +1,10 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { allowedDecisions, type Approval, type Decision, type DecisionType, type Json, personOf } from '../../protocol';
+import { unreadBy } from '../../tools/workspace/unread';
 import { explain } from '../exit';
 import { lineEnded, say, sayPart } from '../render/terminal';
+import { isEdit, scriptOf } from '../render/workspace-calls';
 import { chosenEditor, editorFor } from './editor';
 import { osUser } from './user';
 
@@ -89,8 +91,14 @@ export const isRoutine = ({ why, explanation }: Approval): boolean =>
 export const mayPassUnasked = (approval: Approval): boolean =>
   isRoutine(approval) && !approval.approvers && approval.decisions.includes('approve');
 
+/** The `by` of an approval that a flag or a rule gives. It keeps a call of the workspace tools in their sandbox. */
+export const unaskedBy = (approval: Approval): string | undefined =>
+  isEdit(approval) || scriptOf(approval) !== undefined ? unreadBy(osUser()) : osUser();
+
 export const approveRoutine: Decider = async (approval, signal) =>
-  mayPassUnasked(approval) ? { type: 'approve', by: osUser(), reason: '--yes' } : askAtTerminal(approval, signal);
+  mayPassUnasked(approval)
+    ? { type: 'approve', by: unaskedBy(approval), reason: '--yes' }
+    : askAtTerminal(approval, signal);
 
 async function editedWith(edit: () => Promise<Json>): Promise<Decision | undefined> {
   // Otherwise this process would take some of the editor's keys.

@@ -13,11 +13,12 @@ import { workspaceInstructions } from './workspace-instructions';
 export interface WorkspaceFlags {
   model?: string;
   api?: string;
+  /** If it is absent, only the calls that no person approves are sandboxed. */
   sandbox?: boolean;
   allowNetwork?: boolean;
 }
 
-const NAME = /^workspace(?:\+(chat|responses))?(\+sandbox(\+network)?)?:(.*)$/s;
+const NAME = /^workspace(?:\+(chat|responses))?(?:\+(no-sandbox|sandbox(\+network)?))?:(.*)$/s;
 const apiName = z.enum(['chat', 'responses']).optional();
 /** Reading, editing and testing take a call each, so a change to a few files passes the usual 25. */
 const MODEL_CALLS = 200;
@@ -28,14 +29,16 @@ export function workspaceAgentName(flags: WorkspaceFlags): string {
   const fallback = setting('OPENAI_BASE_URL') ? DEFAULT_MODEL_ELSEWHERE : DEFAULT_MODEL;
   const model = flags.model ?? setting('OPENAI_MODEL') ?? fallback;
   const api = flags.api ?? check('HOLDFAST_MODEL_API', apiName, setting('HOLDFAST_MODEL_API'));
-  const sandbox = flags.sandbox && (flags.allowNetwork ? 'sandbox+network' : 'sandbox');
+  const sandbox =
+    flags.sandbox === false ? 'no-sandbox' : flags.sandbox && (flags.allowNetwork ? 'sandbox+network' : 'sandbox');
   return `${['workspace', api, sandbox].filter(Boolean).join('+')}:${model}`;
 }
 
 /** Undefined for the name of any other agent. */
 export function settingsOf(name: string): (WorkspaceFlags & { model: string }) | undefined {
   const [, api, sandbox, network, model] = NAME.exec(name) ?? [];
-  return model === undefined ? undefined : { model, api, sandbox: Boolean(sandbox), allowNetwork: Boolean(network) };
+  if (model === undefined) return undefined;
+  return { model, api, sandbox: sandbox ? sandbox !== 'no-sandbox' : undefined, allowNetwork: Boolean(network) };
 }
 
 export function workspaceAgent(name: string): Agent | undefined {
@@ -46,7 +49,7 @@ export function workspaceAgent(name: string): Agent | undefined {
       name,
       instructions: workspaceInstructions,
       model: openai(model, { stream: true, api: apiName.parse(api) }),
-      tools: workspaceTools({ root: '.', ...(sandbox && { sandbox: { network: allowNetwork } }) }),
+      tools: workspaceTools({ root: '.', sandbox: sandbox && { network: allowNetwork } }),
       limits: { modelCalls: MODEL_CALLS },
     });
     agents.set(name, agent);

@@ -3,6 +3,7 @@ import { createReadStream } from 'node:fs';
 import os from 'node:os';
 import { buffer } from 'node:stream/consumers';
 import { locateFile } from '../../tools/workspace/paths';
+import { Sandbox } from '../../tools/workspace/sandbox/sandbox';
 import { explain } from '../exit';
 import { say } from '../render/terminal';
 
@@ -31,8 +32,10 @@ export async function workspaceInstructions(): Promise<string> {
 
 async function readRules(): Promise<string | undefined> {
   // The file tools' check: a link must not send a secret, or a file from elsewhere, to the model.
-  const { file, stats } = await locateFile('.', RULES_FILE);
+  const place = await locateFile('.', RULES_FILE);
+  const { file, stats } = place;
   if (!stats) return undefined;
+  await new Sandbox({}).checkRead(place);
   const start = await buffer(createReadStream(file, { end: MAX_RULES_BYTES - 1 }));
   const isCut = stats.size > MAX_RULES_BYTES;
   const text = new TextDecoder().decode(start, { stream: isCut }).replaceAll('\r\n', '\n').trim();

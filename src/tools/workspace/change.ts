@@ -7,9 +7,11 @@ import { keeping, type OnKept } from '../../agent/keeping';
 import type { ToolContext } from '../../agent/tool';
 import { keep } from './kept';
 import { locateFile, type Place } from './paths';
-import type { Workspace } from './settings';
+import { replaceFile } from './replace-file';
+import { sandboxFor, type Workspace } from './settings';
 import { sliceBytes } from '../../text';
 import { isBinary, PAGE_BYTES, withNotice } from './text';
+import { failAs } from './unchanged';
 import { checkUnchanged, noteChange, versionOf } from './versions';
 
 const MAX_FILE_BYTES = 10_000_000;
@@ -22,9 +24,10 @@ export interface Change {
   result: string;
 }
 
-async function locateToChange({ root, sandbox }: Workspace, path: string): Promise<Place> {
-  const place = await locateFile(root, path);
-  await sandbox?.checkWrite(place);
+async function locateToChange(workspace: Workspace, path: string, call?: ToolContext): Promise<Place> {
+  const place = await locateFile(workspace.root, path);
+  await workspace.sandbox?.checkRead(place);
+  await sandboxFor(workspace, call)?.checkWrite(place);
   return place;
 }
 
@@ -46,14 +49,14 @@ export const changing = <Args extends { path: string }>(workspace: Workspace, pl
   preview: previewWithBasis((args: Args) => previewChange(workspace, plan, args)),
   run: keeping((args: Args, context, onKept) =>
     oneAtATime(async () => {
-      const change = await plan(await locateToChange(workspace, args.path), args);
+      const change = await plan(await locateToChange(workspace, args.path, context), args);
       return applyChange(change, context, onKept);
-    }),
+    }).catch(failAs(`"${args.path}" was not changed`)),
   ),
 });
 
+/** If it rejects, the file is as it was: nothing after `replaceFile` may fail. */
 async function applyChange({ place, content, result }: Change, context: ToolContext, onKept?: OnKept): Promise<string> {
-  const { default: writeAtomically } = await import('write-file-atomic');
   await checkWritable(place);
   const basis = approvedBasis(context);
   const before = basis && versionOf(place, place.stats && (await contentOf(place)));
@@ -61,7 +64,7 @@ async function applyChange({ place, content, result }: Change, context: ToolCont
   context.signal.throwIfAborted();
   const kept = onKept && (await keep(place, content).catch(ifNotAllowed));
   await mkdir(dirname(place.file), { recursive: true });
-  await writeAtomically(place.file, content);
+  await replaceFile(place.file, content);
   if (kept) onKept(kept);
   if (before) noteChange(context.runId, place, before, versionOf(place, content));
   return onKept && !kept ? withNotice(result, 'This cannot be undone: .holdfast cannot be written here.') : result;

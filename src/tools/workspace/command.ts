@@ -7,8 +7,9 @@ import { withoutSecrets } from './environment';
 import { Output } from './output';
 import { realRoot } from './paths';
 import { announce, type RunningCommand, trackBackground } from './running';
-import type { Workspace } from './settings';
+import { sandboxFor, type Workspace } from './settings';
 import { supervise } from './supervisor';
+import { failAs } from './unchanged';
 
 /**
  * A script travels in this variable, which is removed once read. As an argument it would show in the list of
@@ -25,14 +26,24 @@ function checkScript(script: string): void {
 }
 
 /** A command has no preview but its text. This only finds out whether it cannot start. */
-export async function previewCommand({ root, sandbox }: Workspace, script: string): Promise<Preview> {
+export async function previewCommand(workspace: Workspace, script: string): Promise<Preview> {
   try {
     checkScript(script);
-    await sandbox?.check(await realRoot(root));
+    await sandboxFor(workspace)?.check(await realRoot(workspace.root));
     return {};
   } catch (error) {
     return error instanceof ToolError ? { failure: error } : {};
   }
+}
+
+async function start(workspace: Workspace, argv: string[], script: string, call: ToolContext) {
+  checkScript(script);
+  const root = await realRoot(workspace.root);
+  const program = { argv, env: { ...withoutSecrets(process.env), [SCRIPT]: script } };
+  const sandbox = sandboxFor(workspace, call);
+  const confined = await sandbox?.confine(program, root);
+  if (call.signal.aborted) throw new ToolError('failed', 'The command was cancelled before it started.');
+  return { root, sandbox, confined, child: await supervise(confined?.program ?? program, root) };
 }
 
 /** Runs a program with `script` in the variable `SCRIPT`. However it ends, that is a result. */
@@ -40,15 +51,13 @@ export async function runCommand(
   workspace: Workspace,
   argv: string[],
   script: string,
-  { runId, signal }: ToolContext,
+  call: ToolContext,
 ): Promise<string> {
-  const { sandbox, commandTimeoutMs } = workspace;
-  checkScript(script);
-  const root = await realRoot(workspace.root);
-  const program = { argv, env: { ...withoutSecrets(process.env), [SCRIPT]: script } };
-  const confined = await sandbox?.confine(program, root);
-  if (signal.aborted) throw new ToolError('failed', 'The command was cancelled before it started.');
-  const child = await supervise(confined?.program ?? program, root);
+  const { commandTimeoutMs } = workspace;
+  const { runId, signal } = call;
+  const { root, sandbox, confined, child } = await start(workspace, argv, script, call).catch(
+    failAs('The command did not start'),
+  );
 
   const output = new Output();
   let listeners = [(text: string) => output.add(text)];
@@ -77,7 +86,7 @@ export async function runCommand(
     listeners = [];
     child.unref();
     const text = output.toString();
-    const notices = [sandbox?.explain(text), await confined?.setAside(), isLeftRunning && LEFT_RUNNING];
+    const notices = [sandbox?.explain(text, root), await confined?.setAside(), isLeftRunning && LEFT_RUNNING];
     if (isLeftRunning) trackBackground(running, workspace, child.gone.then(confined?.setAside));
     return [ending, text || '[No output.]', ...notices.flatMap((notice) => (notice ? `[${notice}]` : []))].join('\n');
   }
@@ -94,6 +103,10 @@ export async function runCommand(
   return result;
 }
 
-export const commandRules = ({ commandTimeoutMs, sandbox }: Workspace): string =>
-  'Each call starts afresh in the workspace folder, has no input, and returns the exit code and the output. ' +
-  `It is killed after ${ms(commandTimeoutMs, { long: true })}.${sandbox ? ` ${sandbox.description}` : ''}`;
+export const commandRules = ({ commandTimeoutMs, sandbox, approvalLiftsSandbox }: Workspace): string =>
+  [
+    'Each call starts afresh in the workspace folder, has no input, and returns the exit code and the output.',
+    `It is killed after ${ms(commandTimeoutMs, { long: true })}.`,
+    ...(approvalLiftsSandbox ? ['The following holds only for a call that no person approves.'] : []),
+    ...(sandbox ? [sandbox.description] : []),
+  ].join(' ');

@@ -6,8 +6,8 @@ import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
 
 /** Denied at any depth, and in any case of letters since some file systems ignore it. The two must agree. */
-export const DENIED_GLOBS = ['.env*', '.holdfast'];
-export const DENIED_NAME = /^(\.env|\.holdfast$)/i;
+export const DENIED_GLOBS = ['.env*', '*.env', '.holdfast'];
+export const DENIED_NAME = /^\.env|\.env$|^\.holdfast$/i;
 
 export const pathInput = z.string().describe('Relative to the workspace.');
 
@@ -44,6 +44,9 @@ export function isInside(folder: string, path: string): boolean {
   return name.split(sep)[0] !== '..' && !isAbsolute(name);
 }
 
+export const foldersAbove = (path: string): string[] =>
+  dirname(path) === path ? [] : [dirname(path), ...foldersAbove(dirname(path))];
+
 /** `path` from `root`, with `~` for the home folder. */
 export const resolveFrom = (root: string, path: string): string =>
   resolve(
@@ -68,7 +71,7 @@ export async function locate(workspaceRoot: string, path: string): Promise<Place
   const name = relative(root, file);
   if (!isInside(root, file)) deny(path, 'leads outside the workspace, to which paths are relative');
   if ([name, relative(root, asked)].some((each) => each.split(sep).some((part) => DENIED_NAME.test(part))))
-    deny(path, `is denied: ${DENIED_GLOBS.join(' and ')} may hold secrets`);
+    deny(path, `is denied: ${DENIED_GLOBS.join(', ')} may hold secrets`);
 
   const stats = await stat(file).catch(ifMissing);
   // Opening a named pipe would block a thread for good.

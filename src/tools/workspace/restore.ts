@@ -6,6 +6,7 @@ import type { KeptFile, Restored } from '../../protocol';
 import { oneAtATime } from './change';
 import { hashOf, KEPT_DAYS, keptAt, type KeptRecord, recordOf } from './kept';
 import { locateFile, type Place } from './paths';
+import { replaceFile } from './replace-file';
 
 export const isRestored = (file: KeptFile): boolean => existsSync(keptAt(file).undone);
 
@@ -42,8 +43,7 @@ async function restoreOnce(file: KeptFile): Promise<string | undefined> {
 async function putBack({ root, file }: Place, { before, folders }: KeptRecord, copy: string): Promise<void> {
   if (before) {
     if ((await hashOf(copy)) !== before) throw new Error('its copy is damaged.');
-    const { default: writeAtomically } = await import('write-file-atomic');
-    return writeAtomically(file, await readFile(copy));
+    return replaceFile(file, await readFile(copy));
   }
   await rm(file);
   // A folder stays if something else has been put into it.

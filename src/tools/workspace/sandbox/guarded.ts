@@ -2,9 +2,10 @@
 import { execFile } from 'node:child_process';
 import { readdir, readlink, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { DENIED_NAME, resolveFrom } from '../paths';
+import { DENIED_NAME, foldersAbove, resolveFrom } from '../paths';
 import { agentsFiles } from './agents-files';
 
+/** Hidden even where the home folder is not: in a toolchain, or when the workspace is the home folder. */
 export const CREDENTIALS = [
   ...['.ssh', '.gnupg', '.password-store', '.local/share/keyrings', '.pki', '.mozilla'],
   ...['.aws', '.azure', '.kube', '.docker', '.oci', '.terraform.d', '.vault-token'],
@@ -20,7 +21,7 @@ export const CREDENTIALS = [
 const IN_GIT_FOLDER = ['hooks', 'config', 'config.worktree', 'commondir'];
 
 /** Projects commit these, and git fails on a tracked file that it cannot read. */
-const ENV_TEMPLATES = ['.env.example', '.env.sample', '.env.template'];
+const ENV_TEMPLATES = ['example', 'sample', 'template'].flatMap((name) => [`.env.${name}`, `${name}.env`]);
 
 export const isSecretName = (name: string): boolean => DENIED_NAME.test(name) && !ENV_TEMPLATES.includes(name);
 
@@ -77,6 +78,25 @@ async function namedByGit(folder: string, PATH: string): Promise<string[]> {
   });
 }
 
+/** The workspace may be a part of a project, and the worker may have been started in another folder. */
+async function secretsAround(root: string): Promise<string[]> {
+  const folders = [...new Set([...foldersAbove(root), process.cwd()])].filter((folder) => folder !== root);
+  const secretsIn = async (folder: string) =>
+    (await readdir(folder).catch(() => [])).filter(isSecretName).map((name) => join(folder, name));
+  return (await Promise.all(folders.map(secretsIn))).flat();
+}
+
+/** The files with a secret's name, any of which may be a link to one without. Each read asks, so packages are skipped. */
+export async function findSecrets(root: string): Promise<string[]> {
+  const secrets = await secretsAround(root);
+  const visit = (path: string, name: string) => {
+    if (isSecretName(name)) secrets.push(path);
+    return !isSecretName(name) && !['.git', 'node_modules', 'site-packages'].includes(name);
+  };
+  await walk(root, visit, []);
+  return secrets;
+}
+
 /** It is searched for each time, at any depth, since an earlier command may have moved things. */
 export async function findGuarded(root: string, PATH: string): Promise<Guarded> {
   const hidden: string[] = [];
@@ -89,13 +109,7 @@ export async function findGuarded(root: string, PATH: string): Promise<Guarded> 
   // A folder that cannot be listed is hidden whole: a command could open it up.
   await walk(root, visit, hidden);
 
-  // The workspace may be a part of a project, and the worker may have been started in another folder.
-  const others = new Set([...foldersAbove(root), process.cwd()]);
-  others.delete(root);
-  for (const folder of others) {
-    const names = await readdir(folder).catch(() => []);
-    hidden.push(...names.filter(isSecretName).map((name) => join(folder, name)));
-  }
+  hidden.push(...(await secretsAround(root)));
 
   const ofGit = await Promise.all([
     ...repositories.map(ofRepository),
@@ -107,6 +121,3 @@ export async function findGuarded(root: string, PATH: string): Promise<Guarded> 
   const { rgPath } = await import('@vscode/ripgrep');
   return { hidden, readOnly: [...ofGit.flat(), ...linked.flat(), ...ofHoldfast, ...agentsFiles, rgPath] };
 }
-
-const foldersAbove = (path: string): string[] =>
-  dirname(path) === path ? [] : [dirname(path), ...foldersAbove(dirname(path))];

@@ -6,6 +6,8 @@ import type { Awaitable } from '../../../agent/tool';
 export interface SandboxOptions {
   /** Lets commands reach every host that the worker can. Default false. */
   network?: boolean;
+  /** More places in the home folder that commands may read, such as `~/datasets`. */
+  readable?: string[];
   /** More places that commands may write, such as `~/.npm`. */
   writable?: string[];
   /** More places that neither commands nor the file tools may change. */
@@ -32,6 +34,10 @@ export interface SandboxRules {
   writable: string[];
   readOnly: string[];
   hidden: string[];
+  /** The home folder, of which only `writable` and `readable` may be seen. Absent if all of it may. */
+  home?: string;
+  /** The toolchains in `home`. Unlike the other paths, these may be links. */
+  readable: string[];
 }
 
 /** Gives the program that runs `program` under `rules`. It has to pass on the variables, the output and the exit code. */
@@ -39,11 +45,12 @@ export type Executor = (program: Program, rules: SandboxRules) => Awaitable<Prog
 
 const paths = z.array(z.string().min(1)).optional();
 
-/** Gives undefined for no sandbox. */
+/** Gives undefined for `false`, as for nothing. */
 export const sandboxOptions = z.preprocess(
   (given) => (given === true ? {} : given === false ? undefined : given),
   options({
     network: z.boolean().optional(),
+    readable: paths,
     writable: paths,
     readOnly: paths,
     hidden: paths,

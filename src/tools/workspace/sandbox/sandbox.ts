@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { lstat, mkdtemp, realpath, rename, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { homedir, tmpdir } from 'node:os';
 import { delimiter, isAbsolute, join, relative } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { ToolError } from '../../../agent/errors';
@@ -8,15 +8,20 @@ import { withoutSecrets } from '../environment';
 import { makeHome } from '../kept';
 import { deny, follow, isInside, type Place, resolveFrom } from '../paths';
 import { supervise } from '../supervisor';
-import { bubblewrap, HOW_TO_INSTALL } from './bubblewrap';
-import { CREDENTIALS, findGuarded } from './guarded';
+import { bubblewrap, howToMend } from './bubblewrap';
+import { CREDENTIALS, findGuarded, findSecrets } from './guarded';
+import { realHome, shownInHome } from './home';
 import type { Program, SandboxOptions, SandboxRules } from './options';
 
 /** The last two are what git says of a hidden file that it tracks. */
 const FILE_REFUSAL =
   /read-only file system|permission denied|not permitted|resource busy|\b(EROFS|EACCES|EBUSY)\b|unsupported file type|only add regular files/i;
+const MISSING = /no such file|\bENOENT\b/i;
 const NETWORK_REFUSAL =
   /unreachable|resolve host|name resolution|connection refused|(n't|not|failed to) connect|\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b/i;
+
+const HOW_TO_DO_WITHOUT =
+  "Or run commands with all your rights: --no-sandbox for the built-in agent, `sandbox: false` in your own agent's workspaceTools.";
 
 export interface Confined {
   program: Program;
@@ -42,11 +47,12 @@ export class Sandbox {
 
   /** For the model. */
   get description(): string {
-    const { network, writable = [], readOnly = [], hidden = [] } = this.options;
+    const { network, readable = [], writable = [], readOnly = [], hidden = [] } = this.options;
     return [
       `It runs in a sandbox, and can write only in ${['the workspace', '$TMPDIR', ...writable].join(', ')}.`,
       `Read-only: ${["git's hooks and config", 'the agents file', ...readOnly].join(', ')}.`,
-      `Unreadable: ${['.env* but for templates', '.holdfast', 'credentials', ...hidden].join(', ')}.`,
+      `Unreadable: ${['.env* and *.env but for templates', '.holdfast', 'credentials', ...hidden].join(', ')}.`,
+      `The home folder looks empty but for ${['toolchains', ...readable].join(', ')}.`,
       network
         ? "A call cannot see or stop another call's processes."
         : "It has no network, and cannot reach another call's processes: start a server and use it in one call.",
@@ -54,15 +60,19 @@ export class Sandbox {
   }
 
   /** A notice for the model, if `output` reads like a refusal. The system's own words do not name the sandbox. */
-  explain(output: string): string | undefined {
-    if (!FILE_REFUSAL.test(output) && (this.options.network || !NETWORK_REFUSAL.test(output))) return undefined;
+  explain(output: string, root: string): string | undefined {
+    const missesHome = output
+      .split('\n')
+      .some((line) => line.includes(homedir()) && MISSING.test(line) && !line.includes(root));
+    const missesNetwork = !this.options.network && NETWORK_REFUSAL.test(output);
+    if (!FILE_REFUSAL.test(output) && !missesHome && !missesNetwork) return undefined;
     return `The sandbox may have refused this. ${this.description} Do not work around it: if the task needs more, tell the user.`;
   }
 
   /** What the file tools must not read in the workspace, besides the names that they are always denied. */
   async hiddenIn(root: string): Promise<string[]> {
-    const paths = await Promise.all(this.hiddenByName(root).map(whereItLeads));
-    return paths.filter((path) => isInside(root, path));
+    const paths = await Promise.all([...this.hiddenByName(root), ...(await findSecrets(root))].map(whereItLeads));
+    return paths.filter((path) => path !== root && isInside(root, path));
   }
 
   /** The file tools obey the same rules, or they would be the way out. */
@@ -70,9 +80,7 @@ export class Sandbox {
     if (isInsideAny(await this.hiddenIn(root), file)) deny(name, 'is hidden by the sandbox, since it may hold secrets');
   }
 
-  async checkWrite(place: Place): Promise<void> {
-    const { root, file, name } = place;
-    await this.checkRead(place);
+  async checkWrite({ root, file, name }: Place): Promise<void> {
     const { readOnly } = await this.guarded(root, await this.outerPath(root));
     const places = await Promise.all(readOnly.map(whereItLeads));
     if (isInsideAny(places, file) || name.split('/').includes('.git'))
@@ -93,7 +101,8 @@ export class Sandbox {
     const isOpen = (path: string) => isInsideAny(writable, path) && !isInsideAny(hidden, path);
     const readOnly = outermost(await existing(guarded.readOnly)).filter((path) => isOpen(path) || isInside(path, root));
     const temp = await (this.temp ??= mkdtemp(join(tmpdir(), 'holdfast-sandbox-')).then((made) => realpath(made)));
-    const rules = { root, temp, network: this.options.network ?? false, writable, readOnly, hidden };
+    const home = await this.home(root, writable, hidden);
+    const rules = { root, temp, network: this.options.network ?? false, writable, readOnly, hidden, ...home };
     const wrap = (inner: Program) => this.wrap(inner, rules, PATH);
     if (!this.hasStarted) await this.tryOut(wrap, root);
     return { program: await wrap(program), setAside: await watch(guarded.readOnly.filter(isOpen), root) };
@@ -116,6 +125,24 @@ export class Sandbox {
       hidden: [...found.hidden, ...this.hiddenByName(root)],
       readOnly: [...found.readOnly, ...readOnly.map((path) => resolveFrom(root, path))],
     };
+  }
+
+  private async home(
+    root: string,
+    writable: string[],
+    hidden: string[],
+  ): Promise<Pick<SandboxRules, 'home' | 'readable'>> {
+    const home = await realHome();
+    // A command could put a link to any folder in a place that it may write.
+    const isFixed = (path: string) => !isInsideAny(writable, path);
+    const more = (this.options.readable ?? []).map((path) => resolveFrom(root, path)).filter(isFixed);
+    if (!home || isInsideAny([...writable, ...hidden, ...(await existing(more))], home)) return { readable: [] };
+    const readable = [];
+    for (const path of new Set((await shownInHome(home, root, more)).filter(isFixed))) {
+      const target = await real(path);
+      if (target && !isInside(target, home) && !isInsideAny(hidden, target)) readable.push(path);
+    }
+    return { home, readable: outermost(readable) };
   }
 
   private writable(root: string): Promise<string[]> {
@@ -143,10 +170,12 @@ export class Sandbox {
     this.hasStarted = code === '0';
     if (this.hasStarted) return;
     const cause = output.replace(/^bash: line \d+: /, '').trim() || `exit code ${code}`;
-    const message = `The sandbox cannot start (${cause}), and no command runs without it.`;
-    throw new ToolError('failed', this.options.executor ? message : `${message} ${HOW_TO_INSTALL}`, {
-      hint: 'Tell the user.',
-    });
+    const message = [
+      `The sandbox cannot start (${cause}), and no command runs without it.`,
+      this.options.executor ? 'Check its executor.' : howToMend(cause),
+      HOW_TO_DO_WITHOUT,
+    ];
+    throw new ToolError('failed', message.join(' '), { hint: 'Tell the user.' });
   }
 }
 
