@@ -44,6 +44,7 @@ const STOP_REASONS: Record<StopReason, string> = {
   tokens: 'it reached its limit of tokens',
   cost: 'it reached its limit of cost',
   duration: 'it reached its limit of working time',
+  side_effects: 'it had made as many changes as one run can keep track of',
   loop: 'it kept repeating itself',
   failures: 'its tools kept failing',
   budget: 'its budget is used up',

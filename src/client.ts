@@ -16,6 +16,8 @@ export {
   RunNotFoundError,
   SendError,
   ThreadBusyError,
+  UndoError,
+  type UndoErrorCode,
 } from './client/errors';
 export type * from './client/event-types';
 export type { RunFilter } from './client/filter/filter';
@@ -57,6 +59,7 @@ export type {
   Settlement,
   StopReason,
   ThreadMessage,
+  UndoOptions,
   UndoReport,
   UnknownOutcome,
   Usage,

@@ -107,6 +107,8 @@ export class Conversation {
         return note('plain', 'The earlier conversation was shortened to fit the model.');
       case 'retried':
         return note('info', 'The run was retried, and goes on from here.');
+      case 'undo_requested':
+        return note('info', `${event.by ?? 'Somebody'} asked to undo what the run had done.`);
       case 'end':
         // A reply that was being written will never come.
         for (const [key, entry] of this.#entries) {

@@ -9,5 +9,4 @@ export default defineAgent({
   tools: workspaceTools({ root: '.', commandTimeout: '2m' }),
   output: z.object({ testsPass: z.boolean(), summary: z.string() }),
   limits: { modelCalls: 20, duration: '10m' },
-  onFailure: 'keep',
 });

@@ -35,7 +35,7 @@ const refund = defineTool({
     const found = await shop.findRefund(idempotencyKey);
     return found ? { happened: true, result: found } : { happened: false };
   },
-  // Called when the run is cancelled with undo.
+  // Called by `holdfast undo`, and when the run is cancelled with undo.
   undo: (_, { result }) => shop.cancelRefund(result.id),
 });
 
@@ -45,6 +45,4 @@ export default defineAgent({
   model: openai(process.env.MODEL ?? 'gpt-6-luna', { stream: true }),
   tools: [getOrder, refund],
   limits: { modelCalls: 10 },
-  // A refund stands if the run fails later, and `holdfast retry` goes on from there. The default would undo it.
-  onFailure: 'keep',
 });

@@ -100,8 +100,11 @@ command('cancel <run>', 'end a run, once a write in flight has finished')
   .option(...AGENTS)
   .action(async (id: string, flags: object) => (await import('./commands/cancel.js')).cancel(id, flags));
 
-command('undo <run>', 'restore the files that an ended run changed with its file tools')
+command('undo <run>', "reverse an ended run's side effects with each tool's undo, and restore its files")
   .option('-y, --yes', 'do not ask')
+  .option('--even-if-relied-on', 'also reverse an action that another run was told is done')
+  .option('--by <name>', 'who asks (default: your user name)')
+  .option(...AGENTS)
   .action(async (id: string, flags: object) => (await import('./commands/undo.js')).undo(id, flags));
 
 command('delete-thread <thread>', 'forget a conversation that has no open run')

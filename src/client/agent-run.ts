@@ -11,6 +11,8 @@ import {
   parseEvent,
   parseMessage,
   type RunResult,
+  type UndoOptions,
+  type UndoReport,
   type Wait,
 } from '../protocol';
 import { approvalsOfRun } from './approvals';
@@ -29,6 +31,7 @@ import { stallOfRun } from './stall';
 import type { StepRequest } from './history/request-reader';
 import { requestOf } from './request';
 import type { Server } from './transport/server';
+import { undo } from './undo';
 import { waitsOfRun } from './waits';
 
 export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
@@ -36,6 +39,7 @@ const once = z.string().min(1).max(MAX_NAME_LENGTH).optional();
 const decideOptions = options({ id: once });
 const cancelOptions = options({ undo: z.boolean().optional(), id: once });
 const retryOptions = options({ limits: limits.optional(), id: once });
+const undoOptions = options({ by: z.string().max(2_000).optional(), evenIfReliedOn: z.boolean().optional() });
 const emitOptions = options({ id: z.string().optional() });
 const sendOptions = options({ ...emitOptions.shape, files: z.unknown().optional() });
 const eventOptions = options({
@@ -104,7 +108,10 @@ export class AgentRun<Output = unknown> {
     return send(this.#server, this.id, unlessRefused(parseEvent({ event, payload: asJson(payload), id })));
   }
 
-  /** Asks the run to stop; a write in flight finishes first. A run that has ended stays as it is. */
+  /**
+   * Asks the run to stop; a write in flight finishes first. A run that has ended stays as it is: with `undo`, that
+   * throws UndoError.
+   */
   async cancel(options: { undo?: boolean; id?: string } = {}): Promise<void> {
     await cancel(this.#server, this.id, check('options of cancel', cancelOptions, options));
   }
@@ -116,6 +123,14 @@ export class AgentRun<Output = unknown> {
   async retry(options: { limits?: Limits; id?: string } = {}): Promise<void> {
     const { limits, id } = check('options of retry', retryOptions, options);
     await retry(this.#server, this.id, limits, id);
+  }
+
+  /**
+   * Reverses the side effects of an ended run and its sub-agents, newest first and each at most once. It goes on if this
+   * process ends. A refusal throws UndoError.
+   */
+  async undo(options: UndoOptions = {}): Promise<UndoReport> {
+    return undo(this.#server, this.id, check('options of undo', undoOptions, options));
   }
 
   /** What the run and its sub-agents have done to the world and not undone, oldest first. It needs no worker. */

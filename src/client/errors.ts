@@ -120,3 +120,26 @@ export class RetryError extends Error {
     );
   }
 }
+
+export type UndoErrorCode = 'open' | 'sub_agent' | 'ended' | 'unreadable' | 'no_worker';
+
+const WHY_NOT_UNDONE: Record<UndoErrorCode, string> = {
+  open: 'it has not ended. Cancel it with an undo, or wait for its end.',
+  sub_agent: 'it is a sub-agent. Undo the run that called it.',
+  ended: 'it had ended before the cancel. Undo it with `run.undo()` or `holdfast undo`.',
+  unreadable: WHY_NOT_RETRIED.unreadable,
+  no_worker: WHY_NOT_RETRIED.no_worker,
+};
+
+/** An undo was refused, and changed nothing. */
+export class UndoError extends Error {
+  override name = 'UndoError';
+
+  constructor(
+    readonly runId: string,
+    readonly code: UndoErrorCode,
+    detail?: string,
+  ) {
+    super(`Nothing of run ${JSON.stringify(runId)} was undone: ${WHY_NOT_UNDONE[code]}${detail ? ` ${detail}` : ''}`);
+  }
+}

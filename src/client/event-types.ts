@@ -126,9 +126,10 @@ export type EventIgnoredEvent = Noted<'event_ignored'>;
 export type WaitEvent = Noted<'wait'>;
 export type WaitEndedEvent = Noted<'wait_ended'>;
 export type RetriedEvent = Noted<'retried'>;
+export type UndoRequestedEvent = Noted<'undo_requested'>;
 export type CompactedEvent = Noted<'compacted'>;
 
-/** A run's last event, unless `retried` follows. The usage in its ending includes that of its sub-agents. */
+/** A run's last event, unless `retried` or `undo_requested` follows. The usage in its ending includes that of its sub-agents. */
 export interface EndEvent extends EventBase {
   type: 'end';
   ending: RunEnding;
@@ -154,5 +155,6 @@ export type RunEvent =
   | WaitEvent
   | WaitEndedEvent
   | RetriedEvent
+  | UndoRequestedEvent
   | CompactedEvent
   | EndEvent;

@@ -10,6 +10,7 @@ import {
   SendError,
   SettleError,
   ThreadBusyError,
+  UndoError,
 } from '../client';
 import { scrub } from '../secrets';
 import type { ErrorBody } from './types';
@@ -93,5 +94,5 @@ export function toHttpError(error: unknown, report: (error: unknown) => void): H
     : new HttpError('internal', "Something went wrong. The server's log has the cause.");
 }
 
-const isRefusal = (error: unknown): error is DecisionError | SendError | SettleError | RetryError =>
-  [DecisionError, SendError, SettleError, RetryError].some((type) => error instanceof type);
+const isRefusal = (error: unknown): error is DecisionError | SendError | SettleError | RetryError | UndoError =>
+  [DecisionError, SendError, SettleError, RetryError, UndoError].some((type) => error instanceof type);

@@ -131,8 +131,8 @@ export interface ToolCall extends Caller {
   maxBytes?: number;
   /** The thread that the files of the result belong to. */
   thread?: string;
-  /** Undo the call, which returned `value`. */
-  undo?: { value?: Json };
+  /** Undo the call, which returned `value`. `runId` made it, and may be a sub-agent. */
+  undo?: { value?: Json; runId?: string };
   /** For `holdfast.reconcile`, when another workflow asks: the run that made the call. */
   runId?: string;
   /** For `holdfast.reconcile`: the call's verdict said that it was still running. */

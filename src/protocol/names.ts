@@ -41,8 +41,9 @@ export const QUERIES = {
   conversation: 'conversation',
   /** A counter's state. A query has no clock, so its reader leaves out what no longer counts. */
   shares: 'shares',
-  // A run answers these three after its end, however it ended.
+  // A run answers these four after its end, however it ended.
   retry: 'retry',
+  undo: 'undo',
   leave: 'leave',
   handBack: 'handBack',
 } as const;

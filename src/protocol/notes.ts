@@ -54,4 +54,6 @@ export type Note =
   | { type: 'compacted'; method: 'shrink' | 'summary'; fromBytes: number; toBytes: number }
   /** A run that had ended goes on. */
   | { type: 'retried'; after: RunEnding['status'] }
-  | { type: 'end'; ending: RunEnding };
+  /** A person has asked to reverse the side effects of a run that had ended. */
+  | { type: 'undo_requested'; by?: string }
+  | { type: 'end'; ending: RunEnding; afterUndo?: true };

@@ -85,7 +85,9 @@ export interface Usage extends TokenCounts {
   unpriced: boolean;
 }
 
-export type StopReason = 'model_calls' | 'tool_calls' | 'tokens' | 'cost' | 'duration' | 'loop' | 'failures' | 'budget';
+/** `side_effects`: the run's record of its side effects has no room for another. */
+export type StopReason =
+  'model_calls' | 'tool_calls' | 'tokens' | 'cost' | 'duration' | 'loop' | 'failures' | 'budget' | 'side_effects';
 
 export type ReplyProblem = 'parse_error' | 'empty_reply' | 'cut_off_reply' | 'invalid_output' | 'multiple_outputs';
 
@@ -125,6 +127,15 @@ export interface UndoEntry {
   /** The file, for a call of a workspace's file tool. */
   path?: string;
   cause?: string;
+  /** Other runs that were told that the action is done. It stands until a person undoes it with `evenIfReliedOn`. */
+  reliedOnBy?: string[];
+}
+
+export interface UndoOptions {
+  /** Who asks. History keeps it. */
+  by?: string;
+  /** Also reverses an action that another run was told is done. */
+  evenIfReliedOn?: boolean;
 }
 
 export interface UndoReport {
@@ -140,6 +151,8 @@ interface Account {
   unknownOutcomes: UnknownOutcome[];
   /** In an ending, if there are any: the files that the workspace's file tools changed, and that were not restored. */
   changedFiles?: ChangedFile[];
+  /** In an ending, if an undo was asked for: what became of each side effect. */
+  undo?: UndoReport;
 }
 
 export type RunResult<Output = unknown> = Account &
@@ -153,7 +166,6 @@ export interface RunFailure extends Account {
   code: RunErrorCode;
   message: string;
   reason?: StopReason;
-  undo?: UndoReport;
 }
 
 export type RunEnding<Output = unknown> = RunResult<Output> | (RunFailure & { output?: undefined });

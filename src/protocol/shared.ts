@@ -26,6 +26,8 @@ export interface KeyQuestion extends Question {
   hold?: Hold;
   /** The unknown outcomes that a person has let this call pass. */
   despite: string[];
+  /** Makes `hold` that of an undo of the finished action. */
+  undo?: { evenIfReliedOn?: boolean };
 }
 
 export type KeyAnswer =
@@ -33,7 +35,9 @@ export type KeyAnswer =
   | { type: 'free'; action: string }
   | { type: 'busy'; runId: string }
   | { type: 'done'; digest?: string; brief: string; result: string }
-  | { type: 'unknown'; effects: EffectRecord[] };
+  | { type: 'unknown'; effects: EffectRecord[] }
+  /** To an undo: these other runs were told that the action is done. */
+  | { type: 'relied_on'; runIds: string[] };
 
 /** `id` is that of the hold's outcome. */
 export type KeyNews =

@@ -6,11 +6,11 @@ import type { ThreadMessage } from './mail';
 import type { Earlier, Message } from './messages';
 import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
 import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
-import type { OnFailure, RunEnding, RunInput, ThreadLimits, UndoEntry, Usage } from './run';
+import type { OnFailure, RunEnding, RunInput, ThreadLimits, UndoEntry, UndoOptions, UndoReport, Usage } from './run';
 import { NO_USAGE } from './usage';
 
 /** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
-export interface EffectRecord extends Omit<UndoEntry, 'cause'> {
+export interface EffectRecord extends Omit<UndoEntry, 'cause' | 'reliedOnBy'> {
   key?: string;
   /** A hash of the arguments. */
   digest?: string;
@@ -144,7 +144,7 @@ export interface Retry {
 
 /** An ended run's answer to the query `retry`: why it cannot go on, or the arguments of the execution that does. */
 export type RetryAnswer =
-  | { type: 'refused'; because: 'open' | 'completed' | 'sub_agent' }
+  | { type: 'refused'; because: 'open' | 'completed' | 'terminated' | 'sub_agent' }
   | {
       type: 'ready';
       input: RunInput;
@@ -152,6 +152,22 @@ export type RetryAnswer =
       /** Of the conversation that the run left to its thread. The thread has moved on if its own has another. */
       threadDigest?: string;
     };
+
+/** What a new execution needs in order to undo the side effects of the one that ended. */
+export interface LateUndo extends UndoOptions {
+  /** That execution's id. */
+  of: string;
+  /** The run ends in the same way again. */
+  ending: RunEnding;
+  endedAt: number;
+  /** Of a run that was terminated: its thread may have yet to ask for this. */
+  leave?: ThreadLeave;
+}
+
+/** An ended run's answer to the query `undo`. With `nothing_to_undo`, no new execution is needed. */
+export type UndoAnswer =
+  | { type: 'nothing_to_undo'; report: UndoReport }
+  | { type: 'ready'; input: RunInput; carried: { checkpoint: unknown; undo: LateUndo } };
 
 /** On a thread, a run's task is a message like any other. A message that is no task stays the same object. */
 export const asOnThread = (message: Message): Message =>

@@ -1,6 +1,7 @@
 import * as temporal from '@temporalio/workflow';
 import {
   type HandBack,
+  type LateUndo,
   QUERIES,
   type RunEnding,
   type RunInput,
@@ -20,6 +21,7 @@ import { loop } from './loop';
 import { close, handBackOf } from './run/close';
 import { CANCELLED } from './run/conclusion';
 import { asEnded, retryAnswerOf } from './run/ended';
+import { undoAnswerOf, undoLate } from './run/late-undo';
 import { open } from './run/open';
 import { Run } from './run/run';
 import type { Carried } from './run/state';
@@ -36,8 +38,11 @@ export async function agentRun(given: RunInput, carried?: Carried): Promise<RunR
   const run = new Run(host, input, carried?.checkpoint);
 
   return temporal.CancellationScope.nonCancellable(async () => {
-    answerQueries(run, host);
+    answerQueries(run, host, carried?.undo);
+    // Before any message is read.
+    if (carried?.undo) run.mailbox.close();
     listen(run);
+    if (carried?.undo) return end(run, host, await undoLate(run, carried.undo));
     const isUnderWay = carried?.checkpoint && !carried.retry;
     const refusal = isUnderWay ? undefined : await open(run, carried);
     const conclusion = refusal ?? (await loop(run));
@@ -55,7 +60,7 @@ export async function agentRun(given: RunInput, carried?: Carried): Promise<RunR
   });
 }
 
-function answerQueries(run: Run, host: TemporalHost): void {
+function answerQueries(run: Run, host: TemporalHost, undo?: LateUndo): void {
   temporal.setHandler(temporal.defineQuery(QUERIES.status), () => run.status, {
     description: 'State, spending, pending approvals and unknown outcomes',
   });
@@ -64,12 +69,16 @@ function answerQueries(run: Run, host: TemporalHost): void {
   );
   temporal.setHandler(temporal.defineQuery<unknown, [ToolKey]>(QUERIES.keyRecord), (key) => run.ledger.about(key));
   // A run that ended by itself has left its thread already. It is asked when its client's `join` comes after that.
-  temporal.setHandler(temporal.defineQuery(QUERIES.leave), () =>
-    run.ended ? { runId: host.runId } : leaveOf(...asEnded(run)),
+  temporal.setHandler(
+    temporal.defineQuery(QUERIES.leave),
+    () => undo?.leave ?? (run.ended ? { runId: host.runId } : leaveOf(...asEnded(run))),
   );
   temporal.setHandler(temporal.defineQuery(QUERIES.handBack), () => handBack(host, ...asEnded(run)));
   temporal.setHandler(temporal.defineQuery(QUERIES.retry), () =>
     retryAnswerOf(run, temporal.workflowInfo().runId, host.wasReset()),
+  );
+  temporal.setHandler(temporal.defineQuery(QUERIES.undo), () =>
+    undoAnswerOf(run, temporal.workflowInfo().runId, host.wasReset(), undo),
   );
 }
 

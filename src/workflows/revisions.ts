@@ -12,6 +12,9 @@ const BEFORE_REVISIONS = {
   /** An undo first asks the action's key whether another run was told that the action is done. */
   asksKeyBeforeUndo: false,
 
+  /** An undo that never began is not used up. */
+  keepsUnbegunUndo: false,
+
   /** An idempotent call that ends with no answer has an unknown outcome. */
   unansweredIsUnknown: false,
 
@@ -28,6 +31,7 @@ export type Switches = Readonly<typeof BEFORE_REVISIONS>;
 const REVISION_3: Switches = {
   keepsOnFailure: true,
   asksKeyBeforeUndo: true,
+  keepsUnbegunUndo: true,
   unansweredIsUnknown: true,
   countsCancelledRequests: true,
   stopsWhenLedgerIsFull: true,

@@ -65,7 +65,7 @@ test('cancel --undo and undo both name a command and a file that has changed sin
 test('a failed run leaves its files, and undo restores them after the folder has moved', async () => {
   const home = homeFor(models.add([WRITES]));
   const flags = ['--yes', '--id', 'undo-failed', '--max-model-calls', '1', '--on-limit', 'fail'];
-  expect(await home.json('run', 'Go.', ...flags)).toMatchObject({ status: 'failed', undo: { undone: [] } });
+  expect(await home.json('run', 'Go.', ...flags)).toMatchObject({ status: 'failed' });
   expect(stateOf(home)).toEqual({ notes: 'theirs', edited: 'theirs', new: true });
 
   const moved = homeFor({});

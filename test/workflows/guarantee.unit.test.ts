@@ -79,6 +79,7 @@ async function holds({ replies, faults, decisions, cancelAfter }) {
   const agent = defineAgent({
     name: 'main',
     instructions: 'Do it.',
+    onFailure: 'undo',
     model,
     tools: [...tools, agentTool(clerk, { description: 'Helps.' })],
   });

@@ -85,7 +85,9 @@ export class Monitor {
       const { wait, outcome, waitedMs } = note;
       out.log('wait ended', { waitId: wait.id, type: wait.type, outcome, waitedMs });
       out.time('wait_duration', waitedMs, { type: wait.type, outcome });
-    } else if (note.type === 'end') {
+    } else if (note.type === 'undo_requested') {
+      out.log('undo requested', { by: note.by });
+    } else if (note.type === 'end' && !note.afterUndo) {
       const { status, reason, usage, unknownOutcomes } = note.ending;
       const code = 'code' in note.ending ? note.ending.code : undefined;
       out.log('run ended', { status, reason, code, ...usage, unknownOutcomes: unknownOutcomes.length });

@@ -23,7 +23,8 @@ export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void>
   withRuns(async (client, temporal) => {
     const run = client.get(id);
     const { agent, taskQueue, state, endedAt } = await run.describe();
-    if (endedAt) throw new Error(`Run "${id}" has already ended: it is ${state}.`);
+    const advice = undo ? ` Nothing was undone. To undo it: ${command('undo', [id])}` : '';
+    if (endedAt) throw new Error(`Run "${id}" has already ended: it is ${state}.${advice}`);
     await run.cancel({ undo });
     say('Cancelling. Any write in flight finishes first.');
 

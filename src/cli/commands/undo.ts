@@ -1,40 +1,67 @@
-/** Restores an ended run's files from this process. It starts no worker, so no other run goes on meanwhile. */
+/**
+ * Reverses an ended run's side effects. Tools' `undo` takes a worker. Files are restored from this process, so for them
+ * alone no worker starts, and no other run goes on meanwhile.
+ */
 import { existsSync } from 'node:fs';
-import { AgentClient, type RunSideEffect } from '../../client';
+import { AgentClient, type AgentRun, type RunSideEffect } from '../../client';
 import { changedFilesOf, COMMANDS_STAND, isCommandTool, type KeptFile, type UndoReport } from '../../protocol';
 import { clip } from '../../text';
 import { keptAt } from '../../tools/workspace/kept';
 import { isRestored, restore } from '../../tools/workspace/restore';
 import { EXIT, UsageError } from '../exit';
 import { anythingStands, changedFileLines, undoLines } from '../render/change-lines';
-import { command, count } from '../render/format';
-import { print, printJson, printLines, sayLines } from '../render/terminal';
+import { command, line } from '../render/format';
+import { print, printJson, printLines, say, sayLines } from '../render/terminal';
+import { withWorkerFor } from '../session/other-runs';
+import { agentsToPickUp, type WorkerFlags } from '../session/pick-up';
 import { canAsk, confirm } from '../session/prompt';
 import { withRuns } from '../session/temporal';
+import { osUser } from '../session/user';
 
-interface Flags {
+interface Flags extends WorkerFlags {
   yes?: boolean;
+  by?: string;
+  evenIfReliedOn?: boolean;
   json?: boolean;
 }
 
-export const undo = (id: string, { yes, json }: Flags): Promise<void> =>
-  withRuns(async (client) => {
+const isOfWorkspace = ({ tool }: RunSideEffect) => isCommandTool(tool) || ['write_file', 'edit_file'].includes(tool);
+
+export const undo = (id: string, flags: Flags): Promise<void> =>
+  withRuns(async (client, temporal) => {
     const run = client.get(id);
-    const { endedAt, taskQueue } = await run.describe();
-    if (!endedAt)
+    const summary = await run.describe();
+    const { endedAt, taskQueue } = summary;
+    if (!endedAt && !(await isBeingUndone(run)))
       throw new Error(`Run "${id}" has not ended. To end it and undo it: ${command('cancel', [id], ['--undo'])}`);
 
     const effects = (await run.sideEffects()).map((effect) => ({ ...effect, file: effect.file && here(effect.file) }));
-    const standing = effects.flatMap(({ file }) => (file?.change && !isRestored(file) ? file : []));
-    if (standing.length > 0 && !yes) await askFirst(standing);
-    const report = await undoAll(effects);
+    const calls = effects.filter((effect) => !isOfWorkspace(effect));
+    const standingFiles = () => effects.flatMap(({ file }) => (file?.change && !isRestored(file) ? file : []));
+    if (!flags.yes) await askFirst(calls, standingFiles());
 
-    if (json) printJson(report);
+    let ofTools: UndoReport | undefined;
+    if (calls.length > 0) {
+      const localAgents = await agentsToPickUp(client, temporal, summary, flags);
+      const work = () => undoCalls(run, flags);
+      ofTools = await (localAgents ? withWorkerFor({ client, temporal, localAgents, taskQueue }, [id], work) : work());
+    }
+    const restoredHere = standingFiles();
+    const report = await withFiles(effects, ofTools, calls.length > 0 ? await run.sideEffects() : effects);
+
+    if (flags.json) printJson(report);
     else if (effects.length === 0) print('The run left nothing to undo.');
     else printLines(undoLines(report));
     if (anythingStands(report)) process.exitCode = EXIT.failed;
-    await tellThread(new AgentClient(client.temporal, { taskQueue }), id, standing.filter(isRestored));
+    await tellThread(new AgentClient(client.temporal, { taskQueue }), id, restoredHere.filter(isRestored));
   });
+
+async function isBeingUndone(run: AgentRun): Promise<boolean> {
+  let last: string | undefined;
+  for await (const { type } of run.events({ follow: false }))
+    if (type === 'undo_requested' || type === 'retried') last = type;
+  return last === 'undo_requested';
+}
 
 /** The folder may have been moved or copied since, with what it keeps. */
 function here(file: KeptFile): KeptFile {
@@ -42,30 +69,65 @@ function here(file: KeptFile): KeptFile {
   return existsSync(keptAt(moved).record) ? moved : file;
 }
 
-async function askFirst(changes: KeptFile[]): Promise<void> {
-  const files = changedFilesOf(changes);
-  sayLines(changedFileLines(files));
+async function askFirst(calls: RunSideEffect[], changes: KeptFile[]): Promise<void> {
+  if (calls.length + changes.length === 0) return;
+  sayLines([
+    ...calls.map(({ tool, brief }) => line(`  ${tool} ${brief}`)),
+    ...changedFileLines(changedFilesOf(changes)),
+  ]);
   if (!canAsk()) throw new UsageError('Nothing was undone. With no terminal to ask at, add --yes.');
-  if (!(await confirm(`Undo the run's changes to ${count(files.length, 'file')}?`)))
-    throw new Error('Nothing was undone.');
+  if (!(await confirm('Undo what can be undone of this?'))) throw new Error('Nothing was undone.');
 }
 
-async function undoAll(effects: RunSideEffect[]): Promise<UndoReport> {
+/** `--yes` was given before anybody knew that another run relies on an action, so it does not cover that. */
+async function undoCalls(run: AgentRun, { by = osUser(), evenIfReliedOn, yes }: Flags): Promise<UndoReport> {
+  const first = await run.undo({ by, evenIfReliedOn });
+  const reliedOn = first.notUndone.filter(({ reliedOnBy }) => reliedOnBy);
+  if (reliedOn.length === 0) return first;
+  for (const { tool, brief, reliedOnBy } of reliedOn)
+    sayLines([line(`${tool} ${brief} was reported as done to: ${reliedOnBy!.join(', ')}`, 'yellow')]);
+  if (yes || !canAsk() || !(await confirm('Undo that too?'))) {
+    say(`To undo that too: ${command('undo', [run.id], ['--even-if-relied-on'])}`);
+    return first;
+  }
+  const second = await run.undo({ by, evenIfReliedOn: true });
+  return { ...second, undone: [...first.undone, ...second.undone] };
+}
+
+/**
+ * Restores the files, and reports on each of `effects`. The run's own report leaves out the calls that it has forgotten,
+ * which are among `left`, and those that somebody else has undone meanwhile, which are not.
+ */
+async function withFiles(
+  effects: RunSideEffect[],
+  ofTools: UndoReport | undefined,
+  left: RunSideEffect[],
+): Promise<UndoReport> {
   const report: UndoReport = { undone: [], notUndone: [], unknown: [] };
-  for (const { status, file, ...call } of effects.toReversed()) {
-    const { cause } = file ? await restore(file) : { cause: whyItStands(call.tool, status) };
-    const list = status === 'unknown' ? 'unknown' : cause ? 'notUndone' : 'undone';
-    report[list].push({ ...call, path: file?.path, cause });
+  const lists = ['undone', 'notUndone', 'unknown'] as const;
+  const reported = new Map(
+    lists.flatMap((list) =>
+      (ofTools?.[list] ?? []).map((entry) => [`${entry.runId} ${entry.callId}`, { list, entry }]),
+    ),
+  );
+  const standing = new Set(left.map(({ runId, callId }) => `${runId} ${callId}`));
+  for (const { status, file, runId, callId, tool, brief } of effects.toReversed()) {
+    const known = file ? undefined : reported.get(`${runId} ${callId}`);
+    if (known) {
+      report[known.list].push(known.entry);
+      continue;
+    }
+    const stands = standing.has(`${runId} ${callId}`);
+    const { cause } = file ? await restore(file) : { cause: stands ? whyItStands(tool, status) : undefined };
+    const list = stands && status === 'unknown' ? 'unknown' : cause ? 'notUndone' : 'undone';
+    report[list].push({ runId, callId, tool, brief, path: file?.path, cause });
   }
   return report;
 }
 
 function whyItStands(tool: string, status: RunSideEffect['status']): string {
   if (isCommandTool(tool)) return COMMANDS_STAND;
-  if (status === 'unknown') return 'It may or may not have happened.';
-  return ['write_file', 'edit_file'].includes(tool)
-    ? 'No copy was kept.'
-    : 'Only files are restored once a run has ended.';
+  return status === 'unknown' ? 'It may or may not have happened.' : 'Nothing was kept to undo it with.';
 }
 
 /** Otherwise the conversation's next run would build on changes that are gone. */

@@ -74,6 +74,8 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return [waitEndedLine(event)];
     case 'retried':
       return [line('↻ retried: the run goes on from here', 'bold')];
+    case 'undo_requested':
+      return [line(`↶ undo requested${event.by ? ` by ${event.by}` : ''}`, 'bold')];
     case 'compacted':
       return [line(`  context compacted (${event.method}): ${event.fromBytes} to ${event.toBytes} bytes`, 'dim')];
     case 'end':

@@ -37,7 +37,7 @@ export async function follow(
       const own = event.runId === run.id;
       text.take(event);
       if (own && event.type === 'start') void reportStalls(client, run, event.thread, signal);
-      if (own && event.type === 'retried' && ending) {
+      if (own && (event.type === 'retried' || event.type === 'undo_requested') && ending) {
         sayLines(endingLines(ending));
         ending = undefined;
       }

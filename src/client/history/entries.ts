@@ -11,13 +11,15 @@ export interface ActivityFailure extends AttemptFailure {
 export type ActivityOutcome = { result: unknown } | { failure: ActivityFailure };
 
 export type EntryBody =
-  /** `previous` is the execution that this one continues or retries. `retryOf` is set too if it retries it. */
+  /** `previous` is the execution that this one continues or retries. `retryOf` is set too if that one had ended. */
   | {
       type: 'started';
       input: RunInput;
       checkpoint?: StoredCheckpoint;
       previous?: string;
       retryOf?: string;
+      /** It only undoes what the run did before. */
+      isUndo: boolean;
       wasReset: boolean;
     }
   | { type: 'scheduled'; name: ActivityName; activityId: string; input: unknown }

@@ -1,4 +1,4 @@
-/** A run is a chain of executions: continue-as-new and a retry add one, and a reset replaces the last. */
+/** A run is a chain of executions: continue-as-new, a retry and an undo add one, and a reset replaces the last. */
 import type { RunEnding } from '../../protocol';
 import type { Entry } from './entries';
 import { readHistory, readStart } from './read';
@@ -42,10 +42,10 @@ export async function successor(server: Server, execution: Execution, entry: Ent
   return later.executionId === own.executionId ? undefined : later.executionId;
 }
 
-/** Waits for the run's last execution to close, and returns it with its last entry. */
-export async function untilClosed(server: Server, id: string) {
+/** Waits for the run's last execution to close, and returns it with its last entry. It starts at `from`, or at the latest. */
+export async function untilClosed(server: Server, id: string, from?: string) {
   const options = { wait: true };
-  let { executionId } = await server.describe({ id }, options);
+  let executionId = from ?? (await server.describe({ id }, options)).executionId;
   for (;;) {
     const execution = { id, executionId };
     const entry = await askOnce(server, `last ${executionId}`, options, () => lastEntry(server, execution));
@@ -60,8 +60,8 @@ async function lastEntry(server: Server, execution: Execution): Promise<Entry | 
   return undefined;
 }
 
-export async function endingOf(server: Server, id: string): Promise<RunEnding> {
-  const { execution, entry: last } = await untilClosed(server, id);
+export async function endingOf(server: Server, id: string, from?: string): Promise<RunEnding> {
+  const { execution, entry: last } = await untilClosed(server, id, from);
   if (last.ending) return last.ending;
   const reader = new EventReader(id);
   for await (const entry of readHistory(server, execution, { wait: true })) {

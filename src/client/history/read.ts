@@ -4,6 +4,7 @@ import { labels } from '../../agent/run-options';
 import {
   type ActivityName,
   areFileRefs,
+  type LateUndo,
   type Retry,
   type RunEnding,
   type RunFailure,
@@ -17,7 +18,7 @@ import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
 import type { CallOptions, Execution, Server } from '../transport/server';
 
 type Activity = Parameters<Server['decode']>[2];
-type Carried = { checkpoint?: StoredCheckpoint; retry?: Retry };
+type Carried = { checkpoint?: StoredCheckpoint; retry?: Retry; undo?: LateUndo };
 
 const CLOSE_EVENT_ONLY = 2;
 const READ_SIGNALS: string[] = [SIGNALS.decide, SIGNALS.send, SIGNALS.emit, SIGNALS.handBack];
@@ -152,14 +153,15 @@ class Decoder {
         files: areFileRefs(fields.files) ? fields.files : undefined,
         labels: labels.safeParse(fields.labels).data,
       };
-      const { checkpoint, retry } = (await this.value<Carried>(started.input, undefined, 1)) ?? {};
-      const previous = (checkpoint && started.continuedExecutionRunId) || retry?.of;
+      const { checkpoint, retry, undo } = (await this.value<Carried>(started.input, undefined, 1)) ?? {};
+      const previous = (checkpoint && started.continuedExecutionRunId) || (retry ?? undo)?.of;
       return {
         type: 'started',
         input,
         checkpoint,
         previous,
-        retryOf: retry?.of,
+        retryOf: (retry ?? undo)?.of,
+        isUndo: undo !== undefined,
         wasReset: started.originalExecutionRunId !== this.executionId,
       };
     }

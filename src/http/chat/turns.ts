@@ -49,6 +49,8 @@ export class Turns {
   private draft = '';
   private lastText = '';
   private isSummarizing = false;
+  /** An undo ends the run once more, in the same way. */
+  private isUndoing = false;
   private readonly turns = new Set<string>();
   private readonly waits = new Map<string, WaitingFor>();
   private readonly calls = new Map<string, CallOf>();
@@ -91,8 +93,13 @@ export class Turns {
       case 'wait':
         return event.wait.type === 'question' ? this.asked(event.wait.callId) : [];
       case 'retried':
+        this.isUndoing = false;
         return [{ type: 'ending', ending: null }];
+      case 'undo_requested':
+        this.isUndoing = true;
+        return [];
       case 'end':
+        if (this.isUndoing) return [];
         return [...this.drafted(''), ...this.outputOf(event.ending), { type: 'ending', ending: event.ending }];
       default:
         return [];

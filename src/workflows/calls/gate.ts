@@ -31,7 +31,8 @@ export function withoutRunning(run: Run, call: Call): (Result & { stop?: StopRea
 
   if (!budget.hasRoomFor(call.tool)) return { ...notRun('the limit on tool calls is reached'), stop: 'tool_calls' };
   if (ledger.hasRoomFor(call)) return undefined;
-  return notRun(`the record of this run's side effects would pass its limit of ${run.rules.maxBytes.ledger} bytes`);
+  const why = `the record of this run's side effects would pass its limit of ${run.rules.maxBytes.ledger} bytes`;
+  return { ...notRun(why), stop: run.switches.stopsWhenLedgerIsFull ? 'side_effects' : undefined };
 }
 
 /** Reading again what compaction has removed is no loop. */

@@ -3,7 +3,7 @@ import { type HandBack, QUERIES } from '../../protocol';
 import { QUERY_OF_ENDED } from '../policy/schedule';
 import type { Run } from '../run/run';
 import { fromRecord, isSameCall } from './side-effect';
-import { tellWhatWasUndone } from './undone-notice';
+import { undoneNotice } from './undone-notice';
 
 /** Records that the run is now `execution`, and asks the execution before it what became of each side effect. */
 export async function learnOfReset(run: Run, execution: string): Promise<void> {
@@ -21,5 +21,6 @@ export async function learnOfReset(run: Run, execution: string): Promise<void> {
     if (!before || outcome?.type === 'undo_unknown') ledger.recordUndoUnknown(effect, 'The run was reset since.');
     else if (!outcome) ledger.recordUndone(effect);
   }
-  tellWhatWasUndone(run, undoable, 'This run was reset after it had ended early');
+  const notice = undoneNotice(ledger, undoable, 'This run was reset after it had ended early');
+  if (notice) run.transcript.tell(notice);
 }

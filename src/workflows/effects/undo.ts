@@ -1,6 +1,6 @@
-import { COMMANDS_STAND, isCommandTool, type SharedNames, type ToolVerdict, type UndoReport } from '../../protocol';
+import type { FailureKind, SharedNames, ToolVerdict, UndoReport } from '../../protocol';
 import { clip, codeSpan } from '../../text';
-import { toolSchedule } from '../policy/schedule';
+import { deadlineOfQuestion, SHARED_STATE, toolSchedule } from '../policy/schedule';
 import { gotNoAnswer, verdictOf } from '../policy/verdict';
 import type { Run } from '../run/run';
 import { restoreFile } from './files';
@@ -8,78 +8,115 @@ import { fileOutcome } from './outcomes';
 import { learnOfReset } from './reset';
 import { giveBack, holdOfUndo, reportOfUndo, tellKey } from './shared-effect';
 import { type SideEffect, undoUnknown } from './side-effect';
-import { tellWhatWasUndone } from './undone-notice';
+import { type Postponed, undoReport } from './undo-report';
+import { undoneNotice } from './undone-notice';
+
+interface Undoing {
+  /** Starts the notice for the model. */
+  why: string;
+  withFiles: boolean;
+  evenIfReliedOn?: boolean;
+}
+
+type UndoVerdict = ToolVerdict | ({ type: 'postponed' } & Postponed);
 
 const AFTER_RESET = 'The run was reset, so the undo may have run before.';
-const FILES_STAY = 'Files stay as they are when a run fails. `holdfast undo` restores them.';
+const RELIED_ON = 'Another run was told that it is done, so a person has to confirm its undo.';
+/** After these failures it is certain that nothing happened, and a later try may work. */
+const NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'transient', 'rate_limited'];
 
-/** Undoes the run's finished effects, newest first. One that fails does not stop the others. */
-export async function undoEffects(run: Run, { withFiles }: { withFiles: boolean }): Promise<UndoReport> {
+/** Undoes the run's finished effects, newest first, and tells its model. One that fails does not stop the others. */
+export async function undoEffects(
+  run: Run,
+  { why, withFiles, evenIfReliedOn }: Undoing,
+): Promise<{ report: UndoReport; notice?: string }> {
   const { ledger } = run;
   const own = ledger.own.reverse();
   const undoable = own.filter(({ undo, file, outcome }) => (undo || (withFiles && file)) && outcome.type === 'done');
-  for (const effect of undoable) await (effect.undo ? undoEffect : restoreFile)(run, effect);
-  tellWhatWasUndone(run, undoable, 'That run ended early');
-
-  const report: UndoReport = { undone: [], notUndone: [], unknown: [] };
-  for (const effect of own) {
-    const { runId, callId, tool, brief, file } = effect;
-    const { list, cause } = entryOf(ledger.current(effect));
-    report[list].push({
-      runId,
-      callId,
-      tool,
-      brief,
-      ...(file && { path: file.path }),
-      cause: cause && clip(cause, 200),
-    });
+  const postponed = new Map<SideEffect, Postponed | undefined>();
+  for (const effect of undoable) {
+    if (effect.undo) postponed.set(effect, await undoEffect(run, effect, evenIfReliedOn));
+    else await restoreFile(run, effect);
   }
-  return report;
+  const notice = undoneNotice(ledger, undoable, why);
+  if (notice) run.transcript.tell(notice);
+  return { report: undoReport(ledger, own, (effect) => postponed.get(effect)), notice };
 }
 
-function entryOf(effect: SideEffect | undefined): { list: keyof UndoReport; cause?: string } {
-  if (!effect) return { list: 'undone' };
-  const { outcome } = effect;
-  if (outcome.type === 'done') return { list: 'notUndone', cause: whyNoUndo(effect) };
-  return { list: outcome.type === 'undo_failed' ? 'notUndone' : 'unknown', cause: outcome.cause };
-}
-
-const whyNoUndo = ({ tool, file }: SideEffect): string =>
-  file ? FILES_STAY : isCommandTool(tool) ? COMMANDS_STAND : 'The tool has no undo.';
-
-async function undoEffect(run: Run, effect: SideEffect): Promise<void> {
+/** Records what became of the undo. If that never began, the ledger stays as it is, and this returns why. */
+async function undoEffect(run: Run, effect: SideEffect, evenIfReliedOn?: boolean): Promise<Postponed | undefined> {
   const { host, ledger } = run;
   if (!ledger.wasReset) {
     ledger.recordUndoBegun(effect, reportOfUndo(run, effect));
-    const verdict = await (effect.shared ? callSharedUndo(run, effect, effect.shared) : callUndo(run, effect));
+    const { shared } = effect;
+    const verdict = await (shared ? callSharedUndo(run, effect, shared, evenIfReliedOn) : callUndo(run, effect));
     ledger.recordNothingInFlight();
-    if (verdict.type === 'done') return ledger.recordUndone(effect);
+    if (verdict.type === 'postponed') return { cause: verdict.cause, reliedOnBy: verdict.reliedOnBy };
+    if (verdict.type === 'failed' && NOT_BEGUN.includes(verdict.error.kind) && run.switches.keepsUnbegunUndo)
+      return { cause: `${clip(verdict.error.message, 200)} Its undo can be tried again.` };
+    if (verdict.type === 'done') ledger.recordUndone(effect);
     if (verdict.type === 'unknown') ledger.recordUndoUnknown(effect, verdict.cause);
-    if (verdict.type === 'failed') return ledger.recordUndoFailed(effect, verdict.error.message);
+    if (verdict.type === 'failed') ledger.recordUndoFailed(effect, verdict.error.message);
     if (verdict.type === 'reset' && host.has('undo-before-reset')) await learnOfReset(run, verdict.execution);
   }
   const now = ledger.current(effect);
   if (now?.outcome.type === 'done') ledger.recordUndoFailed(effect, AFTER_RESET);
   if (now?.outcome.type === 'undo_unknown' && !now.outcomeId && host.has('file-outcome'))
     await fileOutcome(run, reportOfUndo(run, effect, now.outcome.cause));
+  return undefined;
 }
 
 /** While the undo is under way, other runs are told neither that the action is done nor that it is not. */
-async function callSharedUndo(run: Run, effect: SideEffect, names: SharedNames): Promise<ToolVerdict> {
-  const hold = holdOfUndo(run, effect, names);
-  const { id, cause } = hold.report.outcome;
-  await tellKey(run, names, { type: 'undoing', hold });
-  const verdict = await callUndo(run, effect);
+async function callSharedUndo(
+  run: Run,
+  effect: SideEffect,
+  names: SharedNames,
+  evenIfReliedOn?: boolean,
+): Promise<UndoVerdict> {
+  const { id, cause } = reportOfUndo(run, effect).outcome;
+  const verdict = (await holdKey(run, effect, names, evenIfReliedOn)) ?? (await callUndo(run, effect));
   if (verdict.type === 'done')
     await Promise.all([tellKey(run, names, { type: 'done', id, result: '' }), giveBack(run, names)]);
-  else if (verdict.type === 'failed') await tellKey(run, names, { type: 'released', id });
+  else if (verdict.type === 'failed' || verdict.type === 'postponed')
+    await tellKey(run, names, { type: 'released', id });
   else
     await tellKey(run, names, { type: 'unknown', id, cause: 'cause' in verdict ? undoUnknown(verdict.cause) : cause });
   return verdict;
 }
 
+/** Undefined if the undo may begin. */
+async function holdKey(
+  run: Run,
+  effect: SideEffect,
+  names: SharedNames,
+  evenIfReliedOn?: boolean,
+): Promise<UndoVerdict | undefined> {
+  const { host, ledger } = run;
+  const hold = holdOfUndo(run, effect, names);
+  if (!names.key || !run.switches.asksKeyBeforeUndo) {
+    await tellKey(run, names, { type: 'undoing', hold });
+    return undefined;
+  }
+  const question = {
+    id: names.key,
+    deadline: deadlineOfQuestion(host.now()),
+    runId: host.runId,
+    execution: ledger.execution,
+    ttlMs: effect.undo!.policy.sharedKey!.ttlMs,
+    hold,
+    despite: [],
+    undo: { evenIfReliedOn },
+  };
+  const asked = await host.call('holdfast.askKey', question, SHARED_STATE);
+  const answer = asked.type === 'ok' ? asked.value : undefined;
+  if (answer?.type === 'free') return undefined;
+  if (answer?.type === 'reset') return answer;
+  if (answer?.type === 'relied_on') return { type: 'postponed', cause: RELIED_ON, reliedOnBy: answer.runIds };
+  return { type: 'postponed', cause: 'Its key is in use or cannot be reached. Its undo can be tried again.' };
+}
+
 /** An undo has the effect of its tool: that of a write is attempted once. */
-async function callUndo(run: Run, { callId, tool, brief, args = {}, undo }: SideEffect): Promise<ToolVerdict> {
+async function callUndo(run: Run, { runId, callId, tool, brief, args = {}, undo }: SideEffect): Promise<ToolVerdict> {
   const { agent, policy, action, value } = undo!;
   const attempted = await run.host.call(
     'holdfast.tool',
@@ -92,7 +129,7 @@ async function callUndo(run: Run, { callId, tool, brief, args = {}, undo }: Side
       effect: policy.effect,
       action: `undo ${action}`,
       execution: run.ledger.execution,
-      undo: { value },
+      undo: { value, runId },
     },
     { ...toolSchedule(policy), onCancel: 'ignore', summary: codeSpan(`undo ${tool} ${brief}`) },
   );

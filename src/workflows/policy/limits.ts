@@ -68,6 +68,7 @@ export const STOP_NOTICES = {
   cost: 'it reached its limit on cost',
   duration: 'it reached its limit on working time',
   budget: 'its budget is used up',
+  side_effects: 'its record of side effects is full',
   loop: 'the model kept repeating a call',
   failures: 'its tool calls kept failing',
 } satisfies Record<StopReason, string>;

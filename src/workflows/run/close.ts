@@ -3,6 +3,7 @@ import { causesOf, type HandBack, type RunEnding } from '../../protocol';
 import { isId } from '../../text';
 import { changedFiles } from '../effects/files';
 import { undoEffects } from '../effects/undo';
+import { undoReport } from '../effects/undo-report';
 import { ON_END, TEMPORAL_ACCESS } from '../policy/schedule';
 import { changesEarlier, leaveOf } from '../thread/leave';
 import { readEarlier } from '../thread/turn';
@@ -15,7 +16,9 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   run.mailbox.close();
   if (run.leases.areHeld) await run.leases.giveBack();
   const withFiles = conclusion.status === 'cancelled';
-  const undo = callsForUndo(run, conclusion) ? await undoEffects(run, { withFiles }) : undefined;
+  const undo = callsForUndo(run, conclusion)
+    ? (await undoEffects(run, { why: 'That run ended early', withFiles })).report
+    : undefined;
   if (isId(input.thread)) {
     if (changesEarlier(run, conclusion)) await readEarlier(run);
     const leave = leaveOf(run, conclusion);
@@ -30,11 +33,19 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   // An undo that fails counts as a tool's failure, and only history tells of which kind.
   const hasTotals = run.totals && !undo?.notUndone.length && !undo?.unknown.length;
   run.publish(hasTotals ? { ...causesOf(conclusion), ...run.totals } : undefined);
-  const ending = { ...endingOf(run, conclusion), ...(undo && { undo }) };
+  const ending = withLateCancel(run, { ...endingOf(run, conclusion), ...(undo && { undo }) });
   run.ended = { ending, at: host.now() };
   await run.note({ type: 'end', ending });
   if (run.policy.hasOnEnd && host.has('on-end')) await callOnEnd(run, ending);
-  return ending;
+  return withLateCancel(run, ending);
+}
+
+const TOO_LATE = { cause: 'The cancel came too late, so nothing was undone. Undo the run now that it has ended.' };
+
+/** A cancel with undo can come when the run is already ending in another way. */
+function withLateCancel({ undoOnCancel, ledger }: Run, ending: RunEnding): RunEnding {
+  if (!undoOnCancel || ending.undo) return ending;
+  return { ...ending, undo: undoReport(ledger, ledger.own.reverse(), () => TOO_LATE) };
 }
 
 /** The run makes one attempt. A workflow of its own makes the others, so that a failing hook holds up no result. */
@@ -49,9 +60,10 @@ export function endingOf(run: Run, conclusion: Conclusion): RunEnding {
   return { runId, ...conclusion, usage, unknownOutcomes, ...changedFiles(run) };
 }
 
-function callsForUndo({ host, policy, undoOnCancel, isReopening }: Run, { status }: Conclusion): boolean {
+function callsForUndo({ host, policy, switches, undoOnCancel, isReopening }: Run, { status }: Conclusion): boolean {
   if (status === 'cancelled') return undoOnCancel === true;
-  return status === 'failed' && !isReopening && !(policy.onFailure === 'keep' && host.has('keep'));
+  if (status !== 'failed' || isReopening) return false;
+  return switches.keepsOnFailure ? policy.onFailure === 'undo' : !(policy.onFailure === 'keep' && host.has('keep'));
 }
 
 /** What a sub-agent gives back to the run that called it. */

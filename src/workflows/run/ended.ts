@@ -5,6 +5,7 @@ import { conversationLeft } from '../thread/leave';
 import { endingOf } from './close';
 import { failure } from './conclusion';
 import { Run } from './run';
+import type { Checkpoint } from './state';
 
 const TERMINATED = failure('terminated', 'The run was terminated.');
 const IN_FLIGHT = 'The run was terminated during this call, so it may or may not have happened.';
@@ -27,7 +28,22 @@ export function retryAnswerOf(run: Run, executionId: string, wasReset: boolean):
   if (!run.ended) return { type: 'refused', because: 'open' };
   const { ending, at: endedAt } = run.ended;
   if (ending.status === 'completed') return { type: 'refused', because: 'completed' };
+  if ('code' in ending && ending.code === 'terminated') return { type: 'refused', because: 'terminated' };
 
+  const checkpoint = checkpointOfEnded(run, ending, wasReset);
+  return {
+    type: 'ready',
+    input: run.hasBegun ? { ...run.input, input: taskOf(run.input.input) } : run.input,
+    carried: {
+      checkpoint: { ...checkpoint, messages: withGoOn(checkpoint.messages) },
+      retry: { of: executionId, after: ending.status, endedAt },
+    },
+    threadDigest: checkpoint.state.leftOnThread?.digest,
+  };
+}
+
+/** What the next execution of an ended run starts from. */
+export function checkpointOfEnded(run: Run, ending: RunEnding, wasReset: boolean): Checkpoint {
   const { version, state, messages, earlier } = run.save();
   const leftOnThread =
     run.hasTurn && run.hasBegun
@@ -42,7 +58,7 @@ export function retryAnswerOf(run: Run, executionId: string, wasReset: boolean):
     outages: {},
     undoOnCancel: undefined,
   };
-  const checkpoint = {
+  return {
     version,
     state: {
       ...state,
@@ -52,13 +68,7 @@ export function retryAnswerOf(run: Run, executionId: string, wasReset: boolean):
       thread: undefined,
       leftOnThread,
     },
-    ...(run.hasBegun ? { messages: withGoOn(newestWithin(messages, run.rules)), earlier } : { messages: [] }),
-  };
-  return {
-    type: 'ready',
-    input: run.hasBegun ? { ...run.input, input: taskOf(run.input.input) } : run.input,
-    carried: { checkpoint, retry: { of: executionId, after: ending.status, endedAt } },
-    threadDigest: leftOnThread?.digest,
+    ...(run.hasBegun ? { messages: newestWithin(messages, run.rules), earlier } : { messages: [] }),
   };
 }
 

@@ -62,8 +62,8 @@ function withInheritance(policy: RunPolicy, inheritance?: Inheritance): RunPolic
 }
 
 /** Records now what the agent's options depend on, so that no later task, and no older worker, can go without it. */
-function pinChanges({ host, policy, callers }: Run): void {
-  if (policy.onFailure === 'keep') host.has('keep');
+function pinChanges({ host, policy, switches, callers }: Run): void {
+  if (policy.onFailure === 'keep' && !switches.keepsOnFailure) host.has('keep');
   if (policy.authorizes || callers.length > 0) host.has('authorize');
   if (policy.hasOnEnd) host.has('on-end');
   if (policy.models.some(({ local }) => local)) host.has('local-model');

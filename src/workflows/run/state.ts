@@ -1,6 +1,7 @@
 import {
   type Earlier,
   type Inheritance,
+  type LateUndo,
   type Message,
   NO_USAGE,
   type Retry,
@@ -68,9 +69,10 @@ export const blankState = (host: Host): RunState => ({
   window: {},
 });
 
-/** Only Holdfast passes this: to a sub-agent, to the next execution of a long run, or to a retry. */
+/** Only Holdfast passes this: to a sub-agent, to the next execution of a long run, to a retry or to an undo. */
 export interface Carried {
   inheritance?: Inheritance;
   checkpoint?: Checkpoint;
   retry?: Retry;
+  undo?: LateUndo;
 }

@@ -10,6 +10,8 @@ export interface SavedKey {
   ttlMs: number;
   expiresAt: number;
   done?: Pick<Hold, 'token' | 'digest' | 'brief'> & { result: string };
+  /** The latest runs that were told that it is done. */
+  toldTo?: string[];
   hold?: Hold;
   doubts: Doubt[];
   /** Runs that wait for the hold to end. */
@@ -27,6 +29,7 @@ export interface Clock {
 const FIRST_TTL_MS = 60_000;
 /** Those before them look again by themselves: at their next try, or after their approval. */
 const MAX_RUNS = 1_000;
+const MAX_TOLD = 10;
 
 const idOf = ({ report }: Hold): string => report.outcome.id;
 const adding = (runs: string[], runId: string): string[] => [...new Set([...runs, runId])].slice(-MAX_RUNS);
@@ -59,12 +62,16 @@ export class Key {
     return hold || doubts.length > 0 ? undefined : Math.max(0, expiresAt - this.clock.now());
   }
 
-  ask({ runId, execution, ttlMs, hold, despite }: KeyQuestion): KeyAnswer {
+  ask({ runId, execution, ttlMs, hold, despite, undo }: KeyQuestion): KeyAnswer {
     const { state } = this;
     // An execution makes one call at a time. If it asks while it holds the key, it never got the first answer.
     if (state.hold?.execution === execution) this.endHold();
     if (this.msLeft === 0) this.startAfresh();
-    if (state.done && !state.hold) return { type: 'done', ...state.done };
+    if (undo) return this.holdForUndo(hold!, undo.evenIfReliedOn);
+    if (state.done && !state.hold) {
+      state.toldTo = adding(state.toldTo ?? [], runId).slice(-MAX_TOLD);
+      return { type: 'done', ...state.done };
+    }
     state.ttlMs = ttlMs;
     this.renew();
     if (state.hold) {
@@ -106,6 +113,18 @@ export class Key {
     else this.changed();
   }
 
+  /** An action that the key has forgotten, or has since done anew, is undone with no hold. */
+  private holdForUndo(hold: Hold, evenIfReliedOn = false): KeyAnswer {
+    const { state } = this;
+    if (state.done?.token === hold.token) {
+      if (state.hold) return { type: 'busy', runId: state.hold.runId };
+      const runIds = (state.toldTo ?? []).filter((runId) => runId !== hold.runId);
+      if (runIds.length > 0 && !evenIfReliedOn) return { type: 'relied_on', runIds };
+      state.hold = hold;
+    }
+    return { type: 'free', action: state.action };
+  }
+
   private endHold(): void {
     const { state } = this;
     state.hold = undefined;
@@ -136,7 +155,7 @@ export class Key {
 
   /** The service would answer the old idempotency key with the old result. */
   private startAfresh(): void {
-    Object.assign(this.state, { done: undefined, action: this.clock.uuid() });
+    Object.assign(this.state, { done: undefined, toldTo: undefined, action: this.clock.uuid() });
   }
 
   private changed(): void {

@@ -132,8 +132,8 @@ describe('with a sub-agent', () => {
   });
 
   test('an undo that failed is not attempted again by the caller', async () => {
-    const undo = jest.fn(() => Promise.reject(new Error('Too late.')));
-    const ending = await play({ tools: [helper(payTool({ undo }))] }, [help('a'), call({})]);
+    const undo = jest.fn(() => Promise.reject(new ToolError('failed', 'Too late.')));
+    const ending = await play({ tools: [helper(payTool({ undo }))], onFailure: 'undo' }, [help('a'), call({})]);
     expect([undo.mock.calls.length, ending.undo.notUndone]).toMatchObject([1, [{ cause: 'Too late.' }]]);
   });
 
@@ -150,7 +150,7 @@ describe('with a sub-agent', () => {
   });
 });
 
-test('a failed run undoes its effects newest first, and reports the rest', async () => {
+test('with onFailure undo, a failed run undoes its effects newest first, and reports the rest', async () => {
   const undone = [];
   const undo = ({ n }, { result }) => {
     if (n === 2) throw new ToolError('failed', 'Too late.');
@@ -158,7 +158,9 @@ test('a failed run undoes its effects newest first, and reports the rest', async
     undone.push([n, result]);
   };
   const tools = [payTool({ undo }), spyTool('mail', 'write')];
-  const ending = await play({ tools }, [[...[1, 2, 3, 4].map((n) => call({ n })), call({}, 'mail')]]);
+  const ending = await play({ tools, onFailure: 'undo' }, [
+    [...[1, 2, 3, 4].map((n) => call({ n })), call({}, 'mail')],
+  ]);
   expect(undone).toEqual([
     [4, 'receipt 4'],
     [1, 'receipt 1'],
@@ -254,6 +256,13 @@ test('a write with no `reconcile` that commits late is reported with its result'
   expect(ending).toMatchObject({ results: ['receipt 1'], unknownOutcomes: [] });
 });
 
+test('a run whose record of side effects is full stops with that reason', async () => {
+  const pay = payTool({ undo() {} });
+  const script = Array.from({ length: 5 }, (_, n) => call({ n, memo: 'x'.repeat(90_000) }));
+  const ending = await play({ tools: [pay] }, [...script, 'All are paid.']);
+  expect([pay.calls.length, ending.status, ending.reason]).toEqual([4, 'stopped', 'side_effects']);
+});
+
 describe('a sub-agent', () => {
   const withClerk = (pay, options) => ({
     tools: [
@@ -282,7 +291,14 @@ describe('a sub-agent', () => {
       undo() {},
     });
     const fails = (task) => [call({ task }, 'clerk'), call({}), ...unusable];
-    const { results } = await play(withClerk(pay), [...fails('a'), ...fails('b'), hire, call({}), 'paid', 'done']);
+    const { results } = await play(withClerk(pay, { onFailure: 'undo' }), [
+      ...fails('a'),
+      ...fails('b'),
+      hire,
+      call({}),
+      'paid',
+      'done',
+    ]);
     expect(results[0]).toContain('undone:\n- pay {}');
     expect(new Set(keys).size).toBe(3);
   });

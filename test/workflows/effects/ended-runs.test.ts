@@ -77,7 +77,7 @@ describe('a reset after an undo', () => {
       key: () => 'k',
     });
     const model = h.model([ask('book'), failure(400), ask('book'), text('Booked.')]);
-    const run = await h.start(h.agent({ model, tools: [book] }));
+    const run = await h.start(h.agent({ model, tools: [book], onFailure: 'undo' }));
     await expect(run.result()).rejects.toMatchObject({ undo: { undone: [{ tool: 'book' }] } });
     return { run, model, keys, undo };
   }

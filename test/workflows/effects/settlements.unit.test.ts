@@ -41,6 +41,9 @@ test("what is settled in a sub-agent is told to its caller's model too", async (
 });
 
 test('the undo of an idempotent tool that gets no answer is unknown', async () => {
-  const { undo } = await play({ tools: [spyTool('mail', 'idempotent', undefined, { undo: lost })] }, [A]);
+  const { undo } = await play(
+    { tools: [spyTool('mail', 'idempotent', undefined, { undo: lost })], onFailure: 'undo' },
+    [A],
+  );
   expect(undo).toMatchObject({ notUndone: [], unknown: [{ tool: 'mail' }] });
 });

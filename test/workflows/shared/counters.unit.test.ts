@@ -12,7 +12,11 @@ describe('a quota', () => {
     });
     const shared = sharedState();
     const ticket = (args, given, last = ['Done.']) =>
-      play({ tools: [pay] }, [{ tool: 'pay', args }, ...last], { shared, autoApprove: true, ...given });
+      play({ tools: [pay], onFailure: 'undo' }, [{ tool: 'pay', args }, ...last], {
+        shared,
+        autoApprove: true,
+        ...given,
+      });
     return { pay, shared, ticket };
   }
 

@@ -15,7 +15,8 @@ function bank({ acts = [], ...options } = {}) {
     keys.push(idempotencyKey) && (acts[number - 1]?.() ?? `receipt ${number}`);
   const pay = spyTool('pay', 'write', act, { key: ({ order }) => order, keyScope: 'global', ...options });
   const shared = sharedState();
-  const ticket = (given, script = [PAY, 'Done.']) => play({ tools: [pay] }, script, { shared, ...given });
+  const ticket = (given, script = [PAY, 'Done.']) =>
+    play({ tools: [pay], onFailure: 'undo' }, script, { shared, ...given });
   return { pay, keys, shared, ticket };
 }
 
@@ -90,17 +91,18 @@ test.each([[{ type: 'not_happened' }], [{ type: 'approve' }]])(
   },
 );
 
-test('an action that is undone while an earlier call of the reply runs is not passed off as done', async () => {
+test('an action that a run has seen as done is not undone while an earlier call of its reply runs', async () => {
   const { pay, shared } = bank({ undo() {}, needsApproval: true });
   const options = { shared, decisions: [{ type: 'approve' }] };
   let fail, paid;
   const [mayFail, hasPaid] = [new Promise((resolve) => (fail = resolve)), new Promise((resolve) => (paid = resolve))];
   const hold = spyTool('hold', 'read', () => (paid(), mayFail));
-  const first = play({ tools: [pay, hold] }, [PAY, { tool: 'hold' }], options);
+  const first = play({ tools: [pay, hold], onFailure: 'undo' }, [PAY, { tool: 'hold' }], options);
   await hasPaid;
   const slow = spyTool('slow', 'read', () => (fail(), first.then(() => 'ok')));
   const { results } = await play({ tools: [pay, slow] }, [[{ tool: 'slow' }, PAY], 'Done.'], options);
-  expect(results[1]).toBe('receipt 2');
+  expect(results[1]).toMatch(/already done.*receipt 1/s);
+  expect((await first).undo).toMatchObject({ undone: [], notUndone: [{ reliedOnBy: ['test-run-2'] }] });
 });
 
 test('an edit on whose arguments the key fails is refused', async () => {

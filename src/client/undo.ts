@@ -1,0 +1,38 @@
+/** Has an ended run reverse its side effects, and waits for its report. */
+import { QUERIES, type UndoAnswer, type UndoOptions, type UndoReport } from '../protocol';
+import { UndoError } from './errors';
+import { endingOf, untilClosed } from './history/executions';
+import { readStart } from './history/read';
+import { isOpen, isSubAgent } from './listing';
+import { reopen } from './reopen';
+import { query } from './transport/query';
+import type { Description, Server } from './transport/server';
+
+export async function undo(server: Server, id: string, options: UndoOptions): Promise<UndoReport> {
+  const ended = await endedExecution(server, id);
+  const queried = await query<UndoAnswer>(server, ended, QUERIES.undo);
+  if (queried.type === 'no_worker')
+    throw new UndoError(id, 'no_worker', `Its task queue is "${ended.info.taskQueue}".`);
+  if (queried.type === 'unreadable') throw new UndoError(id, 'unreadable', queried.cause.message);
+  const { answer } = queried;
+  if (answer.type === 'nothing_to_undo') return answer.report;
+
+  const carried = { ...answer.carried, undo: { ...answer.carried.undo, ...options } };
+  const next = await reopen(server, ended, { input: answer.input, carried, state: 'running' });
+  if (!next?.isUndo) throw new UndoError(id, 'open');
+  const ending = await endingOf(server, id, next.executionId);
+  // An undo that was terminated has no report. The next one starts from what it had done.
+  if (!ending.undo) throw new Error(`The undo of run ${JSON.stringify(id)} was cut short. Ask again to finish it.`);
+  return ending.undo;
+}
+
+/** Waits for an undo that is under way. */
+async function endedExecution(server: Server, id: string): Promise<Description> {
+  for (;;) {
+    const latest = await server.describe({ id });
+    if (isSubAgent(latest.info)) throw new UndoError(id, 'sub_agent');
+    if (!isOpen(latest.info)) return latest;
+    if (!(await readStart(server, latest)).isUndo) throw new UndoError(id, 'open');
+    await untilClosed(server, id, latest.executionId);
+  }
+}

@@ -1,0 +1,75 @@
+/**
+ * Undoes a run after its end. That is one more execution of the run, as a retry is. Temporal allows one at a time, and
+ * each starts from the ledger of the one before, so no action is reversed twice.
+ */
+import { emptyMemory, type LateUndo, REVISION, type RunEnding, taskOf, type UndoAnswer } from '../../protocol';
+import { changedFiles } from '../effects/files';
+import { hearSettlements, watchOutcomes } from '../effects/outcomes';
+import { toRecord } from '../effects/side-effect';
+import { undoEffects } from '../effects/undo';
+import { undoReport } from '../effects/undo-report';
+import { leaveOf } from '../thread/leave';
+import { STATE_VERSIONS } from '../versions';
+import { asEnded, checkpointOfEnded } from './ended';
+import type { Run } from './run';
+
+/** `earlier` is what this execution was started with, if it is an undo itself. */
+export function undoAnswerOf(original: Run, executionId: string, wasReset: boolean, earlier?: LateUndo): UndoAnswer {
+  const [run, ending] = asEnded(original);
+  const { ledger, input } = run;
+  // An unknown outcome may have been settled as done since the end.
+  if (!ledger.own.some(({ undo, file, outcome }) => (undo ?? file) && outcome.type !== 'undo_failed'))
+    return { type: 'nothing_to_undo', report: undoReport(ledger, ledger.own.reverse()) };
+
+  const checkpoint = checkpointOfEnded(run, ending, wasReset);
+  const policy = { ...checkpoint.state.policy, revision: REVISION };
+  const state = { ...checkpoint.state, policy, calls: undefined };
+  const mayBeRetried = original.ended !== undefined && ending.status !== 'completed';
+  const leave = earlier?.leave ?? (!original.ended && run.hasTurn ? leaveOf(run, ending) : undefined);
+  return {
+    type: 'ready',
+    input: { ...input, input: taskOf(input.input) },
+    carried: {
+      checkpoint: { ...checkpoint, state, ...(!mayBeRetried && { messages: [] }) },
+      undo: {
+        of: executionId,
+        ending: earlier?.ending ?? ending,
+        endedAt: original.ended?.at ?? run.host.now(),
+        leave,
+      },
+    },
+  };
+}
+
+export async function undoLate(
+  run: Run,
+  { ending: before, endedAt, by, evenIfReliedOn }: LateUndo,
+): Promise<RunEnding> {
+  const { ledger } = run;
+  await run.note({ type: 'undo_requested', by });
+  if (ledger.openOutcomes.length > 0) await watchOutcomes(run);
+  hearSettlements(run);
+  const why = 'A person asked to undo an earlier run';
+  const { report, notice } = await undoEffects(run, { why, withFiles: true, evenIfReliedOn });
+  if (notice) await tellThread(run, notice);
+
+  run.phase = before.status;
+  run.publish();
+  const account = { unknownOutcomes: ledger.unknownOutcomes, changedFiles: undefined, ...changedFiles(run) };
+  const ending = { ...before, ...account, undo: report };
+  run.ended = { ending, at: endedAt };
+  await run.note({ type: 'end', ending, afterUndo: true });
+  return ending;
+}
+
+/** It leaves under a name that is in no queue, so the thread only adds the notice and the undos that are unknown. */
+async function tellThread({ host, input, ledger }: Run, notice: string): Promise<void> {
+  if (input.thread === undefined) return;
+  const doubts = ledger.own.filter(({ outcome }) => outcome.type === 'undo_unknown').map(toRecord);
+  await host.leaveThread(input.thread, {
+    version: STATE_VERSIONS.leave,
+    runId: `${host.execution}/undo`,
+    said: [{ role: 'user', content: notice }],
+    memory: { ...emptyMemory(), keep: 0, doubts },
+  });
+}
