@@ -78,7 +78,7 @@ afterAll(async () => {
 
 test('the package holds its build and its docs, and brings no development package', () => {
   const shipped = fs.readdirSync(installed).filter((name) => !['node_modules', 'README.md'].includes(name));
-  expect(shipped.sort()).toEqual(['LICENSE', 'dist', 'docs', 'package.json']);
+  expect(shipped.sort()).toEqual(['CHANGELOG.md', 'LICENSE', 'dist', 'docs', 'package.json']);
   expect(fs.readdirSync(join(project, 'node_modules'))).not.toContain('eslint');
 });
 
