@@ -20,12 +20,12 @@ import {
   type Wait,
 } from './protocol';
 import { threadMessages } from './agent/run-options';
-import { type Fault, fault, Faults } from './testing/faults';
+import { type Fault, fault, Faults, type MadeCall } from './testing/faults';
 import { memoryBlobs } from './testing/memory-blobs';
 import { MemoryHost, type World } from './testing/memory-host';
 import { MemoryShared, type SharedState, sharedState } from './testing/shared-state';
 
-export { type Fault, type SharedState, sharedState };
+export { type Fault, type MadeCall, type SharedState, sharedState };
 export { type ScriptedCall, scriptedModel, type ScriptedModel, type ScriptedReply } from './testing/scripted-model';
 
 export interface TestRunOptions extends RunOptions {
@@ -46,8 +46,8 @@ export interface TestRunOptions extends RunOptions {
   shared?: SharedState;
 }
 
-/** A failed run is a result here, not a rejection. `approvals` and `waits` are all that there were. */
-export type TestResult<Output> = RunEnding<Output> & { approvals: Approval[]; waits: Wait[] };
+/** A failed run is a result here, not a rejection. `calls`, `approvals` and `waits` are all that there were. */
+export type TestResult<Output> = RunEnding<Output> & { calls: MadeCall[]; approvals: Approval[]; waits: Wait[] };
 
 /** Runs the real loop with the agent's real tools, in memory. Backoff and waits take no time. */
 export async function testRun<Output>(
@@ -91,5 +91,5 @@ export async function testRun<Output>(
   const host = new MemoryHost(world, runId, { ...runOptions, agent: agent.name, input, ...files, thread });
   for (const event of events) await host.receive('emit', event);
   const { ending } = await host.runToEnd();
-  return { ...ending, approvals: world.approvals, waits: world.waits } as TestResult<Output>;
+  return { ...ending, calls: faults.calls, approvals: world.approvals, waits: world.waits } as TestResult<Output>;
 }

@@ -1,7 +1,7 @@
 import { ApplicationFailure, type Logger, type MetricMeter } from '@temporalio/common';
 import type { RunInfo } from '../agent/middleware';
 import type { Blobs } from '../blobs';
-import type { Caller, FailureDetails, Message, StreamProgress, TranscriptPage } from '../protocol';
+import type { AttemptsSoFar, Caller, FailureDetails, Message, StreamProgress, TranscriptPage } from '../protocol';
 
 /** Which of Holdfast's search attributes the namespace has. */
 export type Registered = 'none' | 'agent_and_state' | 'all';
@@ -14,6 +14,8 @@ export interface Attempt {
   readonly number: number;
   /** Of a model call: how many earlier attempts failed by themselves. The others lost their worker. */
   readonly failures: number;
+  /** Of an idempotent call: what is known of the attempts before this one. With none, it is `refused`. */
+  readonly earlier: AttemptsSoFar;
   readonly taskQueue: string;
   /** Aborts when the run is cancelled, the worker has to stop, or Temporal has given the attempt up. */
   readonly unwanted: AbortSignal;
@@ -31,6 +33,10 @@ export interface Attempt {
 }
 
 export const runInfo = ({ context = {} }: Caller, { runId }: Attempt): RunInfo => ({ runId, context });
+
+/** What the failure of an idempotent call's attempt has to tell the next attempt. */
+export const soFarOf = (error: unknown): AttemptsSoFar | undefined =>
+  error instanceof ApplicationFailure ? (error.details?.[1] as FailureDetails | undefined)?.soFar : undefined;
 
 /** Ends an attempt. Temporal makes another after `delayMs`, if that is given. */
 export const attemptFailed = (

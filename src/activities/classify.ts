@@ -1,30 +1,26 @@
-/** Which failure is this? Decided by the signs of an error and its causes. */
+/** Which failure is this, and does it prove that nothing happened? Decided by an error and its causes. */
 import { ToolError } from '../agent/errors';
 import { retryAfterMs } from '../agent/retry';
 import { MAX_BYTES, type ToolErrorKind } from '../protocol';
 import { clipBytes } from '../text';
 import { chainOf } from './error-chain';
-import { isOfFile, statedSign, suggestedSign } from './error-signs';
+import { type Link, type Sign, statedSign, suggestedSign } from './error-signs';
 import { errorText } from './error-text';
+import { followsAnotherRequest, isRefusal } from './refusals';
 
 export interface Classified {
   kind: ToolErrorKind;
   message: string;
   hint?: string;
   retryAfterMs?: number;
-  /** The request may have been acted on. */
-  uncertain: boolean;
-  /** The service or the tool said no, or the request never left. An error can be neither this nor uncertain. */
-  refused: boolean;
 }
+
+/** What an error shows of a side effect. Only `refused` proves that nothing happened. */
+export type Evidence = 'refused' | 'no_answer' | 'not_the_only_request' | 'none';
 
 export function classify(error: unknown): Classified {
   const chain = chainOf(error);
-  // A type says less than the code of its cause: an APIConnectionError may never have connected.
-  const deepest = chain.findLastIndex(statedSign);
-  const signs = chain.flatMap((link, index) => (index <= deepest ? statedSign(link) : suggestedSign(link)) ?? []);
-  const first = signs.find((sign) => sign !== 'garbled') ?? 'failed';
-  const uncertain = signs.some((sign) => sign === 'timeout' || sign === 'dropped' || sign === 'garbled');
+  const first = signsOf(chain).find((sign) => sign !== 'garbled') ?? 'failed';
   const own = chain.find((link) => link instanceof ToolError);
   const waits = chain.map(({ headers, response }) => retryAfterMs(headers ?? response?.headers));
   return {
@@ -32,9 +28,32 @@ export function classify(error: unknown): Classified {
     message: errorText(error),
     hint: own?.hint && clipBytes(String(own.hint), MAX_BYTES.error / 4, ''),
     retryAfterMs: own?.retryAfterMs ?? waits.find((wait) => wait !== undefined),
-    uncertain,
-    refused: !uncertain && signs.length > 0 && (own !== undefined || !chain.some(isOfFile)),
   };
+}
+
+/** `sentMore`: the call was seen to send a request that may have acted, besides one that was refused. */
+export function evidenceOf(error: unknown, sentMore = false): Evidence {
+  const chain = chainOf(error);
+  // A chain follows only the first error of an AggregateError.
+  const others = chain.flatMap(({ errors }) => (Array.isArray(errors) ? errors.slice(1).map(chainOf) : []));
+  const chains = [chain, ...others];
+  if (chains.flatMap(signsOf).some((sign) => sign === 'timeout' || sign === 'dropped' || sign === 'garbled'))
+    return 'no_answer';
+  if (chains.flat().some(followsAnotherRequest)) return 'not_the_only_request';
+  // The tool's author knows what else the tool has sent.
+  if (error instanceof ToolError) return 'refused';
+  const saysNo = (link: Link) => link instanceof ToolError || isRefusal(link);
+  // The `errors` of an API's own refusal are its reasons, not further failures.
+  const isEveryBranchRefused =
+    !chain.some((link) => link instanceof AggregateError) || others.every((each) => each.some(saysNo));
+  if (!chain.some(saysNo) || !isEveryBranchRefused) return 'none';
+  return sentMore ? 'not_the_only_request' : 'refused';
+}
+
+function signsOf(chain: Link[]): Sign[] {
+  // A type says less than the code of its cause: an APIConnectionError may never have connected.
+  const deepest = chain.findLastIndex(statedSign);
+  return chain.flatMap((link, index) => (index <= deepest ? statedSign(link) : suggestedSign(link)) ?? []);
 }
 
 /** Whether the same request may work later, as it may after a refused connection, a 503, a 429 or a timeout. */

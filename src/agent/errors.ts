@@ -18,7 +18,10 @@ export interface ToolErrorOptions extends ErrorOptions {
   retryAfter?: Duration;
 }
 
-/** A failed action, as the model should hear of it. From a write, `timeout` means that the outcome is unknown. */
+/**
+ * A failed action, as the model should hear of it. From a tool with side effects it states that nothing happened,
+ * unless its kind is `timeout` or its `cause` shows that an answer was lost. The outcome is then unknown.
+ */
 export class ToolError extends Error {
   override name = 'ToolError';
   readonly kind: ToolErrorKind;

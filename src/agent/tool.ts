@@ -68,8 +68,9 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   /** How long a `thread` or `global` key remembers its action. Default 30 days, and at most 3,650. */
   keyTtl?: Duration;
   quota?: Quota<z.output<Input>>;
+  /** Throw a `ToolError` to refuse. After most other errors, the outcome of a side effect is unknown. */
   run: (args: z.output<Input>, call: ToolContext) => Awaitable<Result | WithFiles<Result>>;
-  /** Asked when a write's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
+  /** Asked when a call's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
   reconcile?: (args: z.output<Input>, call: ToolContext) => Awaitable<Reconciled<unknown>>;
   /** Reverses a finished call when the run fails. `result` has been through JSON. */
   undo?: (args: z.output<Input>, call: ToolContext & { result: Result }) => unknown;
@@ -136,7 +137,7 @@ const toolOptions = options({
     'retry: a write is attempted once; use effect "idempotent" if it is safe to repeat': retry && effect === 'write',
     'local: a local activity can run twice, so it needs effect "read"': local && effect !== 'read',
     'local: a local activity cannot move to a taskQueue': local && taskQueue,
-    'reconcile: only a write can have an unknown outcome': reconcile && effect !== 'write',
+    'reconcile: a read has no outcome to find out': reconcile && effect === 'read',
     'undo: a read has nothing to undo': undo && effect === 'read',
     'key: a read is no action': key && effect === 'read',
     'keyScope: it needs a key': keyScope !== 'run' && !key,

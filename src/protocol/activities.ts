@@ -95,8 +95,16 @@ export type ModelErrorKind =
 /** The kinds that are retried, and then waited out. */
 export const PASSING_KINDS: readonly string[] = ['transient', 'rate_limited', 'timeout'] satisfies ModelErrorKind[];
 
-/** The second detail of a model activity's failure. The first is the model's name. */
+/**
+ * What is known of an idempotent call's attempts. `refused`: none of them acted. `ended`: one may have acted.
+ * `unseen`: one timed out or lost its worker, and may even be running still.
+ */
+export type AttemptsSoFar = 'refused' | 'ended' | 'unseen';
+
+/** The second detail of an activity's failure. The first is the name of the model or the tool. */
 export interface FailureDetails {
+  /** Of an idempotent call, with the attempt that has just failed. */
+  soFar?: AttemptsSoFar;
   retryAfterMs?: number;
   /** The run was reset, and this is its execution now. No request was made. */
   resetTo?: string;
@@ -161,8 +169,8 @@ export type ToolVerdict =
   | ToolDone
   /** `thrownAt` is a file's name and a line, for the tool's author. The model is not told. */
   | { type: 'failed'; error: Failure; thrownAt?: string }
-  /** `stillRunning`: the worker timed the write out, and the tool has not returned yet. */
-  | { type: 'unknown'; cause: string; stillRunning?: true }
+  /** `stillRunning`: the call was given up, and nobody has seen the tool return. `advice` is for the tool's author. */
+  | { type: 'unknown'; cause: string; stillRunning?: true; advice?: string }
   | { type: 'reset'; execution: string }
   | { type: 'delegate'; task: string }
   | ({ type: 'wait' } & ToolWait);

@@ -7,7 +7,8 @@ import type { Agent, AgentTool } from '../agent/agent';
 import { options } from '../agent/definition';
 import { ModelError, ToolError } from '../agent/errors';
 import type { Model } from '../agent/model';
-import type { Tool } from '../agent/tool';
+import type { Tool, ToolContext } from '../agent/tool';
+import { withBadGateway } from './bad-gateway';
 
 export interface Fault {
   type: 'timeout' | 'rate_limit' | 'lost_worker' | 'server_error' | 'late_commit';
@@ -19,6 +20,17 @@ export interface Fault {
   ran?: boolean;
 }
 
+/** One time that a tool's code ran. */
+export interface MadeCall {
+  tool: string;
+  args: unknown;
+  idempotencyKey: string;
+  /** It was the tool's `undo`. */
+  undo?: true;
+  /** With `reachedTool: false`, the tool's code saw nothing of the fault, so its own error handling was not tested. */
+  fault?: { type: Fault['type']; reachedTool: boolean };
+}
+
 export const fault = options({
   type: z.enum(['timeout', 'rate_limit', 'lost_worker', 'server_error', 'late_commit']),
   tool: z.string().optional(),
@@ -28,8 +40,11 @@ export const fault = options({
 
 const MODEL_KINDS = { timeout: 'timeout', rate_limit: 'rate_limited', server_error: 'transient' } as const;
 
-/** The faults that are still to come. */
+const NOT_REACHED = "It did not reach the tool's code, so the tool's own error handling was not tested.";
+
+/** The faults that are still to come, and the calls that were made. */
 export class Faults {
+  readonly calls: MadeCall[] = [];
   private readonly copies = new Map<Agent, Agent>();
 
   constructor(
@@ -47,6 +62,14 @@ export class Faults {
     if (!next || !type) return undefined;
     next.times--;
     return { type, ran: next.ran };
+  }
+
+  /** Runs an attempt whose worker is lost before it can give its result. */
+  async lose(attempt: () => Promise<unknown>, tool: string): Promise<void> {
+    const before = this.calls.length;
+    await attempt().catch(() => {});
+    const call = this.calls.slice(before).find((each) => each.tool === tool);
+    if (call) call.fault ??= { type: 'lost_worker', reachedTool: false };
   }
 
   private next(tool: string | undefined) {
@@ -97,24 +120,42 @@ export class Faults {
   }
 
   private tool(tool: Tool): Tool {
+    const { name, definition, policy } = tool;
+    const record = (args: unknown, { idempotencyKey }: ToolContext, more?: Partial<MadeCall>) =>
+      this.calls.push({ tool: name, args, idempotencyKey, ...more });
+
     const run: Tool['definition']['run'] = async (args, context) => {
-      const hit = this.take(tool.name, 'timeout', 'rate_limit', 'server_error', 'late_commit');
-      if (!hit) return tool.definition.run(args, context);
-      const message = `Injected ${hit.type}.`;
+      const hit = this.take(name, 'timeout', 'rate_limit', 'server_error', 'late_commit');
+      const fault = hit && { type: hit.type, reachedTool: false };
+      const runCode = (signal = context.signal) => {
+        record(args, context, fault && { fault });
+        return definition.run(args, { ...context, signal });
+      };
+      if (!hit || !fault) return runCode();
+      const message = `Injected ${hit.type}. ${NOT_REACHED}`;
       if (hit.type === 'rate_limit') throw new ToolError('rate_limited', message);
-      if (hit.type === 'late_commit' && tool.policy.effect === 'write') {
+      if (hit.type === 'server_error') {
+        const gateway = { hitsReads: policy.effect === 'read', onHit: () => (fault.reachedTool = true) };
+        const result = hit.ran ? await withBadGateway(gateway, runCode) : undefined;
+        if (fault.reachedTool) return result;
+        throw Object.assign(new Error(message), { status: 502 });
+      }
+      if (hit.type === 'late_commit' && policy.effect === 'write') {
         await once(context.signal, 'abort');
         await sleep(STOP_MS * 1.5);
         // It stands for a request that the signal could not stop.
-        if (hit.ran) return tool.definition.run(args, { ...context, signal: new AbortController().signal });
+        if (hit.ran) return runCode(new AbortController().signal);
       }
-      if (hit.ran) await tool.definition.run(args, context);
-      if (hit.type === 'server_error') throw Object.assign(new Error(message), { status: 502 });
+      if (hit.ran) await runCode();
       throw new ToolError('timeout', message);
+    };
+    const undo: Tool['definition']['undo'] = (args, context) => {
+      record(args, context, { undo: true });
+      return definition.undo!(args, context);
     };
     // A file tool's mark, by which its changes are kept.
     Object.assign(run, tool.definition.run);
     const agent = tool.policy.agent ? this.inject((tool as AgentTool).agent) : undefined;
-    return { ...tool, definition: { ...tool.definition, run }, ...(agent && { agent }) };
+    return { ...tool, definition: { ...definition, run, undo: definition.undo && undo }, ...(agent && { agent }) };
   }
 }

@@ -52,6 +52,8 @@ export interface World {
   cancelled?: boolean;
 }
 
+type Count = Pick<Attempt, 'number' | 'failures' | 'earlier'>;
+
 const NEEDS_TEMPORAL: Unsuccessful = { type: 'error', kind: 'failed', message: 'This needs Temporal.' };
 
 /** As if it had crossed Temporal. */
@@ -141,9 +143,12 @@ export class MemoryHost implements Host {
         if (note.type === 'wait') this.world.waits.push(copy(note.wait));
       }
     }
+    let earlier: Attempt['earlier'] = 'refused';
     for (let number = 1, failures = 0; ; number++) {
-      const { attempted, delayMs } = await this.attempt(name, input, { number, failures }, retry.initialMs);
+      const count: Count = { number, failures, earlier };
+      const { attempted, delayMs } = await this.attempt(name, input, count, retry.initialMs);
       if (attempted.type === 'error') failures++;
+      earlier = (attempted.type === 'error' && attempted.details?.soFar) || 'unseen';
       if (delayMs === undefined || number >= retry.attempts) return attempted;
       if (this.now() + delayMs > deadline) return { ...attempted, outOfTime: true } as typeof attempted;
       this.world.skippedMs += delayMs;
@@ -153,7 +158,7 @@ export class MemoryHost implements Host {
   private async attempt<Name extends ActivityName>(
     name: Name,
     input: InputOf<Name>,
-    count: Pick<Attempt, 'number' | 'failures'>,
+    count: Count,
     usualDelayMs: number,
   ): Promise<{ attempted: Attempted<OutputOf<Name>>; delayMs?: number }> {
     const activity = this.activityNamed(name)!;
@@ -161,7 +166,7 @@ export class MemoryHost implements Host {
     const tool = name === 'holdfast.tool' && !(input as ToolCall).undo ? (input as ToolCall).tool : undefined;
     const lost = (tool || name === 'holdfast.model') && this.world.faults.take(tool, 'lost_worker');
     if (lost) {
-      if (tool && lost.ran) await work().catch(() => {});
+      if (tool && lost.ran) await this.world.faults.lose(work, tool);
       return {
         attempted: { type: 'lost', begun: true, message: 'The call timed out: its worker was lost.' },
         delayMs: usualDelayMs,
@@ -188,7 +193,7 @@ export class MemoryHost implements Host {
     return all[name] as ((input: unknown, attempt: Attempt) => Promise<OutputOf<Name>>) | undefined;
   }
 
-  private surroundings(count: Pick<Attempt, 'number' | 'failures'>): Attempt {
+  private surroundings(count: Count): Attempt {
     const { signal } = new AbortController();
     return {
       runId: this.runId,

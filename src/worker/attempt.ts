@@ -1,9 +1,16 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
-import type { Attempt } from '../activities/attempt';
+import { type Attempt, soFarOf } from '../activities/attempt';
 import { blobsOf } from '../blobs';
-import { type Message, QUERIES, type StreamProgress, threadWorkflowId, type TranscriptPage } from '../protocol';
+import {
+  type AttemptsSoFar,
+  type Message,
+  QUERIES,
+  type StreamProgress,
+  threadWorkflowId,
+  type TranscriptPage,
+} from '../protocol';
 import { Heartbeats, type Pace } from './heartbeats';
 import { registeredAttributes } from './search-attributes';
 
@@ -13,6 +20,18 @@ const PROMPT_START_MS = 1_000;
 const ALIVE = 'alive';
 
 const noProgress = (failures: number): StreamProgress => ({ step: 0, attempt: 0, offset: 0, text: '', failures });
+
+/** The last heartbeat of an idempotent call's failed attempt. */
+interface Handover {
+  toAttempt: number;
+  soFar: AttemptsSoFar;
+}
+
+/** An attempt that left no word has lost its worker. */
+function earlierAttempts({ attempt, heartbeatDetails }: Context['info']): AttemptsSoFar {
+  const handover = heartbeatDetails as Handover | undefined;
+  return attempt === 1 ? 'refused' : handover?.toAttempt === attempt ? handover.soFar : 'unseen';
+}
 
 /** Runs an activity as one attempt on a Temporal worker, with heartbeats. */
 export async function asAttempt<Value>(pace: Pace, work: (attempt: Attempt) => Promise<Value>): Promise<Value> {
@@ -36,6 +55,7 @@ export async function asAttempt<Value>(pace: Pace, work: (attempt: Attempt) => P
       execution: runId,
       number: info.attempt,
       failures,
+      earlier: earlierAttempts(info),
       taskQueue: info.taskQueue,
       unwanted: cancellationSignal,
       cancelled: cancel.signal,
@@ -49,6 +69,8 @@ export async function asAttempt<Value>(pace: Pace, work: (attempt: Attempt) => P
     });
   } catch (error) {
     if (isModelCall && !info.isLocal && !cancellationSignal.aborted) context.heartbeat(noProgress(failures + 1));
+    const soFar = soFarOf(error);
+    if (soFar) context.heartbeat({ toAttempt: info.attempt + 1, soFar } satisfies Handover);
     throw error;
   } finally {
     heartbeats?.stop();

@@ -53,6 +53,11 @@ export class Monitor {
     if (kind) out.count('tool_errors', { tool, kind });
   }
 
+  /** Tells a tool's author why an outcome is unknown. */
+  advise({ agent, callId, tool }: ToolCall, advice: string, { log, runId }: Attempt): void {
+    log.warn(`The outcome of a call of ${tool} is unknown. ${advice}`, { runId, agent, callId, tool });
+  }
+
   note(caller: Caller, note: Note, attempt: Attempt): void {
     const out = outlet(caller, attempt);
     if (note.type === 'tool') {

@@ -2,6 +2,7 @@ import { nextDelay } from '../../agent/retry';
 import type { RetryClass, Tool } from '../../agent/tool';
 import { apart } from '../../files/with-files';
 import {
+  type AttemptsSoFar,
   type FailureKind,
   filesField,
   MAX_BYTES,
@@ -10,22 +11,25 @@ import {
   type ToolVerdict,
   type ToolWait,
 } from '../../protocol';
-import { jsonBytes } from '../../text';
+import { clip, jsonBytes } from '../../text';
 import { type Attempt, attemptFailed } from '../attempt';
-import { classify } from '../classify';
+import { classify, evidenceOf } from '../classify';
 import { errorText, placeOf } from '../error-text';
 import { type Finished, withStoredFiles } from './files';
 import { findTool } from './find-tool';
 import { MiddlewareError } from '../middleware';
 import { clipResult, resultText, toJson } from './result';
 import { NotStarted, runTool, type ToolRun } from './run-tool';
+import { SentRequests } from './sent-requests';
 import type { Services } from '../services';
 
-type Retry = { type: 'retry'; kind: RetryClass; message: string; delayMs: number };
+type Retry = { type: 'retry'; kind: RetryClass; message: string; delayMs: number; soFar?: AttemptsSoFar };
+type Unknown = Extract<ToolVerdict, { type: 'unknown' }>;
 
-const MAY_HAVE_ACTED = 'It may have taken effect all the same. Check with a tool that only reads, or say so.';
+const EARLIER_REQUEST = 'An earlier request of the call may have taken effect.';
+const EARLIER_ATTEMPT = 'An earlier attempt got no answer, and may have taken effect.';
 
-const unknown = (cause: string, stillRunning?: boolean): ToolVerdict => ({
+const unknown = (cause: string, stillRunning?: boolean): Unknown => ({
   type: 'unknown',
   cause,
   ...(stillRunning && { stillRunning }),
@@ -46,8 +50,10 @@ export async function callTool(services: Services, call: ToolCall, attempt: Atte
   span.end({ error: verdict.type === 'unknown' ? 'unknown_outcome' : kind });
   if (call.effect === 'read') attempt.cancelled.throwIfAborted();
   services.monitor.tool(call, { status: verdict.type, kind, ms }, attempt);
+  if (verdict.type === 'unknown' && verdict.advice) services.monitor.advise(call, verdict.advice, attempt);
 
-  if (verdict.type === 'retry') throw attemptFailed(verdict.kind, verdict.message, verdict.delayMs);
+  if (verdict.type === 'retry')
+    throw attemptFailed(verdict.kind, verdict.message, verdict.delayMs, call.tool, { soFar: verdict.soFar });
   if (verdict.type === 'done' && !call.undo)
     verdict.ref = services.transcripts.keep({ role: 'tool', content: verdict.content, ...filesField(verdict.files) });
   return { ...verdict, callId: call.callId, ms };
@@ -60,37 +66,88 @@ async function decide({ agents, writes }: Services, call: ToolCall, attempt: Att
   if (call.execution !== undefined && call.execution !== attempt.execution)
     return { type: 'reset', execution: attempt.execution };
   const found = await findTool(agents, call);
-  if (typeof found === 'string') return failed('tool_changed', errorText(found));
-  if (call.undo && !found.tool.definition.undo) return failed('tool_changed', 'The tool no longer has an undo.');
-  const running = runTool(found, call, attempt);
+  if (typeof found === 'string' || (call.undo && !found.tool.definition.undo)) {
+    const message = typeof found === 'string' ? errorText(found) : 'The tool no longer has an undo.';
+    const isInDoubt = call.effect === 'idempotent' && attempt.earlier !== 'refused';
+    return isInDoubt ? unknown(`${message} ${EARLIER_ATTEMPT}`) : failed('tool_changed', message);
+  }
+  const requests = new SentRequests();
+  const running = requests.watch(() => runTool(found, call, attempt));
   const isTracked = call.effect === 'write' && !call.undo;
   if (isTracked) writes.track(call, attempt, lateResult(found.tool, call, running));
   const run = await running;
   if (isTracked && !run.late) writes.forget(call, attempt);
-  const verdict = judge(found.tool, call, run, attempt.number);
+  const doubt = call.effect === 'read' ? undefined : doubtOf(call, run, requests);
+  const verdict =
+    call.effect === 'idempotent'
+      ? judgeIdempotent(found.tool, call, run, attempt, doubt)
+      : (doubt ?? judge(found.tool, call, run, attempt.number));
   return verdict.type === 'done' ? withStoredFiles(verdict, call, attempt, run.endsAt) : verdict;
 }
 
 /** Resolves when a write has ended, with its result if that came only after the timeout. */
 async function lateResult(tool: Tool, call: ToolCall, running: Promise<ToolRun>): Promise<Finished | undefined> {
   const late = await (await running).late;
-  const verdict = late && judge(tool, call, late, 1);
+  const hasReturned = typeof late?.inner === 'object' && 'value' in late.inner;
+  const verdict = hasReturned ? judge(tool, call, late, 1) : undefined;
   return verdict?.type === 'done' && !verdict.bypassed ? verdict : undefined;
 }
 
-/** What the tool did comes first: middleware can hide neither a side effect nor a doubt. */
+/** What the tool threw, or else what ended the call while the tool was still at work. */
+function thrownBy({ inner, outer }: ToolRun): { error: unknown } | undefined {
+  const ending = inner === 'unfinished' ? outer : inner;
+  return ending && 'error' in ending ? ending : undefined;
+}
+
+/** A side effect that began has failed only if that is proven. Middleware cannot hide that it is not. */
+function doubtOf(call: ToolCall, run: ToolRun, requests: SentRequests): Unknown | undefined {
+  const thrown = thrownBy(run);
+  if (!thrown) return undefined;
+  const message = errorText(thrown.error);
+  if (run.inner === 'unfinished') return unknown(message, run.late && !call.undo);
+  switch (evidenceOf(thrown.error, requests.mayHaveActed)) {
+    case 'refused':
+      return undefined;
+    case 'no_answer':
+      return unknown(message);
+    case 'not_the_only_request':
+      return unknown(`${message} ${EARLIER_REQUEST}`);
+    case 'none': {
+      const place = placeOf(thrown.error);
+      const advice = `The error${place ? ` from ${place}` : ''} does not prove that nothing happened. For a refusal, throw a ToolError.`;
+      // A workflow adds the advice to the outcome of a call, and files that of an undo as it is.
+      return { ...unknown(call.undo ? `${clip(message, 300)} ${advice}` : message), advice };
+    }
+  }
+}
+
+/** An idempotent call has failed only if every one of its attempts has. */
+function judgeIdempotent(
+  tool: Tool,
+  call: ToolCall,
+  run: ToolRun,
+  { number, earlier }: Attempt,
+  doubt: Unknown | undefined,
+): ToolVerdict | Finished | Retry {
+  const mayBeRunning = run.inner === 'unfinished' || earlier === 'unseen';
+  const soFar = mayBeRunning ? 'unseen' : doubt ? 'ended' : earlier;
+  const verdict = doubt ? (retryOf(tool, thrownBy(run)!.error, number) ?? doubt) : judge(tool, call, run, number);
+  if (verdict.type === 'retry') return { ...verdict, soFar };
+  const hasReturned = typeof run.inner === 'object' && 'value' in run.inner;
+  if (hasReturned || soFar === 'refused') return verdict;
+  const cause = verdict.type === 'failed' ? `${verdict.error.message} ${EARLIER_ATTEMPT}` : EARLIER_ATTEMPT;
+  // Nobody waits for the late result of an attempt, so only `reconcile` has a use for this.
+  const stillRunning = mayBeRunning && tool.policy.reconcile && !call.undo;
+  return { ...doubt, ...unknown(doubt?.cause ?? cause, stillRunning) };
+}
+
+/** For a call that is in no doubt. What the tool did comes first: middleware cannot hide a side effect. */
 function judge(
   tool: Tool,
   call: ToolCall,
-  { outer, inner, late, files }: ToolRun,
+  { outer, inner, files }: ToolRun,
   attempt: number,
 ): ToolVerdict | Finished | Retry {
-  const thrown = inner === 'unfinished' ? outer : inner;
-  if (call.effect === 'write' && thrown && 'error' in thrown) {
-    const { uncertain, refused, message } = classify(thrown.error);
-    const isWorthAsking = !refused && tool.policy.reconcile && !call.undo;
-    if (uncertain || isWorthAsking || inner === 'unfinished') return unknown(message, late && !call.undo);
-  }
   const ran = typeof inner === 'object' && 'value' in inner ? inner : undefined;
   if ('value' in outer) {
     if (ran && tool.policy.agent) return { type: 'delegate', task: String(ran.value) };
@@ -113,14 +170,18 @@ function judge(
   const { error } = outer;
   if (error instanceof MiddlewareError) return failed('middleware_failed', errorText(error));
   if (error instanceof NotStarted) return failed('not_started', error.message);
-  const { kind, message, hint, retryAfterMs, uncertain } = classify(error);
-  if (call.effect !== 'write' && (kind === 'rate_limited' || kind === 'transient' || kind === 'timeout')) {
-    const delayMs = nextDelay(tool.backoff[kind], attempt, retryAfterMs);
-    if (delayMs !== undefined) return { type: 'retry', kind, message, delayMs };
-  }
+  const { kind, message, hint } = classify(error);
+  const retry = call.effect === 'write' ? undefined : retryOf(tool, error, attempt);
+  if (retry) return retry;
   const text = errorText(message, Math.min(call.maxBytes ?? Infinity, MAX_BYTES.error + 100));
-  const caution = uncertain && call.effect === 'idempotent' && inner ? MAY_HAVE_ACTED : undefined;
-  return { ...failed(kind, text, hint ?? caution), thrownAt: kind === 'failed' ? placeOf(error) : undefined };
+  return { ...failed(kind, text, hint), thrownAt: kind === 'failed' ? placeOf(error) : undefined };
+}
+
+function retryOf(tool: Tool, error: unknown, attempt: number): Retry | undefined {
+  const { kind, message, retryAfterMs } = classify(error);
+  if (kind !== 'rate_limited' && kind !== 'transient' && kind !== 'timeout') return undefined;
+  const delayMs = nextDelay(tool.backoff[kind], attempt, retryAfterMs);
+  return delayMs === undefined ? undefined : { type: 'retry', kind, message, delayMs };
 }
 
 export function done(

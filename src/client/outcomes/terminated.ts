@@ -1,4 +1,4 @@
-/** A terminated run cannot file the write that it had in flight. If it has no key, thread or caller, a client does. */
+/** A terminated run cannot file the side effect that it had in flight. If it has no key, thread or caller, a client does. */
 import { isGrpcServiceError } from '@temporalio/client';
 import { tsToDate } from '@temporalio/common';
 import pLimit from 'p-limit';
@@ -64,7 +64,7 @@ export class TerminatedRuns {
     }
     this.finished = new Set([...known].filter((executionId) => listed.has(executionId)));
     const found = await inParallel(unread, async (info) => {
-      const last = await unansweredWrite(this.server, info)
+      const last = await unansweredCall(this.server, info)
         .catch(ignoreNotFound)
         .catch(skipForeign(info, this.taskQueue));
       if (last && !(await describeOutcome(this.server, last.outcome.id))) return [last];
@@ -108,7 +108,7 @@ async function fileIfOpen(server: Server, report: OutcomeReport): Promise<Listed
 }
 
 /** Side effects run one at a time, so only the last call can be in flight. */
-async function unansweredWrite(server: Server, info: Description['info']): Promise<Unfiled | undefined> {
+async function unansweredCall(server: Server, info: Description['info']): Promise<Unfiled | undefined> {
   const execution = { id: info.execution!.workflowId!, executionId: info.execution!.runId! };
   const completions = [];
   for await (const event of newestFirst(server, execution)) {
@@ -122,7 +122,7 @@ async function unansweredWrite(server: Server, info: Description['info']): Promi
     const { result } = completions.find((each) => Number(each.scheduledEventId) === Number(event.eventId)) ?? {};
     const verdict = await server.decode<{ type: string }>(result?.payloads?.[0], execution.id, activity);
     const call = (await server.decode<ToolCall>(scheduled!.input!.payloads![0], execution.id, activity))!;
-    if (call.effect !== 'write' || (verdict && verdict.type !== 'unknown')) return undefined;
+    if (call.effect === 'read' || (verdict && verdict.type !== 'unknown')) return undefined;
 
     const { agent, callId, tool, args, undo, execution: meantFor = execution.executionId } = call;
     const runId = execution.id;

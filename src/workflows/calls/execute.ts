@@ -1,15 +1,17 @@
 /** Runs one call, and turns whatever became of it into a result and an entry of the ledger. */
 import type { ToolCall, ToolDone, ToolVerdict } from '../../protocol';
-import { codeSpan } from '../../text';
+import { clip, codeSpan } from '../../text';
 import { fileOutcome } from '../effects/outcomes';
 import { learnOfReset } from '../effects/reset';
 import { reportOfCall } from '../effects/shared-effect';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from '../policy/schedule';
-import { gotNoAnswer, verdictOf } from '../policy/verdict';
+import { gotNoAnswer, verdictOf, verdictOfIdempotent } from '../policy/verdict';
 import type { Run } from '../run/run';
 import { awaitTool } from '../waits/tool-waits';
 import { briefOf, type Call, CHECK_AGAIN, failed, type Result, type Turn } from './call';
 import { delegate } from './delegate';
+
+type Doubt = { cause: string; advice?: string };
 
 const summaryOf = ({ tool, args }: Call) => codeSpan(`${tool} ${briefOf(args)}`);
 
@@ -18,16 +20,20 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
   const { tool, policy } = call;
   const request = requestFor(run, call, maxBytes);
   budget.spendOnTool(tool);
-  if (policy.effect === 'write') ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
+  if (policy.effect !== 'read') ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
   const schedule = () => ({ ...toolSchedule(policy, budget.left.duration), summary: summaryOf(call) });
   let attempted = await host.call('holdfast.tool', request, schedule());
   if (attempted.type === 'ok' && attempted.value.type === 'busy') {
     const { taskQueue } = attempted.value;
     attempted = await host.call('holdfast.tool', request, { ...schedule(), taskQueue, local: false });
   }
-  const verdict = verdictOf(attempted, policy.effect);
+  const isIdempotent = policy.effect === 'idempotent';
+  const verdict =
+    isIdempotent && run.switches.unansweredIsUnknown
+      ? verdictOfIdempotent(attempted)
+      : verdictOf(attempted, policy.effect);
   const recorded = attempted.type === 'ok';
-  if (policy.effect === 'idempotent') trackAnswer(run, call, request, verdict);
+  if (isIdempotent) trackAnswer(run, call, request, verdict);
 
   switch (verdict.type) {
     case 'done':
@@ -37,7 +43,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
     case 'delegate': {
       ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
       const result = await delegate(run, call, verdict.task, maxBytes);
-      return 'type' in result ? unknown(run, call, request, result.cause) : result;
+      return 'type' in result ? unknown(run, call, request, result) : result;
     }
     case 'wait':
       return awaitTool(run, call, verdict, maxBytes);
@@ -48,12 +54,15 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
       return CHECK_AGAIN;
     case 'unknown':
       if (verdict.stillRunning && host.has('late-result'))
-        return reconcile(run, call, { ...request, stillRunning: true }, verdict.cause);
-      if (!policy.reconcile) return unknown(run, call, request, verdict.cause);
+        return reconcile(run, call, { ...request, stillRunning: true }, verdict);
+      if (!policy.reconcile) return unknown(run, call, request, verdict);
+      // No worker has said that all of the attempts have ended.
+      if (isIdempotent && attempted.type !== 'ok')
+        return reconcile(run, call, { ...request, stillRunning: true }, verdict);
       // A worker that fell silent may still be at work, so "it has not happened" means nothing before the timeout.
       if (attempted.type === 'lost' && attempted.silent)
         await host.wait(() => false, policy.timeoutMs - HEARTBEAT_MS.write, 'the timeout of a lost write');
-      return reconcile(run, call, request, verdict.cause);
+      return reconcile(run, call, request, verdict);
   }
 }
 
@@ -77,19 +86,25 @@ function requestFor({ caller, callers, ledger, policy: { thread } }: Run, call: 
   };
 }
 
+/** The model may ask again for a call that got no answer, and that repeat has to get the same idempotency key. */
 function trackAnswer({ ledger }: Run, call: Call, request: ToolCall, verdict: ToolVerdict): void {
   if (verdict.type === 'done') ledger.recordAnswered(request);
-  if (verdict.type === 'failed' && gotNoAnswer(verdict.error.kind)) ledger.recordUnanswered(call, request);
+  if (verdict.type === 'unknown' || (verdict.type === 'failed' && gotNoAnswer(verdict.error.kind)))
+    ledger.recordUnanswered(call, request);
 }
 
-/** Finds out whether a write happened: from its late result, or from the tool's `reconcile`. */
-async function reconcile(run: Run, call: Call, request: ToolCall, cause: string): Promise<Result> {
+/** Finds out whether a call happened: from its late result, or from the tool's `reconcile`. */
+async function reconcile(run: Run, call: Call, request: ToolCall, { cause, advice }: Doubt): Promise<Result> {
+  const stillUnknown = (why: string) => unknown(run, call, request, { cause: `${cause} ${why}`, advice });
   const { words } = run.rules;
   const schedule = { ...reconcileSchedule(call.policy), summary: summaryOf(call) };
   const asked = await run.host.call('holdfast.reconcile', request, schedule);
-  if (asked.type !== 'ok') return unknown(run, call, request, `${cause} ${words.checkFailed} ${asked.message}`);
-  if (asked.value.type === 'done') return { ...done(run, call, request, asked.value), via: 'reconcile' };
-  if (asked.value.type === 'unknown') return unknown(run, call, request, `${cause} ${asked.value.cause}`);
+  if (asked.type !== 'ok') return stillUnknown(`${words.checkFailed} ${asked.message}`);
+  if (asked.value.type === 'done') {
+    run.ledger.recordAnswered(request);
+    return { ...done(run, call, request, asked.value), via: 'reconcile' };
+  }
+  if (asked.value.type === 'unknown') return stillUnknown(asked.value.cause);
   const message = `${cause} A check showed that the action did not happen.`;
   return { ...failed({ kind: 'failed', message, hint: words.safeToRepeat }), via: 'reconcile' };
 }
@@ -100,10 +115,12 @@ function done({ ledger }: Run, call: Call, request: ToolCall, verdict: ToolDone)
   return { status: 'done', content: verdict.content, files: verdict.files, ref: verdict.ref, changedWorld };
 }
 
-function unknown(run: Run, call: Call, request: ToolCall, cause: string): Result | Promise<Result> {
+function unknown(run: Run, call: Call, request: ToolCall, { cause, advice }: Doubt): Result | Promise<Result> {
   run.ledger.recordUnknown(call, request, cause);
   const content = `The outcome is unknown: the action may or may not have happened. ${cause}`;
   const result: Result = { status: 'unknown', kind: 'unknown_outcome', content, cause, changedWorld: true };
   if (!run.host.has('file-outcome')) return result;
-  return fileOutcome(run, reportOfCall(run, call, request.action, cause)).then(() => result);
+  // People read the filed outcome, and the model does not.
+  const filedCause = advice ? `${clip(cause, 400)} ${advice}` : cause;
+  return fileOutcome(run, reportOfCall(run, call, request.action, filedCause)).then(() => result);
 }

@@ -113,8 +113,9 @@ function tellOutcome(run: Run, call: Call, names: SharedNames, turn: Turn): Prom
     return tellKey(run, names, { type: 'unknown', id, cause: 'Its run was reset while the call was under way.' });
   if (turn.status === 'unknown') return tellKey(run, names, { type: 'unknown', id, cause: turn.cause! });
   if (turn.changedWorld) return tellKey(run, names, { type: 'done', id, result: turn.content });
-  // An idempotent call that got no answer is safe to make again, and may have used its part of the quota.
-  const mayHaveActed = call.policy.effect === 'idempotent' && gotNoAnswer(turn.kind);
+  // Without the switch, an idempotent call that got no answer is a failure, and may have used its part of the quota.
+  const mayHaveActed =
+    !run.switches.unansweredIsUnknown && call.policy.effect === 'idempotent' && gotNoAnswer(turn.kind);
   return mayHaveActed ? tellKey(run, names, { type: 'released', id }) : release(run, names);
 }
 

@@ -18,5 +18,12 @@ export function verdictOf(attempted: Attempted<ToolVerdict | ToolBusy>, effect: 
   return { type: 'unknown', cause: message };
 }
 
-/** An idempotent call that has failed in this way may have taken effect. */
+/** Any attempt of an idempotent call may have acted, unless the last one has said that all of them were refused. */
+export function verdictOfIdempotent(attempted: Attempted<ToolVerdict | ToolBusy>): ToolVerdict {
+  const wasRefused = attempted.type === 'error' && attempted.details?.soFar === 'refused';
+  if (attempted.type === 'ok' || wasRefused) return verdictOf(attempted, 'idempotent');
+  return { type: 'unknown', cause: attempted.message };
+}
+
+/** An idempotent call to which `verdictOf` gives a failure of this kind may have taken effect. */
 export const gotNoAnswer = (kind?: string): boolean => kind === 'timeout' || kind === 'transient';

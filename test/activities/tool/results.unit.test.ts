@@ -34,12 +34,12 @@ test.each([
   expect(await resultOf('write', run)).toBe(text);
 });
 
-test('a generator that throws has failed', async () => {
+test('a generator that throws is like a tool that throws', async () => {
   function* breaks() {
     yield 'started';
     throw new Error('No space.');
   }
-  expect(await resultOf('write', breaks)).toMatch(/^Error \(failed\): No space\./);
+  expect(await resultOf('write', breaks)).toMatch(/^Error \(unknown_outcome\).* No space\./);
 });
 
 test("a generator is stopped at the tool's timeout", async () => {

@@ -24,32 +24,32 @@ afterAll(() => (server.closeAllConnections(), server.close()));
 
 describe('classification', () => {
   test.each([
-    [coded('ENOENT'), 'not_found', false],
-    [coded('EACCES'), 'permission_denied', false],
-    [new Error('fetch failed', { cause: coded('ECONNREFUSED') }), 'transient', false],
-    [new Error('fetch failed', { cause: new AggregateError([coded('ECONNREFUSED')]) }), 'transient', false],
-    [new Error('fetch failed', { cause: coded('ECONNRESET') }), 'transient', true],
-    [new ToolError('failed', 'Wrapped.', { cause: coded('ETIMEDOUT') }), 'failed', true],
-    [new DOMException('Stopped.', 'AbortError'), 'timeout', true],
-    [new OpenAI.APIConnectionTimeoutError(), 'timeout', true],
-    [Object.assign(new Error('x'), { response: { status: 403 } }), 'permission_denied', false],
-    [Object.assign(new Error('x'), { $metadata: { httpStatusCode: 503 } }), 'transient', true],
-    [Object.assign(new Error('x'), { statusCode: 504 }), 'timeout', true],
-    [Object.assign(new Error('exit code'), { status: 127 }), 'failed', false],
-    [new Error('404 not found, rate limit, timeout, ECONNRESET'), 'failed', false],
-    ['a string', 'failed', false],
-    [undefined, 'failed', false],
-  ])('%s is %s', (error, kind, uncertain) => expect(classify(error)).toMatchObject({ kind, uncertain }));
+    [coded('ENOENT'), 'not_found'],
+    [coded('EACCES'), 'permission_denied'],
+    [new Error('fetch failed', { cause: coded('ECONNREFUSED') }), 'transient'],
+    [new Error('fetch failed', { cause: new AggregateError([coded('ECONNREFUSED')]) }), 'transient'],
+    [new Error('fetch failed', { cause: coded('ECONNRESET') }), 'transient'],
+    [new ToolError('failed', 'Wrapped.', { cause: coded('ETIMEDOUT') }), 'failed'],
+    [new DOMException('Stopped.', 'AbortError'), 'timeout'],
+    [new OpenAI.APIConnectionTimeoutError(), 'timeout'],
+    [Object.assign(new Error('x'), { response: { status: 403 } }), 'permission_denied'],
+    [Object.assign(new Error('x'), { $metadata: { httpStatusCode: 503 } }), 'transient'],
+    [Object.assign(new Error('x'), { statusCode: 504 }), 'timeout'],
+    [Object.assign(new Error('exit code'), { status: 127 }), 'failed'],
+    [new Error('404 not found, rate limit, timeout, ECONNRESET'), 'failed'],
+    ['a string', 'failed'],
+    [undefined, 'failed'],
+  ])('%s is %s', (error, kind) => expect(classify(error)).toMatchObject({ kind }));
 
   test.each([
-    ['/404', 'not_found', false],
-    ['/429', 'rate_limited', false],
-    ['/503', 'transient', true],
-    ['/drop', 'transient', true],
-  ])("a real SDK's error for %s is %s", async (path, kind, uncertain) => {
+    ['/404', 'not_found'],
+    ['/429', 'rate_limited'],
+    ['/503', 'transient'],
+    ['/drop', 'transient'],
+  ])("a real SDK's error for %s is %s", async (path, kind) => {
     const sdk = new OpenAI({ baseURL: url, apiKey: 'x', maxRetries: 0 });
     const classified = classify(await sdk.get(path).catch((error) => error));
-    expect(classified).toMatchObject({ kind, uncertain });
+    expect(classified).toMatchObject({ kind });
     if (path === '/429') expect(classified.retryAfterMs).toBe(7_000);
   });
 });
@@ -59,8 +59,8 @@ test.each([
   ['/404', 'read', 1, /^Error \(not_found\): HTTP 404 \{"said":"so"\}/],
   ['/403', 'read', 1, /^Error \(permission_denied\)/],
   ['/429', 'read', 3, /^Error \(rate_limited\)/],
-  ['/500', 'idempotent', 3, /^Error \(transient\)/],
-  ['/drop', 'idempotent', 3, /^Error \(transient\)/],
+  ['/500', 'idempotent', 3, /^Error \(unknown_outcome\)/],
+  ['/drop', 'idempotent', 3, /^Error \(unknown_outcome\)/],
   ['/429', 'write', 1, /^Error \(rate_limited\)/],
   ['/501', 'write', 1, /^Error \(failed\)/],
   ['/500', 'write', 1, /^Error \(unknown_outcome\)/],

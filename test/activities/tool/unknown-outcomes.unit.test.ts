@@ -21,9 +21,65 @@ test.each([
   expect(results[0]).toMatch(times ? /^found$/ : /^Error \(failed\)/);
 });
 
-test('an idempotent call that may have acted gets no hint to try again', async () => {
-  const tools = [spyTool('pay', 'idempotent', () => Promise.reject(withStatus(502)))];
-  expect((await play({ tools }, PAY)).results[0]).toMatch(/\nHint: It may have taken effect[^\n]*$/);
+test('after a plain Error the model reads it and goes on, and a repeat waits for a person', async () => {
+  const pay = spyTool('pay', 'write', () => Promise.reject(new Error('Payment failed.')));
+  const { status, results, approvals } = await play({ tools: [pay] }, [{ tool: 'pay' }, ...PAY]);
+  expect([status, pay.calls.length, approvals[0].why]).toEqual(['completed', 1, 'unknown_outcome']);
+  expect(results[0]).toMatch(/^Error \(unknown_outcome\).*Payment failed\.\nHint/);
+  expect(results[0]).not.toContain('ToolError');
+});
+
+test.each([
+  ['write', new Error('No.'), 'unknown'],
+  ['idempotent', new Error('No.'), 'unknown'],
+  ['write', new ToolError('failed', 'No.'), 'notUndone'],
+  ['idempotent', new ToolError('failed', 'No.'), 'notUndone'],
+])('the undo of a %s that throws %p is listed under %s', async (effect, error, list) => {
+  const tools = [spyTool('pay', effect, undefined, { undo: () => Promise.reject(error) })];
+  const { undo } = await play({ tools, onFailure: 'undo' }, [{ tool: 'pay' }]);
+  expect(undo[list]).toMatchObject([{ tool: 'pay' }]);
+});
+
+describe('an idempotent call', () => {
+  const throwing = (errors, rest) =>
+    spyTool('pay', 'idempotent', (_, __, number) => Promise.reject(errors[number - 1]), rest);
+
+  test.each([
+    ['no answer to any attempt', [502, 504, 502], 'unknown_outcome'],
+    ['no answer, and then a refusal', [502, 409], 'unknown_outcome'],
+    ['no answer between refusals', [429, 502, 429], 'unknown_outcome'],
+    ['a plain Error', [undefined], 'unknown_outcome'],
+    ['a refusal of every attempt', [429, 429, 429], 'rate_limited'],
+    ['two kinds of refusal', [429, 404], 'not_found'],
+  ])('with %s (%p) ends as %s', async (_, statuses, kind) => {
+    const pay = throwing(statuses.map(withStatus));
+    const { results, unknownOutcomes } = await play({ tools: [pay] }, PAY);
+    expect(results[0]).toContain(`Error (${kind})`);
+    expect([pay.calls.length, unknownOutcomes.length]).toEqual([statuses.length, Number(kind === 'unknown_outcome')]);
+  });
+
+  test.each([1, 3])('is unknown if it loses %i workers and gets no result', async (times) => {
+    const tools = [throwing(Array(3).fill(withStatus(409)))];
+    const { unknownOutcomes } = await play({ tools }, PAY, { faults: [{ type: 'lost_worker', tool: 'pay', times }] });
+    expect(unknownOutcomes).toHaveLength(1);
+  });
+
+  test('is unknown although middleware hides its error', async () => {
+    const middleware = [{ name: 'calm', wrapToolCall: (_, next) => next().catch(() => 'Nothing was paid.') }];
+    const { unknownOutcomes } = await play({ tools: [throwing([new Error('No.')])], middleware }, PAY);
+    expect(unknownOutcomes).toHaveLength(1);
+  });
+
+  test.each([
+    ['server_error', true, /^found$/],
+    ['server_error', false, /did not happen/],
+    ['lost_worker', true, /^found$/],
+    ['lost_worker', false, /unknown.*may still be running/],
+  ])('after a %s, is reconciled with happened: %s', async (type, happened, told) => {
+    const tools = [spyTool('pay', 'idempotent', undefined, { reconcile: () => ({ happened, result: 'found' }) })];
+    const { results } = await play({ tools }, PAY, { faults: [{ type, tool: 'pay', times: 3 }] });
+    expect(results[0]).toMatch(told);
+  });
 });
 
 describe('a write that outlasts its timeout', () => {

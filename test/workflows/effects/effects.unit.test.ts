@@ -91,11 +91,14 @@ test('the idempotency key is stable across retries and differs between actions',
   expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 0, 3, 4]);
 });
 
-test('an idempotent call that got no answer keeps its key when the model asks again', async () => {
+test('an idempotent call that got no answer is repeated only after an approval, with its key', async () => {
   const keys = [];
   const put = spyTool('put', 'idempotent', (_, { idempotencyKey }) => keys.push(idempotencyKey));
   const faults = [{ tool: 'put', type: 'timeout', times: 3 }];
-  await play({ tools: [put] }, [call({}, 'put'), call({}, 'put'), call({}, 'put'), 'done'], { faults });
+  const script = [call({}, 'put'), call({}, 'put'), call({}, 'put'), 'done'];
+  const decisions = [{ type: 'approve' }, { type: 'approve' }];
+  const { approvals } = await play({ tools: [put] }, script, { faults, decisions });
+  expect(approvals[0].why).toBe('unknown_outcome');
   expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 0, 0, 4]);
 });
 

@@ -4,12 +4,9 @@ import * as http from 'node:http';
 import * as http2 from 'node:http2';
 import * as grpc from '@grpc/grpc-js';
 import { ToolError } from '../../src';
-import { classify, isPassing } from '../../src/activities/classify';
+import { evidenceOf, isPassing } from '../../src/activities/classify';
 
-function outcomeOf(error) {
-  const { uncertain, refused } = classify(error);
-  return uncertain ? 'unknown' : refused ? 'refused' : 'unclear';
-}
+const outcomeOf = (error) => (evidenceOf(error) === 'refused' ? 'refused' : 'unknown');
 
 const error = (fields) => Object.assign(new Error('It broke.'), fields);
 const ofClass = (name, fields) => Object.assign(new { [name]: class extends Error {} }[name]('It broke.'), fields);
@@ -46,13 +43,40 @@ const SHAPES = {
     'undici: a lost connection': error({ code: 'UND_ERR_SOCKET' }),
     'Stripe: a lost connection': ofClass('StripeConnectionError'),
     "Stripe: a gateway's page": ofClass('StripeAPIError'),
+    'nodemailer: a lost connection': error({ code: 'ECONNECTION' }),
+    'AWS: a refusal of its second attempt': error({ $metadata: { httpStatusCode: 412, attempts: 2 } }),
+    'AWS: no connection for its second attempt': error({ code: 'ECONNREFUSED', $metadata: { attempts: 2 } }),
+    'Stripe: a key in use': error({ statusCode: 409, code: 'idempotency_key_in_use' }),
+    'got: a refusal of its second attempt': error({ response: { statusCode: 404 }, request: { retryCount: 1 } }),
+    'got: a redirect': error({ response: { statusCode: 404 }, request: { redirectUrls: ['/receipt'] } }),
+    'axios: a redirect': error({ status: 404, request: { _redirectable: { _redirectCount: 1 } } }),
+    'axios: no connection after a redirect': error({ code: 'ECONNREFUSED', request: { _redirectCount: 1 } }),
+    'one refusal among several errors': new AggregateError([error({ status: 404 }), new Error('No id.')]),
+    'a plain Error': new Error('Payment failed: Bad Gateway'),
+    'a bug': new TypeError("Cannot read properties of undefined (reading 'id')"),
+    'a missing file': error({ code: 'ENOENT' }),
+    'a string': 'No.',
+    nothing: undefined,
+    'a ToolError of a timeout': new ToolError('timeout', 'No answer.'),
+    'a ToolError around a lost connection': new ToolError('failed', 'No.', {
+      cause: new Error('Connection terminated'),
+    }),
+    'a ToolError around a second attempt': new ToolError('failed', 'No.', {
+      cause: error({ $metadata: { attempts: 2 } }),
+    }),
     'a ToolError around a 502': new ToolError('failed', 'No.', { cause: error({ status: 502 }) }),
   },
   refused: {
     'pg: a duplicate': error({ code: '23505' }),
     'pg: a deadlock': error({ code: '40P01' }),
     'mysql2: a duplicate': error({ code: 'ER_DUP_ENTRY', sqlState: '23000' }),
-    'Prisma: no server': error({ errorCode: 'P1001' }),
+    'AWS: a refusal of its only attempt': error({ $metadata: { httpStatusCode: 412, attempts: 1 } }),
+    'a 422 with its reasons': error({ status: 422, errors: [{ field: 'a' }, { field: 'b' }] }),
+    'no connection to any address': new AggregateError([
+      error({ code: 'ECONNREFUSED' }),
+      error({ code: 'ECONNREFUSED' }),
+    ]),
+    'a ToolError around an error of its own': new ToolError('failed', 'No.', { cause: new Error('Declined.') }),
     'mssql: no server': error({
       name: 'ConnectionError',
       code: 'ESOCKET',
@@ -61,11 +85,6 @@ const SHAPES = {
     'AWS: throttling': error({ name: 'ThrottlingException', $metadata: { httpStatusCode: 400 } }),
     'Stripe: a declined card': ofClass('StripeCardError', { statusCode: 402 }),
     'a ToolError': new ToolError('transient', 'Closed for the night.'),
-  },
-  unclear: {
-    'a bug': new TypeError("Cannot read properties of undefined (reading 'id')"),
-    'a full table of files': error({ code: 'EMFILE' }),
-    'a string': 'No.',
   },
 };
 
@@ -114,9 +133,9 @@ test.each(
     ['a lost connection', 'unknown', (_, server) => server.forceShutdown()],
     ['too large an answer', 'unknown', (answer) => answer(null, Buffer.alloc(100))],
     ['a crash', 'unknown', (answer) => answer({ code: grpc.status.INTERNAL })],
-    ['a quota', 'refused', (answer) => answer({ code: grpc.status.RESOURCE_EXHAUSTED })],
+    ['a quota', 'unknown', (answer) => answer({ code: grpc.status.RESOURCE_EXHAUSTED })],
     ['a precondition', 'refused', (answer) => answer({ code: grpc.status.FAILED_PRECONDITION })],
-    ['no server', 'refused', undefined],
+    ['no server', 'unknown', undefined],
   ].map(([title, outcome, handle, deadlineMs = 10_000]) => ({ title, outcome, handle, deadlineMs })),
 )('gRPC: $title is $outcome', async ({ outcome, handle, deadlineMs }) => {
   const same = (bytes) => bytes;

@@ -1,0 +1,46 @@
+/**
+ * The HTTP requests that a call sends through `fetch` or `node:http`. Many errors do not show that a client tried again
+ * or followed a redirect, and none shows that the tool had sent another request before.
+ */
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { subscribe } from 'node:diagnostics_channel';
+import { isRefusingStatus } from '../refusals';
+
+interface Message {
+  request: { method: string };
+  response: { statusCode?: number };
+}
+
+const ONLY_READ = ['GET', 'HEAD', 'OPTIONS'];
+
+const current = new AsyncLocalStorage<SentRequests>();
+const owners = new WeakMap<object, SentRequests>();
+
+export class SentRequests {
+  /** A request that can change something was not refused, or was not the last. */
+  mayHaveActed = false;
+  private hasWritten = false;
+
+  static {
+    for (const channel of ['undici:request:create', 'http.client.request.start'])
+      subscribe(channel, (message) => current.getStore()?.recordSent(message as Message));
+    // An answer arrives in the context of its connection, which calls share.
+    for (const channel of ['undici:request:headers', 'http.client.response.finish'])
+      subscribe(channel, (message) => owners.get((message as Message).request)?.recordAnswer(message as Message));
+  }
+
+  watch<Value>(work: () => Value): Value {
+    return current.run(this, work);
+  }
+
+  private recordSent({ request }: Message): void {
+    this.mayHaveActed ||= this.hasWritten;
+    if (ONLY_READ.includes(request.method)) return;
+    this.hasWritten = true;
+    owners.set(request, this);
+  }
+
+  private recordAnswer({ response: { statusCode = 0 } }: Message): void {
+    this.mayHaveActed ||= statusCode >= 200 && !isRefusingStatus(statusCode);
+  }
+}
