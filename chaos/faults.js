@@ -1,4 +1,5 @@
 const { setTimeout: sleep } = require('node:timers/promises');
+const { ORDINARY_TOOLS } = require('./invoices');
 const { between, chance } = require('./random');
 
 /** Then it aims anew, since other workers may have come up. */
@@ -34,7 +35,7 @@ const blockMs = ({ share }) => Math.ceil(1_000 + 12_000 * share);
 /**
  * `on` is what a fault falls on. `strike` inflicts it and resolves when it is over, and `twist` goes into the ledger's
  * answer to the payment that it has caught at `stage`. `share` is a seeded number from 0 to 1, which sets its length
- * or its form. It comes `times` in a round, by default once.
+ * or its form. It comes `times` in a round, by default once. When it is aimed, it falls on one of `tools`.
  */
 const FAULTS = {
   SIGKILL: { on: 'worker', strike: ({ worker }) => end(worker, 'SIGKILL', 'SIGKILL') },
@@ -46,12 +47,15 @@ const FAULTS = {
   '5xx after a commit': {
     on: 'payment',
     times: 3,
+    tools: ORDINARY_TOOLS,
     twist: ({ share }) => ({ status: [500, 502, 503, 504][Math.floor(4 * share)] }),
   },
   'Late commit': {
     on: 'worker',
     times: 2,
     stage: 'arrived',
+    // A commit that is late matters most to a tool whose `reconcile` cannot see it yet.
+    tools: ['pay_reconciled'],
     // The guarantee is for a tool that is known to be running, so its worker gets to tell Temporal of the timeout.
     alone: true,
     strike: (at) => spare(at, at.timeoutMs + GRACE_MS),
@@ -106,8 +110,7 @@ async function targetOf({ kind, aimed, pick }, { fleet, ledger, operator }) {
     if (workers.length === 0 || accounts?.length === 0) continue;
     if (!aimed && !twist) return { worker: picked(workers), account: accounts && picked(accounts) };
 
-    // A commit that is late matters most to a tool whose `reconcile` cannot see it yet.
-    const tools = aimed && stage === 'arrived' ? ['pay_reconciled'] : undefined;
+    const tools = aimed ? FAULTS[kind].tools : undefined;
     const wanted = { stage, workers: workers.map(({ name }) => name), accounts, tools, withinMs: AIM_MS };
     const caught = await ledger.call('nextPayment', wanted);
     const worker = workers.find(({ name }) => name === caught?.worker);

@@ -3,6 +3,8 @@ const { between, chance } = require('./random');
 const SHARED_TOOL = 'pay_shared';
 /** Runs take these in turn. The two with the shared tool get the same invoices, as duplicate tickets would. */
 const TOOLS = ['pay', 'pay_keyed', 'pay_reconciled', SHARED_TOOL, SHARED_TOOL];
+/** Their errors have no status, as is usual in code that was written without Holdfast in mind. */
+const ORDINARY_TOOLS = ['pay', 'pay_keyed'];
 /** In cents, for each customer of the shared tool. */
 const QUOTA = 25_000;
 const NEEDS_APPROVAL_ABOVE = 5_000;
@@ -26,4 +28,15 @@ const customerOf = (invoice) => `customer-${Math.ceil(invoice.split('/')[1] / 2)
 /** What the model reads of a payment. */
 const receiptOf = ({ receipt, invoice }) => ({ receipt, invoice });
 
-module.exports = { TOOLS, SHARED_TOOL, QUOTA, NEEDS_APPROVAL_ABOVE, accountOf, bookOf, customerOf, receiptOf, termsOf };
+module.exports = {
+  TOOLS,
+  ORDINARY_TOOLS,
+  SHARED_TOOL,
+  QUOTA,
+  NEEDS_APPROVAL_ABOVE,
+  accountOf,
+  bookOf,
+  customerOf,
+  receiptOf,
+  termsOf,
+};

@@ -25,6 +25,7 @@ const CONTROLS = {
   '--run-key': 'share no key between runs',
   '--loose-quota': 'declare a hundred times the quota',
   '--fake-undo': 'have the undo reverse nothing',
+  '--old-build': 'run the workers on release 0.2.0',
 };
 
 async function chaos(options) {

@@ -1,6 +1,6 @@
 const { table } = require('../test/support/rig');
 const { KINDS } = require('./faults');
-const { accountOf, SHARED_TOOL } = require('./invoices');
+const { accountOf, ORDINARY_TOOLS, SHARED_TOOL } = require('./invoices');
 
 const BREACHES = {
   duplicate: 'Payments or reversals made again',
@@ -66,6 +66,10 @@ function printReport(findings) {
         ['Of those, of a terminated run that had no receipt', count(payments, isLeftOpen)],
         ['Of those, after their timeout', count(payments, ({ late }) => late)],
         ['Of those, answered with a 5xx', count(payments, ({ twist }) => twist?.status)],
+        [
+          'Of those, whose tool then threw a plain Error or a TypeError',
+          count(payments, ({ tool, twist }) => twist?.status && ORDINARY_TOOLS.includes(tool)),
+        ],
         ['Of those, whose tool then blocked', count(payments, ({ twist }) => twist?.blockMs)],
         ['Of those, whose tool then crashed', count(payments, ({ twist }) => twist?.crash)],
         ['Payments reversed', count(entries, ({ type }) => type === 'reversal')],

@@ -13,6 +13,15 @@ const crashWorker = () =>
     }),
   );
 
+/** How each tool reads an answer that is a 5xx with no body. */
+const READERS = {
+  pay(response) {
+    throw new Error(`Payment failed: ${response.statusText}`);
+  },
+  // A bug: it takes every answer for a receipt, and throws a TypeError.
+  pay_keyed: async (response) => JSON.parse((await response.text()) || '{}').booked.receipt,
+};
+
 function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, ...controls }) {
   const { mislabel, hideDoubt, ownKey, runKey, looseQuota, fakeUndo } = controls;
   const keyOf = ({ invoice }, idempotencyKey) => (ownKey ? invoice : idempotencyKey);
@@ -23,6 +32,7 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, ...controls
     const response = await fetch(ledgerUrl + route, { method: 'POST', body: JSON.stringify(request), signal });
     if (response.ok) return response.json();
     if (hideDoubt) throw new ToolError('failed', 'The ledger failed.');
+    if (body.tool in READERS) return READERS[body.tool](response);
     throw Object.assign(new Error(`The ledger answered ${response.status}.`), { status: response.status });
   }
 

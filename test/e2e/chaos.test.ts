@@ -40,6 +40,7 @@ test(
     expect(row('Retries after a cancel')).toEqual([row('Cancel')[0]]);
     expect(row('Retries after a revoked key')).toEqual([row('Revoked API key')[0]]);
     expect(row('Duplicate tickets stopped by the key')[0]).toBeGreaterThan(0);
+    expect(row('Of those, whose tool then threw a plain Error or a TypeError')[0]).toBeGreaterThan(0);
     expect(row('Payments or reversals made again')).toEqual([0]);
   },
   PATIENCE_MS,
@@ -51,6 +52,15 @@ test(
     const { code, output } = await chaos('--mislabel', '--impatient');
     expect({ code, output }).toEqual({ code: 1, output: expect.stringContaining('Breach (duplicate)') });
     expect(output).toContain('Breach (failed)');
+  },
+  PATIENCE_MS,
+);
+
+test(
+  'chaos finds that release 0.2.0 calls a payment failed when its tool throws as ordinary code does',
+  async () => {
+    const { code, output } = await chaos('--old-build');
+    expect({ code, output }).toEqual({ code: 1, output: expect.stringContaining('Breach (miscalled)') });
   },
   PATIENCE_MS,
 );
