@@ -132,6 +132,8 @@ export interface ToolCall extends Caller {
   action: string;
   /** The execution that the workflow takes itself for. Another one means that it was reset. */
   execution?: string;
+  /** The run's switch of this name, for an idempotent call. Without it, a call that got no answer is given as failed. */
+  unansweredIsUnknown?: true;
   approved?: boolean;
   approvedBy?: string[];
   /** The `basis` of the preview that a person approved. */

@@ -26,6 +26,7 @@ import type { Services } from '../services';
 type Retry = { type: 'retry'; kind: RetryClass; message: string; delayMs: number; soFar?: AttemptsSoFar };
 type Unknown = Extract<ToolVerdict, { type: 'unknown' }>;
 
+const MAY_HAVE_ACTED = 'It may have taken effect all the same. Check with a tool that only reads, or say so.';
 const EARLIER_REQUEST = 'An earlier request of the call may have taken effect.';
 const EARLIER_ATTEMPT = 'An earlier attempt got no answer, and may have taken effect.';
 
@@ -135,6 +136,11 @@ function judgeIdempotent(
   if (verdict.type === 'retry') return { ...verdict, soFar };
   const hasReturned = typeof run.inner === 'object' && 'value' in run.inner;
   if (hasReturned || soFar === 'refused') return verdict;
+  if (doubt && !call.unansweredIsUnknown) {
+    // Such a workflow knows by these kinds that the call may have acted.
+    const { kind, message } = classify(thrownBy(run)!.error);
+    if (kind === 'timeout' || kind === 'transient') return failed(kind, message, MAY_HAVE_ACTED);
+  }
   const cause = verdict.type === 'failed' ? `${verdict.error.message} ${EARLIER_ATTEMPT}` : EARLIER_ATTEMPT;
   // Nobody waits for the late result of an attempt, so only `reconcile` has a use for this.
   const stillRunning = mayBeRunning && tool.policy.reconcile && !call.undo;

@@ -28,10 +28,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
     attempted = await host.call('holdfast.tool', request, { ...schedule(), taskQueue, local: false });
   }
   const isIdempotent = policy.effect === 'idempotent';
-  const verdict =
-    isIdempotent && run.switches.unansweredIsUnknown
-      ? verdictOfIdempotent(attempted)
-      : verdictOf(attempted, policy.effect);
+  const verdict = request.unansweredIsUnknown ? verdictOfIdempotent(attempted) : verdictOf(attempted, policy.effect);
   const recorded = attempted.type === 'ok';
   if (isIdempotent) trackAnswer(run, call, request, verdict);
 
@@ -66,7 +63,8 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
   }
 }
 
-function requestFor({ caller, callers, ledger, policy: { thread } }: Run, call: Call, maxBytes: number): ToolCall {
+function requestFor(run: Run, call: Call, maxBytes: number): ToolCall {
+  const { caller, callers, ledger, switches } = run;
   const { id, tool, args, policy } = call;
   const approved = call.cleared.length > 0;
   return {
@@ -78,11 +76,12 @@ function requestFor({ caller, callers, ledger, policy: { thread } }: Run, call: 
     effect: policy.effect,
     action: call.seen?.key?.type === 'free' ? call.seen.key.action : ledger.actionOf(call),
     execution: policy.effect === 'read' ? undefined : ledger.execution,
+    unansweredIsUnknown: (policy.effect === 'idempotent' && switches.unansweredIsUnknown) || undefined,
     approved: approved || undefined,
     approvedBy: approved ? call.approvedBy : undefined,
     basis: approved && !call.edited ? call.basis : undefined,
     maxBytes,
-    thread: thread?.name,
+    thread: run.policy.thread?.name,
   };
 }
 

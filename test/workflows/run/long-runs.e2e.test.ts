@@ -1,4 +1,5 @@
 // Continue-as-new, compaction and Temporal's size limits.
+import { ToolError } from '../../../src';
 import { eventsOf, pending, spyTool, useHarness } from '../../support/harness';
 import { ask, asks, failure, text, toolResults } from '../../support/model-server';
 
@@ -23,7 +24,7 @@ test('counters, keys, unknown outcomes and the undo list carry on across continu
   const hold = spyTool(
     'hold',
     'idempotent',
-    (_, call) => (keys.push(call.idempotencyKey), Promise.reject(new Error('No.'))),
+    (_, call) => (keys.push(call.idempotencyKey), Promise.reject(new ToolError('failed', 'No.'))),
     { key: () => 1 },
   );
   const bulk = Array.from({ length: 14 }, (_, step) =>
