@@ -94,6 +94,11 @@ export class Conversation {
         return note('plain', `A decision${event.by ? ` by ${event.by}` : ''} did not count: ${event.message}`);
       case 'signal_refused':
         return note('warn', `${event.signal === 'send' ? 'A message' : 'An event'} was refused: ${event.message}`);
+      case 'message_forwarded':
+        return note('info', `A message came as the run ended, and went to run ${event.to}.`);
+      case 'model_cut_off':
+        this.#spend(event.usage);
+        return note('plain', `The request to ${event.model} was cut off, and counts by estimate.`);
       case 'emitted':
         return note('info', `The event “${event.event}” arrived.`);
       case 'event_ignored':
@@ -120,7 +125,10 @@ export class Conversation {
 
   #count({ usage }: ModelEvent): void {
     this.spent.steps++;
-    if (!usage) return;
+    if (usage) this.#spend(usage);
+  }
+
+  #spend(usage: NonNullable<ModelEvent['usage']>): void {
     this.spent.tokens += usage.inputTokens + usage.outputTokens;
     this.spent.costUsd += usage.costUsd ?? 0;
     this.spent.unpriced ||= usage.costUsd === undefined;

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { Client } from '@temporalio/client';
 import { z } from 'zod';
 import type { Agent } from '../agent/agent';
 import { check, options } from '../agent/definition';
@@ -7,22 +7,9 @@ import { runInput } from '../agent/run-options';
 import { type ConnectOptions, resolveConnection, taskQueueOf } from '../connection';
 import { checkFiles, type FileInput } from '../files/input';
 import { readFile, storeFiles } from '../files/store';
-import {
-  type Approval,
-  areFileRefs,
-  type FileRef,
-  filesField,
-  MEMO_KEY,
-  memoOfTags,
-  type RunInput,
-  type RunMemo,
-  type RunOptions,
-  type Settlement,
-  taskOf,
-  WORKFLOWS,
-} from '../protocol';
-import { codeSpan } from '../text';
+import { type Approval, areFileRefs, type FileRef, filesField, type RunOptions, type Settlement } from '../protocol';
 import { abortSignal, AgentRun } from './agent-run';
+import { begin } from './begin';
 import { type Allowance, type BudgetAllowance, readBudgets, readQuota } from './allowances';
 import { approvalsOfAll, type ApprovalsOptions, approvalsOptions, waitingOptions, waitingRuns } from './approvals';
 import { pruneBlobs, type PruneOptions, pruneOptions, type PruneReport } from './blobs/prune';
@@ -40,7 +27,6 @@ import { TerminatedRuns } from './outcomes/terminated';
 import { ignoreNotFound, Server } from './transport/server';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
-import { joinAtStart } from './threads/join';
 import { interrupt, steer } from './threads/when-busy';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
@@ -135,9 +121,11 @@ export class AgentClient {
     const files = filesField(await storeFiles(checked, this.#server.blobs, { runId, thread: rest.thread }));
     if (checked.length > 0) signal?.throwIfAborted();
     if (whenBusy === 'interrupt') await interrupt(this.#server, rest.thread!, id);
+    const start = { id: runId, taskQueue: this.taskQueue, priority };
+    const nextRun = { ...start, options: { agent, ...rest, thread: rest.thread! } };
     const steered =
-      whenBusy === 'steer' ? await steer(this.#server, rest.thread!, { text: input, ...files, id }) : undefined;
-    const run = this.get<A>(steered ?? (await this.#begin({ agent, input, ...files, ...rest }, runId, priority)));
+      whenBusy === 'steer' ? await steer(this.#server, { message: { text: input, ...files, id }, nextRun }) : undefined;
+    const run = this.get<A>(steered ?? (await begin(this.temporal, { agent, input, ...files, ...rest }, start)));
     if (signal) this.#cancelOnAbort(run, signal);
     return run;
   }
@@ -217,29 +205,6 @@ export class AgentClient {
   async close(): Promise<void> {
     this.#server.close();
     await this.#disconnect?.();
-  }
-
-  async #begin(run: RunInput, id: string, priority?: RunPriority): Promise<string> {
-    const { agent, input, thread, delay } = run;
-    const state = delay ? 'waiting' : thread === undefined ? 'running' : 'queued';
-    const memo: RunMemo = { agent, task: taskOf(input), state };
-    const handle = await this.temporal.workflow
-      .start(WORKFLOWS.run, {
-        workflowId: id,
-        taskQueue: this.taskQueue,
-        args: [run],
-        priority,
-        // By default Temporal lets a closed id start again, which would repeat that run's side effects.
-        workflowIdReusePolicy: 'REJECT_DUPLICATE',
-        memo: { [MEMO_KEY]: memo, ...memoOfTags(run) },
-        staticSummary: codeSpan(`${agent}: ${memo.task}`),
-      })
-      .catch((error: unknown) => {
-        throw error instanceof WorkflowExecutionAlreadyStartedError ? new RunExistsError(id) : error;
-      });
-    // Joining here queues runs in the order of their starts. If it fails, the run joins its thread by itself.
-    if (state === 'queued') await joinAtStart(this.temporal, thread!, handle, this.taskQueue).catch(() => {});
-    return id;
   }
 
   #cancelOnAbort(run: AgentRun, given: AbortSignal): void {

@@ -120,6 +120,8 @@ export type DecisionEvent = Noted<'decision'>;
 export type DecisionIgnoredEvent = Noted<'decision_ignored'>;
 export type ApprovedEvent = Noted<'approved'>;
 export type MessageEvent = Noted<'message'>;
+export type MessageForwardedEvent = Noted<'message_forwarded'>;
+export type ModelCutOffEvent = Noted<'model_cut_off'>;
 export type EmittedEvent = Noted<'emitted'>;
 export type SignalRefusedEvent = Noted<'signal_refused'>;
 export type EventIgnoredEvent = Noted<'event_ignored'>;
@@ -140,6 +142,7 @@ export type RunEvent =
   | ModelStartEvent
   | ModelEvent
   | ModelFailureEvent
+  | ModelCutOffEvent
   | TextEvent
   | RetryEvent
   | ToolStartEvent
@@ -149,6 +152,7 @@ export type RunEvent =
   | DecisionIgnoredEvent
   | ApprovedEvent
   | MessageEvent
+  | MessageForwardedEvent
   | EmittedEvent
   | SignalRefusedEvent
   | EventIgnoredEvent

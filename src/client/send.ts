@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
-import { type MailRefusal, type SentEvent, type SentMessage, SIGNALS } from '../protocol';
+import { type MailRefusal, type NextRun, type SentEvent, type SentMessage, SIGNALS, type Steering } from '../protocol';
 import { isObject } from '../text';
 import { SendError } from './errors';
 import type { Entry } from './history/entries';
@@ -16,8 +16,12 @@ import type { Execution, Server } from './transport/server';
 export type Delivery = 'accepted' | 'queued';
 
 type Sent = SentMessage | SentEvent;
+/** `runId` is the run that has it. */
+type Verdict = { delivery: Delivery; runId: string } | 'ended';
 
 const VERDICT_MS = 3_000;
+/** For a run that has begun to forward a message to name the run that has it. */
+const FORWARD_MS = 10_000;
 
 /** Takes what `parseMessage` or `parseEvent` gives. */
 export function unlessRefused<Parsed extends Sent>(parsed: Parsed | MailRefusal): Parsed {
@@ -35,12 +39,22 @@ export function asJson(payload: unknown): unknown {
 }
 
 export async function send(server: Server, id: string, sent: Sent): Promise<Delivery> {
-  const requestId = randomUUID();
-  const execution = await signalLatest(server, id, { ...sent, requestId });
-  const verdict = execution ? await verdictOn(server, execution, requestId) : 'ended';
-  if (verdict !== 'ended') return verdict;
-  if (await hasAccepted(server, id, sent)) return 'accepted';
+  const verdict = await deliver(server, id, sent);
+  if (verdict !== 'ended') return verdict.delivery;
   throw new SendError('ended', `Run ${JSON.stringify(id)} has ended, and takes no more messages or events.`);
+}
+
+/** Gives the id of the run that has the message, which is another if this one has forwarded it. */
+export async function sendSteering(server: Server, id: string, steering: Steering): Promise<string | undefined> {
+  const verdict = await deliver(server, id, steering.message, steering.nextRun);
+  return verdict === 'ended' ? undefined : verdict.runId;
+}
+
+async function deliver(server: Server, id: string, sent: Sent, nextRun?: NextRun): Promise<Verdict> {
+  const requestId = randomUUID();
+  const execution = await signalLatest(server, id, { ...sent, requestId }, nextRun);
+  const verdict = execution ? await verdictOn(server, execution, requestId, nextRun !== undefined) : 'ended';
+  return verdict === 'ended' && (await hasAccepted(server, id, sent)) ? { delivery: 'accepted', runId: id } : verdict;
 }
 
 /** Whether the run has accepted one with the same id. */
@@ -55,14 +69,15 @@ export async function hasAccepted(server: Server, id: string, sent: Sent): Promi
 }
 
 /** A signal to an execution that has closed is not stored, so it can go to the next one without being heard twice. */
-async function signalLatest(server: Server, id: string, sent: Sent): Promise<Execution | undefined> {
+async function signalLatest(server: Server, id: string, sent: Sent, nextRun?: NextRun): Promise<Execution | undefined> {
+  const args = (nextRun ? [sent, nextRun] : [sent]).map((each) => new RawValue(each));
   const name = 'event' in sent ? SIGNALS.emit : SIGNALS.send;
   for (let tried: string | undefined; ;) {
     const { executionId } = await server.describe({ id });
     if (executionId === tried) return undefined;
     try {
       // Plain JSON whatever the payload converter is, as from the `temporal` CLI.
-      await server.temporal.workflow.getHandle(id, executionId).signal(name, new RawValue(sent));
+      await server.temporal.workflow.getHandle(id, executionId).signal(name, ...args);
       return { id, executionId };
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
@@ -73,28 +88,34 @@ async function signalLatest(server: Server, id: string, sent: Sent): Promise<Exe
 
 /**
  * A run takes signals in the order of its history. So the wait is given up only once the signal is there, when it is
- * known even with no worker whether the run had ended before it.
+ * known even with no worker whether the run had ended before it. A run forwards a message that `steers` even then.
  */
-async function verdictOn(server: Server, execution: Execution, requestId: string): Promise<Delivery | 'ended'> {
+async function verdictOn(server: Server, execution: Execution, requestId: string, steers: boolean): Promise<Verdict> {
+  const runId = execution.id;
   const patience = new AbortController();
   const reader = new EventReader(execution.id);
   let timer: NodeJS.Timeout | undefined;
   try {
     for await (const entry of readHistory(server, execution, { wait: true, signal: patience.signal })) {
-      if (entry.type === 'ending' && !timer) return 'ended';
+      if (entry.type === 'ending' && !timer && !steers) return 'ended';
       if (isSignalOf(entry, requestId)) timer ??= setTimeout(() => patience.abort(), VERDICT_MS);
+      if (isForwardOf(entry, requestId)) {
+        clearTimeout(timer);
+        timer = setTimeout(() => patience.abort(), FORWARD_MS);
+      }
       for (const event of reader.read(entry)) {
         if (!('requestId' in event) || event.requestId !== requestId) continue;
-        if (event.type !== 'signal_refused' || event.because === 'duplicate') return 'accepted';
+        if (event.type === 'message_forwarded') return { delivery: 'accepted', runId: event.to };
+        if (event.type !== 'signal_refused' || event.because === 'duplicate') return { delivery: 'accepted', runId };
         if (event.because === 'ended') return 'ended';
         throw new SendError(event.because, event.message);
       }
       // A reset applies the signal again in the execution that replaces this one.
-      if (await successor(server, execution, entry, {})) return 'queued';
+      if (await successor(server, execution, entry, {})) return { delivery: 'queued', runId };
     }
     return 'ended';
   } catch (error) {
-    if (patience.signal.aborted && error === patience.signal.reason) return 'queued';
+    if (patience.signal.aborted && error === patience.signal.reason) return { delivery: 'queued', runId };
     throw error;
   } finally {
     clearTimeout(timer);
@@ -103,3 +124,8 @@ async function verdictOn(server: Server, execution: Execution, requestId: string
 
 const isSignalOf = (entry: Entry, requestId: string): boolean =>
   entry.type === 'signal' && isObject(entry.value) && entry.value.requestId === requestId;
+
+const isForwardOf = (entry: Entry, requestId: string): boolean =>
+  entry.type === 'scheduled' &&
+  entry.name === 'holdfast.forward' &&
+  (entry.input as Steering).message.requestId === requestId;

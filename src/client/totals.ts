@@ -19,7 +19,8 @@ export async function readTotals(server: Server, id: string): Promise<RunTotals>
   for await (const event of ownEventsOf(server, id)) {
     if (event.type === 'tool' && event.status !== 'done')
       countToolFailure(totals, event.tool, event.kind ?? event.status);
-    else if (event.type === 'model' && event.usage) countModelCall(totals, event.model, event.usage);
+    else if ((event.type === 'model' || event.type === 'model_cut_off') && event.usage)
+      countModelCall(totals, event.model, event.usage);
     else if (event.type === 'end') causes = causesOf(event.ending);
     // A run counts by how it stands now.
     else if (event.type === 'retried') causes = {};

@@ -2,6 +2,7 @@
 import type { Approval, Decision } from './approvals';
 import type { KeptFile, Restored } from './changed-files';
 import type { FileRef } from './files';
+import type { Steering } from './mail';
 import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
 import type { Note } from './notes';
@@ -209,6 +210,10 @@ export interface SharedActivities {
 /** The activities that talk only to Temporal. */
 export interface TemporalActivities extends SharedActivities {
   'holdfast.joinThread'(thread: string): Promise<void>;
+  /** Gives a message to the next run of the thread, which it starts if there is none. Returns that run's id. */
+  'holdfast.forward'(steering: Steering): Promise<string>;
+  /** Whether a worker took the model call that this execution scheduled last. */
+  'holdfast.wasModelCallTaken'(nothing: undefined): Promise<boolean>;
   'holdfast.readThread'(thread: string): Promise<ThreadMemory>;
   /** The answer of each of these callers, in their order. */
   'holdfast.askCallers'(asked: ToolKey & Pick<LentLedger, 'keyHolders'>): Promise<KeyRecord[]>;

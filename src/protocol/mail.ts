@@ -1,7 +1,9 @@
 /** What anyone may send to a run or a thread, other than a decision. Nothing about a signal is trusted. */
-import { isDeeper, isObject, jsonBytes } from '../text';
+import type { Priority } from '@temporalio/common';
+import { isDeeper, isId, isObject, jsonBytes } from '../text';
 import { areFileRefs, type FileRef } from './files';
 import type { Json } from './json';
+import type { RunOptions } from './run';
 import { MAX_BYTES } from './sizes';
 
 interface Sent {
@@ -13,6 +15,23 @@ interface Sent {
 
 export type SentMessage = Sent & { text: string; files?: FileRef[] };
 export type SentEvent = Sent & { event: string; payload?: Json };
+
+/** What Temporal needs to start a run, other than its input. */
+export interface RunStart {
+  id: string;
+  taskQueue: string;
+  priority?: Priority;
+}
+
+/** The run that a steering message starts if no open run can read it. It is the second argument of the signal. */
+export interface NextRun extends RunStart {
+  options: RunOptions & { agent: string; thread: string };
+}
+
+export interface Steering {
+  message: SentMessage;
+  nextRun: NextRun;
+}
 
 /** A message that is added to a thread from outside. */
 export interface ThreadMessage {
@@ -50,6 +69,13 @@ export function parseMessage(signal: unknown, maxBytes: number = MAX_BYTES.messa
   if (!areFileRefs(sent.files ?? []))
     return malformed('The `files` of a message are references, which a client makes.');
   return problemOf('A message', sent, ['files', 'text'], maxBytes) ?? (sent as unknown as SentMessage);
+}
+
+/** The run that it starts checks the other options. */
+export function parseNextRun(value: unknown): NextRun | undefined {
+  if (!isObject(value) || !isObject(value.options) || isDeeper(value)) return undefined;
+  const names = [value.id, value.taskQueue, value.options.agent, value.options.thread];
+  return names.every(isId) ? (value as unknown as NextRun) : undefined;
 }
 
 export function parseEvent(signal: unknown, maxBytes: number = MAX_BYTES.message): SentEvent | MailRefusal {

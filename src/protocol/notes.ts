@@ -4,7 +4,7 @@ import type { FileRef } from './files';
 import type { Json } from './json';
 import type { MailRefusal } from './mail';
 import type { FailureKind } from './messages';
-import type { RunEnding } from './run';
+import type { CallUsage, RunEnding } from './run';
 import type { Wait, WaitOutcome } from './waits';
 
 export interface ToolNote {
@@ -45,12 +45,16 @@ export type Note =
     }
   /** The run has accepted a message or an event. */
   | { type: 'message'; text: string; files?: FileRef[]; id?: string; requestId?: string }
+  /** The run ended before a model read a message that steered it. `to` is the run that has the message. */
+  | { type: 'message_forwarded'; to: string; id?: string; requestId?: string }
   | { type: 'emitted'; event: string; payload?: Json; id?: string; requestId?: string }
   | ({ type: 'signal_refused'; signal: 'send' | 'emit'; id?: string; requestId?: string } & MailRefusal)
   /** Its payload does not fit the schema of the tool that waits for it. */
   | { type: 'event_ignored'; event: string; id: string; message: string }
   | { type: 'wait'; wait: Wait }
   | { type: 'wait_ended'; wait: Wait; outcome: WaitOutcome; waitedMs: number }
+  /** A cancel or the time limit cut off a request that was sent. `usage` is the estimate that the run counts for it. */
+  | { type: 'model_cut_off'; step: number; model: string; purpose?: 'last_answer' | 'summary'; usage: CallUsage }
   | { type: 'compacted'; method: 'shrink' | 'summary'; fromBytes: number; toBytes: number }
   /** A run that had ended goes on. */
   | { type: 'retried'; after: RunEnding['status'] }

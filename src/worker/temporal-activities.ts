@@ -4,6 +4,8 @@ import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } f
 import { tsToMs } from '@temporalio/common';
 import { attemptFailed } from '../activities/attempt';
 import { joinThread } from '../client/threads/join';
+import { forward } from '../client/threads/when-busy';
+import { Server } from '../client/transport/server';
 import {
   endWorkflowId,
   type KeyRecord,
@@ -16,6 +18,8 @@ import {
 } from '../protocol';
 import { codeSpan } from '../text';
 
+const SCHEDULED = 1;
+
 /** Races the query against a shutdown: a stopping worker answers no query, and its native client ignores an abort. */
 const ask = <Answer>(handle: WorkflowHandle, query: string, ...args: unknown[]) =>
   Promise.race([handle.query<Answer, unknown[]>(query, ...args), cancelled()]);
@@ -24,6 +28,28 @@ export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities
   async 'holdfast.joinThread'(thread) {
     const { taskQueue, workflowExecution } = activityInfo();
     await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);
+  },
+
+  'holdfast.forward': (steering) =>
+    forward(new Server(getClient()), activityInfo().workflowExecution!.workflowId, steering),
+
+  async 'holdfast.wasModelCallTaken'() {
+    const { workflowId, runId } = activityInfo().workflowExecution!;
+    const handle = getClient().workflow.getHandle(workflowId, runId);
+    const { pendingActivities } = (await handle.describe()).raw;
+    const pending = pendingActivities?.find(({ activityType }) => activityType?.name === 'holdfast.model');
+    // One that waits for another attempt was taken if the last attempt lost its worker. A failed attempt counts nothing.
+    if (pending) return Number(pending.state) !== SCHEDULED || Boolean(pending.lastFailure?.timeoutFailureInfo);
+
+    const events = (await handle.fetchHistory()).events ?? [];
+    const scheduled = events.findLast(
+      (event) => event.activityTaskScheduledEventAttributes?.activityType?.name === 'holdfast.model',
+    );
+    const end = events
+      .map((event) => event.activityTaskTimedOutEventAttributes ?? event.activityTaskCanceledEventAttributes)
+      .find((each) => Number(each?.scheduledEventId) === Number(scheduled?.eventId));
+    // With no such end, a worker has finished the call during this workflow task.
+    return !end || Number(end.startedEventId) > 0;
   },
 
   'holdfast.readThread': (thread) =>

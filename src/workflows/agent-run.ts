@@ -85,7 +85,11 @@ function answerQueries(run: Run, host: TemporalHost, undo?: LateUndo): void {
 function listen(run: Run): void {
   let decisions = 0;
   onSignal(SIGNALS.undoOnCancel, () => void (run.undoOnCancel = true));
-  onSignal(SIGNALS.send, (value) => receiveMessage(run, value), 'Says something to the run: text, or { text, id? }');
+  onSignal(
+    SIGNALS.send,
+    (value, nextRun) => receiveMessage(run, value, nextRun),
+    'Says something to the run: text, or { text, id? }',
+  );
   onSignal(SIGNALS.emit, (value) => receiveEvent(run, value), 'Delivers an event: { event, payload?, id? }');
   onSignal(SIGNALS.keyChanged, (key) => receiveKeyChange(run, key));
   onSignal(SIGNALS.settled, (value) => receiveSettled(run, value));

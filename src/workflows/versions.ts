@@ -60,7 +60,9 @@ export type Change =
   /** Compaction waits while the server's count of images and PDFs leaves room. */
   | 'counted-files'
   /** A run on a thread publishes that it is queued only if its turn is late. */
-  | 'publish-late-turn';
+  | 'publish-late-turn'
+  /** A run that ends forwards a steering message which its model has not read. */
+  | 'forward-message';
 
 /**
  * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, lie within

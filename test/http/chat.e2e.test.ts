@@ -276,3 +276,24 @@ test('a message that is not the user’s, or is empty, and an agent that is not 
   expect(await send('support', 'user', ' ')).toMatchObject(refused(400, 'invalid_request'));
   expect(await send('admin', 'user', 'Hello.')).toMatchObject(refused(404, 'not_found'));
 });
+
+test('a message that a stopping run has not read gets its reply from the next run, and shows once', async () => {
+  let release;
+  const look = spyTool('look', 'read', () => new Promise((resolve) => (release = resolve)));
+  const model = h.model([ask('look'), text('Heard.')]);
+  const agent = h.agent({ model, tools: [look], limits: { modelCalls: 1 }, onLimit: 'stop' });
+  const [page, otherPage] = [customer.chat(agent), customer.chat(agent)];
+  const first = page.sendMessage({ text: 'First.' });
+  await until(() => release);
+  const second = otherPage.sendMessage({ text: 'Second.' });
+  await first;
+  release('seen');
+  await second;
+  expect(textOf(otherPage.lastMessage)).toBe('Heard.');
+  expect(lines(await history(agent))).toEqual([
+    'user: First.',
+    expect.stringContaining('limit on model calls'),
+    'user: Second.',
+    'assistant: Heard.',
+  ]);
+});

@@ -1,4 +1,13 @@
-import type { Caller, FailureKind, ModelCall, ModelErrorKind, ModelOutcome, Note, ToolCall } from '../../protocol';
+import type {
+  Caller,
+  CallUsage,
+  FailureKind,
+  ModelCall,
+  ModelErrorKind,
+  ModelOutcome,
+  Note,
+  ToolCall,
+} from '../../protocol';
 import type { Attempt } from '../attempt';
 import { cutPromptWarning } from '../model/cut-prompt';
 
@@ -21,10 +30,7 @@ export class Monitor {
       this.warnedOfCut.add(model);
       attempt.log.warn(cutPromptWarning(model, usage), { runId: attempt.runId, agent: call.agent, model });
     }
-    out.count('tokens', { model, type: 'input' }, usage.inputTokens);
-    out.count('tokens', { model, type: 'output' }, usage.outputTokens);
-    // The SDK's counters hold whole numbers.
-    out.count('cost_micro_usd', { model }, Math.round((usage.costUsd ?? 0) * 1e6));
+    countUsage(out, model, usage);
   }
 
   modelFailed(
@@ -82,6 +88,10 @@ export class Monitor {
       out.log('approved, and waits for more', { approvalId: note.approval.id, by: note.decision.by });
     } else if (note.type === 'decision_ignored') {
       out.log('decision ignored', { approvalId: note.approvalId, by: note.by, because: note.because });
+    } else if (note.type === 'model_cut_off') {
+      const { step, model, purpose, usage } = note;
+      out.log('model call', { step, model, purpose, status: 'cut_off', ...usage });
+      countUsage(out, model, usage);
     } else if (note.type === 'wait') {
       const { id, type, until } = note.wait;
       out.log('wait began', { waitId: id, type, until, ...this.private({ wait: note.wait }) });
@@ -103,6 +113,13 @@ export class Monitor {
   private private(fields: Fields): Fields {
     return this.logArguments ? fields : {};
   }
+}
+
+function countUsage(out: ReturnType<typeof outlet>, model: string, usage: CallUsage): void {
+  out.count('tokens', { model, type: 'input' }, usage.inputTokens);
+  out.count('tokens', { model, type: 'output' }, usage.outputTokens);
+  // The SDK's counters hold whole numbers.
+  out.count('cost_micro_usd', { model }, Math.round((usage.costUsd ?? 0) * 1e6));
 }
 
 function outlet(caller: Caller, { log, meter, runId }: Attempt) {

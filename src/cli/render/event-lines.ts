@@ -48,6 +48,8 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return [line(`↻ ${event.model}, attempt ${event.attempt}${after(event.failure)}`, 'yellow')];
     case 'model_failure':
       return [line(`✗ ${event.model} failed in ${count(event.attempts, 'attempt')}: ${cause(event)}`, 'red')];
+    case 'model_cut_off':
+      return [line(`✗ ${event.model} was cut off · ${tokens(event.usage.inputTokens, true)}`, 'yellow')];
     case 'tool_start':
       return [line(`  … ${event.undo ? 'undo ' : ''}${event.tool} ${show(event.args)}`, 'dim')];
     case 'tool':
@@ -62,6 +64,8 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return [line(`  » ${event.approval.tool} still waits · ${tallyOf(event.approval)}`, 'yellow')];
     case 'message':
       return [line(`» message: ${clipLine(event.text, 300)}`, 'bold'), ...fileLines(event.files)];
+    case 'message_forwarded':
+      return [line(`  » a message came as the run ended, and went to ${event.to}`, 'yellow')];
     case 'emitted':
       return [line(joined(`  » event ${event.event}`, event.payload !== undefined && show(event.payload)), 'yellow')];
     case 'signal_refused':

@@ -239,6 +239,9 @@ export class EventReader {
         if (call.local && (kind === 'timeout' || kind === 'transient')) call.attempts = this.failedLocally.shift() ?? 1;
         return this.finishCall(call, { status, content, ...filesField(files), kind, via }, at);
       }
+      case 'model_cut_off':
+        this.usage = addUsage(this.usage, usageOfCall(note.usage));
+        return [note];
       case 'decision': {
         const call = this.calls.get(note.callId);
         if (call && note.decision.type === 'edit') call.args = this.editedArgs ?? note.decision.args;

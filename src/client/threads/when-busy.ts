@@ -1,34 +1,53 @@
 /** What `start` does about the open runs of its thread. */
-import { parseMessage, type SentMessage } from '../../protocol';
+import { filesField, parseMessage, type Steering } from '../../protocol';
 import { AgentRun } from '../agent-run';
+import { begin } from '../begin';
 import { RunExistsError, SendError } from '../errors';
-import { hasAccepted, send, unlessRefused } from '../send';
+import { hasAccepted, sendSteering, unlessRefused } from '../send';
 import { ignoreNotFound, type Server } from '../transport/server';
 import { runsAmong, visitorsOf } from './runs';
 
-/** Gives the id of the run that has the message. Undefined if no run took it, so that it can be a new run's input. */
-export async function steer(server: Server, thread: string, sent: SentMessage): Promise<string | undefined> {
-  const message = unlessRefused(parseMessage(sent));
+/**
+ * Gives the id of the run that has the message. Undefined if no run took it, so that it can be a new run's input.
+ * `from` is the run that forwards the message. Only runs behind that one are tried, so that it never comes back.
+ */
+export async function steer(server: Server, steering: Steering, from?: string): Promise<string | undefined> {
+  const message = unlessRefused(parseMessage(steering.message));
+  const { thread } = steering.nextRun.options;
   const { queue = [], left = [] } = (await visitorsOf(server, thread)) ?? {};
   if (message.id !== undefined) {
     // A twin of this request has just started that run.
     const { id } = message;
     if ([...left, ...queue].includes(id) && (await server.describe({ id }).catch(ignoreNotFound)))
       throw new RunExistsError(id);
-    for (const run of await runsAmong(server, thread, [...left.slice(-1), ...queue], 'all')) {
+    const recent = [...left.slice(-1), ...queue];
+    for (const run of await runsAmong(server, thread, behind(from, recent), 'all')) {
       if (await hasAccepted(server, run.id, message)) return run.id;
     }
   }
-  for (const run of await runsAmong(server, thread, queue, 'open')) {
-    if (run.isCancelled) continue;
-    try {
-      await send(server, run.id, message);
-      return run.id;
-    } catch (error) {
-      if (!(error instanceof SendError && error.code === 'ended')) throw error;
-    }
+  for (const run of await runsAmong(server, thread, behind(from, queue), 'open')) {
+    const taker = run.isCancelled ? undefined : await sendSteering(server, run.id, steering);
+    if (taker !== undefined) return taker;
   }
   return undefined;
+}
+
+const behind = (id: string | undefined, ids: string[]): string[] =>
+  ids.slice(ids.findLastIndex((each) => each === id) + 1);
+
+/** Steers the thread for the run `from`, which is ending. The message gets an id, so that a second attempt adds nothing. */
+export async function forward(server: Server, from: string, { message, nextRun }: Steering): Promise<string> {
+  const { id, options } = nextRun;
+  const { text, files } = message;
+  if (await server.describe({ id }).catch(ignoreNotFound)) return id;
+  const steered = await steer(server, { message: { text, ...filesField(files), id }, nextRun }, from).catch(
+    (error: unknown) => {
+      // A message that the next run has no room for starts a run of its own.
+      if (error instanceof SendError) return undefined;
+      throw error;
+    },
+  );
+  return steered ?? begin(server.temporal, { ...options, input: text, ...filesField(files) }, nextRun);
 }
 
 /** Cancels the thread's open runs, but for the one that a twin of this request may have started meanwhile. */

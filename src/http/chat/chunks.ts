@@ -31,6 +31,8 @@ const error = (errorText: string): Chunk => ({ type: 'error', errorText });
 export const streamOfTurn = (chat: Chat, run: AgentRun, turn: string): EventStream =>
   new EventStream(
     async function* (signal) {
+      const start = { type: 'start', messageId: replyId(turn), messageMetadata: { runId: run.id } };
+      yield { data: JSON.stringify(start) };
       for await (const chunk of chunksOfTurn(chat, run, turn, signal)) yield { data: JSON.stringify(chunk) };
       yield { data: '[DONE]' };
     },
@@ -45,11 +47,14 @@ async function* chunksOfTurn(
   turn: string,
   signal: AbortSignal,
 ): AsyncGenerator<Chunk, void, void> {
-  yield { type: 'start', messageId: replyId(turn), messageMetadata: { runId: run.id } };
   let hasBegun = false;
   let draft = '';
   let ending: RunEnding | null = null;
   for await (const update of chat.updates(run, { signal })) {
+    if (update.type === 'forwarded' && update.id === turn) {
+      yield metadata({ runId: update.to, draft: '', waitingFor: null });
+      return yield* chunksOfTurn(chat, chat.client.get(update.to), turn, signal);
+    }
     if (!hasBegun) {
       hasBegun = update.type === 'turn' && update.id === turn;
       continue;
@@ -58,6 +63,7 @@ async function* chunksOfTurn(
       case 'turn':
         return yield* [metadata({ draft: '', waitingFor: null }), finish('other')];
       case 'uploads':
+      case 'forwarded':
         break;
       case 'part':
         yield* await chunksOfPart(chat, update.part);

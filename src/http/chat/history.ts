@@ -67,6 +67,10 @@ async function messagesOf(chat: Chat, { id: runId }: RunSummary): Promise<Messag
     } else if (update.type === 'uploads') {
       const files = update.files.map((file) => ({ type: 'file' as const, file }));
       messages.findLast(({ id }) => id === update.id)!.parts.unshift(...files);
+    } else if (update.type === 'forwarded' && messages.at(-2)?.id === update.id) {
+      // The next run shows the turn. What this run did after the message came belongs to the reply before it.
+      messages.splice(-2);
+      messages.at(-1)?.parts.push(...reply.parts);
     } else if (update.type === 'part') {
       if (!replaceCall(messages, update.part)) reply.parts.push(update.part);
     } else if (update.type === 'ending') reply.metadata = { runId, status: update.ending?.status };

@@ -31,6 +31,8 @@ export type WaitingFor = 'approval' | Wait['type'];
 
 export type Update =
   | { type: 'turn'; id: string; text: string }
+  /** The run ended before its model read the turn's message, and the run `to` has it. */
+  | { type: 'forwarded'; id?: string; to: string }
   | { type: 'uploads'; id: string; files: FileRef[] }
   | { type: 'part'; part: Part }
   /** All the text so far of the attempt in flight. */
@@ -92,6 +94,8 @@ export class Turns {
         return !event.undo && this.calls.delete(event.callId) ? this.finished(event) : [];
       case 'wait':
         return event.wait.type === 'question' ? this.asked(event.wait.callId) : [];
+      case 'message_forwarded':
+        return [{ type: 'forwarded', id: event.id, to: event.to }];
       case 'retried':
         this.isUndoing = false;
         return [{ type: 'ending', ending: null }];

@@ -3,6 +3,7 @@ import type { ModelCall, ModelOutcome, Verdict } from '../../protocol';
 import { jsonBytes } from '../../text';
 import { type Schedule, TEMPORAL_ACCESS } from '../policy/schedule';
 import type { Run } from '../run/run';
+import { countCutOff, isCutOff } from './cut-off';
 
 /** Local steps in a row share one workflow task, and Temporal terminates a workflow that sends 4 MB in one. */
 const IN_A_ROW = { steps: 50, bytes: 500_000 };
@@ -24,8 +25,11 @@ export async function askLocally(
     return undefined;
 
   const once = { ...schedule, local: true, retry: { ...schedule.retry, attempts: 1 } };
-  const attempted = await host.call('holdfast.model', { ...call, local: true }, once);
+  const isScheduled = !host.cancelled();
+  const request = { ...call, local: true as const };
+  const attempted = await host.call('holdfast.model', request, once);
   if (attempted.type !== 'ok') {
+    if (isScheduled && isCutOff(run, attempted)) await countCutOff(run, request);
     const retryAfterMs = (attempted.type === 'error' && attempted.details?.retryAfterMs) || 0;
     await host.wait(() => host.cancelled(), Math.min(retryAfterMs, schedule.retry.maxMs), 'the Retry-After of a model');
     return undefined;

@@ -1,18 +1,12 @@
 /** One round of requests: the agent's models in turn, until one replies. */
-import {
-  countModelCall,
-  type Json,
-  type ModelCall,
-  type ModelOutcome,
-  PASSING_KINDS,
-  type Verdict,
-} from '../../protocol';
+import { type Json, type ModelCall, type ModelOutcome, PASSING_KINDS, type Verdict } from '../../protocol';
 import { codeSpan } from '../../text';
 import { type Call, type InvalidCall, toCalls } from '../calls/call';
 import { learnOfReset } from '../effects/reset';
 import type { Unsuccessful } from '../host/host';
 import { modelSchedule } from '../policy/schedule';
 import type { Run } from '../run/run';
+import { countCutOff, isCutOff, spend } from './cut-off';
 import { askLocally } from './local';
 
 export type Reply =
@@ -59,7 +53,9 @@ export async function askEachModel(run: Run, { length, ...question }: Question):
     const request = { ...call, model: index, transcript, stored, pieces: failures.length === 0 ? pieces : undefined };
     const schedule = { ...modelSchedule(model, withinMs), summary };
     const local = model.local ? await askLocally(run, request, schedule) : undefined;
+    const isScheduled = !host.cancelled();
     const attempted = local ?? (await host.call('holdfast.model', request, schedule));
+    if (isScheduled && isCutOff(run, attempted)) await countCutOff(run, request);
     if (attempted.type === 'cancelled') return { reply: INTERRUPTED };
     if (attempted.type === 'ok') {
       const reply = record(run, attempted.value, question);
@@ -98,13 +94,13 @@ function failedRound(failures: ModelFailure[], ms: number, isOutOfTime: boolean)
 
 function record(run: Run, { model, message, ref, verdict, usage, prompt }: ModelOutcome, { purpose }: Question): Reply {
   run.progress.recordReply();
-  run.budget.spendOnModel(usage);
-  if (usage) run.leases.spend(usage);
-  if (usage && run.totals) countModelCall(run.totals, model, usage);
+  spend(run, model, usage);
   // The step after a summary has the instructions and tools of the step before it.
   if (typeof prompt === 'object' && !purpose) run.transcript.storedPrompt = prompt.digests;
   const joins = joinsConversation(verdict, purpose);
   if (joins) run.transcript.append(message, ref);
+  // A request that the provider or middleware refuses for good would fare no better in the next run.
+  if (joins || (!purpose && verdict.type === 'refused' && !verdict.passing)) run.mailbox.recordRead();
   run.window.recordReply(joins ? usage : undefined);
 
   if (verdict.type === 'answer')

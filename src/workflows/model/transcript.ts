@@ -93,6 +93,15 @@ export class Transcript {
     this.append({ role, content: message, error });
   }
 
+  /** Removes a user's message that came after the last reply. It is for a run that makes no further request. */
+  takeBack(content: string): void {
+    const index = this.messages.findLastIndex((each) => each.role !== 'user' || each.task || each.content === content);
+    const message = this.messages[index];
+    if (message?.role !== 'user' || message.task) return;
+    this.messages = this.messages.toSpliced(index, 1);
+    this.bytes -= weightOf(message);
+  }
+
   rewrite(messages: Message[]): void {
     this.messages = messages;
     this.bytes = sizeOf(messages);

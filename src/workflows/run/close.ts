@@ -8,12 +8,15 @@ import { ON_END, TEMPORAL_ACCESS } from '../policy/schedule';
 import { changesEarlier, leaveOf } from '../thread/leave';
 import { readEarlier } from '../thread/turn';
 import { STATE_VERSIONS } from '../versions';
+import { forwardUnread, takeUnread } from '../waits/forward';
 import type { Conclusion } from './conclusion';
 import type { Run } from './run';
 
 export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding> {
   const { host, input } = run;
   run.mailbox.close();
+  const unread = takeUnread(run);
+  if (unread) await forwardUnread(run, unread);
   if (run.leases.areHeld) await run.leases.giveBack();
   const withFiles = conclusion.status === 'cancelled';
   const undo = callsForUndo(run, conclusion)

@@ -2,21 +2,34 @@
  * Takes `send` and `emit` signals. One is accepted or refused at once, so that no ending can come between that and the
  * mailbox. The rest waits for its turn in the inbox.
  */
-import { leftOutNotice, type MailRefusal, parseEvent, parseMessage, type SentMessage, SIGNALS } from '../../protocol';
+import {
+  leftOutNotice,
+  type MailRefusal,
+  parseEvent,
+  parseMessage,
+  parseNextRun,
+  type SentMessage,
+  SIGNALS,
+} from '../../protocol';
 import { clipBytes, CUT, jsonBytes } from '../../text';
 import type { Run } from '../run/run';
 import { closeApproval } from './approvals';
+import { forwardLate } from './forward';
 import { textField } from './inbox';
 import { newId } from './wait';
 
 const FOR_CALLER = 'only the agent that called you can read it';
 
-export async function receiveMessage(run: Run, signal: unknown): Promise<void> {
+/** A message that steers the run comes with the run to start if this one cannot read it. */
+export async function receiveMessage(run: Run, signal: unknown, orStart?: unknown): Promise<void> {
   const { host, mailbox, subAgent } = run;
   if (!host.has('mail')) return;
   const sent = parseMessage(signal, run.rules.maxBytes.message);
   if ('because' in sent) return refuse(run, SIGNALS.send, signal, sent);
-  const refusal = mailbox.addMessage(sent);
+  const nextRun = parseNextRun(orStart);
+  const refusal = mailbox.addMessage(sent, nextRun);
+  const isLate = refusal?.because === 'ended' && nextRun && host.has('forward-message');
+  if (isLate && (await forwardLate(run, { message: sent, nextRun }))) return;
   if (refusal) return refuse(run, SIGNALS.send, signal, refusal);
 
   const { undecided } = run.waits;

@@ -1,4 +1,4 @@
-import type { FileRef, Inheritance, KeptEvent, MailRefusal, SentMessage } from '../../protocol';
+import type { FileRef, Inheritance, KeptEvent, MailRefusal, NextRun, SentMessage, Steering } from '../../protocol';
 import { hash, jsonBytes } from '../../text';
 import type { Setting } from '../run/setting';
 
@@ -8,6 +8,8 @@ interface UserMessage {
   files?: FileRef[];
 }
 
+export type UnreadSteering = Steering & { isInTranscript?: boolean };
+
 export interface SavedMail {
   /** Those that the model has not read, oldest first. One with no files is its text alone. */
   messages: (string | UserMessage)[];
@@ -16,6 +18,8 @@ export interface SavedMail {
   seen: string[];
   /** The latest events that were used up, for the run's caller to drop too. */
   taken: string[];
+  /** The latest message that steered the run, until a model has read it. */
+  steering?: UnreadSteering;
 }
 
 const REMEMBERED_IDS = 2_000;
@@ -52,11 +56,14 @@ export class Mailbox {
     return this.hasMessages || this.wasAnswered;
   }
 
-  addMessage({ text, files, id }: SentMessage): MailRefusal | undefined {
+  addMessage(message: SentMessage, nextRun?: NextRun): MailRefusal | undefined {
+    const { text, files, id } = message;
     const messages = [...this.state.messages, files?.length ? { role: 'user' as const, content: text, files } : text];
     const refusal = this.admit(id ? hash(id) : undefined, messages, 'messages that it has not read');
-    if (!refusal) this.state.messages = messages;
-    return refusal;
+    if (refusal) return refusal;
+    this.state.messages = messages;
+    if (nextRun) this.state.steering = { message, nextRun };
+    return undefined;
   }
 
   addEvent(event: KeptEvent): MailRefusal | undefined {
@@ -74,8 +81,26 @@ export class Mailbox {
   takeMessages(): UserMessage[] {
     const { messages } = this;
     this.state.messages = [];
+    this.state.steering &&= { ...this.state.steering, isInTranscript: true };
     this.wasAnswered = false;
     return messages;
+  }
+
+  /** A model has replied to the transcript. */
+  recordRead(): void {
+    if (this.state.steering?.isInTranscript) this.state.steering = undefined;
+  }
+
+  takeSteering(): UnreadSteering | undefined {
+    const { steering } = this.state;
+    this.state.steering = undefined;
+    return steering;
+  }
+
+  /** Removes the latest unread message with this text. */
+  takeBack(text: string): void {
+    const index = this.messages.findLastIndex(({ content }) => content === text);
+    this.state.messages = this.state.messages.filter((_, each) => each !== index);
   }
 
   /** The oldest message has answered a question. */

@@ -76,6 +76,18 @@ module.exports = {
     },
   },
 
+  'thread-forwarded-message': {
+    agent: ({ agent, model, tool }) =>
+      agent(model([...calls('pay', 1), text('Heard.')]), [tool('pay', 'write', { needsApproval: true })]),
+    async drive(start) {
+      const first = await start({ thread: 'forwarded', limits: { modelCalls: 1 }, onLimit: 'stop' });
+      await pending(first);
+      await start({ id: 'forwarded-next', thread: 'forwarded', whenBusy: 'steer' });
+      await ended(first);
+      await ended(await start({ id: 'forwarded-last', thread: 'forwarded' }));
+    },
+  },
+
   'thread-with-files': {
     agent({ agent, model, tool, holdfast: { withFiles } }) {
       const replies = [
