@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import net from 'node:net';
 
@@ -15,14 +16,27 @@ export async function choosePort(wanted: number | undefined, preferred = 0): Pro
   });
 }
 
-export async function listen(server: net.Server, port = 0): Promise<number> {
-  await once(server.listen(port, LOOPBACK), 'listening');
+/** The less used of the Fetch standard's "bad ports", to which no browser connects. */
+const BLOCKED_IN_BROWSERS = [1719, 1720, 1723, 3659, 4045, 6566, 6665, 6666, 6667, 6668, 6669, 6697, 10080];
+
+/** Undefined if none is free. The choice is random, so that servers which start together seldom want the same one. */
+export async function portBlockedInBrowsers(host = LOOPBACK): Promise<number | undefined> {
+  const untried = [...BLOCKED_IN_BROWSERS];
+  while (untried.length > 0) {
+    const port = await tryPort(untried.splice(randomInt(untried.length), 1)[0]!, host).catch(() => undefined);
+    if (port) return port;
+  }
+  return undefined;
+}
+
+export async function listen(server: net.Server, port = 0, host = LOOPBACK): Promise<number> {
+  await once(server.listen(port, host), 'listening');
   return (server.address() as net.AddressInfo).port;
 }
 
-async function tryPort(port: number): Promise<number> {
+async function tryPort(port: number, host = LOOPBACK): Promise<number> {
   const server = net.createServer((socket) => socket.destroy());
-  const bound = await listen(server, port);
+  const bound = await listen(server, port, host);
   await once(server.close(), 'close');
   return bound;
 }

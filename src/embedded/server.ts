@@ -6,8 +6,9 @@ import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { clip } from '../text';
 import { temporalExecutable } from './executable';
-import { choosePort, LOOPBACK } from './ports';
+import { choosePort, LOOPBACK, portBlockedInBrowsers } from './ports';
 import { SEE_RETENTION_SOON, settingsFor } from './settings';
+import { guardUi, placeForUi } from './ui-guard';
 
 export interface Ports {
   /** The gRPC port. A busy one is an error, and 0 is any free port. */
@@ -56,7 +57,7 @@ export async function startServer(options: ServerOptions): Promise<ServerProcess
       });
     } catch (error) {
       // Another process can take a port between our check and Temporal's use of it.
-      if (attempt === PORT_ATTEMPTS || !(error as Error).message.includes('bind: ')) throw error;
+      if (attempt === PORT_ATTEMPTS || !/bind: |EADDRINUSE/.test((error as Error).message)) throw error;
     }
   }
 }
@@ -78,7 +79,14 @@ async function withDatabase(dbFile: string, start: (isNew: boolean) => Promise<S
 async function launch(executable: string, { dbFile, port, uiPort, retention }: ServerOptions): Promise<ServerProcess> {
   const address = `${LOOPBACK}:${port}`;
   const settings = [...(await settingsFor(executable)), ...(retention ? SEE_RETENTION_SOON : [])];
-  const where = ['--ip', LOOPBACK, '--port', `${port}`, '--ui-port', `${uiPort}`];
+  const ui = await placeForUi();
+  // Metrics cannot be turned off. They hold no run's content, so any port will do once the blocked ones are taken.
+  const metricsPort = (await portBlockedInBrowsers()) ?? 0;
+  const where = [
+    ...['--ip', LOOPBACK, '--port', `${port}`, '--metrics-port', `${metricsPort}`],
+    ...['--ui-ip', ui.host, '--ui-port', `${ui.port}`],
+  ];
+  const stopGuard = await guardUi(ui, uiPort!);
   // Temporal reads the file's name as part of a URL, where a folder with ? or # in its name would cut it short.
   const database = ['--db-filename', path.basename(dbFile)];
   const child = spawn(executable, ['server', 'start-dev', ...where, ...database, ...settings], {
@@ -89,7 +97,7 @@ async function launch(executable: string, { dbFile, port, uiPort, retention }: S
   });
   endWithThisProcess(child);
 
-  const closed = new Promise<void>((resolve) => child.once('close', () => resolve()));
+  const closed = new Promise((resolve) => child.once('close', resolve)).then(async () => void (await stopGuard()));
   // Killing is safe, since all that Temporal has acknowledged is on disk. A graceful stop takes a second or more.
   const stop = () => (child.kill('SIGKILL'), closed);
   try {

@@ -8,6 +8,9 @@ const UNTHROTTLED = 100_000;
 const dynamicConfig = {
   'frontend.enableServerVersionCheck': false,
 
+  // This closes the HTTP API, since no Host has a space. It has no CSRF check, so even 127.0.0.1 would let any page signal.
+  'frontend.httpAllowedHosts': ['no host'],
+
   // Latency of a step
   'system.enableActivityEagerExecution': true,
   'history.transferProcessorMaxPollRPS': 2_000,
