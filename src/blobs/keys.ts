@@ -16,3 +16,6 @@ export const namespacePrefix = (namespace: string): string =>
   `${encodeURIComponent(namespace).replaceAll('.', '%2E')}/`;
 
 export const ownerPrefix = (workflowId: string): string => `${sha256(workflowId).slice(0, 32)}/`;
+
+/** The `ownerPrefix` that a reference starts with. */
+export const ownerOf = (ref: BlobRef): string => ref.slice(0, ref.indexOf('/') + 1);

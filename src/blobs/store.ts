@@ -1,9 +1,11 @@
+import type { WorkflowService } from '@temporalio/client';
 import type { Payload, StorageDriver, StorageDriverClaim } from '@temporalio/common';
 import { pack, unpack } from '../encryption/codec';
 import type { BlobRef } from '../protocol';
 import type { Backend, StoredBlob } from './backend';
 import { BlobError } from './errors';
 import { isRef, namespacePrefix, ownerPrefix, sha256 } from './keys';
+import { asMark, type Mark, marksPrefix, serverIdIfKnown } from './marks';
 
 /** Histories name the driver that stored a payload. */
 export const DRIVER_NAME = 'holdfast';
@@ -18,11 +20,19 @@ export interface ListedBlob extends StoredBlob {
 export class BlobStore implements StorageDriver {
   readonly name = DRIVER_NAME;
   readonly type = 'holdfast.blobs';
+  /** The folder's own store on the folder's own server, so that even a blob with no mark is that server's. */
+  isEmbedded = false;
+  readonly #serverIds = new Map<string, () => Promise<string | undefined>>();
 
   constructor(private readonly backend: Backend) {}
 
-  private get location(): string {
+  get location(): string {
     return this.backend.location;
+  }
+
+  /** Names the server that the namespace's writes are marked with. It is not asked before the first of them. */
+  useWith(service: WorkflowService, namespace: string): void {
+    this.#serverIds.set(namespace, serverIdIfKnown(service, namespace));
   }
 
   store: StorageDriver['store'] = ({ target, limiter, abortSignal, ...context }, payloads) => {
@@ -42,6 +52,8 @@ export class BlobStore implements StorageDriver {
   async write(namespace: string, workflowId: string, payload: Payload, signal?: AbortSignal): Promise<BlobRef> {
     const data = pack(payload);
     const ref = ownerPrefix(workflowId) + sha256(data);
+    const server = await this.#serverIds.get(namespace)?.();
+    if (server) await this.mark(namespace, ownerPrefix(workflowId), server, signal);
     await this.reach((inTime) => this.backend.write(namespacePrefix(namespace) + ref, data, inTime), signal);
     return ref;
   }
@@ -62,8 +74,28 @@ export class BlobStore implements StorageDriver {
     return unpack(Buffer.from(data.buffer, data.byteOffset, data.length));
   }
 
-  /** The blobs of a namespace, or of one workflow in it. Whatever else lies there is left out. */
+  mark(namespace: string, owner: string, server: string, signal?: AbortSignal): Promise<void> {
+    const key = marksPrefix(namespace) + owner + server;
+    return this.reach((inTime) => this.backend.write(key, new Uint8Array(), inTime), signal);
+  }
+
+  /** The marks of a namespace, or of one owner in it. */
+  async marks(namespace: string, owner = ''): Promise<Mark[]> {
+    const marks = [];
+    try {
+      for await (const stored of this.backend.list(marksPrefix(namespace) + owner)) marks.push(asMark(stored));
+    } catch (cause) {
+      throw this.unavailable(cause);
+    }
+    return marks.filter((mark) => mark !== undefined);
+  }
+
+  /**
+   * The blobs of a namespace, or of one workflow in it. Whatever else lies there is left out. For one workflow it throws
+   * if another server has stored blobs under the same id, since the two cannot be told apart.
+   */
   async *list(namespace: string, workflowId?: string): AsyncIterable<ListedBlob> {
+    if (workflowId !== undefined) await this.refuseShared(namespace, workflowId);
     const prefix = namespacePrefix(namespace);
     try {
       for await (const blob of this.backend.list(prefix + (workflowId === undefined ? '' : ownerPrefix(workflowId)))) {
@@ -82,6 +114,16 @@ export class BlobStore implements StorageDriver {
 
   delete({ key }: StoredBlob): Promise<void> {
     return this.reach((inTime) => this.backend.delete(key, inTime));
+  }
+
+  private async refuseShared(namespace: string, workflowId: string): Promise<void> {
+    const marks = await this.marks(namespace, ownerPrefix(workflowId));
+    if (marks.length === 0) return;
+    const own = await this.#serverIds.get(namespace)?.();
+    if (marks.every(({ server }) => server === own)) return;
+    throw new Error(
+      `The blobs of ${JSON.stringify(workflowId)} in ${this.location} may be another Temporal server's. Check TEMPORAL_ADDRESS, and give each server a folder or prefix of its own.`,
+    );
   }
 
   /** Does not wait for a call that ignores its signal, as one to a share that hangs does. */

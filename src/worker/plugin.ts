@@ -2,6 +2,7 @@ import type { Worker, WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { Agents, queueOf } from '../activities/agents';
 import { callUserCode, PATIENCE_MS } from '../activities/deadline';
 import type { Agent } from '../agent/agent';
+import { storeIn } from '../blobs/blobs';
 import { withConfiguredStore } from '../blobs/setting';
 import { callback, check, duration, options } from '../agent/definition';
 import { type Duration, SHARED_TASK_QUEUE } from '../protocol';
@@ -70,7 +71,8 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
     name: 'holdfast',
     configureWorker(given) {
       const own = { ...given, dataConverter: withConfiguredStore(settings.blobStore, given.dataConverter) };
-      const { taskQueue } = own;
+      const { taskQueue, connection, namespace = 'default' } = own;
+      if (connection) storeIn(own.dataConverter)?.useWith(connection.workflowService, namespace);
       const inherited = {
         ...DEFAULTS,
         ...Object.fromEntries(Object.entries(own).filter(([name]) => INHERITED.includes(name))),

@@ -21,8 +21,8 @@ test('the embedded server keeps blobs in its folder with no set-up, and `prune` 
     const store = path.join(cli.dir, '.holdfast/blobs');
     const files = () =>
       fs
-        .readdirSync(store, { recursive: true })
-        .map((each) => path.join(store, each))
+        .readdirSync(path.join(store, 'default'), { recursive: true })
+        .map((each) => path.join(store, 'default', each))
         .filter((file) => fs.statSync(file).isFile());
     const [used, ...others] = files();
     expect(others).toEqual([]);
@@ -36,6 +36,8 @@ test('the embedded server keeps blobs in its folder with no set-up, and `prune` 
       expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('TEMPORAL_ADDRESS') });
     }
     expect(files()).toHaveLength(3);
+    // As release 0.2.0 left it.
+    fs.rmSync(path.join(store, '.servers'), { recursive: true });
     expect((await cli.run('prune')).stdout).toMatch(/^Deleted 1 blob /);
     expect(files().sort()).toEqual([used, recent].sort());
   } finally {

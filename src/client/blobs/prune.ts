@@ -1,11 +1,14 @@
 import { z } from 'zod';
 import { duration, options } from '../../agent/definition';
 import { BlobError, SET_A_STORE } from '../../blobs';
-import type { ListedBlob } from '../../blobs/store';
+import type { StoredBlob } from '../../blobs/backend';
+import { ownerOf } from '../../blobs/keys';
+import type { ListedBlob, BlobStore } from '../../blobs/store';
 import type { BlobRef, Duration } from '../../protocol';
 import { RunNotFoundError } from '../errors';
 import { candidates } from '../filter/query';
 import type { Server } from '../transport/server';
+import { ownersOfServer, refuseUnmarked } from './ownership';
 import { referencesOf } from './references';
 
 export interface PruneOptions {
@@ -13,6 +16,8 @@ export interface PruneOptions {
   olderThan?: Duration;
   /** Counts, and deletes nothing. */
   dryRun?: boolean;
+  /** Makes blobs this server's, to be pruned as its own: `unmarked` ones, or those of a server that is gone, by its id. */
+  claim?: string;
 }
 
 export interface PruneReport {
@@ -29,6 +34,7 @@ export const pruneOptions = options({
     .refine((ms) => ms >= HOUR_MS, 'expected at least 1h, since a run in flight may be about to refer to a new blob')
     .default(24 * HOUR_MS),
   dryRun: z.boolean().optional(),
+  claim: z.string().min(1).optional(),
 });
 
 /** Deletes the old blobs that no history of the namespace names. It deletes none unless it has read them all. */
@@ -39,20 +45,32 @@ export async function pruneBlobs(server: Server, given: z.output<typeof pruneOpt
   const cutoff = Date.now() - given.olderThan;
   const all: ListedBlob[] = [];
   for await (const blob of store.list(namespace)) all.push(blob);
+  const { owners, marks } = await ownersOfServer(server, store, all, given);
   const old = all.filter(({ writtenAt }) => writtenAt.getTime() < cutoff);
-  const unused = await unusedAmong(server, new Set(old.map(({ ref }) => ref)));
+  const unusedRefs = await unusedAmong(server, new Set(old.map(({ ref }) => ref)));
+  const unused = old.filter(({ ref }) => unusedRefs.has(ref));
+  refuseUnmarked(store, unused, owners);
 
   const report = { pruned: 0, bytes: 0, kept: all.length };
-  for (const blob of old.filter(({ ref }) => unused.has(ref))) {
+  for (const blob of unused) {
     // The same bytes may have been stored again, for a history that was read before that.
-    const writtenAt = await store.writtenAt(blob);
-    if (writtenAt && writtenAt.getTime() >= cutoff) continue;
+    if (await isWrittenSince(store, blob, cutoff)) continue;
     if (!given.dryRun) await store.delete(blob);
     report.pruned++;
     report.kept--;
     report.bytes += blob.bytes;
   }
+
+  // A mark goes in the prune after the one that took its owner's last blob.
+  const withBlobs = new Set(all.map(({ ref }) => ownerOf(ref)));
+  for (const mark of marks.filter(({ owner }) => !withBlobs.has(owner)))
+    if (!given.dryRun && !(await isWrittenSince(store, mark, cutoff))) await store.delete(mark);
   return report;
+}
+
+async function isWrittenSince(store: BlobStore, stored: StoredBlob, time: number): Promise<boolean> {
+  const writtenAt = await store.writtenAt(stored);
+  return writtenAt !== undefined && writtenAt.getTime() >= time;
 }
 
 async function unusedAmong(server: Server, unused: Set<BlobRef>): Promise<Set<BlobRef>> {

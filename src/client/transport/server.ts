@@ -45,6 +45,7 @@ export class Server {
   constructor(readonly temporal: Client) {
     this.namespace = temporal.options.namespace;
     this.store = storeIn(temporal.options.loadedDataConverter);
+    this.store?.useWith(temporal.workflowService, this.namespace);
     this.blobs = blobsOf(temporal);
     this.decodePayload = payloadDecoder(temporal.options.loadedDataConverter);
     setMaxListeners(0, this.closing.signal);
