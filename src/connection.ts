@@ -6,7 +6,7 @@ import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/e
 import { storeIn } from './blobs/blobs';
 import { blobStore, withConfiguredStore } from './blobs/setting';
 import { findEmbeddedServer, homeOf } from './embedded/link';
-import { encryption } from './encryption/codec';
+import { encryption, EncryptionError } from './encryption/codec';
 import { DEFAULT_TASK_QUEUE } from './protocol';
 
 const DEFAULT_ADDRESS = 'localhost:7233';
@@ -47,7 +47,7 @@ export async function resolveConnection(options: ConnectOptions = {}): Promise<R
   const address = options.address || connectionOptions.address;
   const embedded = await findEmbeddedServer(process.cwd());
   const isEmbedded = embedded && (!address || address.replace(/^localhost:/, '127.0.0.1:') === embedded);
-  const dataConverter = isEmbedded && !storeIn(converter) ? blobStore(embeddedStore(), converter) : converter;
+  const dataConverter = isEmbedded && !storeIn(converter) ? withEmbeddedStore(converter) : converter;
   return {
     connection:
       embedded && !address ? { address: embedded } : { ...connectionOptions, address: address || DEFAULT_ADDRESS },
@@ -64,15 +64,23 @@ export const taskQueueOf = ({ taskQueue }: ConnectOptions): string =>
 /** The address in TEMPORAL_ADDRESS or in Temporal's profile, if there is one. */
 export const configuredAddress = (): string | undefined => loadSettings().connectionOptions.address || undefined;
 
-function embeddedStore(): string {
+function withEmbeddedStore(base?: DataConverter): DataConverter {
   const folder = path.join(homeOf(process.cwd()), 'blobs');
   fs.mkdirSync(folder, { recursive: true });
-  return folder;
+  const converter = blobStore(folder, base);
+  storeIn(converter)!.isEmbedded = true;
+  return converter;
 }
 
 function keysOfEnvironment(): string[] | undefined {
-  const text = process.env.HOLDFAST_ENCRYPTION_KEYS?.trim();
-  return text ? text.split(',') : undefined;
+  const text = process.env.HOLDFAST_ENCRYPTION_KEYS;
+  // An empty value is most often a secret that failed to load, and going on would store history in the clear.
+  if (text !== undefined && !/[^\s,]/.test(text)) {
+    throw new EncryptionError(
+      'HOLDFAST_ENCRYPTION_KEYS is set but empty. Give it a key, or unset it to store history unencrypted.',
+    );
+  }
+  return text?.split(',');
 }
 
 function loadSettings(): ClientConnectConfig {

@@ -66,7 +66,8 @@ class EncryptionCodec implements PayloadCodec {
   readonly #keys: Key[];
 
   constructor(keys: readonly string[]) {
-    if (!Array.isArray(keys) || keys.length === 0) throw new EncryptionError('Expected a list of encryption keys.');
+    if (!Array.isArray(keys) || keys.length === 0)
+      throw new EncryptionError('Expected a list of encryption keys. It needs at least one: openssl rand -base64 32');
     this.#keys = keys.map(parseKey);
   }
 

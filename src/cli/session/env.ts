@@ -4,12 +4,15 @@ import path from 'node:path';
 import { parse, populate } from 'dotenv';
 import { UsageError } from '../exit';
 import { say } from '../render/terminal';
+import { redirectedKeys } from './redirected-keys';
 
 /** Adds the current folder's `.env` to the environment, whose own values win. */
 export function loadEnv(): void {
   // `.env` may be a folder: Python's virtual environments often have this name.
   if (!fs.statSync('.env', { throwIfNoEntry: false })?.isFile()) return;
-  populate(process.env, parse(readText('.env')));
+  const variables = parse(readText('.env'));
+  for (const message of redirectedKeys(process.env, variables)) say(message, 'yellow');
+  populate(process.env, variables);
 }
 
 const warnedOf = new Set<string>();
