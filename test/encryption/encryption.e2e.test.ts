@@ -233,7 +233,7 @@ describe('the codec', () => {
   ])('refuses bad keys %# without printing them', (keys) => {
     const message = keys.length
       ? `Encryption key ${keys.length} is not 32 bytes in base64. Make one with: openssl rand -base64 32`
-      : 'Expected a list of encryption keys.';
+      : 'Expected a list of encryption keys. It needs at least one: openssl rand -base64 32';
     expect(() => encryption(keys)).toThrow(new EncryptionError(message));
   });
 });
