@@ -16,7 +16,7 @@ const HOW_TO_ALLOW =
 
 /** What to do when bubblewrap has failed to start with this output. */
 export const howToMend = (output: string): string =>
-  output.includes('command not found') ? HOW_TO_INSTALL : HOW_TO_ALLOW;
+  /^bwrap: (?!command not found)/m.test(output) ? HOW_TO_ALLOW : HOW_TO_INSTALL;
 
 /** Programs and name servers that some systems keep under /run, whose sockets stay out of reach. */
 const fromRun = async (network: boolean): Promise<string[]> => [
