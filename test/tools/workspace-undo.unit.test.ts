@@ -109,7 +109,7 @@ describe('a run', () => {
   });
 
   test('that fails leaves its files as they are, and says how to restore them', async () => {
-    const definition = { tools: tools(), limits: { modelCalls: 1 }, onLimit: 'fail' };
+    const definition = { tools: tools(), limits: { modelCalls: 1 }, onLimit: 'fail', onFailure: 'undo' };
     expect(await play(definition, [write('new', 'text'), 'done'])).toMatchObject({
       status: 'failed',
       changedFiles: [{ path: 'new' }],

@@ -38,7 +38,7 @@ test.each([
   ['10m', 10],
 ])('with outageTimeout %s, the run fails after %d minutes', async (outageTimeout, minutes) => {
   const run = await withOutage(Infinity, { outageTimeout });
-  expect(run).toMatchObject({ code: 'model_failed', undos: 1, waits: [{ outcome: 'timeout' }] });
+  expect(run).toMatchObject({ code: 'model_failed', undos: 0, waits: [{ outcome: 'timeout' }] });
   expect(Math.floor(run.ms / MINUTE)).toBe(minutes);
 });
 
