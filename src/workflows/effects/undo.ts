@@ -1,7 +1,7 @@
 import type { FailureKind, SharedNames, ToolVerdict, UndoReport } from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import { deadlineOfQuestion, SHARED_STATE, toolSchedule } from '../policy/schedule';
-import { gotNoAnswer, verdictOf } from '../policy/verdict';
+import { gotNoAnswer, verdictOf, verdictOfIdempotent } from '../policy/verdict';
 import type { Run } from '../run/run';
 import { restoreFile } from './files';
 import { fileOutcome } from './outcomes';
@@ -118,6 +118,7 @@ async function holdKey(
 /** An undo has the effect of its tool: that of a write is attempted once. */
 async function callUndo(run: Run, { runId, callId, tool, brief, args = {}, undo }: SideEffect): Promise<ToolVerdict> {
   const { agent, policy, action, value } = undo!;
+  const unansweredIsUnknown = (policy.effect === 'idempotent' && run.switches.unansweredIsUnknown) || undefined;
   const attempted = await run.host.call(
     'holdfast.tool',
     {
@@ -129,10 +130,12 @@ async function callUndo(run: Run, { runId, callId, tool, brief, args = {}, undo 
       effect: policy.effect,
       action: `undo ${action}`,
       execution: run.ledger.execution,
+      unansweredIsUnknown,
       undo: { value, runId },
     },
     { ...toolSchedule(policy), onCancel: 'ignore', summary: codeSpan(`undo ${tool} ${brief}`) },
   );
+  if (unansweredIsUnknown) return verdictOfIdempotent(attempted);
   const verdict = verdictOf(attempted, policy.effect);
   const isUnanswered = policy.effect === 'idempotent' && verdict.type === 'failed' && gotNoAnswer(verdict.error.kind);
   return isUnanswered && run.host.has('unanswered-undo') ? { type: 'unknown', cause: verdict.error.message } : verdict;
