@@ -69,7 +69,7 @@ function callsOf(executions) {
     return own.flatMap(({ eventId, eventTime, activityTaskScheduledEventAttributes: scheduled }) => {
       if (
         !scheduled ||
-        /(Thread|reportOutcome|askCallers|note|queryEnded|retryOnEnd)$/.test(scheduled.activityType.name)
+        /(Thread|reportOutcome|askCallers|note|queryEnded|retryOnEnd|forward)$/.test(scheduled.activityType.name)
       )
         return [];
       const its = (kind) =>
