@@ -40,6 +40,18 @@ test.each([
   expect(undo[list]).toMatchObject([{ tool: 'pay' }]);
 });
 
+test("after a plain Error the log suggests a ToolError, and does not quote the error's message", async () => {
+  const tools = [spyTool('pay', 'write', () => Promise.reject(new Error('Card 4242.')))];
+  const agent = defineAgent({ name: 'agent', instructions: 'Pay.', model: scriptedModel([]), tools });
+  const log = { info() {}, warn: jest.fn() };
+  await createActivities(new Agents(agent))['holdfast.tool'](
+    { agent: 'agent', callId: '1.1', tool: 'pay', args: {}, effect: 'write', action: 'pay 1' },
+    { runId: 'run', number: 1, log, meter: noopMetricMeter, claim: async () => Infinity },
+  );
+  expect(log.warn.mock.calls).toEqual([[expect.stringContaining('throw a ToolError'), expect.anything()]]);
+  expect(JSON.stringify(log.warn.mock.calls)).not.toContain('4242');
+});
+
 describe('an idempotent call', () => {
   const throwing = (errors, rest) =>
     spyTool('pay', 'idempotent', (_, __, number) => Promise.reject(errors[number - 1]), rest);
