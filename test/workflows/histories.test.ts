@@ -132,6 +132,12 @@ test.each(names)("today's activities make the same of the inputs recorded in %s"
   /** Today's copies of the files that the recording worker replaced. */
   const copies = new Map();
   for (const { name, input, attempts, where, outcome } of calls) {
+    // The stand-ins for a thread's messages have none of its failed calls.
+    if (input.transcript?.earlier && outcome?.prompt?.usualFailures) {
+      delete outcome.prompt.usualFailures;
+      delete outcome.prompt.digests.failureCount;
+      delete outcome.prompt.digests.failures;
+    }
     if (input.transcript) {
       const tail = input.transcript.tail.map((each) => refs.get(each) ?? each);
       // The stand-ins for a thread's messages would not fit their digest.
