@@ -2,6 +2,7 @@
 import { ToolError } from '../agent/errors';
 import { retryAfterMs } from '../agent/retry';
 import { MAX_BYTES, type ToolErrorKind } from '../protocol';
+import { scrub } from '../secrets';
 import { clipBytes } from '../text';
 import { chainOf } from './error-chain';
 import { type Link, type Sign, statedSign, suggestedSign } from './error-signs';
@@ -26,7 +27,7 @@ export function classify(error: unknown): Classified {
   return {
     kind: first === 'dropped' ? 'transient' : first,
     message: errorText(error),
-    hint: own?.hint && clipBytes(String(own.hint), MAX_BYTES.error / 4, ''),
+    hint: own?.hint && clipBytes(scrub(String(own.hint)), MAX_BYTES.error / 4, ''),
     retryAfterMs: own?.retryAfterMs ?? waits.find((wait) => wait !== undefined),
   };
 }

@@ -54,7 +54,7 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   timeout?: Duration;
   /** For all failures that are retried, and by class. Default 3 attempts, from 500 ms to 30 s apart. */
   retry?: RetryOptions & Partial<Record<RetryClass, RetryOptions>>;
-  /** A predicate that throws means yes. */
+  /** If a predicate throws or takes over 10 s, the call does not run. */
   needsApproval?:
     boolean | ApprovalTerms | ((args: z.output<Input>, run: RunInfo) => Awaitable<boolean | ApprovalTerms>);
   /** What a person may answer. Default: all three. */

@@ -25,7 +25,7 @@ export async function mcpTools(given: McpOptions): Promise<Tool[]> {
     const { filter = names } = options;
     // An async filter that was not awaited would keep every tool.
     const isKept = await Promise.all(
-      names.map(async (name) => (Array.isArray(filter) ? filter.includes(name) : filter(name))),
+      names.map((name) => Promise.resolve(Array.isArray(filter) ? filter.includes(name) : filter(name))),
     );
     const kept = listed.filter((_, index) => isKept[index]);
     // With no tool to close it, the server would keep this process alive.

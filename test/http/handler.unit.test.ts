@@ -102,6 +102,17 @@ test.each([
   expect(errors.map(String)).toEqual([expect.stringContaining(cause)]);
 });
 
+test("the server's log has a hook's error without its credentials", async () => {
+  const log = jest.spyOn(console, 'error').mockImplementation(() => {});
+  const cause = Object.assign(new Error('No.'), { headers: { Authorization: 'Bearer madeUpWord1' } });
+  const authenticate = () => Promise.reject(new Error('redis://a:madeUpWord2@sessions is down', { cause }));
+  await serve(client, { authenticate })(LEAD).get('/runs');
+  const logged = log.mock.calls.flat();
+  log.mockRestore();
+  expect(logged).toEqual([expect.stringContaining('redis://[hidden]@sessions is down')]);
+  expect(logged[0]).not.toContain('madeUpWord');
+});
+
 test('the OpenAPI document has the schemas that check requests', async () => {
   const { paths } = (await serve(client)(LEAD).get('/openapi.json')).body;
   expect(paths['/api/runs'].post.requestBody.content['application/json'].schema).toMatchObject({

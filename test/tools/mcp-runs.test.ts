@@ -70,6 +70,15 @@ test('a write in flight when its server dies is unknown, a repeat waits for a pe
   expect(JSON.stringify([result, told()])).not.toContain('sesame');
 });
 
+test('a write whose tool reports an error has an unknown outcome, since the tool may have acted first', async () => {
+  const server = await listen();
+  cleanups.push(server.stop);
+  const reported = { isError: true, content: [{ type: 'text', text: 'The bank answered 502.' }] };
+  const { agent, told } = await agentWith({ ...server.options, needsApproval: false }, [ask('give', reported)]);
+  expect((await h.run(agent)).unknownOutcomes).toMatchObject([{ tool: 'give' }]);
+  expect(told()).toEqual([expect.stringMatching(/unknown.*The bank answered 502/)]);
+});
+
 test('a read whose connection drops is retried in a new session, and the model never hears of it', async () => {
   const server = await listen();
   cleanups.push(server.stop);

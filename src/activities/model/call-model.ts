@@ -77,7 +77,11 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
     span.end({ error: kind });
     if (attempt.cancelled.aborted) throw attempt.cancelled.reason;
     if (attempt.unwanted.aborted) throw attemptFailed('transient', 'Its worker had to stop.', HANDOVER_MS, model.name);
-    monitor.modelFailed(call, { model: model.name, kind, message, ms: Date.now() - started }, attempt);
+    monitor.modelFailed(
+      call,
+      { model: model.name, kind, message: errorText(message), ms: Date.now() - started },
+      attempt,
+    );
     const delayMs = PASSING_KINDS.includes(kind)
       ? nextDelay(model.retry, attempt.failures + 1, retryAfterMs)
       : undefined;

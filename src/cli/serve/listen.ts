@@ -4,6 +4,7 @@ import { type AddressInfo, isIPv6 } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { AgentClient } from '../../client';
 import { createHandler } from '../../http';
+import { scrub } from '../../secrets';
 import { explain } from '../exit';
 import { print, printJson, say } from '../render/terminal';
 import { setting } from '../session/env';
@@ -35,7 +36,7 @@ export async function listen(options: ListenOptions, interrupted: AbortSignal): 
     authenticate: signIn.authenticate,
     authorize: signIn.authorize,
     temporalUi: temporal.uiUrl ?? setting('HOLDFAST_UI_URL'),
-    onError: (error) => say(`holdfast: ${explain(error)}`, 'red'),
+    onError: (error) => say(`holdfast: ${scrub(explain(error))}`, 'red'),
   });
   const answer = (request: Request) => refuseForeign(request, origins) ?? signIn.answer?.(request) ?? handler(request);
   // Tools and model clients share this process, so its Request and Response stay Node's own.

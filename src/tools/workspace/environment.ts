@@ -1,8 +1,8 @@
-const SECRET_NAMES = [
-  /SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|CONNECTION_?STRING/i,
-  /(KEY|TOKEN|AUTH|AUTHORIZATION|COOKIE)S?(?![a-z])/i,
-  /(^|_)(PASS|PAT|CREDS|JWT|DSN)(_|$)|_PWD$/i,
-  /^(HOLDFAST|TEMPORAL)_|^OTEL_.*HEADERS$/,
+import { isSecretVariable } from '../../secrets';
+
+/** Not all of these are secret, but no command gets them. */
+const WITHHELD_NAMES = [
+  /^(HOLDFAST|TEMPORAL)_/,
   // These often carry a token, and git refuses to start when only some of them are set.
   /^GIT_CONFIG_(COUNT|KEY_|VALUE_)/,
 ];
@@ -18,6 +18,8 @@ export const withoutSecrets = (env: NodeJS.ProcessEnv): NodeJS.ProcessEnv =>
   Object.fromEntries(
     Object.entries(env).filter(
       ([name, value = '']) =>
-        !SECRET_NAMES.some((secret) => secret.test(name)) && !SECRET_VALUES.some((secret) => secret.test(value)),
+        !isSecretVariable(name) &&
+        !WITHHELD_NAMES.some((withheld) => withheld.test(name)) &&
+        !SECRET_VALUES.some((secret) => secret.test(value)),
     ),
   );
