@@ -116,6 +116,7 @@ command('delete-thread <thread>', 'forget a conversation that has no open run')
 command('prune', 'delete the files and other blobs that no history refers to')
   .option('--older-than <duration>', 'spare what is newer (default: 1d)', parse.text)
   .option('--dry-run', 'only count them')
+  .option('--claim <whose>', "make blobs this server's: `unmarked`, or the id of a server that is gone", parse.text)
   .action(async (flags: object) => (await import('./commands/prune.js')).prune(flags));
 
 program.commandsGroup('Answer:');
