@@ -129,7 +129,7 @@ describe('files of tools', () => {
     const [file, undo, seen] = [png(), jest.fn(), []];
     const middleware = [{ name: 'm', wrapToolCall: async (_, next) => (seen.push(await next()), 'Changed.') }];
     const tools = returning(() => withFiles({ id: Promise.resolve(7) }, [file]), 'write', { undo });
-    const { requests } = await play({ ...tools, middleware }, [look]);
+    const { requests } = await play({ ...tools, middleware, onFailure: 'undo' }, [look]);
     expect(requests[1].messages.at(-1)).toMatchObject({ content: 'Changed.', files: [{ data: base64(file) }] });
     expect(seen).toEqual([{ id: 7 }]);
     expect(undo.mock.calls[0][1].result).toEqual({ id: 7 });
