@@ -38,6 +38,11 @@ module.exports = {
       ),
     ),
     forbid(
+      'calls-use-waits-and-effects',
+      { path: '^src/workflows/(waits|effects)/' },
+      { path: '^src/workflows/(calls|waits|effects)/', pathNot: '^src/workflows/$1/' },
+    ),
+    forbid(
       'only-temporal-in-the-sandbox',
       { path: part('workflows', 'protocol', 'text') },
       { pathNot: ['^src/', '@temporalio/(workflow|common)/'] },

@@ -12,9 +12,8 @@ import {
   type TranscriptPage,
 } from '../protocol';
 import { isObject } from '../text';
-import { runCalls } from './calls/run-calls';
-import { receiveKeyChange } from './calls/shared';
-import { receiveSettled } from './effects/outcomes';
+import { runCalls } from './calls/reply';
+import { receiveKeyChange, receiveSettled } from './calls/news';
 import { onSignal } from './host/signals';
 import { TemporalHost } from './host/temporal-host';
 import { loop } from './loop';

@@ -1,5 +1,5 @@
 import type { Failure, StopReason } from '../protocol';
-import { beginCalls, runCalls } from './calls/run-calls';
+import { beginCalls, runCalls } from './calls/reply';
 import { hearSettlements } from './effects/outcomes';
 import { askModel } from './model/ask-model';
 import { compact, shrinkResults } from './model/compact';

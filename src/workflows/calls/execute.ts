@@ -2,23 +2,30 @@
 import type { ToolCall, ToolDone, ToolVerdict } from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import { fileOutcome } from '../effects/outcomes';
-import { learnOfReset } from '../effects/reset';
-import { reportOfCall } from '../effects/shared-effect';
+import { learnOfReset, type Resetting } from '../effects/reset';
+import { type Reporting, reportOfCall } from '../effects/shared-effect';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from '../policy/schedule';
 import { gotNoAnswer, verdictOf, verdictOfIdempotent } from '../policy/verdict';
-import type { Run } from '../run/run';
+import type { Owners } from '../run/run';
 import { awaitTool } from '../waits/tool-waits';
-import { briefOf, type Call, CHECK_AGAIN, failed, type Result, type Turn } from './call';
-import { delegate } from './delegate';
+import type { Waiting } from '../waits/wait';
+import { briefOf, type Call, failed, type Result } from '../call';
+import { delegate, type Delegating } from './children';
 
-type Doubt = { cause: string; advice?: string };
+export type Executing = Delegating & Reporting & Resetting & Waiting & Owners<'caller'>;
+
+type WhyUnknown = { cause: string; advice?: string };
 
 const summaryOf = ({ tool, args }: Call) => codeSpan(`${tool} ${briefOf(args)}`);
 
-export async function execute(run: Run, call: Call, maxBytes: number): Promise<Turn> {
+/** Gives no result if the worker has refused the call because the run was reset. */
+export async function execute(run: Executing, call: Call, maxBytes: number): Promise<Result | undefined> {
   const { host, budget, ledger } = run;
   const { tool, policy } = call;
-  const request = requestFor(run, call, maxBytes);
+  const ofKey = call.seen?.key?.type === 'free' ? call.seen.key.action : undefined;
+  const timesUndone = ofKey === undefined && ledger.timesUndone(call);
+  const action = ofKey ?? ledger.actionOf(call, timesUndone && host.has('new-key-after-undo') ? timesUndone : 0);
+  const request = requestFor(run, call, action, maxBytes);
   budget.spendOnTool(tool);
   if (policy.effect !== 'read') ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
   const schedule = () => ({ ...toolSchedule(policy, budget.left.duration), summary: summaryOf(call) });
@@ -48,7 +55,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
       budget.refundTool(tool);
       ledger.recordNothingInFlight();
       await learnOfReset(run, verdict.execution);
-      return CHECK_AGAIN;
+      return undefined;
     case 'unknown':
       if (verdict.stillRunning && host.has('late-result'))
         return reconcile(run, call, { ...request, stillRunning: true }, verdict);
@@ -63,7 +70,7 @@ export async function execute(run: Run, call: Call, maxBytes: number): Promise<T
   }
 }
 
-function requestFor(run: Run, call: Call, maxBytes: number): ToolCall {
+function requestFor(run: Executing, call: Call, action: string, maxBytes: number): ToolCall {
   const { caller, callers, ledger, switches } = run;
   const { id, tool, args, policy } = call;
   const approved = call.cleared.length > 0;
@@ -74,7 +81,7 @@ function requestFor(run: Run, call: Call, maxBytes: number): ToolCall {
     tool,
     args,
     effect: policy.effect,
-    action: call.seen?.key?.type === 'free' ? call.seen.key.action : ledger.actionOf(call),
+    action,
     execution: policy.effect === 'read' ? undefined : ledger.execution,
     unansweredIsUnknown: (policy.effect === 'idempotent' && switches.unansweredIsUnknown) || undefined,
     approved: approved || undefined,
@@ -86,14 +93,19 @@ function requestFor(run: Run, call: Call, maxBytes: number): ToolCall {
 }
 
 /** The model may ask again for a call that got no answer, and that repeat has to get the same idempotency key. */
-function trackAnswer({ ledger }: Run, call: Call, request: ToolCall, verdict: ToolVerdict): void {
+function trackAnswer({ ledger }: Owners<'ledger'>, call: Call, request: ToolCall, verdict: ToolVerdict): void {
   if (verdict.type === 'done') ledger.recordAnswered(request);
   if (verdict.type === 'unknown' || (verdict.type === 'failed' && gotNoAnswer(verdict.error.kind)))
     ledger.recordUnanswered(call, request);
 }
 
 /** Finds out whether a call happened: from its late result, or from the tool's `reconcile`. */
-async function reconcile(run: Run, call: Call, request: ToolCall, { cause, advice }: Doubt): Promise<Result> {
+async function reconcile(
+  run: Executing,
+  call: Call,
+  request: ToolCall,
+  { cause, advice }: WhyUnknown,
+): Promise<Result> {
   const stillUnknown = (why: string) => unknown(run, call, request, { cause: `${cause} ${why}`, advice });
   const { words } = run.rules;
   const schedule = { ...reconcileSchedule(call.policy), summary: summaryOf(call) };
@@ -108,13 +120,18 @@ async function reconcile(run: Run, call: Call, request: ToolCall, { cause, advic
   return { ...failed({ kind: 'failed', message, hint: words.safeToRepeat }), via: 'reconcile' };
 }
 
-function done({ ledger }: Run, call: Call, request: ToolCall, verdict: ToolDone): Result {
+function done({ ledger }: Owners<'ledger'>, call: Call, request: ToolCall, verdict: ToolDone): Result {
   const changedWorld = call.policy.effect !== 'read' && !verdict.bypassed;
   if (changedWorld) ledger.recordDone(call, request, verdict);
   return { status: 'done', content: verdict.content, files: verdict.files, ref: verdict.ref, changedWorld };
 }
 
-function unknown(run: Run, call: Call, request: ToolCall, { cause, advice }: Doubt): Result | Promise<Result> {
+function unknown(
+  run: Executing,
+  call: Call,
+  request: ToolCall,
+  { cause, advice }: WhyUnknown,
+): Result | Promise<Result> {
   run.ledger.recordUnknown(call, request, cause);
   const content = `The outcome is unknown: the action may or may not have happened. ${cause}`;
   const result: Result = { status: 'unknown', kind: 'unknown_outcome', content, cause, changedWorld: true };

@@ -1,44 +1,109 @@
-import type { Call, InvalidCall, Result } from './call';
+import type { JsonObject, ReadyCall, SharedNames } from '../../protocol';
+import { type Call, type InvalidCall, isValid, type Result, type Seen } from '../call';
 
 export interface SavedCalls {
-  /** Those with no result yet, in their order. */
+  /** The calls that have no result yet, in their order. */
   left: (Call | InvalidCall)[];
-  /** Of each result. */
+  /** The limit on each result. */
   maxBytes: number;
   results: Pick<Result, 'status' | 'kind'>[];
-  /** The unknown outcomes whose settlement those results tell of. */
+  /** The ids of the unknown outcomes whose settlements the model reads in those results. */
   told: string[];
 }
 
-/** The calls of the last reply, until each has its result. */
+/** The calls of the last reply, until each has its result. Nothing else changes a call. */
 export class OpenCalls {
   constructor(private state?: SavedCalls) {}
 
-  /** What a shared key has said is asked again. */
+  /** The next execution asks keys, quotas and callers again. */
   save(): SavedCalls | undefined {
     const { state } = this;
-    return (
-      state && { ...state, left: state.left.map((call) => ('error' in call ? call : { ...call, seen: undefined })) }
-    );
+    const unasked = (call: Call): Call => ({ ...call, seen: undefined, callersSilent: undefined });
+    return state && { ...state, left: state.left.map((call) => (isValid(call) ? unasked(call) : call)) };
   }
 
   get open(): Readonly<SavedCalls> | undefined {
     return this.state;
   }
 
+  /** The current state of a valid call that has no result yet. */
+  get(id: string): Call {
+    return this.state!.left.find((call) => call.id === id) as Call;
+  }
+
   begin(calls: (Call | InvalidCall)[], maxBytes: number): void {
     this.state = { left: [...calls], maxBytes, results: [], told: [] };
   }
 
-  /** Of the first call that is left. */
+  /** Earlier calls of the reply have taken time: a finished action may have been undone, and the callers may be back. */
+  recordNextInLine(id: string): void {
+    const { seen } = this.get(id);
+    this.change(id, { seen: seen?.key?.type === 'done' ? undefined : seen, callersSilent: undefined });
+  }
+
+  recordCallersSilent(id: string): void {
+    this.change(id, { callersSilent: true });
+  }
+
+  recordSeen(id: string, seen: Seen | undefined): void {
+    this.change(id, { seen });
+  }
+
+  recordReserved(id: string, shared: SharedNames): void {
+    this.change(id, { shared });
+  }
+
+  recordReleased(id: string): void {
+    this.change(id, { shared: undefined });
+  }
+
+  recordSettled(id: string, outcomeId: string): void {
+    this.change(id, { settled: [...(this.get(id).settled ?? []), outcomeId] });
+  }
+
+  /** `edited` is what the worker has made of a person's arguments. An edit can call for more people, never for fewer. */
+  recordEdit(id: string, edited: ReadyCall & { args: JsonObject }): void {
+    const call = this.get(id);
+    const { args, key, keyId, quota, preview, approvers = 0, approvalTimeoutMs = call.approvalTimeoutMs } = edited;
+    const morePeople = approvers > (call.approvers ?? 1) && { approvers, ask: call.ask || true };
+    this.change(id, {
+      args,
+      key,
+      keyId,
+      quota,
+      preview,
+      approvalTimeoutMs,
+      edited: true,
+      seen: undefined,
+      ...morePeople,
+    });
+  }
+
+  /**
+   * After an edit that too few people have approved, nothing is cleared. The call then asks again under a new id, so
+   * that nobody approves arguments that they have not seen.
+   */
+  recordApproval(id: string, reasons: string[], approvedBy: string[]): void {
+    const { approvers, cleared } = this.get(id);
+    const areEnough = !approvers || approvedBy.length >= approvers;
+    this.change(id, { approvedBy, cleared: areEnough ? [...cleared, ...reasons] : [] });
+  }
+
+  /** Takes the result of the first call that is left. */
   recordResult({ status, kind }: Result): void {
     const { left, results, told } = this.state!;
     const call = left.shift()!;
     results.push({ status, kind });
-    if (!('error' in call)) told.push(...(call.settled ?? []));
+    if (isValid(call)) told.push(...(call.settled ?? []));
   }
 
   end(): void {
     this.state = undefined;
+  }
+
+  private change(id: string, fields: Partial<Call>): void {
+    const { left } = this.state!;
+    const index = left.findIndex((call) => call.id === id);
+    left[index] = { ...(left[index] as Call), ...fields };
   }
 }

@@ -15,7 +15,7 @@ import type {
   UnknownOutcome,
 } from '../../protocol';
 import { asText, canonical, clip, jsonBytes } from '../../text';
-import { briefOf, type Call, digestOf, fingerprintOf } from '../calls/call';
+import { briefOf, type Call, digestOf, fingerprintOf } from '../call';
 import type { Setting } from '../run/setting';
 import { CallersKeys, type SavedCallersKeys } from './callers-keys';
 import { essentialBytes, fitted, hasRoom } from './room';
@@ -162,15 +162,18 @@ export class Ledger {
     return policy.effect === 'read' || hasRoom(this.entries, policy.undo && args, this.maxBytes);
   }
 
-  /** Names the action that a call performs. The tool's `idempotencyKey` is made from it. */
-  actionOf(call: Call): string {
-    if (call.key !== undefined) {
-      // The service would answer the old name with the result that was undone.
-      const key = { tool: call.tool, key: call.key };
-      const undone = this.about(key).timesUndone + (this.callersKeys.about(key)?.timesUndone ?? 0);
-      const again = undone && this.run.host.has('new-key-after-undo') ? ` again ${undone}` : '';
-      return `${this.origin}${again} key ${call.key}`;
-    }
+  /** How often the action of this call's key has been undone, by this run and its callers. */
+  timesUndone({ tool, key }: Call): number {
+    if (key === undefined) return 0;
+    return this.about({ tool, key }).timesUndone + (this.callersKeys.about({ tool, key })?.timesUndone ?? 0);
+  }
+
+  /**
+   * Names the action that a call performs. The tool's `idempotencyKey` is made from it. Each undo changes the name,
+   * since the service would answer the old one with the result that was undone.
+   */
+  actionOf(call: Call, timesUndone: number): string {
+    if (call.key !== undefined) return `${this.origin}${timesUndone ? ` again ${timesUndone}` : ''} key ${call.key}`;
     const earlier = this.unanswered.find((each) => each.call === fingerprintOf(call));
     return earlier?.action ?? `${this.run.host.origin} ${call.id} ${digestOf(call.args)}`;
   }
@@ -232,13 +235,20 @@ export class Ledger {
     if (effect) this.replace({ ...effect, settlement });
   }
 
-  /** A person says whether a call happened. If its undo was in doubt, `not_happened` means that it is undone. */
+  /** A person says whether a call happened. If its undo was unknown, `not_happened` means that it is undone. */
   confirm({ outcomeId, settlement: _, ...effect }: SideEffect, settlement: Settlement): void {
     if (settlement.type === 'happened') {
       const undo = effect.undo && { ...effect.undo, value: settlement.result };
       this.replace({ ...effect, undo, outcome: { type: 'done', result: asText(settlement.result) } });
     } else if (effect.outcome.type === 'undo_unknown') this.recordUndone(effect);
     else this.remove(effect);
+  }
+
+  /** The model has read of these settlements, in the results of its calls. */
+  confirmSettled(outcomeIds: string[]): void {
+    for (const effect of this.entries) {
+      if (effect.settlement && outcomeIds.includes(effect.outcomeId!)) this.confirm(effect, effect.settlement);
+    }
   }
 
   recordUndone(effect: SideEffect): void {

@@ -1,12 +1,14 @@
 /** A reset takes a run back to before its undo, and the world stays as it is. */
 import { type HandBack, QUERIES } from '../../protocol';
 import { QUERY_OF_ENDED } from '../policy/schedule';
-import type { Run } from '../run/run';
+import type { Owners } from '../run/run';
 import { fromRecord, isSameCall } from './side-effect';
 import { undoneNotice } from './undone-notice';
 
+export type Resetting = Owners<'ledger' | 'transcript'>;
+
 /** Records that the run is now `execution`, and asks the execution before it what became of each side effect. */
-export async function learnOfReset(run: Run, execution: string): Promise<void> {
+export async function learnOfReset(run: Resetting, execution: string): Promise<void> {
   const { host, ledger } = run;
   const { execution: executionId, undoable } = ledger;
   ledger.recordReset(execution);

@@ -9,14 +9,19 @@ import {
   undoOutcomeIdOf,
 } from '../../protocol';
 import { clip, jsonBytes } from '../../text';
-import { briefOf, type Call, digestOf } from '../calls/call';
-import type { Run } from '../run/run';
+import { briefOf, type Call, digestOf } from '../call';
+import type { Owners } from '../run/run';
 import { type SideEffect, undoUnknown } from './side-effect';
+
+export type Reporting = Owners<'callers' | 'input' | 'ledger'>;
 
 const HOLDER_LOST = 'Its run was terminated or reset while the call was under way.';
 const UNDOER_LOST = undoUnknown('The run was terminated or reset meanwhile.');
 
-export function namesOf({ ledger, policy: { thread } }: Run, { id, keyId, policy, quota }: Call): SharedNames {
+export function namesOf(
+  { ledger, policy: { thread } }: Owners<'ledger'>,
+  { id, keyId, policy, quota }: Call,
+): SharedNames {
   const inThread = keyId && thread && `${keyId}/${thread.hash}`;
   return {
     token: outcomeIdOf(ledger.execution, id),
@@ -26,20 +31,20 @@ export function namesOf({ ledger, policy: { thread } }: Run, { id, keyId, policy
 }
 
 /** What is filed if the outcome of this call is unknown. */
-export function reportOfCall(run: Run, call: Call, action: string, cause = HOLDER_LOST): OutcomeReport {
+export function reportOfCall(run: Reporting, call: Call, action: string, cause = HOLDER_LOST): OutcomeReport {
   const { id: callId, tool, args, key, policy, shared } = call;
   const effect = { runId: run.host.runId, callId, tool, brief: briefOf(args), args, key, shared };
   const report = reportOf(run, namesOf(run, call).token, effect, cause);
   return { ...report, reconcile: policy.reconcile && report.outcome.args === args ? { policy, action } : undefined };
 }
 
-export function reportOfUndo(run: Run, effect: SideEffect, cause = UNDOER_LOST): OutcomeReport {
+export function reportOfUndo(run: Reporting, effect: SideEffect, cause = UNDOER_LOST): OutcomeReport {
   const id = undoOutcomeIdOf(run.ledger.execution, effect);
   const report = reportOf(run, id, effect, cause);
   return { ...report, outcome: { ...report.outcome, undo: true } };
 }
 
-function reportOf(run: Run, id: string, effect: Omit<SideEffect, 'outcome'>, cause: string): OutcomeReport {
+function reportOf(run: Reporting, id: string, effect: Omit<SideEffect, 'outcome'>, cause: string): OutcomeReport {
   const { host, input, policy, callers, rules } = run;
   const { runId, callId, tool, brief, key, shared } = effect;
   const args = effect.args && jsonBytes(effect.args) <= rules.maxBytes.argsOfUnknownOutcome ? effect.args : brief;
@@ -56,7 +61,7 @@ function reportOf(run: Run, id: string, effect: Omit<SideEffect, 'outcome'>, cau
 }
 
 /** The key knows the action, and puts it into the report if it comes to that. */
-export const holdOf = (run: Run, call: Call, shared: SharedNames): Hold => ({
+export const holdOf = (run: Reporting, call: Call, shared: SharedNames): Hold => ({
   runId: run.host.runId,
   execution: run.ledger.execution,
   token: shared.token,
@@ -65,7 +70,7 @@ export const holdOf = (run: Run, call: Call, shared: SharedNames): Hold => ({
   report: reportOfCall(run, { ...call, shared }, ''),
 });
 
-export const holdOfUndo = (run: Run, effect: SideEffect, { token }: SharedNames): Hold => ({
+export const holdOfUndo = (run: Reporting, effect: SideEffect, { token }: SharedNames): Hold => ({
   runId: run.host.runId,
   execution: run.ledger.execution,
   token,
@@ -74,10 +79,10 @@ export const holdOfUndo = (run: Run, effect: SideEffect, { token }: SharedNames)
   report: reportOfUndo(run, effect),
 });
 
-export async function tellKey({ host }: Run, { key }: SharedNames, news: KeyNews): Promise<void> {
+export async function tellKey({ host }: Owners, { key }: SharedNames, news: KeyNews): Promise<void> {
   if (key) await host.signal(key, SIGNALS.keyNews, news);
 }
 
-export async function giveBack({ host }: Run, { quota, token }: SharedNames): Promise<void> {
+export async function giveBack({ host }: Owners, { quota, token }: SharedNames): Promise<void> {
   if (quota) await host.signal(quota, SIGNALS.adjust, { token, amount: 0 });
 }

@@ -2,14 +2,16 @@ import type { FailureKind, SharedNames, ToolVerdict, UndoReport } from '../../pr
 import { clip, codeSpan } from '../../text';
 import { deadlineOfQuestion, SHARED_STATE, toolSchedule } from '../policy/schedule';
 import { gotNoAnswer, verdictOf, verdictOfIdempotent } from '../policy/verdict';
-import type { Run } from '../run/run';
+import type { Owners } from '../run/run';
 import { restoreFile } from './files';
 import { fileOutcome } from './outcomes';
-import { learnOfReset } from './reset';
-import { giveBack, holdOfUndo, reportOfUndo, tellKey } from './shared-effect';
+import { learnOfReset, type Resetting } from './reset';
+import { giveBack, holdOfUndo, type Reporting, reportOfUndo, tellKey } from './shared-effect';
 import { type SideEffect, undoUnknown } from './side-effect';
 import { type Postponed, undoReport } from './undo-report';
 import { undoneNotice } from './undone-notice';
+
+type Undoer = Reporting & Resetting & Owners<'caller'>;
 
 interface Undoing {
   /** Starts the notice for the model. */
@@ -27,7 +29,7 @@ const NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'tra
 
 /** Undoes the run's finished effects, newest first, and tells its model. One that fails does not stop the others. */
 export async function undoEffects(
-  run: Run,
+  run: Undoer,
   { why, withFiles, evenIfReliedOn }: Undoing,
 ): Promise<{ report: UndoReport; notice?: string }> {
   const { ledger } = run;
@@ -44,7 +46,7 @@ export async function undoEffects(
 }
 
 /** Records what became of the undo. If that never began, the ledger stays as it is, and this returns why. */
-async function undoEffect(run: Run, effect: SideEffect, evenIfReliedOn?: boolean): Promise<Postponed | undefined> {
+async function undoEffect(run: Undoer, effect: SideEffect, evenIfReliedOn?: boolean): Promise<Postponed | undefined> {
   const { host, ledger } = run;
   if (!ledger.wasReset) {
     ledger.recordUndoBegun(effect, reportOfUndo(run, effect));
@@ -68,7 +70,7 @@ async function undoEffect(run: Run, effect: SideEffect, evenIfReliedOn?: boolean
 
 /** While the undo is under way, other runs are told neither that the action is done nor that it is not. */
 async function callSharedUndo(
-  run: Run,
+  run: Undoer,
   effect: SideEffect,
   names: SharedNames,
   evenIfReliedOn?: boolean,
@@ -86,7 +88,7 @@ async function callSharedUndo(
 
 /** Undefined if the undo may begin. */
 async function holdKey(
-  run: Run,
+  run: Undoer,
   effect: SideEffect,
   names: SharedNames,
   evenIfReliedOn?: boolean,
@@ -116,7 +118,10 @@ async function holdKey(
 }
 
 /** An undo has the effect of its tool: that of a write is attempted once. */
-async function callUndo(run: Run, { runId, callId, tool, brief, args = {}, undo }: SideEffect): Promise<ToolVerdict> {
+async function callUndo(
+  run: Undoer,
+  { runId, callId, tool, brief, args = {}, undo }: SideEffect,
+): Promise<ToolVerdict> {
   const { agent, policy, action, value } = undo!;
   const unansweredIsUnknown = (policy.effect === 'idempotent' && run.switches.unansweredIsUnknown) || undefined;
   const attempted = await run.host.call(

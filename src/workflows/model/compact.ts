@@ -11,7 +11,7 @@ import { askModel } from './ask-model';
 export async function compact(run: Run): Promise<'fits' | 'again' | Conclusion> {
   const { window, transcript } = run;
   const capacity = window.capacityOf(run.fallbacks.next);
-  if (window.needsCompaction(capacity)) {
+  if (!window.isStuck && weighAgainst(run, capacity) === 'over') {
     const unread = await shrinkResults(run, capacity);
     if (unread) return unread;
     if (transcript.bytes <= capacity * ROOMY_SHARE) return 'fits';
@@ -19,11 +19,17 @@ export async function compact(run: Run): Promise<'fits' | 'again' | Conclusion> 
     return 'again';
   }
   const limit = run.rules.maxBytes.checkpoint;
-  if (!window.exceeds(limit)) return 'fits';
+  if (weighAgainst(run, limit) === 'fits') return 'fits';
   return failure(
     'context_overflow',
     `The conversation is over the limit of ${limit} bytes and could not be summarised.`,
   );
+}
+
+/** Takes images and PDFs as the provider has counted them. Where that decides, it writes the marker `counted-files`. */
+function weighAgainst({ host, transcript, window }: Run, maxBytes: number): 'fits' | 'over' {
+  const excess = transcript.bytes - maxBytes;
+  return excess > 0 && (excess > window.overestimate || !host.has('counted-files')) ? 'over' : 'fits';
 }
 
 /** Returns a conclusion if the thread's messages cannot be read. */
@@ -32,7 +38,7 @@ export async function shrinkResults(
   capacity = run.window.capacityOf(run.fallbacks.next),
 ): Promise<Conclusion | undefined> {
   const { transcript, rules } = run;
-  if (!run.window.exceeds(capacity)) return undefined;
+  if (weighAgainst(run, capacity) === 'fits') return undefined;
   const unread = transcript.earlier && (await readEarlier(run));
   if (!unread) await rewrite(run, 'shrink', lighten(transcript.messages, capacity, rules, run.window.hasOverflowed));
   return unread;

@@ -54,21 +54,15 @@ export class ContextWindow {
     return this.state.overflowedAt !== undefined;
   }
 
-  /** A server's complaint counts for more than its count. */
+  /** After an overflow error, the provider's token count is ignored. */
   get overestimate(): number {
     if (this.state.capacity !== undefined) return 0;
     return this.state.overestimate ?? this.transcript.earlier?.overestimate ?? 0;
   }
 
-  /** Whether the transcript is larger than `bytes`, with its images and PDFs as the server has counted them. */
-  exceeds(bytes: number): boolean {
-    const excess = this.transcript.bytes - bytes;
-    return excess > 0 && (excess > this.overestimate || !this.run.host.has('counted-files'));
-  }
-
   /** After compaction got nowhere, the transcript has to grow by a tenth before it is tried again. */
-  needsCompaction(capacity: number): boolean {
-    return this.transcript.bytes > (this.state.stuckAt ?? 0) * 1.1 && this.exceeds(capacity);
+  get isStuck(): boolean {
+    return this.transcript.bytes <= (this.state.stuckAt ?? 0) * 1.1;
   }
 
   /** `usage` is that of a reply which the transcript now ends with. */

@@ -1,7 +1,7 @@
 /** One round of requests: the agent's models in turn, until one replies. */
 import { type Json, type ModelCall, type ModelOutcome, PASSING_KINDS, type Verdict } from '../../protocol';
 import { codeSpan } from '../../text';
-import { type Call, type InvalidCall, toCalls } from '../calls/call';
+import { type Call, type InvalidCall, toCalls } from '../call';
 import { learnOfReset } from '../effects/reset';
 import type { Unsuccessful } from '../host/host';
 import { modelSchedule } from '../policy/schedule';

@@ -19,7 +19,7 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   if (unread) await forwardUnread(run, unread);
   if (run.leases.areHeld) await run.leases.giveBack();
   const withFiles = conclusion.status === 'cancelled';
-  const undo = callsForUndo(run, conclusion)
+  const undo = decideOnUndo(run, conclusion)
     ? (await undoEffects(run, { why: 'That run ended early', withFiles })).report
     : undefined;
   if (isId(input.thread)) {
@@ -63,7 +63,8 @@ export function endingOf(run: Run, conclusion: Conclusion): RunEnding {
   return { runId, ...conclusion, usage, unknownOutcomes, ...changedFiles(run) };
 }
 
-function callsForUndo({ host, policy, switches, undoOnCancel, isReopening }: Run, { status }: Conclusion): boolean {
+/** Returns whether to undo. In a run of release 0.2.0 that keeps its side effects, this writes the marker `keep`. */
+function decideOnUndo({ host, policy, switches, undoOnCancel, isReopening }: Run, { status }: Conclusion): boolean {
   if (status === 'cancelled') return undoOnCancel === true;
   if (status !== 'failed' || isReopening) return false;
   return switches.keepsOnFailure ? policy.onFailure === 'undo' : !(policy.onFailure === 'keep' && host.has('keep'));

@@ -1,5 +1,5 @@
 import type { FailureKind, Message } from '../../protocol';
-import type { Result } from '../calls/call';
+import type { Result } from '../call';
 import { withFileIds } from '../policy/files';
 import { afterChange, afterResult, afterWarning, isForgotten, judgeRepeat, type Repeats } from '../policy/repeats';
 

@@ -1,5 +1,6 @@
 import type { Caller, Note, RunEnding, RunInput, RunPhase, RunPolicy, RunStatus, RunTotals } from '../../protocol';
 import { OpenCalls } from '../calls/open-calls';
+import { OpenChildren } from '../calls/open-children';
 import { Ledger } from '../effects/ledger';
 import type { Host } from '../host/host';
 import { ContextWindow } from '../model/context-window';
@@ -9,7 +10,7 @@ import { BOOKKEEPING } from '../policy/schedule';
 import { type Switches, switchesOf } from '../revisions';
 import { type Rules, rulesOf } from '../rules';
 import { checkVersion, STATE_VERSIONS } from '../versions';
-import { Inbox } from '../waits/inbox';
+import { InOrder } from '../waits/in-order';
 import { Mailbox } from '../waits/mailbox';
 import { Waits } from '../waits/waits';
 import { Budget } from './budget';
@@ -17,6 +18,9 @@ import { Leases } from './leases';
 import { Progress } from './progress';
 import type { Setting } from './setting';
 import { blankState, type Checkpoint, type RunState } from './state';
+
+/** The parts of a run that a function needs, besides its setting. */
+export type Owners<Name extends keyof Run = never> = Setting & Pick<Run, Name>;
 
 /** One run: the owner of each part of its state, and the two ways in which it shows that state. */
 export class Run implements Setting {
@@ -30,7 +34,8 @@ export class Run implements Setting {
   readonly mailbox: Mailbox;
   readonly calls: OpenCalls;
   readonly waits = new Waits();
-  readonly inbox = new Inbox();
+  readonly children: OpenChildren = new OpenChildren(this);
+  readonly inOrder = new InOrder();
   /** Only a run's first execution counts them. Those of a longer run are read from its history. */
   readonly totals?: RunTotals;
 
@@ -42,9 +47,7 @@ export class Run implements Setting {
 
   phase: RunPhase = 'running';
   undoOnCancel?: boolean;
-  /** The id of the sub-agent that is at work. */
-  subAgent?: string;
-  /** Those in a row so far, with what they have added to history. */
+  /** Consecutive local model calls, and their bytes in this workflow task. */
   localSteps?: { steps: number; bytes: number; transcriptBytes: number };
   /** A retry that has not reached its loop yet. If it fails, the run stays as it was. */
   isReopening = false;

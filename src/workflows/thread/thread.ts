@@ -121,11 +121,12 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
       state.memory = { ...state.memory, messages: newestWithin(messages, rulesOf(state)) };
   }
 
-  function isHistoryLong(): boolean {
+  /** `long`: Temporal suggests continuing as new, but the conversation is large, so the thread can wait. */
+  function historyState(): 'short' | 'long' | 'full' {
     const { continueAsNewSuggested, historyLength, historySize } = temporal.workflowInfo();
-    if (!continueAsNewSuggested) return false;
-    if (historyLength >= LONG.events || historySize >= LONG.historyBytes) return true;
-    return measure.of(state.memory.messages).bytes < LONG.conversationBytes || !has('long-thread');
+    if (!continueAsNewSuggested) return 'short';
+    if (historyLength >= LONG.events || historySize >= LONG.historyBytes) return 'full';
+    return measure.of(state.memory.messages).bytes < LONG.conversationBytes ? 'full' : 'long';
   }
 
   /** The signal fails if the run has ended. If it is still in the queue, it was terminated before it could leave. */
@@ -155,7 +156,8 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     changed = false;
     const [first] = state.queue;
     if (first !== undefined) await giveTurn(first);
-    const isDue = renew || isHistoryLong();
+    const history = historyState();
+    const isDue = renew || history === 'full' || (history === 'long' && !has('long-thread'));
     // The conversation and what is held may not fit into one payload together.
     if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf(state).maxBytes.thread))
       await temporal.continueAsNew<typeof agentThread>({ ...state, held });

@@ -1,24 +1,29 @@
 /** Asks a person about a call, and waits until that has an outcome. */
 import { type Approval, type Note, taskOf } from '../../protocol';
 import { codeSpan } from '../../text';
-import type { Call } from '../calls/call';
+import type { Call } from '../call';
 import { NOTIFY } from '../policy/schedule';
-import type { Run } from '../run/run';
-import { approvalReasons } from './approval-reasons';
+import type { Owners } from '../run/run';
 import { newId } from './wait';
 import type { ApprovalOutcome, ApprovalWait } from './waits';
 
-export type ClosedApproval = ApprovalWait & { outcome: ApprovalOutcome };
+export type Closing = Owners<'inOrder' | 'note' | 'publish' | 'waits'>;
+export type Asking = Closing & Owners<'budget' | 'caller' | 'input'>;
+
+type Question = Pick<ApprovalWait, 'call' | 'reasons'>;
+type ClosedApproval = ApprovalWait & { outcome: ApprovalOutcome };
 
 /** Each carries the run's context, and Temporal terminates a workflow that sends 4 MB in one task. */
 const NOTICES_AT_ONCE = 50;
 
-/** Asks at once about each of `calls` that needs it. */
-export async function askForApprovals(run: Run, calls: Call[]): Promise<void> {
-  const waits = calls.flatMap((call) => openApproval(run, call) ?? []);
+/**
+ * Asks about all of these calls at once. `awaitApproval` keeps the time of the approval that it waits for. If the run
+ * `willBeBusy` with other calls meanwhile, an alarm lets the approvals expire on time all the same.
+ */
+export async function askForApprovals(run: Asking, questions: Question[], { willBeBusy = false } = {}): Promise<void> {
+  const waits = questions.map((question) => openApproval(run, question));
   if (waits.length === 0) return;
-  // `awaitApproval` keeps the time of one approval. The others expire also while the run is busy with another call.
-  if (calls.length > 1) {
+  if (willBeBusy) {
     for (const timeoutMs of new Set(waits.map(({ call }) => timeoutOf(run, call)))) void expire(run, waits, timeoutMs);
   }
   run.publish();
@@ -27,29 +32,28 @@ export async function askForApprovals(run: Run, calls: Call[]): Promise<void> {
   if (run.policy.notifies) await notify(run, approvals);
 }
 
-export async function awaitApproval(run: Run, call: Call): Promise<ClosedApproval> {
+export async function awaitApproval(run: Asking, callId: string): Promise<ClosedApproval> {
   const { host, waits } = run;
-  if (!waits.approvalOf(call)) await askForApprovals(run, [call]);
-  const wait = waits.approvalOf(call)!;
+  const wait = waits.approvalOf(callId)!;
   const leftMs = Date.parse(wait.approval.expiresAt) - host.now();
   const isOver = () => wait.outcome !== undefined || host.cancelled();
-  await run.budget.idle(() => host.wait(isOver, leftMs, `approval of ${codeSpan(call.tool)}`));
-  await run.inbox.inTurn(() => closeApproval(run, wait, { type: host.cancelled() ? 'withdrawn' : 'expired' }));
+  await run.budget.idle(() => host.wait(isOver, leftMs, `approval of ${codeSpan(wait.call.tool)}`));
+  await run.inOrder.add(() => closeApproval(run, wait, { type: host.cancelled() ? 'withdrawn' : 'expired' }));
   waits.remove(wait);
   return wait as ClosedApproval;
 }
 
 /** For a call that will not run anyway. */
-export async function withdrawApproval(run: Run, call: Call): Promise<void> {
-  const wait = run.waits.approvalOf(call);
+export async function withdrawApproval(run: Closing, callId: string): Promise<void> {
+  const wait = run.waits.approvalOf(callId);
   if (!wait) return;
-  await run.inbox.inTurn(() => closeApproval(run, wait, { type: 'withdrawn' }));
+  await run.inOrder.add(() => closeApproval(run, wait, { type: 'withdrawn' }));
   run.waits.remove(wait);
 }
 
-/** The first outcome stands. Call it in the inbox's turn. */
+/** The first outcome stands. Call it through `inOrder`. */
 export async function closeApproval(
-  run: Run,
+  run: Closing,
   wait: ApprovalWait,
   outcome: ApprovalOutcome,
   requestId?: string,
@@ -60,18 +64,21 @@ export async function closeApproval(
   await run.note(decisionNote(run, wait, outcome, requestId));
 }
 
-export function decisionNote({ host }: Run, wait: ApprovalWait, decision: ApprovalOutcome, requestId?: string): Note {
+export function decisionNote(
+  { host }: Owners,
+  wait: ApprovalWait,
+  decision: ApprovalOutcome,
+  requestId?: string,
+): Note {
   const { id, callId, tool, requestedAt } = wait.approval;
   const waitedMs = host.now() - Date.parse(requestedAt);
   return { type: 'decision', approvalId: id, callId, tool, decision, waitedMs, requestId };
 }
 
-const timeoutOf = ({ policy }: Run, call: Call): number => call.approvalTimeoutMs ?? policy.approvalTimeoutMs;
+const timeoutOf = ({ policy }: Owners, call: Call): number => call.approvalTimeoutMs ?? policy.approvalTimeoutMs;
 
-function openApproval(run: Run, call: Call): ApprovalWait | undefined {
+function openApproval(run: Asking, { call, reasons }: Question): ApprovalWait {
   const { host, input } = run;
-  const reasons = approvalReasons(run, call);
-  if (!reasons) return undefined;
   const { why, explanation, decisions } = reasons;
   const approval: Approval = {
     id: newId(host),
@@ -98,14 +105,14 @@ function openApproval(run: Run, call: Call): ApprovalWait | undefined {
   return wait;
 }
 
-async function expire(run: Run, all: ApprovalWait[], timeoutMs: number): Promise<void> {
+async function expire(run: Asking, all: ApprovalWait[], timeoutMs: number): Promise<void> {
   const waits = all.filter(({ call }) => timeoutOf(run, call) === timeoutMs);
   await run.host.alarm(timeoutMs, () => waits.every(({ outcome }) => outcome));
-  for (const wait of waits) await run.inbox.inTurn(() => closeApproval(run, wait, { type: 'expired' }));
+  for (const wait of waits) await run.inOrder.add(() => closeApproval(run, wait, { type: 'expired' }));
 }
 
 /** Nothing waits for the hook, so its failure cannot hold up or lose an approval. */
-async function notify({ host, caller }: Run, approvals: Approval[]): Promise<void> {
+async function notify({ host, caller }: Owners<'caller'>, approvals: Approval[]): Promise<void> {
   for (const [index, approval] of approvals.entries()) {
     if (index > 0 && index % NOTICES_AT_ONCE === 0) await host.wait(() => false, 1, 'more notices');
     void host.call('holdfast.notify', { ...caller, approval }, { ...NOTIFY, summary: codeSpan(approval.tool) });

@@ -12,15 +12,17 @@ import {
   SIGNALS,
 } from '../../protocol';
 import { BOOKKEEPING } from '../policy/schedule';
-import type { Run } from '../run/run';
-import { closeApproval, decisionNote } from './approvals';
-import { approversAfter, recordApprovers, whyNotAnApprover } from './approvers';
-import { textField } from './inbox';
+import type { Owners } from '../run/run';
+import { closeApproval, type Closing, decisionNote } from './approvals';
+import { approversAfter, whyNotAnApprover } from './approvers';
+import { textField } from './in-order';
 import type { ApprovalWait, Refusal } from './waits';
 
+type Deciding = Closing & Owners<'caller' | 'callers' | 'calls' | 'input'>;
+
 /** It never throws: a signal that cannot be applied is noted and changes nothing. `index` counts the signals. */
-export function receiveDecision(run: Run, signal: unknown, index: number): Promise<void> {
-  return run.inbox.inTurn(async () => {
+export function receiveDecision(run: Deciding, signal: unknown, index: number): Promise<void> {
+  return run.inOrder.add(async () => {
     const parsed = parseDecision(signal, run.rules.maxBytes);
     const refusal: Refusal | undefined =
       typeof parsed === 'string' ? { because: 'malformed', message: parsed } : await apply(run, parsed, index);
@@ -30,7 +32,7 @@ export function receiveDecision(run: Run, signal: unknown, index: number): Promi
   });
 }
 
-async function apply(run: Run, signal: DecideSignal, index: number): Promise<Refusal | undefined> {
+async function apply(run: Deciding, signal: DecideSignal, index: number): Promise<Refusal | undefined> {
   const { host } = run;
   const { approvalId, requestId, ...decision } = signal;
   const wait = run.waits.undecided.find(({ approval }) => approval.id === approvalId);
@@ -39,7 +41,10 @@ async function apply(run: Run, signal: DecideSignal, index: number): Promise<Ref
     return { because: 'not_pending', message };
   }
   const { approval } = wait;
-  const refusal = whyNotAllowed(run, approval, decision) ?? whyNotAnApprover(approval, decision);
+  const allowed = allowedDecisions(approval);
+  if (!allowed.includes(decision.type) || (decision.type === 'not_happened' && !host.has('not-happened')))
+    return { because: 'not_allowed', message: `This approval allows only: ${allowed.join(', ')}.` };
+  const refusal = whyNotAnApprover(approval, decision);
   if (refusal) return refusal;
   const expiry = Date.parse(approval.expiresAt);
   if (host.now() >= expiry && host.has('late-decision') && !(await wasSentBefore(run, index, expiry)))
@@ -50,43 +55,36 @@ async function apply(run: Run, signal: DecideSignal, index: number): Promise<Ref
     const invalid = await edit(run, wait, decision.args as JsonObject, authorize);
     if (invalid) return invalid;
   } else if (host.has('authorize')) return decideIfAuthorized(run, wait, authorize);
-  recordApprovers(wait, decision);
+  recordApproval(run, wait, decision);
   await closeApproval(run, wait, decision, requestId);
   return undefined;
 }
 
-function whyNotAllowed({ host }: Run, approval: Approval, { type }: Decision): Refusal | undefined {
-  const allowed = allowedDecisions(approval);
-  if (allowed.includes(type) && (type !== 'not_happened' || host.has('not-happened'))) return undefined;
-  return { because: 'not_allowed', message: `This approval allows only: ${allowed.join(', ')}.` };
-}
-
 /** After a time with no worker, a run gets its signals before its timers, whichever came first. */
-async function wasSentBefore({ host }: Run, index: number, time: number): Promise<boolean> {
+async function wasSentBefore({ host }: Owners, index: number, time: number): Promise<boolean> {
   const sent = await host.call('holdfast.signalTime', { name: SIGNALS.decide, index }, BOOKKEEPING);
   return sent.type === 'ok' && sent.value < time;
 }
 
-/** The activity that notes a decision asks `authorize` first, so an agent that has none pays nothing for it. */
+/** A decision takes effect only after the agents' `authorize` has accepted it, and history has it. */
 async function decideIfAuthorized(
-  run: Run,
+  run: Deciding,
   wait: ApprovalWait,
   authorize: Authorization,
 ): Promise<Refusal | undefined> {
   const { decision, requestId } = authorize;
-  const { approvedBy, areEnough } = approversAfter(wait, decision);
+  const approvedBy = approversAfter(wait.approval, decision);
   const note: Note =
-    decision.type === 'approve' && !areEnough
+    decision.type === 'approve' && approvedBy.length < (wait.call.approvers ?? 0)
       ? { type: 'approved', approval: { ...wait.approval, approvedBy }, decision, requestId }
       : decisionNote(run, wait, decision, requestId);
-  const entry = { ...run.caller, notes: [note], authorize };
-  const noted = await run.host.call('holdfast.note', entry, { ...BOOKKEEPING, summary: note.type });
+  const noted = await authorizeAndNote(run, authorize, note);
   if (noted.type !== 'ok') return { because: 'unauthorized', message: `It could not be checked. ${noted.message}` };
   if (noted.value[0]?.type === 'decision_ignored') return undefined;
 
   if (note.type === 'approved') wait.approval = note.approval;
   else {
-    recordApprovers(wait, decision);
+    recordApproval(run, wait, decision);
     wait.outcome = decision;
   }
   run.publish();
@@ -96,8 +94,21 @@ async function decideIfAuthorized(
   return undefined;
 }
 
+/** One activity does both, so that an agent with no `authorize` pays nothing for it. It notes a refusal in place of `note`. */
+const authorizeAndNote = ({ host, caller }: Owners<'caller'>, authorize: Authorization, note: Note) =>
+  host.call('holdfast.note', { ...caller, notes: [note], authorize }, { ...BOOKKEEPING, summary: note.type });
+
+function recordApproval(
+  { calls }: Owners<'calls'>,
+  { call, reasons, approval }: ApprovalWait,
+  decision: Decision,
+): void {
+  if (decision.type === 'approve' || decision.type === 'edit')
+    calls.recordApproval(call.id, reasons.names, approversAfter(approval, decision));
+}
+
 async function edit(
-  run: Run,
+  run: Deciding,
   wait: ApprovalWait,
   args: JsonObject,
   authorize: Authorization,
@@ -115,10 +126,6 @@ async function edit(
     run.publish();
     return { because: 'invalid_edit', message: edited.error.message };
   }
-  const { key, keyId, quota, preview, approvers = 0, approvalTimeoutMs = call.approvalTimeoutMs } = edited;
-  Object.assign(call, { args: edited.args ?? args, key, preview, approvalTimeoutMs, edited: true });
-  Object.assign(call, { keyId, quota, seen: undefined });
-  // An edit can call for more people, and never for fewer.
-  if (approvers > (call.approvers ?? 1)) Object.assign(call, { approvers, ask: call.ask || true });
+  run.calls.recordEdit(call.id, { ...edited, args: edited.args ?? args });
   return undefined;
 }

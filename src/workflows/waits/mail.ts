@@ -1,6 +1,6 @@
 /**
  * Takes `send` and `emit` signals. One is accepted or refused at once, so that no ending can come between that and the
- * mailbox. The rest waits for its turn in the inbox.
+ * mailbox. Passing it on and noting it then happen in order with other signals.
  */
 import {
   leftOutNotice,
@@ -12,17 +12,20 @@ import {
   SIGNALS,
 } from '../../protocol';
 import { clipBytes, CUT, jsonBytes } from '../../text';
-import type { Run } from '../run/run';
-import { closeApproval } from './approvals';
-import { forwardLate } from './forward';
-import { textField } from './inbox';
+import type { Owners } from '../run/run';
+import { closeApproval, type Closing } from './approvals';
+import { type Forwarding, forwardLate } from './forward';
+import { textField } from './in-order';
 import { newId } from './wait';
+
+type Receiving = Closing & Forwarding & Owners<'children'>;
 
 const FOR_CALLER = 'only the agent that called you can read it';
 
 /** A message that steers the run comes with the run to start if this one cannot read it. */
-export async function receiveMessage(run: Run, signal: unknown, orStart?: unknown): Promise<void> {
-  const { host, mailbox, subAgent } = run;
+export async function receiveMessage(run: Receiving, signal: unknown, orStart?: unknown): Promise<void> {
+  const { host, mailbox } = run;
+  const subAgents = run.children.runIds;
   if (!host.has('mail')) return;
   const sent = parseMessage(signal, run.rules.maxBytes.message);
   if ('because' in sent) return refuse(run, SIGNALS.send, signal, sent);
@@ -33,23 +36,25 @@ export async function receiveMessage(run: Run, signal: unknown, orStart?: unknow
   if (refusal) return refuse(run, SIGNALS.send, signal, refusal);
 
   const { undecided } = run.waits;
-  return run.inbox.inTurn(async () => {
+  return run.inOrder.add(async () => {
     // Before the note: once the sender hears that it was accepted, no decision can overtake it in the sub-agent.
-    if (subAgent) await host.passOn(subAgent, SIGNALS.send, { text: textForSubAgent(run, sent), id: sent.id });
+    for (const subAgent of subAgents)
+      await host.passOn(subAgent, SIGNALS.send, { text: textForSubAgent(run, sent), id: sent.id });
     await run.note({ type: 'message', ...sent });
     for (const wait of undecided) await closeApproval(run, wait, { type: 'withdrawn' });
   });
 }
 
 /** A sub-agent is given no files. Their notices must not make the message too large for it. */
-function textForSubAgent({ rules }: Run, { text, files }: SentMessage): string {
+function textForSubAgent({ rules }: Owners, { text, files }: SentMessage): string {
   if (!files?.length) return text;
   const notices = files.map((file) => `\n\n${leftOutNotice(file, FOR_CALLER)}`).join('');
   return clipBytes(text, rules.maxBytes.message - jsonBytes(notices + CUT), CUT) + notices;
 }
 
-export async function receiveEvent(run: Run, signal: unknown): Promise<void> {
-  const { host, mailbox, subAgent } = run;
+export async function receiveEvent(run: Receiving, signal: unknown): Promise<void> {
+  const { host, mailbox } = run;
+  const subAgents = run.children.runIds;
   if (!host.has('mail')) return;
   const sent = parseEvent(signal, run.rules.maxBytes.message);
   if ('because' in sent) return refuse(run, SIGNALS.emit, signal, sent);
@@ -57,19 +62,19 @@ export async function receiveEvent(run: Run, signal: unknown): Promise<void> {
   const refusal = mailbox.addEvent(event);
   if (refusal) return refuse(run, SIGNALS.emit, signal, refusal);
 
-  return run.inbox.inTurn(async () => {
-    if (subAgent) await host.passOn(subAgent, SIGNALS.emit, event);
+  return run.inOrder.add(async () => {
+    for (const subAgent of subAgents) await host.passOn(subAgent, SIGNALS.emit, event);
     await run.note({ type: 'emitted', ...sent, ...event });
   });
 }
 
-function refuse(run: Run, signal: 'send' | 'emit', value: unknown, refusal: MailRefusal): Promise<void> {
+function refuse(run: Receiving, signal: 'send' | 'emit', value: unknown, refusal: MailRefusal): Promise<void> {
   const ids = { id: textField(value, 'id'), requestId: textField(value, 'requestId') };
-  return run.inbox.inTurn(async () => void (await run.note({ type: 'signal_refused', signal, ...refusal, ...ids })));
+  return run.inOrder.add(async () => void (await run.note({ type: 'signal_refused', signal, ...refusal, ...ids })));
 }
 
 /** Puts the messages that have come into the conversation. */
-export function hearMessages({ mailbox, transcript, progress }: Run): void {
+export function hearMessages({ mailbox, transcript, progress }: Owners<'mailbox' | 'transcript' | 'progress'>): void {
   if (mailbox.hasNews) progress.recordNews();
   for (const message of mailbox.takeMessages()) transcript.append(message);
 }

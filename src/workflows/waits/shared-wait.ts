@@ -1,6 +1,6 @@
 import type { Unsuccessful } from '../host/host';
-import type { Run } from '../run/run';
-import { beginWait, endWait, pause } from './wait';
+import type { Owners } from '../run/run';
+import { beginWait, endWait, pause, type Waiting } from './wait';
 
 export interface Blocked {
   type: 'blocked';
@@ -14,8 +14,12 @@ export const unreachable = (what: string, { message }: Unsuccessful): Blocked =>
   cause: `Its ${what} cannot be reached. ${message}`,
 });
 
-/** Until it is worth asking again. `keyChanges` is the run's count from before it asked. */
-export async function awaitShared(run: Run, { cause }: Blocked, keyChanges = run.waits.keyChanges): Promise<void> {
+/** Waits until it is worth asking again. `keyChanges` is the run's count from before it asked. */
+export async function awaitShared(
+  run: Waiting & Owners<'mailbox'>,
+  { cause }: Blocked,
+  keyChanges = run.waits.keyChanges,
+): Promise<void> {
   const { host, waits, mailbox } = run;
   const hasChanged = () => waits.keyChanges !== keyChanges;
   if (hasChanged()) return;

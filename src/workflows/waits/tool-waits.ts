@@ -8,21 +8,22 @@ import {
   type WaitOutcome,
 } from '../../protocol';
 import { jsonBytes } from '../../text';
-import { type Call, failed, notRun, OVERTAKEN, type Result } from '../calls/call';
+import { type Call, failed, notRun, SKIPPED_FOR_NEW_MESSAGE, type Result } from '../call';
 import { BOOKKEEPING } from '../policy/schedule';
-import type { Run } from '../run/run';
-import { beginWait, endWait, pause } from './wait';
+import type { Owners } from '../run/run';
+import { beginWait, endWait, pause, type Waiting } from './wait';
 
+type ToolWaiting = Waiting & Owners<'caller' | 'mailbox'>;
 type Ended = [WaitOutcome, Result];
 
 export async function awaitTool(
-  run: Run,
+  run: ToolWaiting,
   call: Call,
   { subject, timeoutMs }: ToolWait,
   maxBytes: number,
 ): Promise<Result> {
   // A message that came before a question is no answer to it.
-  if (run.mailbox.hasNews) return OVERTAKEN;
+  if (run.mailbox.hasNews) return SKIPPED_FOR_NEW_MESSAGE;
   const wait = await beginWait(run, { ...subject, callId: call.id, tool: call.tool }, timeoutMs);
   const [outcome, result] = await untilEnded(run, call, wait, subject, maxBytes);
   await endWait(run, wait, outcome);
@@ -30,7 +31,7 @@ export async function awaitTool(
 }
 
 async function untilEnded(
-  run: Run,
+  run: ToolWaiting,
   call: Call,
   wait: Wait,
   subject: ToolWaitSubject,
@@ -65,7 +66,12 @@ async function untilEnded(
 }
 
 /** Undefined when the payload does not fit, and the wait goes on. */
-async function takeEvent(run: Run, { tool }: Call, event: KeptEvent, maxBytes: number): Promise<Ended | undefined> {
+async function takeEvent(
+  run: ToolWaiting,
+  { tool }: Call,
+  event: KeptEvent,
+  maxBytes: number,
+): Promise<Ended | undefined> {
   const input = { ...run.caller, tool, payload: event.payload, maxBytes };
   const checked = await run.host.call('holdfast.checkEvent', input, BOOKKEEPING);
   if (checked.type !== 'ok') return ['dropped', failed({ kind: 'tool_changed', message: checked.message })];

@@ -1,6 +1,13 @@
-import type { Approval, IgnoredBecause, Note, Wait } from '../../protocol';
-import type { Call } from '../calls/call';
-import type { ApprovalReasons } from './approval-reasons';
+import type { Approval, EffectRecord, IgnoredBecause, Note, Wait } from '../../protocol';
+import type { Call } from '../call';
+
+/** Why a call has to wait for a person. */
+export interface ReasonsToAsk extends Pick<Approval, 'why' | 'explanation' | 'decisions'> {
+  /** An approval clears these and no others: it does not cover an unknown outcome or a reset that comes after it. */
+  names: string[];
+  /** The unknown outcome that `happened` is about. */
+  earlier?: EffectRecord;
+}
 
 export type ApprovalOutcome = Extract<Note, { type: 'decision' }>['decision'];
 
@@ -9,8 +16,9 @@ export type Refusal = { because: IgnoredBecause; message: string };
 
 /** It stays in the table after its outcome, until its call takes that. */
 export interface ApprovalWait {
+  /** The call as the person was shown it. */
   call: Call;
-  reasons: ApprovalReasons;
+  reasons: ReasonsToAsk;
   approval: Approval;
   outcome?: ApprovalOutcome;
 }
@@ -19,7 +27,7 @@ export interface ApprovalWait {
 export class Waits {
   /** How often a shared key has said that its answer no longer holds. */
   keyChanges = 0;
-  /** By shared state, in a row. */
+  /** How often in a row a key or a counter has made the run wait. */
   timesBlocked = 0;
   private readonly rows = new Set<ApprovalWait | Wait>();
 
@@ -49,8 +57,8 @@ export class Waits {
     return [...this.rows].filter((row): row is Wait => !isApproval(row));
   }
 
-  approvalOf(call: Call): ApprovalWait | undefined {
-    return [...this.rows].filter(isApproval).find((wait) => wait.call === call);
+  approvalOf(callId: string): ApprovalWait | undefined {
+    return [...this.rows].filter(isApproval).find((wait) => wait.call.id === callId);
   }
 }
 

@@ -1,3 +1,4 @@
+/** A tool call and its result, as every part of a run sees them. */
 import type {
   AssistantMessage,
   Failure,
@@ -7,8 +8,8 @@ import type {
   ReadyCall,
   SharedNames,
   ToolNote,
-} from '../../protocol';
-import { asText, canonical, clip, hash } from '../../text';
+} from '../protocol';
+import { asText, canonical, clip, hash } from '../text';
 
 interface Named {
   /** Step and position, such as `3.1`. A provider's own ids can be missing or repeated. */
@@ -16,20 +17,25 @@ interface Named {
   tool: string;
 }
 
-export interface Call extends Named, ReadyCall {
+/** It is never changed in place: `OpenCalls` holds its current state. */
+export type Call = Readonly<Named & ReadyCall & CallState>;
+
+interface CallState {
   args: JsonObject;
-  /** The approval reasons that a person has decided on. */
-  cleared: string[];
-  /** The names of those who have approved its arguments as they are now. */
+  /** What the model said with the call. */
+  said?: string;
+  /** The names of the reasons to ask that a person has approved. */
+  cleared: readonly string[];
+  /** Who has approved its arguments as they are now. */
   approvedBy?: string[];
   edited?: boolean;
-  /** What the model said with it. */
-  said?: string;
-  /** What its shared key and its quota said last. */
+  /** Its callers were asked about its key, and did not answer. */
+  callersSilent?: true;
+  /** The latest answers of its shared key and its quota. */
   seen?: Seen;
-  /** Unknown outcomes that a person has settled while they held it back. Its key may not have heard yet. */
-  settled?: string[];
-  /** Set once it has its key and its part of the quota. */
+  /** The ids of unknown outcomes that were settled while they held it back. Its key may not have heard of that yet. */
+  settled?: readonly string[];
+  /** Set while it holds its key and its part of the quota. */
   shared?: SharedNames;
 }
 
@@ -37,7 +43,7 @@ export interface Seen {
   key?: KeyAnswer;
   /** How much of the quota was used, if this call does not fit into it. */
   quotaUsed?: number;
-  /** The run's count of changed keys at that time. With none, the call has to look again before it asks a person. */
+  /** `Waits.keyChanges` when the question was sent. The answers are stale if that has moved since, or if this is absent. */
   keyChanges?: number;
 }
 
@@ -57,11 +63,6 @@ export interface Result extends Pick<ToolNote, 'status' | 'content' | 'files' | 
   cause?: string;
 }
 
-/** What one turn at a call gives: its result, or a change after which the call is checked again. */
-export type Turn = Result | typeof CHECK_AGAIN;
-
-export const CHECK_AGAIN = { status: 'check_again' } as const;
-
 export const failed = ({ kind, message, hint }: Failure): Result => ({
   status: 'failed',
   kind,
@@ -71,7 +72,7 @@ export const failed = ({ kind, message, hint }: Failure): Result => ({
 
 export const notRun = (why: string): Result => failed({ kind: 'not_run', message: `The call did not run: ${why}.` });
 
-export const OVERTAKEN = failed({
+export const SKIPPED_FOR_NEW_MESSAGE = failed({
   kind: 'not_run',
   message: 'The call did not run, because a person has said something since you made it.',
   hint: 'Read what they said. Make the call again if it still makes sense.',
@@ -83,7 +84,7 @@ export const digestOf = (args: JsonObject): string => hash(canonical(args));
 
 export const fingerprintOf = ({ tool, args }: Call): string => `${tool} ${digestOf(args)}`;
 
-/** Each approval carries the model's words, and those of one reply are noted together. */
+/** Each approval carries the model's words. One note holds all the approvals of a reply, so their sum is bounded too. */
 const SAID = { each: 1_000, all: 50_000 };
 
 export function toCalls(
@@ -98,3 +99,5 @@ export function toCalls(
     return 'error' in call ? { ...named, ...call } : { ...named, ...call, args: call.args ?? args, cleared: [], said };
   });
 }
+
+export const isValid = (call: Call | InvalidCall): call is Call => !('error' in call);

@@ -1,10 +1,10 @@
 import { clip, isObject } from '../../text';
 
-/** Signals, expiry and withdrawal take turns here, in the order in which they came, so that only one closes a wait. */
-export class Inbox {
+/** Handles signals, expiries and withdrawals one at a time, in the order in which they came, so only one closes a wait. */
+export class InOrder {
   private last = Promise.resolve();
 
-  inTurn(work: () => Promise<void>): Promise<void> {
+  add(work: () => Promise<void>): Promise<void> {
     return (this.last = this.last.then(work));
   }
 }

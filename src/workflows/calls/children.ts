@@ -1,3 +1,4 @@
+/** Sub-agents, which run as child workflows. */
 import { type HandBack, type Inheritance, type Message, QUERIES } from '../../protocol';
 import { asText, clipBytes, CUT, jsonBytes } from '../../text';
 import { fileOutcome, watchOutcomes } from '../effects/outcomes';
@@ -5,32 +6,35 @@ import { fromRecord, isMadeBy, isUnknown, listOf } from '../effects/side-effect'
 import { hasFiles } from '../policy/files';
 import { remaining, STOP_NOTICES } from '../policy/limits';
 import { QUERY_OF_ENDED, TEMPORAL_ACCESS } from '../policy/schedule';
-import type { Run } from '../run/run';
+import type { Owners } from '../run/run';
 import { checkVersion, STATE_VERSIONS } from '../versions';
-import { type Call, failed, notRun, OVERTAKEN, type Result } from './call';
+import { type Call, failed, notRun, SKIPPED_FOR_NEW_MESSAGE, type Result } from '../call';
 
 const MAX_DEPTH = 3;
 const PASSED_ON = '\nThe messages that follow came while it worked, and were passed on to it.';
 const WITHOUT_FILES = ' It was not given their files.';
 
+export type Delegating = Owners<
+  'budget' | 'callers' | 'children' | 'depth' | 'input' | 'ledger' | 'mailbox' | 'window'
+>;
+
 /** Runs a sub-agent on what this run has left. */
 export async function delegate(
-  run: Run,
+  run: Delegating,
   call: Call,
   task: string,
   maxBytes: number,
 ): Promise<Result | { type: 'unknown'; cause: string }> {
   const { host } = run;
   if (run.depth >= MAX_DEPTH) return notRun(`sub-agents may be nested only ${MAX_DEPTH} deep`);
-  if (run.mailbox.hasNews) return OVERTAKEN;
+  if (run.mailbox.hasNews) return SKIPPED_FOR_NEW_MESSAGE;
 
   const { context, labels, autoApprove } = run.input;
   const input = { agent: call.policy.agent!, input: task, context, labels, autoApprove };
-  const runId = `${host.runId}/${call.id}`;
-  run.subAgent = runId;
-  const inheritance = inheritanceOf(run);
+  const runId = run.children.begin(call.id);
+  const inheritance = inheritanceOf(run, host.has('lend-ledger'));
   let attempted = await host.delegate(runId, input, inheritance);
-  run.subAgent = undefined;
+  run.children.end(call.id);
   if (attempted.type === 'lost' && host.has('ask-terminated'))
     attempted = (await askTerminated(run, runId)) ?? attempted;
   if (attempted.type === 'lost') return { type: 'unknown', cause: attempted.message };
@@ -46,21 +50,29 @@ export async function delegate(
   return { ...resultOf(back, run.mailbox.messages, maxBytes), via: 'agent', changedWorld };
 }
 
-/** Has a sub-agent learn whether a run above it has done the action of this call. If none answers, it stays unknown. */
-export async function askCallers({ host, ledger: { callersKeys } }: Run, call: Call): Promise<void> {
+/** Asks the runs above this sub-agent whether one of them has done the action of this call. */
+export async function askCallers(
+  { host, calls, ledger: { callersKeys } }: Owners<'calls' | 'ledger'>,
+  call: Call,
+): Promise<void> {
   const key = { tool: call.tool, key: call.key! };
   const question = { ...key, keyHolders: callersKeys.lent.keyHolders };
   const asked = await host.call('holdfast.askCallers', question, TEMPORAL_ACCESS);
   if (asked.type === 'ok') callersKeys.record(key, asked.value);
+  else calls.recordCallersSilent(call.id);
 }
 
-async function askTerminated({ host }: Run, runId: string): Promise<{ type: 'ok'; value: HandBack } | undefined> {
+async function askTerminated({ host }: Owners, runId: string): Promise<{ type: 'ok'; value: HandBack } | undefined> {
   const asked = await host.call('holdfast.queryEnded', { runId, query: QUERIES.handBack }, QUERY_OF_ENDED);
   if (asked.type !== 'ok' || asked.value.type !== 'answer') return undefined;
   return { type: 'ok', value: asked.value.value as HandBack };
 }
 
-function inheritanceOf({ host, depth, callers, input, policy, budget, ledger, mailbox, window }: Run): Inheritance {
+/** With `lends`, the sub-agent gets only the unknown outcomes of the ledger, and asks about a key when it meets one. */
+function inheritanceOf(
+  { depth, callers, input, policy, budget, ledger, mailbox, window }: Delegating,
+  lends: boolean,
+): Inheritance {
   const { origin, ledger: records, undoneKeys, wasReset } = ledger.save();
   return {
     version: STATE_VERSIONS.inheritance,
@@ -75,7 +87,7 @@ function inheritanceOf({ host, depth, callers, input, policy, budget, ledger, ma
     // This run keeps enough for one more call of its own, to use the answer.
     budget: remaining(budget.left, { modelCalls: 1, tokens: window.promptTokens }),
     toolsLeft: budget.toolsLeft,
-    ...(host.has('lend-ledger') ? { ledger: null, lent: ledger.lend() } : { ledger: records, undoneKeys }),
+    ...(lends ? { ledger: null, lent: ledger.lend() } : { ledger: records, undoneKeys }),
     wasReset,
   };
 }

@@ -1,0 +1,118 @@
+/** The only loop over one call: it makes the move that `plan` names, and asks again, until the call has its result. */
+import type { Settlement } from '../../protocol';
+import { asText } from '../../text';
+import { type Call, digestOf, failed, fingerprintOf, type Result } from '../call';
+import { fromRecord, type SideEffect } from '../effects/side-effect';
+import type { Owners } from '../run/run';
+import { type Asking, askForApprovals, awaitApproval, withdrawApproval } from '../waits/approvals';
+import type { ReasonsToAsk } from '../waits/waits';
+import { askCallers } from './children';
+import { execute, type Executing } from './execute';
+import { type Knowing, knownOf } from './known';
+import { type Answer, type Move, plan } from './plan';
+import { peekOrWait, release, reserve, type Reserving, tellOutcome } from './reserve';
+
+export type Driving = Knowing & Asking & Executing & Reserving & Owners<'calls' | 'transcript'>;
+
+export async function drive(run: Driving, id: string, maxBytes: number): Promise<Result> {
+  run.calls.recordNextInLine(id);
+  for (;;) {
+    const call = run.calls.get(id);
+    const result = await make(run, call, planAndMark(run, call), maxBytes);
+    if (result) return result;
+  }
+}
+
+/** Plans the next move. A read whose result compaction has removed is no repeat, which writes the marker `reread`. */
+export function planAndMark(run: Knowing & Owners<'transcript'>, call: Call): Move {
+  const known = knownOf(run, call);
+  const move = plan(call, known);
+  const isRepeatedRead = move.type === 'answer' && move.result.kind === 'repeated' && call.policy.effect === 'read';
+  const isReread =
+    isRepeatedRead && !call.edited && run.progress.hasForgotten(fingerprintOf(call), run.transcript.messages);
+  return isReread && run.host.has('reread') ? plan(call, { ...known, repeated: undefined }) : move;
+}
+
+/** Gives no result if the call has to be planned again. */
+function make(run: Driving, call: Call, move: Move, maxBytes: number): Promise<Result | void> | Result | undefined {
+  switch (move.type) {
+    case 'ask_callers':
+      return askCallers(run, call);
+    case 'answer':
+      return answer(run, call, move);
+    case 'release':
+      return release(run, call);
+    case 'await_decision':
+      return decision(run, call);
+    case 'take_settlement':
+      return takeSettlement(run, call, move.earlier);
+    case 'peek':
+      return peekOrWait(run, call);
+    case 'ask_person':
+      return decision(run, call, move.reasons);
+    case 'reserve':
+      return reserve(run, call);
+    case 'run':
+      return call.shared ? runReserved(run, call, maxBytes) : execute(run, call, maxBytes);
+  }
+}
+
+async function answer(run: Driving, call: Call, { result, stop }: Answer): Promise<Result> {
+  if (stop) run.budget.stopFor(stop);
+  await withdrawApproval(run, call.id);
+  return result;
+}
+
+async function runReserved(run: Driving, call: Call, maxBytes: number): Promise<Result | undefined> {
+  const result = await execute(run, call, maxBytes);
+  await tellOutcome(run, call, result);
+  return result;
+}
+
+/** With `reasons`, it first asks a person. An approval or an edit is in `OpenCalls` by the time that the wait ends. */
+async function decision(run: Driving, call: Call, reasons?: ReasonsToAsk): Promise<Result | undefined> {
+  if (reasons) await askForApprovals(run, [{ call, reasons }]);
+  const { outcome, reasons: asked } = await awaitApproval(run, call.id);
+  switch (outcome.type) {
+    case 'approve':
+    case 'edit':
+    case 'withdrawn':
+      return undefined;
+    case 'expired':
+      return failed({
+        kind: 'rejected',
+        message: 'Nobody approved this call in time, so it counts as rejected and did not run.',
+      });
+    case 'reject': {
+      const reason = outcome.reason ? ` Reason: ${outcome.reason}` : '';
+      return failed({ kind: 'rejected', message: `A person rejected this call, so it did not run.${reason}` });
+    }
+    case 'happened':
+    case 'not_happened':
+      return takeSettlement(run, call, fromRecord(asked.earlier!), outcome);
+  }
+}
+
+/** `decided` is a person's answer to this very call. Without it, the `earlier` outcome was settled elsewhere. */
+function takeSettlement(
+  { calls, ledger }: Owners<'calls' | 'ledger'>,
+  call: Call,
+  earlier: SideEffect,
+  decided?: Settlement,
+): Result | undefined {
+  const settlement = decided ?? earlier.settlement!;
+  const id = earlier.outcomeId;
+  if (id) calls.recordSettled(call.id, id);
+  // An action that did happen stays unknown in the ledger until the reply is over. So it holds back the other calls of
+  // this reply too, which the model made without knowing of it.
+  if (id && settlement.type === 'happened') ledger.recordSettled({ id, settlement });
+  else ledger.confirm(earlier, settlement);
+  if (settlement.type === 'not_happened') return undefined;
+
+  const content = `A person confirmed that the earlier call ${earlier.tool} ${earlier.brief} did happen, so this one did not run. Its result:\n${asText(settlement.result)}`;
+  if (decided || isSameAction(earlier, call)) return { status: 'done', via: 'person', content };
+  return failed({ kind: 'not_run', message: content, hint: 'If this call is another action, make it again.' });
+}
+
+const isSameAction = ({ tool, digest, args }: SideEffect, call: Call): boolean =>
+  tool === call.tool && (digest ?? (args && digestOf(args))) === digestOf(call.args);

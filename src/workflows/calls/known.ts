@@ -1,0 +1,33 @@
+/** Gathers what the parts of a run know about one call, for `plan`. */
+import { type Call, fingerprintOf } from '../call';
+import { namesOf } from '../effects/shared-effect';
+import type { Owners } from '../run/run';
+import type { Known } from './plan';
+
+export type Knowing = Owners<'budget' | 'input' | 'ledger' | 'mailbox' | 'progress' | 'waits'>;
+
+export function knownOf(run: Knowing, call: Call): Known {
+  const { host, budget, ledger, progress, waits } = run;
+  const { repeats: limit } = budget.limits;
+  const repeat = call.policy.repeatable ? 'run' : progress.judgeRepeat(fingerprintOf(call), limit);
+  return {
+    cancelled: host.cancelled(),
+    hasNews: run.mailbox.hasNews,
+    stop: budget.stop,
+    repeated: repeat === 'run' ? undefined : { limit: limit!, isLoop: repeat === 'loop' },
+    mustAskCallers: ledger.callersKeys.mustAsk(call),
+    finished: ledger.finishedAs(call),
+    hasToolCallsLeft: budget.hasRoomFor(call.tool),
+    // This measures the whole ledger, so it is left until a rule asks for it.
+    get ledgerLimit() {
+      const limit = { bytes: run.rules.maxBytes.ledger, stopsRun: run.switches.stopsWhenLedgerIsFull };
+      return ledger.hasRoomFor(call) ? undefined : limit;
+    },
+    mayRepeat: ledger.mayRepeat(call),
+    resetAs: ledger.wasReset ? ledger.execution : undefined,
+    autoApprove: run.input.autoApprove === true,
+    hasApproval: waits.approvalOf(call.id) !== undefined,
+    isShared: call.quota !== undefined || namesOf(run, call).key !== undefined,
+    keyChanges: waits.keyChanges,
+  };
+}

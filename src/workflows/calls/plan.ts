@@ -1,0 +1,172 @@
+/** Decides what happens to a call next. It is pure. docs/architecture.md has the same rules as a table. */
+import type { CallQuota, DecisionType, KeyRecord, StopReason } from '../../protocol';
+import { type Call, digestOf, failed, notRun, type Result, SKIPPED_FOR_NEW_MESSAGE } from '../call';
+import { fromRecord, isSameCall, isUnknown, toRecord, type UnknownEffect } from '../effects/side-effect';
+import { STOP_NOTICES } from '../policy/limits';
+import type { ReasonsToAsk } from '../waits/waits';
+
+/** What the run knows that bears on one call. */
+export interface Known {
+  cancelled: boolean;
+  /** A person has said something since the model's reply. */
+  hasNews: boolean;
+  /** The limit at which the run is stopping. */
+  stop?: StopReason;
+  /** Present if the call has given one result as often as `limit` allows. `loop`: the model has been told that before. */
+  repeated?: { limit: number; isLoop: boolean };
+  /** The call has a key that the run's callers may know, and they have not answered about it. */
+  mustAskCallers: boolean;
+  /** The finished call with the same key, of this run or its callers. */
+  finished?: KeyRecord['finished'];
+  hasToolCallsLeft: boolean;
+  /** The size that the ledger would pass with this call. */
+  ledgerLimit?: { bytes: number; stopsRun: boolean };
+  /** The unknown outcomes in the ledger that the call may repeat. */
+  mayRepeat: UnknownEffect[];
+  /** The run's execution, if the run was reset. */
+  resetAs?: string;
+  autoApprove: boolean;
+  /** The call has an approval, open or closed, whose outcome it has not taken yet. */
+  hasApproval: boolean;
+  /** The call has a quota, or a key that other runs share. */
+  isShared: boolean;
+  /** How often a shared key has told the run of a change. */
+  keyChanges: number;
+}
+
+/** `stop` is the limit that then ends the run. */
+export type Answer = { type: 'answer'; result: Result; stop?: StopReason };
+
+export type Move =
+  | { type: 'ask_callers' }
+  | Answer
+  | { type: 'release' }
+  | { type: 'await_decision' }
+  | { type: 'take_settlement'; earlier: UnknownEffect }
+  | { type: 'peek' }
+  | { type: 'ask_person'; reasons: ReasonsToAsk }
+  | { type: 'reserve' }
+  | { type: 'run' };
+
+/** The first rule that fits gives the move. */
+export function plan(call: Call, known: Known): Move {
+  if (known.mustAskCallers && !call.callersSilent) return { type: 'ask_callers' };
+  const answer = answerWithoutRunning(call, known);
+  if (call.shared) return { type: answer ? 'release' : 'run' };
+  if (answer) return answer;
+  // A person who has been asked is heard, even if the reason for asking has gone since.
+  if (known.hasApproval) return { type: 'await_decision' };
+  const settled = known.mayRepeat.find(({ settlement }) => settlement);
+  if (settled) return { type: 'take_settlement', earlier: settled };
+  const reasons = reasonsToAsk(call, known);
+  // Nobody is asked to approve what another run has done.
+  if (reasons && isSeenStale(call, known)) return { type: 'peek' };
+  if (reasons) return { type: 'ask_person', reasons };
+  return { type: known.isShared ? 'reserve' : 'run' };
+}
+
+export const isSeenStale = ({ seen }: Call, { isShared, keyChanges }: Known): boolean =>
+  isShared && seen?.keyChanges !== keyChanges;
+
+const answer = (result: Result, stop?: StopReason): Answer => ({ type: 'answer', result, stop });
+
+function answerWithoutRunning(call: Call, known: Known): Answer | undefined {
+  const { stop, repeated } = known;
+  if (known.cancelled) return answer(notRun('the run was cancelled'));
+  if (known.hasNews) return answer(SKIPPED_FOR_NEW_MESSAGE);
+  if (stop) return answer(notRun(`the run is stopping because ${STOP_NOTICES[stop]}`), stop);
+  if (repeated) return answer(repeatedResult(repeated.limit), repeated.isLoop ? 'loop' : undefined);
+  if (known.mustAskCallers) return answer(notRun("the calling agent's record of side effects could not be read"));
+  const finished = known.finished ?? (call.seen?.key?.type === 'done' ? call.seen.key : undefined);
+  if (finished) return answer(finished.digest === digestOf(call.args) ? recorded(finished) : conflictWith(finished));
+  if (!known.hasToolCallsLeft) return answer(notRun('the limit on tool calls is reached'), 'tool_calls');
+  const { ledgerLimit } = known;
+  if (!ledgerLimit) return undefined;
+  const why = `the record of this run's side effects would pass its limit of ${ledgerLimit.bytes} bytes`;
+  return answer(notRun(why), ledgerLimit.stopsRun ? 'side_effects' : undefined);
+}
+
+const repeatedResult = (limit: number): Result =>
+  failed({
+    kind: 'repeated',
+    message: `This call has given the same result ${limit} times and nothing has changed, so it did not run again.`,
+  });
+
+const recorded = ({ result = '(no longer kept)' }: { result?: string }): Result => ({
+  status: 'done',
+  via: 'key',
+  content: `This action was already done and did not run again. Its recorded result:\n${result}`,
+});
+
+const conflictWith = ({ brief }: { brief: string }): Result =>
+  failed({
+    kind: 'key_conflict',
+    message: `This call conflicts with a finished one that has the same key and other arguments: ${brief}. It did not run.`,
+  });
+
+export const unknownReason = ({ runId, callId }: Pick<UnknownEffect, 'runId' | 'callId'>): string =>
+  `unknown ${runId} ${callId}`;
+
+/** It holds the amount, so an edit that changes the amount is asked about again. */
+export const quotaReason = (quota: CallQuota): string =>
+  'id' in quota ? `quota ${quota.id} ${quota.amount}` : 'quota';
+
+/** One reason to ask a person. `names` are what an approval clears, and `decisions` are offered besides the tool's. */
+interface Reason extends Pick<ReasonsToAsk, 'why' | 'names' | 'earlier'> {
+  explanation?: string;
+  decisions?: DecisionType[];
+}
+
+/** Undefined if the call needs nobody, or if a person has approved each of its reasons. */
+export function reasonsToAsk(call: Call, known: Known): ReasonsToAsk | undefined {
+  // The first of these is the approval's `why`.
+  const reasons = [unknownOutcome, reset, overQuota, toolPolicy].flatMap((rule) => rule(call, known) ?? []);
+  const names = reasons.flatMap((reason) => reason.names);
+  if (names.every((name) => call.cleared.includes(name))) return undefined;
+
+  const { why, earlier, decisions: more } = reasons[0]!;
+  const ofTool = call.policy.decisions ?? ['approve', 'edit', 'reject'];
+  const explanation = reasons.flatMap((reason) => reason.explanation ?? []).join(' ') || whyToolAsks(call);
+  return { names, why, explanation, earlier, decisions: more ? [...new Set([...ofTool, ...more])] : ofTool };
+}
+
+function unknownOutcome(call: Call, { mayRepeat: inLedger }: Known): Reason | undefined {
+  const atKey = call.seen?.key?.type === 'unknown' ? call.seen.key.effects.map(fromRecord).filter(isUnknown) : [];
+  const isNew = (effect: UnknownEffect) =>
+    !call.settled?.includes(effect.outcomeId!) && !inLedger.some((each) => isSameCall(each, effect));
+  const all = [...inLedger, ...atKey.filter(isNew)];
+  const [earlier] = all;
+  if (!earlier) return undefined;
+  const more = all.length > 1 ? ` So do ${all.length - 1} more.` : '';
+  return {
+    why: 'unknown_outcome',
+    names: all.map(unknownReason),
+    explanation: `The earlier call ${earlier.tool} ${earlier.brief} has an unknown outcome, and this one may repeat it. ${earlier.outcome.cause}${more}`,
+    decisions: ['reject', 'happened'],
+    earlier: toRecord(earlier),
+  };
+}
+
+function reset({ policy }: Call, { resetAs }: Known): Reason | undefined {
+  if (resetAs === undefined || policy.effect === 'read') return undefined;
+  const explanation = 'The run was reset, so this call may have run before.';
+  return { why: 'reset', names: [`reset ${resetAs}`], explanation, decisions: ['reject'] };
+}
+
+function overQuota({ tool, quota, seen }: Call): Reason | undefined {
+  if (!quota) return undefined;
+  const reason: Reason = { why: 'quota', names: [quotaReason(quota)], decisions: ['reject'] };
+  if ('problem' in quota)
+    return { ...reason, explanation: `This call cannot be counted against the quota of ${tool}: ${quota.problem}` };
+  if (seen?.quotaUsed === undefined) return undefined;
+  const { amount, max } = quota;
+  const [used, over] = [seen.quotaUsed, seen.quotaUsed + amount - max].map((sum) => Number(sum.toPrecision(12)));
+  const explanation = `This call is ${over} over the quota of ${tool}: it takes ${amount}, and ${used} of ${max} are used.`;
+  return { ...reason, explanation };
+}
+
+const toolPolicy = ({ ask }: Call, { autoApprove }: Known): Reason | undefined =>
+  ask === 'always' || (ask && !autoApprove) ? { why: 'policy', names: ['policy'] } : undefined;
+
+const whyToolAsks = ({ tool, ask }: Call): string =>
+  `This call of ${tool} ${ask === 'always' ? 'may be a repeat: its key function failed' : 'needs approval'}.`;
