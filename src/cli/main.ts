@@ -1,11 +1,13 @@
 #!/usr/bin/env node
+import Module from 'node:module';
+import path from 'node:path';
 import { CommanderError } from 'commander';
-import { cacheCompiledCode } from './code-cache';
+import envPaths from 'env-paths';
 import { EXIT, explain, UsageError } from './exit';
 import { program } from './program';
 import { flush, say } from './render/terminal';
 
-/** By name, so that their modules need not be loaded. */
+/** Errors that are the user's to mend. They are listed by name, so that their modules need not be loaded. */
 const WRONG_USAGE = ['DefinitionError', 'FileError', 'StoreSettingError'];
 
 function fail(error: unknown): void {
@@ -26,7 +28,9 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-cacheCompiledCode();
+// Compiling a thousand modules is much of a command's start. From 22.8 on, Node can keep the result for the next command.
+const { enableCompileCache } = Module as { enableCompileCache?: (folder: string) => unknown };
+enableCompileCache?.(path.join(envPaths('holdfast', { suffix: '' }).cache, 'code'));
 
 // The exit is explicit because an agents file may hold a connection pool or a timer open.
 void program

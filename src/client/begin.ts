@@ -2,14 +2,14 @@ import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/c
 import { MEMO_KEY, memoOfTags, type RunInput, type RunMemo, type RunStart, taskOf, WORKFLOWS } from '../protocol';
 import { codeSpan } from '../text';
 import { RunExistsError } from './errors';
-import { joinAtStart } from './threads/join';
+import { joinThread } from './threads/join';
 
 /** Starts a run's workflow, and gives its id. */
 export async function begin(temporal: Client, run: RunInput, { id, taskQueue, priority }: RunStart): Promise<string> {
   const { agent, input, thread, delay } = run;
   const state = delay ? 'waiting' : thread === undefined ? 'running' : 'queued';
   const memo: RunMemo = { agent, task: taskOf(input), state };
-  const handle = await temporal.workflow
+  await temporal.workflow
     .start(WORKFLOWS.run, {
       workflowId: id,
       taskQueue,
@@ -24,6 +24,6 @@ export async function begin(temporal: Client, run: RunInput, { id, taskQueue, pr
       throw error instanceof WorkflowExecutionAlreadyStartedError ? new RunExistsError(id) : error;
     });
   // Joining here queues runs in the order of their starts. If it fails, the run joins its thread by itself.
-  if (state === 'queued') await joinAtStart(temporal, thread!, handle, taskQueue).catch(() => {});
+  if (state === 'queued') await joinThread(temporal, thread!, id, taskQueue).catch(() => {});
   return id;
 }

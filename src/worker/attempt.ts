@@ -1,8 +1,8 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { tsToMs } from '@temporalio/common';
 import { type Attempt, soFarOf } from '../activities/attempt';
 import { blobsOf } from '../blobs';
+import { tsToMs } from '../client/transport/sdk-internals';
 import {
   type AttemptsSoFar,
   type Message,
@@ -16,7 +16,7 @@ import { registeredAttributes } from './search-attributes';
 
 /** A write that reaches its worker later than this may have lost some of its time on the way. */
 const PROMPT_START_MS = 1_000;
-/** The workflow takes a lost write whose last heartbeat has no details for one that never began. */
+/** Heartbeat details that mark a write as begun. If a lost write has none, the workflow knows that it never began. */
 const ALIVE = 'alive';
 
 const noProgress = (failures: number): StreamProgress => ({ step: 0, attempt: 0, offset: 0, text: '', failures });
@@ -27,7 +27,7 @@ interface Handover {
   soFar: AttemptsSoFar;
 }
 
-/** An attempt that left no word has lost its worker. */
+/** If the previous attempt left no handover in its heartbeat, it lost its worker. */
 function earlierAttempts({ attempt, heartbeatDetails }: Context['info']): AttemptsSoFar {
   const handover = heartbeatDetails as Handover | undefined;
   return attempt === 1 ? 'refused' : handover?.toAttempt === attempt ? handover.soFar : 'unseen';

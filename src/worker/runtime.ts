@@ -2,6 +2,7 @@ import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from
 import { DefinitionError } from '../agent/definition';
 import { withBlobCause } from '../blobs/errors';
 import { inert } from '../text';
+import { NO_WORKFLOWS_WARNING } from './sdk-internals';
 
 export interface RuntimeOptions {
   /** Serves Prometheus metrics at `/metrics` on this address, such as `127.0.0.1:9464`. */
@@ -23,11 +24,8 @@ const BUCKETS = {
   holdfast_wait_duration: WAIT_BUCKETS,
 };
 
-/** The SDK warns of a worker that has only activities, as that of waiting tools does. */
-const EXPECTED = 'No workflows registered, not polling for workflow tasks';
-
 function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): void {
-  if (message === EXPECTED) return;
+  if (message === NO_WORKFLOWS_WARNING) return;
   // The task token stays out of the log: whoever has it can complete the activity.
   const { taskToken, ...fields } = meta;
   const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();

@@ -1,16 +1,21 @@
 /**
- * All that the worker uses of Temporal's SDK without its promise to keep it. After an upgrade of the SDK, look here
- * first: `test/worker/sandbox.test.ts` holds the deadlock check, `test/workflows/waits/approvals.e2e.test.ts` the
- * service, and `test/worker/concurrency.e2e.test.ts` the shutdown.
+ * The unpublished parts of Temporal's SDK that the worker uses. Any release of the SDK may change them, so look here
+ * first after an upgrade. `test/worker/sandbox.test.ts` tests the deadlock check,
+ * `test/workflows/waits/approvals.e2e.test.ts` the operator service, and
+ * `test/worker/concurrency.e2e.test.ts` the shutdown.
  */
 import type { Client, Connection } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
+import { checkSdkHas } from '../client/transport/sdk-internals';
 import { prebuiltBundlePath } from './bundle';
 
+// An override of a method that is gone would never be called, and the deadlock check would be back with no error.
+checkSdkHas('@temporalio/worker', { 'Worker.createWorkflowCreator': Reflect.get(Worker, 'createWorkflowCreator') });
+
 /**
- * A worker with no deadlock check, for a bundle that holds only Holdfast's workflows. The SDK takes 5 s by the clock in
- * workflow code for a deadlock, and stopping that code can abort Node. No agent's code is there, so only a process that
- * was paused gets that far. With any timeout at all, Node also starts a thread for each call into the sandbox.
+ * A worker with no deadlock check, for a bundle that holds only Holdfast's workflows. The SDK reports a deadlock when
+ * workflow code runs for 5 s, and stopping that code can abort Node. The bundle holds no user's code, so only a paused
+ * process takes that long. A timeout of any length also makes Node start a thread for each call into the sandbox.
  */
 export class OwnWorker extends Worker {
   protected static override createWorkflowCreator: typeof Worker.createWorkflowCreator = async (
@@ -26,7 +31,7 @@ export class OwnWorker extends Worker {
   };
 }
 
-/** A worker has no event for the start of its drain, but every way to that goes through this method. */
+/** Calls `listener` when the worker begins to drain. The SDK has no event for that, but always calls `shutdown`. */
 export function onShutdown(worker: Worker, listener: () => void): void {
   const shutdown = worker.shutdown.bind(worker);
   worker.shutdown = () => (shutdown(), listener());
@@ -35,3 +40,6 @@ export function onShutdown(worker: Worker, listener: () => void): void {
 /** The connection of an activity's client has this service, though its type does not say so. */
 export const operatorServiceOf = ({ connection }: Client) =>
   (connection as Client['connection'] & Pick<Connection, 'operatorService'>).operatorService;
+
+/** The SDK logs this warning for a worker that has only activities, such as the worker of the overflow queue. */
+export const NO_WORKFLOWS_WARNING = 'No workflows registered, not polling for workflow tasks';

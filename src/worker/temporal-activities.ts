@@ -1,10 +1,10 @@
 /** What a workflow needs of Temporal and cannot ask for itself. */
 import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
-import { tsToMs } from '@temporalio/common';
 import { attemptFailed } from '../activities/attempt';
 import { joinThread } from '../client/threads/join';
 import { forward } from '../client/threads/when-busy';
+import { tsToMs } from '../client/transport/sdk-internals';
 import { Server } from '../client/transport/server';
 import {
   endWorkflowId,
@@ -38,7 +38,7 @@ export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities
     const handle = getClient().workflow.getHandle(workflowId, runId);
     const { pendingActivities } = (await handle.describe()).raw;
     const pending = pendingActivities?.find(({ activityType }) => activityType?.name === 'holdfast.model');
-    // One that waits for another attempt was taken if the last attempt lost its worker. A failed attempt counts nothing.
+    // A call that waits for a retry counts as taken only if its last attempt timed out. One that failed cost nothing.
     if (pending) return Number(pending.state) !== SCHEDULED || Boolean(pending.lastFailure?.timeoutFailureInfo);
 
     const events = (await handle.fetchHistory()).events ?? [];
@@ -48,7 +48,7 @@ export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities
     const end = events
       .map((event) => event.activityTaskTimedOutEventAttributes ?? event.activityTaskCanceledEventAttributes)
       .find((each) => Number(each?.scheduledEventId) === Number(scheduled?.eventId));
-    // With no such end, a worker has finished the call during this workflow task.
+    // If it neither timed out nor was cancelled, a worker has finished the call during this workflow task.
     return !end || Number(end.startedEventId) > 0;
   },
 

@@ -1,10 +1,10 @@
-// What the client uses of the SDK's internals: the decoding of payloads, the markers of local activities, request ids, and
-// whether a signal created its workflow. With `externalStorage`, history holds only references to payloads.
+// What the client uses of the SDK's internals: the decoding of payloads, the markers of local activities, and request ids.
+// With `externalStorage`, history holds only references to payloads.
 import { randomBytes, randomUUID } from 'node:crypto';
 import { ExternalStorage, StorageDriverClaim } from '@temporalio/common';
 import { defineAgent } from '../../src';
 import { AgentClient } from '../../src/client';
-import { signalOrCreate, withRequestId } from '../../src/client/transport/sdk-internals';
+import { withRequestId } from '../../src/client/transport/sdk-internals';
 import { scriptedModel } from '../../src/testing';
 import { createWorker } from '../../src/worker';
 import { eventsOf, pending, spyTool } from '../support/harness';
@@ -63,13 +63,4 @@ test('two starts with one request id are one, also when the first has ended', as
   await client.close();
   expect(again).toBe(first);
   expect(other).not.toBe(first);
-});
-
-test('of signals that race to start one workflow, one is told that it created it', async () => {
-  const client = await AgentClient.connect({ address: process.env.TEST_TEMPORAL_ADDRESS });
-  const options = { workflowId: randomUUID(), taskQueue: randomUUID(), signal: 'knock', signalArgs: ['me'] };
-  const told = await Promise.all([1, 2, 3].map(() => signalOrCreate(client.temporal, 'anything', options)));
-  await client.temporal.workflow.getHandle(options.workflowId).terminate();
-  await client.close();
-  expect(told.sort()).toEqual(['created', 'signalled', 'signalled']);
 });

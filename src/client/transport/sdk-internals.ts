@@ -1,16 +1,45 @@
 /**
- * All that the client uses of Temporal's SDK without its promise to keep it. After an upgrade of the SDK, look here
- * first: `test/client/sdk-internals.test.ts` holds each of them.
+ * The unpublished parts of Temporal's SDK that the client uses. Any release of the SDK may change them, so look here
+ * first after an upgrade. `test/client/sdk-internals.test.ts` tests them.
  */
-import type { Client, WorkflowClient, WorkflowHandle, WorkflowSignalWithStartOptions } from '@temporalio/client';
+import type { WorkflowHandle } from '@temporalio/client';
 import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
-import type { LoadedDataConverter, Payload, SerializationContext } from '@temporalio/common';
+import {
+  type LoadedDataConverter,
+  type Payload,
+  type SerializationContext,
+  tsToDate,
+  tsToMs,
+} from '@temporalio/common';
 import {
   decodeOptionalSingle,
   externalStorageRetrieveVisitOptions,
   newDriverOperationLimit,
 } from '@temporalio/common/internal/internal-non-workflow';
 import { refuseEncrypted } from '../../encryption/codec';
+
+/** Throws unless the SDK has each of `parts`. Some package managers only warn of a peer that is out of range. */
+export function checkSdkHas(packageName: string, parts: Record<string, unknown>): void {
+  const missing = Object.keys(parts).filter((name) => parts[name] === undefined);
+  if (missing.length === 0) return;
+  throw new Error(
+    `The installed ${packageName} lacks ${missing.join(', ')}, which Holdfast needs. ` +
+      "Install the versions of @temporalio/* that Holdfast's peerDependencies name.",
+  );
+}
+
+// Without the symbol, a start would lose its request id with no error, and could happen twice.
+checkSdkHas('@temporalio/client', { InternalWorkflowStartOptionsSymbol });
+checkSdkHas('@temporalio/common', {
+  decodeOptionalSingle,
+  externalStorageRetrieveVisitOptions,
+  newDriverOperationLimit,
+  tsToDate,
+  tsToMs,
+});
+
+/** The SDK exports these for its own use. */
+export { tsToDate, tsToMs };
 
 export type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 
@@ -44,27 +73,8 @@ export function localActivityOf({ markerRecordedEventAttributes: marker }: Histo
   return { name, activityId, attempt, failure: marker.failure, result: marker.details!.result };
 }
 
-/** Temporal takes two starts with the same request id as one. */
+/** Adds a request id to the options of a start. Temporal treats two starts with the same id as one. */
 export const withRequestId = <Options extends object>(options: Options, requestId: string): Options => ({
   ...options,
   [InternalWorkflowStartOptionsSymbol]: { requestId },
 });
-
-/** Signal-with-Start, and which of the two it was. Temporal answers that, and the SDK does not pass it on. */
-export async function signalOrCreate(
-  { workflow, workflowService }: Client,
-  workflowType: string,
-  options: WorkflowSignalWithStartOptions<string[]>,
-): Promise<'signalled' | 'created'> {
-  let started: boolean | undefined;
-  const service = {
-    async signalWithStartWorkflowExecution(request: object) {
-      const response = await workflowService.signalWithStartWorkflowExecution(request);
-      started = response.started;
-      return response;
-    },
-  };
-  const listening = Object.create(workflow, { workflowService: { value: service } }) as WorkflowClient;
-  await listening.signalWithStart(workflowType, options);
-  return started ? 'created' : 'signalled';
-}

@@ -1,15 +1,23 @@
 /**
- * Temporal's workflow sandbox on the worker's own thread, which spares each step eight messages between threads. It is
- * loaded only for the prebuilt bundle, and so only with the SDK release that it was tested with.
- * `test/worker/sandbox.test.ts` holds it.
+ * Temporal's workflow sandbox on the worker's own thread, which saves eight messages between threads in each step.
+ * This file is loaded only for the prebuilt bundle, and so only with the SDK release that built that bundle.
+ * `test/worker/sandbox.test.ts` tests it.
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import vm from 'node:vm';
 import { ReusableVMWorkflowCreator } from '@temporalio/worker/lib/workflow/reusable-vm';
 import type { WorkflowBundleWithSourceMapAndFilename as Bundle } from '@temporalio/worker/lib/workflow/workflow-worker-thread/input';
+import { checkSdkHas } from '../../client/transport/sdk-internals';
 import { routeRejections } from '../stray-rejections';
 
-/** The SDK's `debugMode` is on that thread too, but it hooks every promise, stack trace and rejection of the process. */
+// If these were renamed, the SDK would take over the process's rejections and freeze its globals, with no error.
+checkSdkHas('@temporalio/worker', {
+  unhandledRejectionHandlerHasBeenSet: Reflect.get(ReusableVMWorkflowCreator, 'unhandledRejectionHandlerHasBeenSet'),
+  injectGlobals: Reflect.get(ReusableVMWorkflowCreator.prototype, 'injectGlobals'),
+  workflowByRunId: ReusableVMWorkflowCreator.workflowByRunId,
+});
+
+/** The SDK's `debugMode` also runs on that thread, but it hooks every promise, stack trace and rejection of the process. */
 export class Sandbox extends ReusableVMWorkflowCreator {
   constructor(bundle: Bundle, activityNames: Iterable<string>) {
     Object.assign(ReusableVMWorkflowCreator, { unhandledRejectionHandlerHasBeenSet: true });
@@ -17,7 +25,7 @@ export class Sandbox extends ReusableVMWorkflowCreator {
     routeRejections(vm.runInContext('Promise', this.context) as PromiseConstructor, (reason) => this.failTask(reason));
   }
 
-  /** These are all that the bundle needs. They are classes of its own, since the SDK freezes them. */
+  /** The only globals that the bundle needs. They are subclasses, because the SDK freezes what it is given. */
   protected override injectGlobals(context: vm.Context): void {
     const destructors: (() => void)[] = [];
     Object.assign(context, {

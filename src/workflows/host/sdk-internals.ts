@@ -2,9 +2,9 @@
 import { CancellationScope } from '@temporalio/workflow';
 
 /**
- * Keeps a cancel out of scopes that cannot be cancelled, for the rest of the execution. The SDK does that only under a
- * flag, which it records at its first use, and a task just after a server's restart has been seen to miss it. This is
- * that first use. It schedules nothing.
+ * Keeps a cancel out of non-cancellable scopes, for the rest of the execution. The SDK does that only under an internal
+ * flag, which it records in history when it first needs it. A workflow task just after a server's restart can fail to
+ * set the flag, so this function makes the SDK need it at once. It schedules nothing.
  */
 export function shieldFromCancel(): void {
   const cancelled = new CancellationScope();

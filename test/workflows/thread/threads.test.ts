@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { joinAtStart } from '../../../src/client/threads/join';
+import { emptyMemory, SIGNALS, WORKFLOWS } from '../../../src/protocol';
 import { createWorker } from '../../../src/worker';
 import { pending, reset, spyTool, until, useHarness } from '../../support/harness';
 import { ask, asks, failure, text } from '../../support/model-server';
@@ -20,14 +20,23 @@ test('a thread keeps its conversation when its runs are gone from Temporal', asy
   expect(said(model.seen.requests[1])).toEqual(['I am A.', 'Hello, A.', 'Who am I?']);
 });
 
-test("a thread's first run can end before the thread has had a worker, and the next run knows of it", async () => {
+test('a run that got its turn from a client can end before the thread has had a worker, and the next run knows of it', async () => {
   const [thread, ofRun, ofThread] = [randomUUID(), randomUUID(), randomUUID()];
   const model = h.model([text('Hello, A.'), text('You are A.')]);
   const agent = h.agent({ model });
   const workerOn = (taskQueue) => createWorker({ address: h.address, taskQueue, agents: agent, drainTime: 100 });
   const args = [{ agent: agent.name, input: 'I am A.', thread }];
   const first = await h.client.temporal.workflow.start('agentRun', { workflowId: ofRun, taskQueue: ofRun, args });
-  await joinAtStart(h.client.temporal, thread, first, ofThread);
+  // As a client of release 0.2.0 does when it creates the thread.
+  await h.client.temporal.workflow.signalWithStart(WORKFLOWS.thread, {
+    workflowId: `holdfast-thread/${thread}`,
+    taskQueue: ofThread,
+    args: [{ memory: emptyMemory(), queue: [], turnGivenTo: ofRun }],
+    signal: SIGNALS.join,
+    signalArgs: [ofRun],
+  });
+  const { usage, doubts } = emptyMemory();
+  await first.signal(SIGNALS.turn, { usage, doubts, conversation: { length: 0, bytes: 0, digest: '' } });
   expect(await (await workerOn(ofRun)).runUntil(first.result())).toMatchObject({ output: 'Hello, A.' });
 
   const second = await (await workerOn(ofThread)).runUntil(() => h.run(agent, 'Who am I?', { thread }));
