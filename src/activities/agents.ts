@@ -99,7 +99,7 @@ export class Agents {
     }
   }
 
-  /** Runs of release 0.1 call a resolved agent's sub-agent by its bare name. */
+  /** Only for open runs of 0.1.0, which call a resolved agent's sub-agent by its bare name. */
   private onlySubAgentNamed(name: string): Agent | undefined {
     const named = [...this.resolved].filter(([path, agent]) => path.includes(INSIDE) && agent.name === name);
     const definitions = new Set(named.map(([, agent]) => agent.definition));

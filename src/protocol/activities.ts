@@ -14,7 +14,7 @@ import type { CallQuota, CounterAnswer, CounterQuestion, KeyAnswer, KeyQuestion 
 import type { KeyRecord, LentLedger, ThreadMemory, ToolKey } from './stored';
 import type { ToolWaitSubject } from './waits';
 
-/** Whose call this is. */
+/** The agent and the run that an activity works for. */
 export interface Caller {
   agent: string;
   context?: RunContext;
@@ -38,12 +38,12 @@ export interface ModelCall extends Caller {
   allowTools?: string[];
   /** In a sub-agent: the `allowTools` of the topmost run. A tool with side effects has to be among them. */
   allowSideEffects?: string[];
-  /** As in a ToolCall. Only for a run with side effects that it could have undone. */
+  /** Detects a reset, as in a ToolCall. Set only if the run has side effects that it can undo. */
   execution?: string;
   transcript: TranscriptDelta;
   /** For readers of history: the whole transcript, when `transcript.tail` is not all that changed since the last call. */
   pieces?: TranscriptPiece[] | 'too_large';
-  /** What this execution's history holds already. Without it, the reply stores no prompt. */
+  /** Digests of the prompt parts that this execution's history holds. If absent, the reply stores no prompt. */
   stored?: Partial<PromptDigests>;
   /** It is a local activity, which cannot query its run. */
   local?: true;
@@ -85,7 +85,7 @@ export interface ModelOutcome {
   /** Absent when no request was made. */
   usage?: CallUsage;
   prompt?: StoredPrompt | 'too_large';
-  /** Of a local activity, whose input history does not hold. */
+  /** The input of a local model call. History does not hold a local activity's input, so its result repeats it. */
   call?: Omit<ModelCall, keyof Caller>;
   ms: number;
 }
@@ -104,7 +104,7 @@ export type AttemptsSoFar = 'refused' | 'ended' | 'unseen';
 
 /** The second detail of an activity's failure. The first is the name of the model or the tool. */
 export interface FailureDetails {
-  /** Of an idempotent call, with the attempt that has just failed. */
+  /** For an idempotent call: what is known of its attempts, including the one that has just failed. */
   soFar?: AttemptsSoFar;
   retryAfterMs?: number;
   /** The run was reset, and this is its execution now. No request was made. */
@@ -131,9 +131,9 @@ export interface ToolCall extends Caller {
   effect: Effect;
   /** Names the action; the idempotency key is its hash. */
   action: string;
-  /** The execution that the workflow takes itself for. Another one means that it was reset. */
+  /** The execution id that the workflow has recorded. If the activity runs in another execution, the run was reset. */
   execution?: string;
-  /** The run's switch of this name, for an idempotent call. Without it, a call that got no answer is given as failed. */
+  /** Set for an idempotent call, except in runs begun before 0.3.0. There, a call that got no answer counts as failed. */
   unansweredIsUnknown?: true;
   approved?: boolean;
   approvedBy?: string[];
@@ -178,7 +178,7 @@ export type ToolVerdict =
   | { type: 'delegate'; task: string }
   | ({ type: 'wait' } & ToolWait);
 
-/** The worker had no free slot for a tool, and began nothing. The call is to wait on `taskQueue`. Never said of an undo. */
+/** The worker had no free slot for a tool, and began nothing. The call is to wait on `taskQueue`. An undo never gets this. */
 export type ToolBusy = { type: 'busy'; taskQueue: string };
 
 export type ToolOutcome = (ToolVerdict | ToolBusy) & { callId: string; ms: number };
@@ -228,7 +228,7 @@ export interface Activities extends TemporalActivities {
   'holdfast.open'(input: unknown): Promise<Opened | (Refusal & { hasOnEnd?: boolean })>;
   'holdfast.model'(call: ModelCall): Promise<ModelOutcome>;
   'holdfast.tool'(call: ToolCall): Promise<ToolOutcome>;
-  /** Gives `unknown` only for a call with `stillRunning`: older workflows read all but `done` as not happened. */
+  /** Gives `unknown` if the call may still be running, or if it has ended with no result and has no `reconcile`. */
   'holdfast.reconcile'(
     call: ToolCall,
   ): Promise<ToolDone | { type: 'not_happened' } | { type: 'unknown'; cause: string }>;

@@ -136,11 +136,8 @@ function judgeIdempotent(
   if (verdict.type === 'retry') return { ...verdict, soFar };
   const hasReturned = typeof run.inner === 'object' && 'value' in run.inner;
   if (hasReturned || soFar === 'refused') return verdict;
-  if (doubt && !call.unansweredIsUnknown) {
-    // Such a workflow knows by these kinds that the call may have acted.
-    const { kind, message } = classify(thrownBy(run)!.error);
-    if (kind === 'timeout' || kind === 'transient') return failed(kind, message, MAY_HAVE_ACTED);
-  }
+  const failure = doubt && !call.unansweredIsUnknown && unansweredBeforeRevision3(run);
+  if (failure) return failure;
   const cause = verdict.type === 'failed' ? `${verdict.error.message} ${EARLIER_ATTEMPT}` : EARLIER_ATTEMPT;
   // Nobody waits for the late result of an attempt, so only `reconcile` has a use for this.
   const stillRunning = mayBeRunning && tool.policy.reconcile && !call.undo;
@@ -202,4 +199,10 @@ export function done(
     content: clipResult(resultText(shown), maxBytes),
     value: jsonBytes(value) <= MAX_BYTES.result ? value : undefined,
   };
+}
+
+/** Only for open runs of 0.1.0 and 0.2.0. They expect an unanswered idempotent call to fail with one of these kinds. */
+function unansweredBeforeRevision3(run: ToolRun): ToolVerdict | undefined {
+  const { kind, message } = classify(thrownBy(run)!.error);
+  return kind === 'timeout' || kind === 'transient' ? failed(kind, message, MAY_HAVE_ACTED) : undefined;
 }

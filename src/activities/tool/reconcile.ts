@@ -30,13 +30,13 @@ export async function reconcile(
   // Files go only to the run that made the call. Another workflow that asks keeps text alone.
   const stored = (result: Finished) =>
     withStoredFiles(call.runId ? { ...result, unstored: undefined } : result, call, attempt, endsAt);
-  // Only the first attempt waits, so that a later one has all of its time for the question.
+  // Only the first attempt waits for the write to end, so that later attempts have all their time for `reconcile`.
   if (write && attempt.number === 1 && typeof found !== 'string') {
     const waitMs = Math.min(found.tool.policy.timeoutMs, MAX_WAIT_MS);
     await within(waitMs, { abandonOn: attempt.unwanted }, () => write.end).catch(() => {});
   }
   if (write?.ended?.result) return stored(write.ended.result);
-  // Read before the question is asked: a call that ends meanwhile may act after the service has answered.
+  // Read this before calling `reconcile`: a write that ends meanwhile may act after the service has answered.
   const mayBeRunning = write ? !write.ended : call.stillRunning;
 
   if (typeof found === 'string' || !found.tool.definition.reconcile) {
@@ -50,9 +50,7 @@ export async function reconcile(
   const happened = await ask(found, call, attempt);
   const result = write?.ended?.result ?? happened;
   if (result) return stored(result);
-  if (!mayBeRunning) return { type: 'not_happened' };
-  if (call.stillRunning) return { type: 'unknown', cause: MAY_BE_RUNNING };
-  throw attemptFailed('timeout', MAY_BE_RUNNING, delayOf(found, attempt));
+  return mayBeRunning ? { type: 'unknown', cause: MAY_BE_RUNNING } : { type: 'not_happened' };
 }
 
 const delayOf = ({ tool }: Found, { number }: Attempt, retryAfterMs?: number) =>
@@ -73,7 +71,7 @@ async function ask(found: Found, call: ToolCall, attempt: Attempt): Promise<Fini
   });
   if (answer?.happened === true) {
     const shown = await shownOf(found, call, attempt, answer, endsAt);
-    // Another workflow that asks makes a settlement of the value for an undo, and models read settlements.
+    // An outcome's workflow puts the undo value into its settlement, which models read. So it gets the filtered result.
     const forUndo = call.runId ? shown.result : answer.result;
     return { ...done(tool, call, shown.result, forUndo), unstored: shown.files };
   }

@@ -164,8 +164,9 @@ describe('a write that outlasts its timeout', () => {
     expect(await workerWith(tool).ask()).toMatchObject({ type: 'done', content: 'found' });
   });
 
-  test('fails the check of a workflow that would read "unknown" as "not happened"', async () => {
-    await expect((await timedOut(notHappened)).ask({})).rejects.toThrow('may still be running');
+  test('stays unknown while it runs, also when the workflow does not know that it runs', async () => {
+    const found = await (await timedOut(notHappened)).ask({});
+    expect(found).toEqual({ type: 'unknown', cause: expect.stringContaining('may still be running') });
   });
 
   test('is not still running if its signal stopped it', async () => {
