@@ -45,7 +45,7 @@ export class MemoryShared implements SharedState {
   readonly activities: SharedActivities = {
     // The clock jumps over a wait, which would not give the holder any time.
     'holdfast.askKey': async ({ id, ...question }) => {
-      const key = this.keys.get(id) ?? new Key({ now: this.now, uuid: randomUUID });
+      const key = this.keys.get(id) ?? new Key({ now: this.now, uuid: randomUUID, has: () => true });
       this.keys.set(id, key);
       for (;;) {
         const answer = key.ask(question);

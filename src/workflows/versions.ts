@@ -59,6 +59,8 @@ export type Change =
   | 'local-model'
   /** Compaction waits while the server's count of images and PDFs leaves room. */
   | 'counted-files'
+  /** A key stays held when an earlier question of its holder arrives late. */
+  | 'late-question'
   /** A run on a thread publishes that it is queued only if its turn is late. */
   | 'publish-late-turn'
   /** A run that ends forwards a steering message which its model has not read. */

@@ -13,7 +13,7 @@ const CHECK_MS = { first: 3_000, max: 3_600_000 };
 /** Holds one shared key. It stays open for as long as the key lasts, so retention never removes it. */
 export async function agentKey(carried?: SavedKey & { version: number }): Promise<void> {
   if (carried) checkVersion('key', carried);
-  const key = new Key({ now: () => Date.now(), uuid: temporal.uuid4 }, carried);
+  const key = new Key({ now: () => Date.now(), uuid: temporal.uuid4, has: temporal.patched }, carried);
   const { state, toReport, toWake } = key;
   const activities = temporal.proxyActivities<SharedActivities>(activityOptions(UNTIL_DONE));
   const changed = (runId: string, execution?: string) =>

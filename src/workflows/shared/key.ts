@@ -1,5 +1,6 @@
 import type { EffectRecord, Hold, KeyAnswer, KeyNews, KeyQuestion, OutcomeReport, Settled } from '../../protocol';
 import { asText } from '../../text';
+import type { Change } from '../versions';
 
 /** A call whose outcome is unknown. */
 type Doubt = Pick<Hold, 'token' | 'digest' | 'brief'> & { effect: EffectRecord };
@@ -13,6 +14,8 @@ export interface SavedKey {
   /** The latest runs that were told that it is done. */
   toldTo?: string[];
   hold?: Hold;
+  /** The `deadline` of the question that took the hold, by which the questions of one execution are ordered. */
+  heldAt?: number;
   doubts: Doubt[];
   /** Runs that wait for the hold to end. */
   waiting: string[];
@@ -23,6 +26,7 @@ export interface SavedKey {
 export interface Clock {
   now(): number;
   uuid(): string;
+  has(change: Change): boolean;
 }
 
 /** Until its first question. */
@@ -62,10 +66,16 @@ export class Key {
     return hold || doubts.length > 0 ? undefined : Math.max(0, expiresAt - this.clock.now());
   }
 
-  ask({ runId, execution, ttlMs, hold, despite, undo }: KeyQuestion): KeyAnswer {
+  ask({ runId, execution, deadline, ttlMs, hold, despite, undo }: KeyQuestion): KeyAnswer {
     const { state } = this;
-    // An execution makes one call at a time. If it asks while it holds the key, it never got the first answer.
-    if (state.hold?.execution === execution) this.endHold();
+    // An execution makes one call at a time. If it asks anew while it holds the key, it never got the first answer.
+    // But a question from before the hold can arrive late, and then nobody waits for its answer.
+    if (state.hold?.execution === execution) {
+      const isLate = deadline <= (state.heldAt ?? 0) && !(hold && idOf(hold) === idOf(state.hold));
+      if (isLate && this.clock.has('late-question')) return { type: 'busy', runId };
+      this.endHold();
+    }
+    if (!state.hold) state.heldAt = deadline;
     if (this.msLeft === 0) this.startAfresh();
     if (undo) return this.holdForUndo(hold!, undo.evenIfReliedOn);
     if (state.done && !state.hold) {

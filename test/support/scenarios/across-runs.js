@@ -74,6 +74,30 @@ module.exports = {
     },
   },
 
+  // The holder's own look arrives after its reservation.
+  'key-late-question': {
+    ...SHARED,
+    agent: ({ agent, model, tool }) =>
+      agent(model([...calls('pay', 1), text('Done.')]), [
+        tool('pay', 'write', { ...GLOBAL_KEY, run: async () => (await heldPayment) ?? 'paid' }),
+      ]),
+    async drive(start, temporal) {
+      let finishPayment;
+      heldPayment = new Promise((resolve) => (finishPayment = resolve));
+      const run = await start();
+      const keys = () => temporal.workflow.list({ query: "WorkflowType = 'agentKey'" })[Symbol.asyncIterator]();
+      const key = temporal.workflow.getHandle((await until(async () => (await keys().next()).value)).workflowId);
+      const accepted = async () =>
+        (await key.fetchHistory()).events
+          .map((each) => each.workflowExecutionUpdateAcceptedEventAttributes)
+          .find(Boolean);
+      const [{ data }] = (await until(accepted)).acceptedRequest.input.args.payloads;
+      await key.executeUpdate('ask', { args: [{ ...JSON.parse(Buffer.from(data)), hold: undefined }] });
+      finishPayment();
+      await ended(run);
+    },
+  },
+
   'key-withdraws-approval': {
     ...SHARED,
     agent: ({ agent, model, tool }) =>

@@ -172,6 +172,36 @@ test.each([
   expect(() => bank(options)).toThrow(message);
 });
 
+describe("a question from the holder's own execution", () => {
+  const holdOf = (token) => ({ runId: 'run', execution: 'e', token, brief: '', report: { outcome: { id: token } } });
+  const asking = { runId: 'run', execution: 'e', ttlMs: 60_000, despite: [] };
+  function held() {
+    const key = new Key({ now: () => 0, uuid: () => 'action', has: () => true });
+    key.ask({ ...asking, deadline: 20, hold: holdOf('2.1') });
+    return key;
+  }
+  const answerToOthers = (key) => key.ask({ ...asking, runId: 'other', execution: 'other', deadline: 99 }).type;
+
+  test.each([
+    ['a look', { deadline: 10 }],
+    ['a look of the same workflow task', { deadline: 20 }],
+    ['a reservation of an earlier call', { deadline: 10, hold: holdOf('1.1') }],
+    ['the same reservation', { deadline: 20, hold: holdOf('2.1') }],
+  ])('that comes late, as %s, leaves the key held and its result is kept', (_, late) => {
+    const key = held();
+    key.ask({ ...asking, ...late });
+    expect(answerToOthers(key)).toBe('busy');
+    key.hear({ type: 'done', id: '2.1', result: 'receipt' });
+    expect(answerToOthers(key)).toBe('done');
+  });
+
+  test('that is newer shows that the grant was lost, and frees the key', () => {
+    const key = held();
+    key.ask({ ...asking, deadline: 30 });
+    expect(answerToOthers(key)).toBe('free');
+  });
+});
+
 test('under any race, failure, lost worker and undo, one payment stands at most', async () => {
   const ticketOf = fc.record({ fails: fc.boolean(), losesWorker: fc.boolean(), after: fc.nat(40) });
   const outcomes = fc.array(fc.constantFrom('well', 'well', 'refused', 'silent'), { minLength: 12, maxLength: 12 });
