@@ -12,6 +12,9 @@ const BEFORE_REVISIONS = {
   /** An undo first asks the action's key whether another run was told that the action is done. */
   asksKeyBeforeUndo: false,
 
+  /** A call that is skipped frees what a lost workflow task may have reserved for it. */
+  freesLostGrants: false,
+
   /** An undo that never began is not used up. */
   keepsUnbegunUndo: false,
 
@@ -31,6 +34,7 @@ export type Switches = Readonly<typeof BEFORE_REVISIONS>;
 const REVISION_3: Switches = {
   keepsOnFailure: true,
   asksKeyBeforeUndo: true,
+  freesLostGrants: true,
   keepsUnbegunUndo: true,
   unansweredIsUnknown: true,
   countsCancelledRequests: true,

@@ -2,6 +2,7 @@
 import type { Settlement } from '../../protocol';
 import { asText } from '../../text';
 import { type Call, digestOf, failed, fingerprintOf, type Result } from '../call';
+import { namesOf } from '../effects/shared-effect';
 import { fromRecord, type SideEffect } from '../effects/side-effect';
 import type { Owners } from '../run/run';
 import { type Asking, askForApprovals, awaitApproval, withdrawApproval } from '../waits/approvals';
@@ -9,8 +10,8 @@ import type { ReasonsToAsk } from '../waits/waits';
 import { askCallers } from './children';
 import { execute, type Executing } from './execute';
 import { type Knowing, knownOf } from './known';
-import { type Answer, type Move, plan } from './plan';
-import { peekOrWait, release, reserve, type Reserving, tellOutcome } from './reserve';
+import { type Answer, type Move, plan, reasonsToAsk } from './plan';
+import { free, peekOrWait, release, reserve, type Reserving, tellOutcome } from './reserve';
 
 export type Driving = Knowing & Asking & Executing & Reserving & Owners<'calls' | 'transcript'>;
 
@@ -60,7 +61,17 @@ function make(run: Driving, call: Call, move: Move, maxBytes: number): Promise<R
 async function answer(run: Driving, call: Call, { result, stop }: Answer): Promise<Result> {
   if (stop) run.budget.stopFor(stop);
   await withdrawApproval(run, call.id);
+  if (result.kind === 'not_run' && run.switches.freesLostGrants) await freeLostGrant(run, run.calls.get(call.id));
   return result;
+}
+
+/**
+ * A worker can die after a reservation and before history has it. A cancel or a message that comes before the task is
+ * retried then keeps the call from reserving again. Only a call that needs nobody can have got that far.
+ */
+async function freeLostGrant(run: Driving, call: Call): Promise<void> {
+  const known = knownOf(run, call);
+  if (known.isShared && !reasonsToAsk(call, known)) await free(run, namesOf(run, call));
 }
 
 async function runReserved(run: Driving, call: Call, maxBytes: number): Promise<Result | undefined> {

@@ -55,7 +55,7 @@ export function tellOutcome(run: Reserving, call: Call, result: Result | undefin
   return mayHaveActed ? tellKey(run, names, { type: 'released', id }) : free(run, names);
 }
 
-const free = (run: Owners, names: SharedNames): Promise<unknown> =>
+export const free = (run: Owners, names: SharedNames): Promise<unknown> =>
   Promise.all([tellKey(run, names, { type: 'released', id: names.token }), giveBack(run, names)]);
 
 async function ask(run: Reserving, call: Call, reserves: boolean): Promise<Asked> {
