@@ -64,10 +64,13 @@ async function holds({ replies, faults, decisions, cancelAfter }) {
   const nameOf = ({ runId, callId }) => `${runId} ${callId}`;
   const orders = new Map();
   const undone = [];
-  const options = { needsApproval: ({ large }) => large, undo: () => void undone.push(current) };
+  const optionsOf = (tool) => ({
+    needsApproval: ({ large }) => large,
+    undo: ({ order }) => void undone.push({ tool, order }),
+  });
   const tools = [
-    spyTool('pay', 'write', act('pay'), options),
-    spyTool('refund', 'write', act('refund'), { ...options, key: ({ order }) => order }),
+    spyTool('pay', 'write', act('pay'), optionsOf('pay')),
+    spyTool('refund', 'write', act('refund'), { ...optionsOf('refund'), key: ({ order }) => order }),
     spyTool('look', 'read'),
   ];
   const model = scriptedModel(
@@ -113,7 +116,8 @@ async function holds({ replies, faults, decisions, cancelAfter }) {
   }
   for (const order of ['a', 'b']) {
     const done = begun.filter((each) => each.tool === 'refund' && each.order === order && each.reported === 'done');
-    expect(done.length).toBeLessThanOrEqual(1 + undone.length);
+    const reversed = undone.filter((each) => each.tool === 'refund' && each.order === order);
+    expect(done.length).toBeLessThanOrEqual(1 + reversed.length);
   }
   const unknown = begun.filter(({ reported }) => reported === 'unknown').map(({ name }) => name);
   if (!world.notes.some(({ decision }) => decision?.type.endsWith('happened')))
