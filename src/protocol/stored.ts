@@ -18,6 +18,8 @@ export interface EffectRecord extends Omit<UndoEntry, 'cause' | 'reliedOnBy'> {
   result?: string;
   /** Why the outcome is unknown. */
   doubt?: string;
+  /** With `doubt`: whether it is the call or its undo whose outcome is unknown. Releases up to 0.2.0 did not store it. */
+  unknown?: 'call' | 'undo';
   /** A sub-agent was lost, and may have called any tool. */
   anyTool?: boolean;
   /** Why its one undo failed. */
@@ -94,7 +96,7 @@ export interface Inheritance {
   budget: Allowance;
   /** How many more calls each limited tool has. */
   toolsLeft: Counts;
-  /** Null if it is lent. A worker of 0.1 would take an absent one for empty, and repeat a side effect. */
+  /** The whole ledger, from a caller that does not lend it. */
   ledger: EffectRecord[] | null;
   lent?: LentLedger;
   undoneKeys?: Counts;

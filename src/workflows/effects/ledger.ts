@@ -297,8 +297,8 @@ export class Ledger {
   /** Takes in what a sub-agent has made of its inheritance. Returns whether that is a change. */
   takeBack({ ledger, lent }: Inheritance, back: HandBack): boolean {
     const wasGiven = (effect: SideEffect) => (ledger ?? lent!.unknown).some((each) => isSameCall(each, effect));
-    const changed = canonical(back.ledger) !== canonical(this.entries.filter(wasGiven).map(toRecord));
     const returned = back.ledger.map(fromRecord);
+    const changed = canonical(returned.map(toRecord)) !== canonical(this.entries.filter(wasGiven).map(toRecord));
     const added = returned.filter((effect) => !this.current(effect));
     // What was settled meanwhile stays unknown here, until this run's own model has been told.
     const kept = this.entries.flatMap((effect) =>

@@ -2,6 +2,9 @@
 import { jsonBytes } from '../../text';
 import { isUnknown, type SideEffect, toRecord } from './side-effect';
 
+/** The size leaves out `unknown`, so that a ledger fills up at the same call as it did before that field was stored. */
+const measured = (effect: SideEffect) => ({ ...toRecord(effect), unknown: undefined });
+
 /** What must stay of an entry when space is short: an unknown outcome, a key or an undo. */
 function essentials(effect: SideEffect): SideEffect[] {
   if (isUnknown(effect)) return [effect];
@@ -28,14 +31,14 @@ function cutDown(effects: SideEffect[]): SideEffect[] {
 export function fitted(effects: SideEffect[], maxBytes: number): SideEffect[] {
   let kept = effects;
   for (const share of [0.5, 1]) {
-    if (jsonBytes(kept.map(toRecord)) <= maxBytes) break;
+    if (jsonBytes(kept.map(measured)) <= maxBytes) break;
     const old = Math.floor((kept.length - 1) * share);
     kept = [...cutDown(kept.slice(0, old)), ...kept.slice(old)];
   }
   return kept;
 }
 
-export const essentialBytes = (effects: SideEffect[]): number => jsonBytes(effects.flatMap(essentials).map(toRecord));
+export const essentialBytes = (effects: SideEffect[]): number => jsonBytes(effects.flatMap(essentials).map(measured));
 
 export const hasRoom = (effects: SideEffect[], added: unknown, maxBytes: number): boolean =>
-  jsonBytes([effects.flatMap(essentials).map(toRecord), added]) <= maxBytes;
+  jsonBytes([effects.flatMap(essentials).map(measured), added]) <= maxBytes;

@@ -1,6 +1,7 @@
 /** One entry of the ledger, and how it is stored. */
 import type { EffectRecord } from '../../protocol';
 import { clip, hash } from '../../text';
+import { whatIsUnknown } from '../released';
 
 /** `result` is kept only for a call with a key, which may be asked for again. */
 export type Outcome =
@@ -12,7 +13,7 @@ export type Outcome =
   | { type: 'undo_unknown'; cause: string; result?: string };
 
 /** A call that changed the world, or may have. */
-export interface SideEffect extends Readonly<Omit<EffectRecord, 'result' | 'doubt' | 'notUndone'>> {
+export interface SideEffect extends Readonly<Omit<EffectRecord, 'result' | 'doubt' | 'unknown' | 'notUndone'>> {
   readonly outcome: Outcome;
 }
 
@@ -22,7 +23,6 @@ type Named = Pick<EffectRecord, 'runId' | 'callId'>;
 
 const LISTED = 50;
 
-/** Part of the stored form: the cause of an unknown undo starts with it. */
 const UNDO_UNKNOWN = 'Its undo may or may not have happened.';
 
 export const isUnknown = (effect: SideEffect): effect is UnknownEffect =>
@@ -32,9 +32,12 @@ export const keyName = (tool: string, key: string): string => hash(`${tool} ${ke
 
 export const isSameCall = (a: Named, b: Named): boolean => a.runId === b.runId && a.callId === b.callId;
 
+/** What follows a run's id in the ids of its sub-agents: the id of each call that leads there. */
+const CALL_PATH = /^(\/\d+\.\d+)*$/;
+
 /** Whether the run or one of its sub-agents made the call, and not its caller or an earlier run of its thread. */
 export const isMadeBy = (effect: Named, runId: string): boolean =>
-  effect.runId === runId || effect.runId.startsWith(`${runId}/`);
+  effect.runId.startsWith(runId) && CALL_PATH.test(effect.runId.slice(runId.length));
 
 export const undoUnknown = (why: string): string => `${UNDO_UNKNOWN} ${clip(why, 500)}`;
 
@@ -56,15 +59,16 @@ export function toRecord({ outcome, ...call }: SideEffect): EffectRecord {
     case 'undo_failed':
       return { ...call, result: outcome.result, notUndone: outcome.cause };
     case 'unknown':
-      return { ...call, doubt: outcome.cause };
+      return { ...call, doubt: outcome.cause, unknown: 'call' };
     case 'undo_unknown':
-      return { ...call, result: outcome.result, doubt: outcome.cause };
+      return { ...call, result: outcome.result, doubt: outcome.cause, unknown: 'undo' };
   }
 }
 
-export function fromRecord({ result, doubt, notUndone, ...call }: EffectRecord): SideEffect {
-  if (doubt?.startsWith(UNDO_UNKNOWN)) return { ...call, outcome: { type: 'undo_unknown', cause: doubt, result } };
-  if (doubt) return { ...call, outcome: { type: 'unknown', cause: doubt } };
+export function fromRecord({ result, doubt: cause, unknown, notUndone, ...call }: EffectRecord): SideEffect {
+  if (cause && (unknown ?? whatIsUnknown(cause)) === 'undo')
+    return { ...call, outcome: { type: 'undo_unknown', cause, result } };
+  if (cause) return { ...call, outcome: { type: 'unknown', cause } };
   if (notUndone) return { ...call, outcome: { type: 'undo_failed', cause: notUndone, result } };
   return { ...call, outcome: { type: 'done', result } };
 }

@@ -61,7 +61,7 @@ function withInheritance(policy: RunPolicy, inheritance?: Inheritance): RunPolic
   return { ...policy, budgets, thread, allowSideEffects, onFailure: policy.onFailure ?? inheritance.onFailure };
 }
 
-/** Records now what the agent's options depend on, so that no later task, and no older worker, can go without it. */
+/** Writes the markers of the patches that the agent's options depend on. Stored histories have them at this place. */
 function pinChanges({ host, policy, switches, callers }: Run): void {
   if (policy.onFailure === 'keep' && !switches.keepsOnFailure) host.has('keep');
   if (policy.authorizes || callers.length > 0) host.has('authorize');

@@ -152,7 +152,15 @@ export class Key {
   private recordUnknown({ token, digest, brief, report }: Hold, cause: string): void {
     const { state } = this;
     const { id, runId, callId, tool, undo } = report.outcome;
-    const effect = { runId, callId, tool, brief, doubt: cause, outcomeId: id };
+    const effect: EffectRecord = {
+      runId,
+      callId,
+      tool,
+      brief,
+      doubt: cause,
+      unknown: undo ? 'undo' : 'call',
+      outcomeId: id,
+    };
     state.doubts.push({ token, digest, brief, effect });
     if (undo) this.startAfresh();
     this.toReport.push({

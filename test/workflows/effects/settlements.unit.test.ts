@@ -1,6 +1,7 @@
 import { agentTool, defineAgent, ToolError } from '../../../src';
 import { scriptedModel } from '../../../src/testing';
-import { receiveSettled } from '../../../src/workflows/effects/outcomes';
+import { receiveSettled } from '../../../src/workflows/calls/news';
+import { fromRecord, isMadeBy, toRecord } from '../../../src/workflows/effects/side-effect';
 import { play, spyTool } from '../../support/play';
 import { worldOf } from '../../support/world';
 
@@ -46,4 +47,20 @@ test('the undo of an idempotent tool that gets no answer is unknown', async () =
     [A],
   );
   expect(undo).toMatchObject({ notUndone: [], unknown: [{ tool: 'mail' }] });
+});
+
+test("a tool's error cannot pass its call off as an undo, and an entry of 0.2.0 is read by its cause", () => {
+  const cause = 'Its undo may or may not have happened. The bank said so.';
+  const named = { runId: 'run', callId: '1.1', tool: 'pay', brief: '{}' };
+  expect(fromRecord(toRecord({ ...named, outcome: { type: 'unknown', cause } })).outcome.type).toBe('unknown');
+  expect(fromRecord({ ...named, doubt: cause }).outcome.type).toBe('undo_unknown');
+});
+
+test.each([
+  ['orders', true],
+  ['orders/1.1/12.3', true],
+  ['orders/7', false],
+  ['orders-2', false],
+])('whether a call of %s counts as made by the run "orders": %s', (runId, expected) => {
+  expect(isMadeBy({ runId, callId: '1.1' }, 'orders')).toBe(expected);
 });
