@@ -56,6 +56,7 @@ export type {
   RunOptions,
   RunPhase,
   RunResult,
+  RunTotals,
   Settlement,
   StopReason,
   ThreadMessage,

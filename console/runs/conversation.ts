@@ -2,6 +2,7 @@
 import type { Approval, ModelEvent, RunEnding, Wait, WaitEndedEvent } from '../../src/client';
 import type { ListedFile, ServedEvent } from '../../src/http/types';
 import type { Json } from '../../src/protocol';
+import { addUsage, NO_USAGE, usageOfCall } from '../../src/protocol/usage';
 import { count, words } from '../format';
 import { decisionReport, type Report, waitSubject } from '../wording';
 
@@ -31,7 +32,7 @@ export class Conversation {
   readonly #entries = new Map<string, Entry>();
   #serial = 0;
   /** With sub-agents. */
-  readonly spent = { steps: 0, tokens: 0, costUsd: 0, unpriced: false };
+  readonly spent = { steps: 0, ...NO_USAGE };
 
   get entries(): Entry[] {
     return [...this.#entries.values()];
@@ -129,9 +130,7 @@ export class Conversation {
   }
 
   #spend(usage: NonNullable<ModelEvent['usage']>): void {
-    this.spent.tokens += usage.inputTokens + usage.outputTokens;
-    this.spent.costUsd += usage.costUsd ?? 0;
-    this.spent.unpriced ||= usage.costUsd === undefined;
+    Object.assign(this.spent, addUsage(this.spent, usageOfCall(usage)));
   }
 }
 

@@ -11,6 +11,7 @@ import {
   parseEvent,
   parseMessage,
   type RunResult,
+  type RunTotals,
   type UndoOptions,
   type UndoReport,
   type Wait,
@@ -30,6 +31,7 @@ import { asJson, type Delivery, send, unlessRefused } from './send';
 import { stallOfRun } from './stall';
 import type { StepRequest } from './history/request-reader';
 import { requestOf } from './request';
+import { totalsOf } from './totals';
 import type { Server } from './transport/server';
 import { undo } from './undo';
 import { waitsOfRun } from './waits';
@@ -136,6 +138,11 @@ export class AgentRun<Output = unknown> {
   /** What the run and its sub-agents have done to the world and not undone, oldest first. It needs no worker. */
   sideEffects(): Promise<RunSideEffect[]> {
     return sideEffectsOf(this.#server, this.id);
+  }
+
+  /** What the run has spent on each model, and which of its calls failed. Sub-agents have their own. It needs no worker. */
+  totals(): Promise<RunTotals> {
+    return totalsOf(this.#server, this.id);
   }
 
   /** What a step asked of its model, before middleware. It needs no worker. Throws RequestNotFoundError. */

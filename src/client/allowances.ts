@@ -1,8 +1,8 @@
 /** Reads what is used of quotas and budgets. A counter that exists is asked through a worker. */
-import { isGrpcDeadlineError } from '@temporalio/client';
 import { budgetId, quotaId } from '../agent/shared-ids';
 import { type BudgetPeriod, periodOf, QUERIES, type SavedCounter, SHARED_TASK_QUEUE } from '../protocol';
 import { isOpen } from './listing';
+import { query } from './transport/query';
 import { ignoreNotFound, type Server } from './transport/server';
 
 export interface Allowance {
@@ -42,13 +42,11 @@ async function readCounter(server: Server, id: string): Promise<Allowance | unde
   const found = await server.describeWorkflow({ id }).catch(ignoreNotFound);
   if (!found || !isOpen(found.workflowExecutionInfo!)) return undefined;
 
-  const signal = AbortSignal.timeout(WORKER_MS);
-  const { shares, max } = await server
-    .call(() => server.temporal.workflow.getHandle(id).query<SavedCounter>(QUERIES.shares), { signal })
-    .catch((cause: unknown) => {
-      if (cause !== signal.reason && !isGrpcDeadlineError(cause)) throw cause;
-      throw new Error(`No worker answered on task queue "${SHARED_TASK_QUEUE}". Start one with quotas or budgets.`);
-    });
+  const { shares, max } = await query<SavedCounter>(server, { id }, QUERIES.shares, {
+    deadline: AbortSignal.timeout(WORKER_MS),
+    noWorker: () =>
+      new Error(`No worker answered on task queue "${SHARED_TASK_QUEUE}". Start one with quotas or budgets.`),
+  });
   const used = shares.reduce((sum, { amount, until }) => (until > Date.now() ? sum + amount : sum), 0);
   return max === undefined ? { used } : { used, max, left: Math.max(0, max - used) };
 }

@@ -79,7 +79,7 @@ async function verdictOn(
   } catch (error) {
     if (error !== signal.reason) throw error;
     // `authorize` may refuse those ahead, and then this one counts. A sub-agent's callers can have one too.
-    const mayBeRefused = reader.policy?.authorizes || isSubAgent(owner.info);
+    const mayBeRefused = reader.policy?.authorizes || (await isSubAgent(server, owner.info));
     if (mayBeRefused || !wouldClose({ ...approval, approvedBy }, ahead)) return 'queued';
     throw notPending(approval.id, 'an earlier decision is queued for it');
   }

@@ -1,6 +1,6 @@
 import { tsToDate } from '@temporalio/common';
 import { executions, isSubAgent, type RunSummary, skipForeign, summaryOf, wasTerminated } from './listing';
-import type { Server } from './transport/server';
+import { ignoreNotFound, type Server } from './transport/server';
 
 /** The runs whose latest ending is a failure at or after `since`, oldest first. No sub-agent, and none that was terminated. */
 export async function failedSince(server: Server, taskQueue: string, since: Date): Promise<RunSummary[]> {
@@ -11,9 +11,11 @@ export async function failedSince(server: Server, taskQueue: string, since: Date
     const id = info.execution!.workflowId!;
     if (seen.has(id)) continue;
     seen.add(id);
-    if (!info.closeTime || isSubAgent(info) || wasTerminated(info)) continue;
+    if (!info.closeTime || wasTerminated(info)) continue;
     const summary = await summaryOf(server, info).catch(skipForeign(info, taskQueue));
-    if (summary?.state === 'failed') failed.unshift(summary);
+    if (summary?.state !== 'failed') continue;
+    // Retention may remove a run after it was listed.
+    if ((await isSubAgent(server, info).catch(ignoreNotFound)) === false) failed.unshift(summary);
   }
   return failed;
 }

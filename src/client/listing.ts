@@ -10,6 +10,8 @@ type Info = Description['info'];
 
 export interface RunSummary extends RunMemo {
   id: string;
+  /** The workflow that started it as a child: a sub-agent's caller, or a workflow of your own. */
+  parentId?: string;
   labels?: Labels;
   taskQueue: string;
   startedAt: Date;
@@ -27,8 +29,11 @@ export const isOpen = (info: Info): boolean => !info.closeTime || hasContinued(i
 export const wasTerminated = (info: Info): boolean =>
   [STATUS.terminated, STATUS.timedOut].includes(Number(info.status));
 
-export const isSubAgent = ({ execution, parentExecution: parent }: Info): boolean =>
-  Boolean(parent) && execution!.workflowId!.startsWith(`${parent!.workflowId}/`);
+/** A run with a parent may also be the child of one of the user's own workflows. Its start tells the two apart. */
+export async function isSubAgent(server: Server, { execution, parentExecution }: Info): Promise<boolean> {
+  if (!parentExecution) return false;
+  return (await readStart(server, { id: execution!.workflowId!, executionId: execution!.runId! })).isSubAgent;
+}
 
 export const memoOf = (server: Server, info: Info): Promise<RunMemo | undefined> =>
   server.decode<RunMemo>(info.memo?.fields?.[MEMO_KEY], info.execution!.workflowId!);
@@ -37,8 +42,10 @@ export async function summaryOf(server: Server, info: Info): Promise<RunSummary>
   const id = info.execution!.workflowId!;
   const memo = (await memoOf(server, info)) ?? (await memoOfStart(server, info));
   const labels = await server.decode<Labels>(info.memo?.fields?.[LABELS_KEY], id);
+  const parentId = info.parentExecution?.workflowId;
   const summary = {
     id,
+    ...(parentId && { parentId }),
     ...memo,
     ...(labels && { labels }),
     taskQueue: info.taskQueue!,

@@ -2,6 +2,7 @@
 import { DecisionError } from './errors';
 import { eventsOf } from './history/events';
 import { chainOf } from './history/executions';
+import { historyEvents } from './history/pages';
 import { type Execution, ignoreNotFound, type Server } from './transport/server';
 
 /** In the memo of the execution that a retry began: the retry's `id`. */
@@ -33,9 +34,9 @@ export async function wasCancelledBy(server: Server, latest: Required<Execution>
   for (const executionId of (await chainOf(server, latest, {})).retries.keys()) {
     const found = await server.describe({ id: latest.id, executionId }).catch(ignoreNotFound);
     if (!found?.isCancelled) continue;
-    const { events } = await server.temporal.workflow.getHandle(latest.id, executionId).fetchHistory();
-    const reasons = events?.map((event) => event.workflowExecutionCancelRequestedEventAttributes?.cause);
-    if (reasons?.includes(cancelReason(requestId))) return true;
+    for await (const event of historyEvents(server, found)) {
+      if (event.workflowExecutionCancelRequestedEventAttributes?.cause === cancelReason(requestId)) return true;
+    }
   }
   return false;
 }

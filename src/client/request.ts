@@ -4,7 +4,7 @@ import { check } from '../agent/definition';
 import { MAX_BYTES } from '../protocol';
 import { readHistory, readStart } from './history/read';
 import { type MissingRequest, RequestReader, type StepRequest } from './history/request-reader';
-import { earlierMessages } from './threads/earlier';
+import { earlierMessages } from './threads/state';
 import { ignoreNotFound, type Server } from './transport/server';
 
 const stepNumber = z.int({ error: 'expected a whole number' }).min(1, 'steps are counted from 1');

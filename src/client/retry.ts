@@ -23,7 +23,7 @@ export async function retry(server: Server, id: string, limits: Limits = {}, onc
   const { executionId, state, taskQueue } = await describeRun(server, id);
   const ended = await server.describe({ id, executionId });
   if (once !== undefined && (await wasRetriedBy(server, ended, once))) return;
-  if (isSubAgent(ended.info)) throw new RetryError(id, 'sub_agent');
+  if (await isSubAgent(server, ended.info)) throw new RetryError(id, 'sub_agent');
   if (isOpen(ended.info)) {
     const { retryOf, isUndo } = await readStart(server, ended);
     if (retryOf !== undefined && !isUndo && isFresh(ended)) return;
@@ -41,7 +41,7 @@ export async function retry(server: Server, id: string, limits: Limits = {}, onc
     carried: ready.carried,
     state: thread === undefined ? 'running' : 'queued',
     memo: once === undefined ? undefined : { [RETRY_ID_KEY]: once },
-    // Said only now, because a retry that another call began moves the thread too.
+    // Refuse only if no other caller has retried the run meanwhile, since that retry also moves the thread on.
     check() {
       if (hasMovedOn) throw new RetryError(id, 'thread_moved_on');
     },
@@ -72,10 +72,8 @@ async function threadHasMovedOn(server: Server, ended: Description, { input, thr
   return digestOfMessages(messages) !== threadDigest;
 }
 
-async function ask<Answer>(server: Server, run: Description, whom: Execution, name: string): Promise<Answer> {
-  const queried = await query<Answer>(server, whom, name);
-  if (queried.type === 'answer') return queried.answer;
-  if (queried.type === 'no_worker')
-    throw new RetryError(run.id, 'no_worker', `Its task queue is "${run.info.taskQueue}".`);
-  throw new RetryError(run.id, 'unreadable', queried.cause.message, { cause: queried.cause });
-}
+const ask = <Answer>(server: Server, run: Description, whom: Execution, name: string): Promise<Answer> =>
+  query<Answer>(server, whom, name, {
+    noWorker: () => new RetryError(run.id, 'no_worker', `Its task queue is "${run.info.taskQueue}".`),
+    unreadable: (cause) => new RetryError(run.id, 'unreadable', cause.message, { cause }),
+  });

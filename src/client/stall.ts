@@ -3,6 +3,7 @@ import type { ProtoFailure } from '@temporalio/common';
 import { SET_A_STORE } from '../blobs';
 import { EncryptionError } from '../encryption/codec';
 import { threadWorkflowId } from '../protocol';
+import { historyEvents } from './history/pages';
 import { readFailure, readStart } from './history/read';
 import { isOpen, memoOf } from './listing';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
@@ -58,17 +59,10 @@ async function inPlainWords(server: Server, failure: ProtoFailure, id: string): 
 
 /** History has the first attempt's failure. An attempt that only timed out, as when its worker died, has none. */
 async function failureOfOpenTask(server: Server, execution: Execution): Promise<ProtoFailure | undefined> {
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await server.callOn(execution, (service, target) =>
-      service.getWorkflowExecutionHistoryReverse({ ...target, maximumPageSize: 10, nextPageToken }),
-    );
-    for (const event of page.history?.events ?? []) {
-      if (event.workflowTaskCompletedEventAttributes) return undefined;
-      const failure = event.workflowTaskFailedEventAttributes?.failure;
-      if (failure) return failure;
-    }
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken?.length);
+  for await (const event of historyEvents(server, execution, { part: 'backwards' })) {
+    if (event.workflowTaskCompletedEventAttributes) break;
+    const failure = event.workflowTaskFailedEventAttributes?.failure;
+    if (failure) return failure;
+  }
   return undefined;
 }

@@ -10,11 +10,10 @@ import type { Description, Server } from './transport/server';
 
 export async function undo(server: Server, id: string, options: UndoOptions): Promise<UndoReport> {
   const ended = await endedExecution(server, id);
-  const queried = await query<UndoAnswer>(server, ended, QUERIES.undo);
-  if (queried.type === 'no_worker')
-    throw new UndoError(id, 'no_worker', `Its task queue is "${ended.info.taskQueue}".`);
-  if (queried.type === 'unreadable') throw new UndoError(id, 'unreadable', queried.cause.message);
-  const { answer } = queried;
+  const answer = await query<UndoAnswer>(server, ended, QUERIES.undo, {
+    noWorker: () => new UndoError(id, 'no_worker', `Its task queue is "${ended.info.taskQueue}".`),
+    unreadable: (cause) => new UndoError(id, 'unreadable', cause.message),
+  });
   if (answer.type === 'nothing_to_undo') return answer.report;
 
   const carried = { ...answer.carried, undo: { ...answer.carried.undo, ...options } };
@@ -30,7 +29,7 @@ export async function undo(server: Server, id: string, options: UndoOptions): Pr
 async function endedExecution(server: Server, id: string): Promise<Description> {
   for (;;) {
     const latest = await server.describe({ id });
-    if (isSubAgent(latest.info)) throw new UndoError(id, 'sub_agent');
+    if (await isSubAgent(server, latest.info)) throw new UndoError(id, 'sub_agent');
     if (!isOpen(latest.info)) return latest;
     if (!(await readStart(server, latest)).isUndo) throw new UndoError(id, 'open');
     await untilClosed(server, id, latest.executionId);

@@ -1,9 +1,23 @@
-/** The shapes of answers. The compiler holds each to its type, and a newer worker may add fields. */
+/** The shapes of answers, which `types.ts` takes its types from. The shape of a client's type is declared as that type. */
 import { z } from 'zod';
-import type { Approval, ListedOutcome, Settlement, Usage, Wait } from '../client';
+import type { Approval, BudgetAllowance, Decision, ListedOutcome, Settlement, Usage, Wait } from '../client';
 import { isPastSafe, LARGE_INTEGER, numbersIn } from '../numbers';
 import type { Json } from '../protocol';
-import { ACTIONS, type Closing, type ErrorBody, type InboxItem, type ListedRun } from './types';
+
+export const ACTIONS = [
+  'chat',
+  'see_tool',
+  'read',
+  'inspect',
+  'start',
+  'send',
+  'emit',
+  'decide',
+  'settle',
+  'cancel',
+  'retry',
+  'forget',
+] as const;
 
 const text = z.string();
 const time = z.iso.datetime();
@@ -15,22 +29,23 @@ export const actions = z.array(z.enum(ACTIONS));
 export const state = z.enum(['queued', 'running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled']);
 
 const decided = { by: text.optional(), reason: text.optional() };
-export const settlement = z.discriminatedUnion('type', [
+const findings = [
   z.object({ type: z.literal('happened'), result: json, ...decided }),
   z.object({ type: z.literal('not_happened'), ...decided }),
-]) satisfies z.ZodType<Settlement>;
+] as const;
+export const settlement: z.ZodType<Settlement> = z.discriminatedUnion('type', findings);
 
-export const closing = z.discriminatedUnion('type', [
+export const closing: z.ZodType<Decision | { type: 'expired' | 'withdrawn' }> = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['approve', 'reject']), ...decided }),
   z.object({ type: z.literal('edit'), args: json, ...decided }),
-  ...settlement.options,
+  ...findings,
   z.object({ type: z.enum(['expired', 'withdrawn']) }),
-]) satisfies z.ZodType<Closing>;
+]);
 
 const ofRun = { id: text, runId: text, agent: text };
 const ofCall = { callId: text, tool: text };
 
-export const approval = z.object({
+export const approval: z.ZodType<Approval> = z.object({
   ...ofRun,
   ...ofCall,
   args: json,
@@ -46,19 +61,19 @@ export const approval = z.object({
   problem: text.optional(),
   requestedAt: time,
   expiresAt: time,
-}) satisfies z.ZodType<Approval>;
+});
 
 const ofWait = { ...ofRun, since: time, until: time };
 const question = z.object({ type: z.literal('question'), question: text, ...ofWait, ...ofCall });
-export const wait = z.discriminatedUnion('type', [
+export const wait: z.ZodType<Wait> = z.discriminatedUnion('type', [
   question,
   z.object({ type: z.literal('event'), event: text, ...ofWait, ...ofCall }),
   z.object({ type: z.literal('sleep'), ...ofWait, ...ofCall }),
   z.object({ type: z.literal('delay'), ...ofWait }),
   z.object({ type: z.enum(['outage', 'shared']), cause: text, ...ofWait }),
-]) satisfies z.ZodType<Wait>;
+]);
 
-export const outcome = z.object({
+export const outcome: z.ZodType<ListedOutcome> = z.object({
   ...ofRun,
   ...ofCall,
   args: json,
@@ -69,16 +84,16 @@ export const outcome = z.object({
   undo: z.literal(true).optional(),
   since: time,
   taskQueue: text,
-}) satisfies z.ZodType<ListedOutcome>;
+});
 
 const ofItem = { ...ofRun, since: time, task: text.optional(), labels: labels.optional() };
 export const inboxItem = z.discriminatedUnion('type', [
   z.object({ type: z.literal('approval'), approval, ...ofItem }),
   z.object({ type: z.literal('question'), question, ...ofItem }),
   z.object({ type: z.literal('outcome'), outcome, ...ofItem }),
-]) satisfies z.ZodType<InboxItem>;
+]);
 
-const usage = z.object({
+const usage: z.ZodType<Usage> = z.object({
   modelCalls: z.int(),
   toolCalls: z.int(),
   inputTokens: z.number(),
@@ -88,10 +103,11 @@ const usage = z.object({
   costUsd: z.number(),
   estimated: z.boolean(),
   unpriced: z.boolean(),
-}) satisfies z.ZodType<Usage>;
+});
 
 export const run = z.object({
   id: text,
+  parentId: text.optional(),
   agent: text,
   task: text,
   state,
@@ -104,8 +120,70 @@ export const run = z.object({
   waits: z.array(wait).optional(),
   usage: usage.optional(),
   unknownOutcomes: z.int().optional(),
+  /** Its page in the Temporal UI. */
   temporalUrl: text.optional(),
-}) satisfies z.ZodType<ListedRun>;
+});
+
+export const runDetails = run.extend({
+  approvals: z.array(approval),
+  waits: z.array(wait),
+  /** What this user may do with this run. */
+  actions,
+});
+
+export const me = z.object({
+  id: text,
+  labels,
+  /** What `authorize` allows for an empty subject. It is asked again for each run. */
+  actions,
+  /** The handler's `agents`. Empty if it was given none. */
+  agents: z.array(text),
+});
+
+export const approvalDetails = z.object({
+  approval,
+  labels: labels.optional(),
+  /** As the model was given it, while the approval is pending and history holds the request. */
+  tool: z.object({ description: text, schema: z.looseObject({}) }).optional(),
+  /** Present once it is no longer pending. */
+  closed: closing.optional(),
+});
+
+export const outcomeDetails = z.object({
+  outcome,
+  /** Present once it is settled. */
+  settlement: settlement.optional(),
+});
+
+const n = z.int();
+const partial = z.boolean().describe('Only the newest runs were counted.');
+
+export const overview = z.object({
+  times: z.array(
+    z.object({ from: time, completed: n, stopped: n, failed: n, cancelled: n, open: n, costUsd: z.number() }),
+  ),
+  /** A model had no known price, so the cost leaves its calls out. */
+  unpriced: z.boolean(),
+  partial,
+});
+
+export const toolFailures = z.object({
+  times: z.array(z.object({ from: time, failed: n, unknown: n })),
+  /** The commonest first. */
+  tools: z.array(z.object({ tool: text, calls: n })),
+  partial,
+});
+
+const budget: z.ZodType<BudgetAllowance & { by: string }> = z.object({
+  by: text,
+  measure: z.enum(['tokens', 'costUsd']),
+  per: z.enum(['day', 'month']),
+  used: z.number(),
+  max: z.number().optional(),
+  left: z.number().optional(),
+  resetsAt: time,
+});
+export const budgets = z.object({ items: z.array(budget) });
 
 export const page = <Item extends z.ZodType>(item: Item) => z.object({ items: z.array(item), next: text.optional() });
 export const countedPage = <Item extends z.ZodType>(item: Item) => page(item).extend({ total: z.int() });
@@ -116,8 +194,11 @@ export const errorBody = z.object({
   error: z.object({
     code: text,
     message: text,
+    /** With `invalid_request`: each wrong field. */
     issues: z.array(z.object({ path: text, message: text })).optional(),
+    /** With `not_pending`: what closed the approval, if that is known. */
     closed: closing.optional(),
+    /** With `already_settled`: the one that stands. */
     settlement: settlement.optional(),
   }),
-}) satisfies z.ZodType<ErrorBody>;
+});

@@ -3,6 +3,7 @@ import { card, howToAnswer } from '../render/approval-card';
 import { block, elapsed, joined, line, time } from '../render/format';
 import { eventLines } from '../render/event-lines';
 import { fileLines } from '../render/file-lines';
+import { isSubAgent } from '../session/sub-agent';
 import { withRuns } from '../session/temporal';
 import { type Line, printJson, printLines } from '../render/terminal';
 import { howToGoOn } from '../render/how-to-go-on';
@@ -29,7 +30,7 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
     for (const wait of waits) printLines([...waitLines(wait, `Run ${wait.runId}`), ...howToEnd(wait)]);
     if (stalled) printLines([line(stalled, 'yellow')]);
     const last = events.at(-1);
-    if (endedAt && last?.type === 'end') printLines(howToGoOn(last.ending));
+    if (endedAt && last?.type === 'end') printLines(howToGoOn(last.ending, await isSubAgent(client, id)));
   });
 
 /** The task, the model's text and a structured answer, which a live run prints apart from its event lines. */

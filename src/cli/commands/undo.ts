@@ -95,8 +95,8 @@ async function undoCalls(run: AgentRun, { by = osUser(), evenIfReliedOn, yes }: 
 }
 
 /**
- * Restores the files, and reports on each of `effects`. The run's own report leaves out the calls that it has forgotten,
- * which are among `left`, and those that somebody else has undone meanwhile, which are not.
+ * Restores the files, and reports on each of `effects`. The run's report, `ofTools`, leaves out calls that its ledger has
+ * dropped and calls that somebody else has undone meanwhile. `left`, the side effects that still stand, tells them apart.
  */
 async function withFiles(
   effects: RunSideEffect[],

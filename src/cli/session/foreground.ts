@@ -7,6 +7,7 @@ import { howToGoOn } from '../render/how-to-go-on';
 import { approveRoutine, askAtTerminal } from './prompt';
 import type { LocalAgents } from './local-worker';
 import { withWorkerFor } from './other-runs';
+import { isSubAgent } from './sub-agent';
 import { runUrl, type Temporal } from './temporal';
 import { printJson, say, sayLines } from '../render/terminal';
 import { catchInterrupts } from './interrupt';
@@ -61,7 +62,7 @@ export async function runInForeground(options: ForegroundOptions, begin: () => P
     ? withWorkerFor({ client, temporal, localAgents, taskQueue }, id ? [id] : [], work)
     : work());
   process.exitCode = EXIT_OF[ending?.status ?? 'interrupted'];
-  if (ending) return sayLines(howToGoOn(ending, fileFlags(localAgents)));
+  if (ending) return sayLines(howToGoOn(ending, await isSubAgent(client, runId), fileFlags(localAgents)));
   if (json) printJson({ runId, status: 'interrupted' });
   say(`The run is kept. ${pickUp(runId)}`);
 }

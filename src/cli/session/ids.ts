@@ -1,6 +1,9 @@
 /** Completes the ids in a command's arguments, so that a unique prefix is enough in every command. */
 import type { Command } from 'commander';
 import { AgentClient, RunNotFoundError } from '../../client';
+import { candidates } from '../../client/filter/query';
+import { isSubAgent } from '../../client/listing';
+import { Server } from '../../client/transport/server';
 import { WORKFLOWS } from '../../protocol';
 import { UsageError } from '../exit';
 import { flat } from '../render/format';
@@ -58,20 +61,14 @@ async function runIds(client: AgentClient, prefix: string): Promise<string[]> {
   // Only plain text goes into a query.
   const [plain] = /^[\w./:@-]*/.exec(prefix)!;
   const query = `WorkflowType = '${WORKFLOWS.run}'${plain && ` AND WorkflowId STARTS_WITH '${plain}'`}`;
-  const { namespace } = client.temporal.options;
   const ids = new Set<string>();
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    // The SDK's own listing decodes each memo, and fails on those of an application with other keys.
-    const page = await client.temporal.workflowService.listWorkflowExecutions({ namespace, query, nextPageToken });
-    for (const { execution, parentExecution } of page.executions) {
-      // A sub-agent's id begins with its caller's, and must not make that ambiguous.
-      const id = execution!.workflowId!;
-      const caller = parentExecution?.workflowId;
-      const isUnderMatch = caller?.startsWith(prefix) && id.startsWith(`${caller}/`);
-      if (id.startsWith(prefix) && !isUnderMatch) ids.add(id);
-    }
-    ({ nextPageToken } = page);
-  } while (nextPageToken?.length && ids.size <= MAX_NAMED);
+  const server = new Server(client.temporal);
+  for await (const info of candidates(server, query)) {
+    const id = info.execution!.workflowId!;
+    // A sub-agent's id begins with its caller's, and must not make that ambiguous.
+    const isUnderMatch = info.parentExecution?.workflowId?.startsWith(prefix) && (await isSubAgent(server, info));
+    if (id.startsWith(prefix) && !isUnderMatch) ids.add(id);
+    if (ids.size > MAX_NAMED) break;
+  }
   return [...ids];
 }

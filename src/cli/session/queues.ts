@@ -35,7 +35,8 @@ export async function queueOfThread({ temporal }: AgentClient, thread: string): 
 /** The run that has the thread's turn, if any. */
 export async function openRunOf(client: AgentClient, thread: string): Promise<AgentRun | undefined> {
   const { Server } = await import('../../client/transport/server.js');
-  const { runsAmong, visitorsOf } = await import('../../client/threads/runs.js');
+  const { runsAmong } = await import('../../client/threads/runs.js');
+  const { visitorsOf } = await import('../../client/threads/state.js');
   const server = new Server(client.temporal);
   const [first] = await runsAmong(server, thread, (await visitorsOf(server, thread))?.queue ?? [], 'open');
   return first && client.get(first.id);

@@ -3,7 +3,7 @@ import type { Payload } from '@temporalio/common';
 import { refsIn } from '../../blobs/keys';
 import { type BlobRef, WORKFLOWS } from '../../protocol';
 import { isObject } from '../../text';
-import { historyOf } from '../threads/runs';
+import { historyEvents } from '../history/pages';
 import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
 import type { Execution, Server } from '../transport/server';
 
@@ -26,7 +26,7 @@ export async function* referencesOf(
   workflowType: string,
 ): AsyncGenerator<BlobRef> {
   const activities = new Map<number, Activity>();
-  for (const event of await historyOf(server, id, executionId)) {
+  for await (const event of historyEvents(server, { id, executionId })) {
     // A payload that is in the store leaves a plain reference. A workflow of the user's own can have no other kind.
     for (const { data } of payloadsIn(event, [])) yield* refsIn(Buffer.from(data ?? []).toString('latin1'));
     if (!OWN_TYPES.includes(workflowType)) continue;

@@ -18,6 +18,8 @@ export type EntryBody =
       checkpoint?: StoredCheckpoint;
       previous?: string;
       retryOf?: string;
+      /** Another run called it as a tool. A child of one of the user's own workflows is no sub-agent. */
+      isSubAgent: boolean;
       /** It only undoes what the run did before. */
       isUndo: boolean;
       wasReset: boolean;

@@ -56,7 +56,7 @@ export async function untilClosed(server: Server, id: string, from?: string) {
 }
 
 async function lastEntry(server: Server, execution: Execution): Promise<Entry | undefined> {
-  for await (const entry of readHistory(server, execution, { wait: true, only: 'last' })) return entry;
+  for await (const entry of readHistory(server, execution, { wait: true, part: 'last' })) return entry;
   return undefined;
 }
 

@@ -1,4 +1,4 @@
-/** Fetches an execution's history, and turns Temporal's events into entries. */
+/** Turns Temporal's history events into entries. */
 import { type Payload, type ProtoFailure, tsToDate } from '@temporalio/common';
 import { labels } from '../../agent/run-options';
 import {
@@ -14,49 +14,39 @@ import {
 import { isObject } from '../../text';
 import type { StoredCheckpoint } from './released';
 import type { ActivityFailure, Entry, EntryBody } from './entries';
+import { historyEvents, type ReadOptions } from './pages';
 import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
 import type { CallOptions, Execution, Server } from '../transport/server';
 
 type Activity = Parameters<Server['decode']>[2];
-type Carried = { checkpoint?: StoredCheckpoint; retry?: Retry; undo?: LateUndo };
+type Carried = { checkpoint?: StoredCheckpoint; inheritance?: unknown; retry?: Retry; undo?: LateUndo };
 
-const CLOSE_EVENT_ONLY = 2;
 const READ_SIGNALS: string[] = [SIGNALS.decide, SIGNALS.send, SIGNALS.emit, SIGNALS.handBack];
 const TIMEOUTS: Record<number, string> = {
   2: 'No worker took the call in time.',
   3: 'The run had no more time for the call.',
 };
 
-export interface ReadOptions extends CallOptions {
-  only?: 'first' | 'last';
-}
-
 /** With `wait`, this goes on until the execution has closed. */
-export async function* readHistory(server: Server, execution: Execution, options: ReadOptions): AsyncGenerator<Entry> {
-  const { only, wait } = options;
+export const readHistory = (server: Server, execution: Execution, options: ReadOptions): AsyncGenerator<Entry> =>
+  entriesOf(server, execution, historyEvents(server, execution, options), options);
+
+/** `events` are the execution's, oldest first. */
+export async function* entriesOf(
+  server: Server,
+  execution: Execution,
+  events: AsyncIterable<HistoryEvent> | HistoryEvent[],
+  options: CallOptions = {},
+): AsyncGenerator<Entry> {
   const decoder = new Decoder(server, execution.id, execution.executionId);
-  const request = {
-    waitNewEvent: wait && only !== 'first',
-    historyEventFilterType: only === 'last' ? CLOSE_EVENT_ONLY : undefined,
-    maximumPageSize: only === 'first' ? 1 : undefined,
-  };
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await server.callOn(
-      execution,
-      (service, target) => service.getWorkflowExecutionHistory({ ...target, ...request, nextPageToken }),
-      options,
-    );
-    for (const event of page.history?.events ?? []) {
-      const body = await server.decoding(() => decoder.decode(event), options);
-      if (body) yield { ...body, eventId: Number(event.eventId), at: tsToDate(event.eventTime!).toISOString() };
-    }
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken?.length);
+  for await (const event of events) {
+    const body = await server.decoding(() => decoder.decode(event), options);
+    if (body) yield { ...body, eventId: Number(event.eventId), at: tsToDate(event.eventTime!).toISOString() };
+  }
 }
 
 export async function readStart(server: Server, execution: Execution, options: CallOptions = {}) {
-  for await (const entry of readHistory(server, execution, { ...options, only: 'first' })) {
+  for await (const entry of readHistory(server, execution, { ...options, part: 'first' })) {
     if (entry.type === 'started') return entry;
   }
   throw new Error(`The history of run ${JSON.stringify(execution.id)} has no start.`);
@@ -153,7 +143,7 @@ class Decoder {
         files: areFileRefs(fields.files) ? fields.files : undefined,
         labels: labels.safeParse(fields.labels).data,
       };
-      const { checkpoint, retry, undo } = (await this.value<Carried>(started.input, undefined, 1)) ?? {};
+      const { checkpoint, inheritance, retry, undo } = (await this.value<Carried>(started.input, undefined, 1)) ?? {};
       const previous = (checkpoint && started.continuedExecutionRunId) || (retry ?? undo)?.of;
       return {
         type: 'started',
@@ -161,6 +151,7 @@ class Decoder {
         checkpoint,
         previous,
         retryOf: (retry ?? undo)?.of,
+        isSubAgent: inheritance !== undefined || (checkpoint?.state.depth ?? 0) > 0,
         isUndo: undo !== undefined,
         wasReset: started.originalExecutionRunId !== this.executionId,
       };

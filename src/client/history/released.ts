@@ -78,6 +78,8 @@ type StoredOpenCall = { id: string; tool: string; args?: Json; policy?: { local?
 export interface StoredCheckpoint {
   state: {
     policy: StoredPolicy;
+    /** How many callers the run has above it. */
+    depth: number;
     step: number;
     usage: Usage;
     ledger: StoredEffectRecord[];

@@ -1,19 +1,9 @@
 /** Finds in a run's history what it did to the world. Unlike the run's ledger, history forgets nothing. */
-import {
-  type Json,
-  type KeptFile,
-  outcomeIdOf,
-  type ToolCall,
-  type ToolOutcome,
-  type UndoEntry,
-  undoOutcomeIdOf,
-  type UndoReport,
-} from '../../protocol';
+import type { Json, KeptFile, UndoEntry, UndoReport } from '../../protocol';
 import { asText, clip } from '../../text';
 import { settlementOf } from '../outcomes/settle';
 import { type Execution, ignoreNotFound, type Server } from '../transport/server';
-import type { EventBody } from './entries';
-import { EventReader } from './event-reader';
+import { type Action, ActionReader, outcomeIdOfCall } from './action-reader';
 import { chainOf, successor } from './executions';
 import { readHistory } from './read';
 
@@ -26,67 +16,54 @@ export interface RunSideEffect extends Omit<UndoEntry, 'cause' | 'reliedOnBy'> {
   file?: KeptFile;
 }
 
-/** `outcomeId` is what the call, or its latest undo, is filed under if its outcome is unknown. */
-type Found = RunSideEffect & { outcomeId: string };
+/** A side effect, whether or not it stands. */
+interface Recorded extends Omit<RunSideEffect, 'status'> {
+  status: RunSideEffect['status'] | 'undone';
+  /** The call's latest undo if it has one, and otherwise the call. */
+  latest: Action;
+}
 
 const NO_WAIT = { wait: false };
 
-/** Oldest first, with those of sub-agents. */
+/** Those that stand or may, oldest first and with those of sub-agents. */
 export async function sideEffectsOf(server: Server, id: string): Promise<RunSideEffect[]> {
+  const all = await allSideEffectsOf(server, id);
+  return all.flatMap(({ latest, status, ...effect }) => (status === 'undone' ? [] : { ...effect, status }));
+}
+
+/** With the undone ones. An unknown outcome that has been settled counts as its settlement says. */
+async function allSideEffectsOf(server: Server, id: string): Promise<Recorded[]> {
+  const effects: Recorded[] = [];
+  for (const effect of await recordedIn(server, id)) {
+    const { status, latest, runId } = effect;
+    const settlement = status === 'unknown' && (await settlementOf(server, outcomeIdOfCall(latest.call, runId)));
+    // A settlement of an undo also speaks of the original call: `happened` means that the call stands.
+    if (!settlement) effects.push(effect);
+    else if (settlement.type === 'happened') effects.push({ ...effect, status: 'done' });
+    else if (latest.call.undo) effects.push({ ...effect, status: 'undone' });
+  }
+  return effects;
+}
+
+/** Reads each execution of the run and of its sub-agents, also one that a reset has replaced. */
+async function recordedIn(server: Server, id: string): Promise<Recorded[]> {
   const { oldest, retries } = await chainOf(server, await server.describe({ id }), NO_WAIT);
-  const effects: Found[] = [];
-
-  function record(runId: string, event: Extract<EventBody, { type: 'tool' }>, call: ToolCall, file?: KeptFile) {
-    const { callId, tool, args, status } = event;
-    const { execution = '', undo } = call;
-    const brief = clip(asText(args), 120);
-    if (!undo) {
-      const effect = { runId, callId, tool, args, brief, outcomeId: outcomeIdOf(execution, callId) };
-      if (status !== 'failed') effects.push({ ...effect, status, ...(file && { file }) });
-      return;
-    }
-    // An undo of release 0.2.0 does not say which sub-agent made the call.
-    const isItsCall = (each: Found) =>
-      undo.runId ? each.runId === undo.runId : each.tool === tool && each.brief === brief;
-    const undone = effects.findLast((each) => each.callId === callId && isItsCall(each));
-    if (!undone) return;
-    undone.outcomeId = undoOutcomeIdOf(execution, undone);
-    if (status === 'done') effects.splice(effects.lastIndexOf(undone), 1);
-    else undone.status = status === 'unknown' ? 'unknown' : 'done';
-  }
-
-  /** The run knows more than its activities show, as of an undo that got no answer. */
-  function recordUnknown({ unknown }: UndoReport) {
-    for (const { runId, callId } of unknown) {
-      const effect = effects.findLast((each) => each.runId === runId && each.callId === callId);
-      if (effect) effect.status = 'unknown';
-    }
-  }
+  const effects: Recorded[] = [];
 
   async function read(execution: Required<Execution>, afterReset = false): Promise<void> {
     const { id: runId, executionId } = execution;
-    const reader = new EventReader(runId);
-    const acting = new Map<string, ToolCall>();
+    const reader = new ActionReader(runId);
     // A reset copies the start of the old execution, which has been read.
     let isCopy = false;
     for await (const entry of readHistory(server, execution, NO_WAIT)) {
       if (entry.type === 'started') isCopy = afterReset && entry.wasReset;
       if (entry.type === 'reset' && entry.executionId === executionId) isCopy = false;
-      if (entry.type === 'scheduled' && entry.name === 'holdfast.tool') {
-        const call = entry.input as ToolCall;
-        if (call.effect !== 'read') acting.set(call.callId, call);
+      const { events, actions } = reader.read(entry);
+      if (!isCopy) {
+        for (const action of actions) record(effects, runId, action);
+        for (const event of events) if (event.type === 'end') recordUnknownUndos(effects, event.ending.undo);
+        if (entry.type === 'child') await read(entry).catch(ignoreNotFound);
       }
-      const outcome =
-        entry.type === 'finished' && 'result' in entry ? (entry.result as ToolOutcome | undefined) : undefined;
-      if (outcome?.callId && !mayHaveActed(outcome)) acting.delete(outcome.callId);
-      for (const event of reader.read(entry)) {
-        if (isCopy) continue;
-        const call = event.type === 'tool' && acting.get(event.callId);
-        if (call) record(runId, event, call, outcome?.type === 'done' ? outcome.kept : undefined);
-        if (event.type === 'end' && event.ending.undo) recordUnknown(event.ending.undo);
-      }
-      if (entry.type === 'child' && !isCopy) await read(entry).catch(ignoreNotFound);
-
       const next = await successor(server, execution, entry, NO_WAIT);
       if (next) return read({ id: runId, executionId: next }, entry.type !== 'continued');
     }
@@ -95,14 +72,32 @@ export async function sideEffectsOf(server: Server, id: string): Promise<RunSide
   }
 
   await read({ id, executionId: oldest });
-  const standing: RunSideEffect[] = [];
-  for (const { outcomeId, ...effect } of effects) {
-    // Of an undo too, `happened` means that the action stands.
-    const settlement = effect.status === 'unknown' ? await settlementOf(server, outcomeId) : undefined;
-    if (settlement?.type !== 'not_happened') standing.push(settlement ? { ...effect, status: 'done' } : effect);
-  }
-  return standing;
+  return effects;
 }
 
-const mayHaveActed = (outcome: ToolOutcome): boolean =>
-  outcome.type === 'unknown' || (outcome.type === 'done' && !outcome.bypassed);
+const AFTER_UNDO = { done: 'undone', failed: 'done', unknown: 'unknown' } as const;
+
+function record(effects: Recorded[], runId: string, action: Action): void {
+  const { call, status, file } = action;
+  const { callId, tool, args, undo } = call;
+  const brief = clip(asText(args), 120);
+  if (undo) {
+    // An undo of release 0.2.0 does not say which sub-agent made the call.
+    const isItsCall = (each: Recorded) =>
+      undo.runId ? each.runId === undo.runId : each.tool === tool && each.brief === brief;
+    const effect = effects.findLast((each) => each.status !== 'undone' && each.callId === callId && isItsCall(each));
+    if (effect) Object.assign(effect, { status: AFTER_UNDO[status], latest: action });
+  } else if (status !== 'failed') {
+    effects.push({ runId, callId, tool, args, brief, status, ...(file && { file }), latest: action });
+  }
+}
+
+/** The run's report knows more than its activities show, such as an undo that got no answer. */
+function recordUnknownUndos(effects: Recorded[], report?: UndoReport): void {
+  for (const { runId, callId } of report?.unknown ?? []) {
+    const effect = effects.findLast(
+      (each) => each.status !== 'undone' && each.runId === runId && each.callId === callId,
+    );
+    if (effect) effect.status = 'unknown';
+  }
+}

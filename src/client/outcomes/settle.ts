@@ -1,6 +1,7 @@
 /** Settles an unknown outcome, by a person's word or by the tool's `reconcile`. Both take a worker. */
-import { isGrpcDeadlineError, WorkflowNotFoundError } from '@temporalio/client';
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { outcomeWorkflowId, parseSettlement, type SettleAnswer, type Settlement, UPDATES } from '../../protocol';
+import { query, type QueryOptions } from '../transport/query';
 import type { Server } from '../transport/server';
 import { describeOutcome } from './report';
 import type { TerminatedRuns } from './terminated';
@@ -57,26 +58,20 @@ async function reach(server: Server, terminated: TerminatedRuns, id: string): Pr
   const info = await describeOutcome(server, id);
   if (info?.closeTime) throw await whyClosed(server, id);
   if (info) {
-    const handle = server.temporal.workflow.getHandle(outcomeWorkflowId(id));
-    await byWorker(info.taskQueue!, (signal) => server.call(() => handle.query(METADATA), { signal }));
+    await query(server, { id: outcomeWorkflowId(id) }, METADATA, byWorkerOn(info.taskQueue!));
     return id;
   }
   const unfiled = (await terminated.unfiled()).find(({ outcome }) => outcome.id === id);
-  const filed = unfiled && (await byWorker(unfiled.outcome.taskQueue, (signal) => terminated.file(unfiled, signal)));
+  const filed = unfiled && (await terminated.file(unfiled, byWorkerOn(unfiled.outcome.taskQueue)));
   // A key or a thread may have filed it meanwhile.
   if (!filed && !(await describeOutcome(server, id))) throw notFound(id);
   return filed?.id ?? id;
 }
 
-async function byWorker<Answer>(taskQueue: string, ask: (signal: AbortSignal) => Promise<Answer>): Promise<Answer> {
-  const signal = AbortSignal.timeout(WORKER_MS);
-  try {
-    return await ask(signal);
-  } catch (error) {
-    if (error !== signal.reason && !isGrpcDeadlineError(error)) throw error;
-    throw new SettleError('no_worker', `Nothing was settled: no worker answered on task queue "${taskQueue}".`);
-  }
-}
+const byWorkerOn = (taskQueue: string): QueryOptions => ({
+  deadline: AbortSignal.timeout(WORKER_MS),
+  noWorker: () => new SettleError('no_worker', `Nothing was settled: no worker answered on task queue "${taskQueue}".`),
+});
 
 async function update(server: Server, id: string, name: string, settlement?: Settlement): Promise<Reconciliation> {
   const handle = server.temporal.workflow.getHandle(outcomeWorkflowId(id));

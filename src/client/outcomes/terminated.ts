@@ -1,20 +1,13 @@
 /** A terminated run cannot file the side effect that it had in flight. If it has no key, thread or caller, a client does. */
 import { isGrpcServiceError } from '@temporalio/client';
-import { tsToDate } from '@temporalio/common';
 import pLimit from 'p-limit';
-import {
-  type HandBack,
-  outcomeIdOf,
-  type OutcomeReport,
-  QUERIES,
-  THREAD_KEY,
-  type ToolCall,
-  undoOutcomeIdOf,
-  WORKFLOWS,
-} from '../../protocol';
+import { type HandBack, type OutcomeReport, QUERIES, THREAD_KEY, WORKFLOWS } from '../../protocol';
 import { candidates } from '../filter/query';
-import { readStart } from '../history/read';
-import { isSubAgent, skipForeign } from '../listing';
+import { type Action, ActionReader, outcomeIdOfCall } from '../history/action-reader';
+import { historyEvents } from '../history/pages';
+import { entriesOf, readStart } from '../history/read';
+import { skipForeign } from '../listing';
+import { query, type QueryOptions } from '../transport/query';
 import type { HistoryEvent } from '../transport/sdk-internals';
 import { type Description, type Execution, ignoreNotFound, type Server } from '../transport/server';
 import type { ListedOutcome } from './list';
@@ -24,16 +17,17 @@ import { describeOutcome, reportOutcome } from './report';
 export interface Unfiled {
   execution: Execution;
   outcome: ListedOutcome;
-  /** For a run that cannot be queried. It has no `reconcile` and no quota. A sub-agent's would lack its callers. */
+  /**
+   * The report to file if the run cannot be queried. It names no `reconcile` and no quota. A sub-agent has none, since its
+   * history does not name all the callers that may refuse a settlement.
+   */
   fromHistory?: OutcomeReport;
 }
 
 const TERMINATED = `WorkflowType = '${WORKFLOWS.run}' AND ExecutionStatus IN ('Terminated', 'TimedOut')`;
 const CAUSE = 'Its run was terminated or reset while the call was under way.';
-const CALLS = ['holdfast.tool', 'holdfast.reconcile'];
 const FAILED_PRECONDITION = 9;
 const PARALLEL_READS = 8;
-const PAGE_SIZE = 30;
 /** A list waits this long for workers, and then goes by history alone. */
 const WORKER_MS = 3_000;
 
@@ -49,8 +43,8 @@ export class TerminatedRuns {
   /** Gives those that it has just filed, and those that it could not file. */
   async fileAll(): Promise<ListedOutcome[]> {
     const unfiled = await this.unfiled();
-    const signal = AbortSignal.timeout(WORKER_MS);
-    const filed = await inParallel(unfiled, (each) => this.file(each, signal).catch(() => each.outcome));
+    const options = { deadline: AbortSignal.timeout(WORKER_MS), noWorker: () => new Error('No worker answered.') };
+    const filed = await inParallel(unfiled, (each) => this.file(each, options).catch(() => each.outcome));
     return filed.filter((outcome) => outcome !== undefined);
   }
 
@@ -75,15 +69,14 @@ export class TerminatedRuns {
   }
 
   /** Only the run knows all that a settlement takes, so a worker has to replay it. Undefined if it has nothing open. */
-  async file({ execution, fromHistory }: Unfiled, signal: AbortSignal): Promise<ListedOutcome | undefined> {
+  async file({ execution, fromHistory }: Unfiled, options: QueryOptions): Promise<ListedOutcome | undefined> {
     const { server } = this;
-    const handle = server.temporal.workflow.getHandle(execution.id, execution.executionId);
-    const { unreported } = await server
-      .call(() => handle.query<HandBack>(QUERIES.handBack), { signal })
-      .catch((error: unknown) => {
+    const { unreported } = await query<HandBack>(server, execution, QUERIES.handBack, options).catch(
+      (error: unknown) => {
         if (fromHistory && willNeverAnswer(error)) return { unreported: fromHistory };
         throw error;
-      });
+      },
+    );
     const outcome = unreported && (await fileIfOpen(server, unreported));
     this.finished.add(execution.executionId!);
     return outcome;
@@ -91,10 +84,8 @@ export class TerminatedRuns {
 }
 
 /** Temporal refuses to query a run that was terminated while its workflow task kept failing. */
-function willNeverAnswer(error: unknown): boolean {
-  const { cause } = error as Error;
-  return isGrpcServiceError(cause) && Number(cause.code) === FAILED_PRECONDITION;
-}
+const willNeverAnswer = (error: unknown): boolean =>
+  isGrpcServiceError(error) && Number(error.code) === FAILED_PRECONDITION;
 
 function inParallel<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
   const limit = pLimit(PARALLEL_READS);
@@ -107,49 +98,43 @@ async function fileIfOpen(server: Server, report: OutcomeReport): Promise<Listed
   return filed?.closeTime ? undefined : { ...report.outcome, taskQueue: report.taskQueue };
 }
 
-/** Side effects run one at a time, so only the last call can be in flight. */
 async function unansweredCall(server: Server, info: Description['info']): Promise<Unfiled | undefined> {
   const execution = { id: info.execution!.workflowId!, executionId: info.execution!.runId! };
-  const completions = [];
-  for await (const event of newestFirst(server, execution)) {
-    const { activityTaskCompletedEventAttributes: completed, activityTaskScheduledEventAttributes: scheduled } = event;
-    if (completed) completions.push(completed);
-    const name = scheduled?.activityType?.name ?? '';
-    if (name === 'holdfast.model') return undefined;
-    if (!CALLS.includes(name)) continue;
+  const last = await lastAction(server, execution);
+  if (last?.status !== 'unknown') return undefined;
 
-    const activity = { activityId: scheduled!.activityId!, isLocal: false };
-    const { result } = completions.find((each) => Number(each.scheduledEventId) === Number(event.eventId)) ?? {};
-    const verdict = await server.decode<{ type: string }>(result?.payloads?.[0], execution.id, activity);
-    const call = (await server.decode<ToolCall>(scheduled!.input!.payloads![0], execution.id, activity))!;
-    if (call.effect === 'read' || (verdict && verdict.type !== 'unknown')) return undefined;
-
-    const { agent, callId, tool, args, undo, execution: meantFor = execution.executionId } = call;
-    const runId = execution.id;
-    const id = undo ? undoOutcomeIdOf(meantFor, { runId, callId }) : outcomeIdOf(meantFor, callId);
-    const since = tsToDate(event.eventTime!).toISOString();
-    const { agent: topmost, labels, thread: own } = (await readStart(server, execution)).input;
-    const thread = own ?? (await server.decode<string>(info.memo?.fields?.[THREAD_KEY], runId));
-    const outcome = { id, runId, callId, tool, args, cause: CAUSE, agent, thread, labels, since };
-    const report: OutcomeReport = {
-      outcome: undo ? { ...outcome, undo: true } : outcome,
-      taskQueue: info.taskQueue!,
-      agents: [...new Set([topmost, agent])],
-      context: call.context,
-    };
-    const fromHistory = isSubAgent(info) ? undefined : report;
-    return { execution, outcome: { ...report.outcome, taskQueue: report.taskQueue }, fromHistory };
-  }
-  return undefined;
+  const { call, since } = last;
+  const { agent, callId, tool, args, undo } = call;
+  // A run also undoes the calls of its sub-agents.
+  const runId = undo?.runId ?? execution.id;
+  const id = outcomeIdOfCall({ execution: execution.executionId, ...call }, runId);
+  const { input, isSubAgent } = await readStart(server, execution);
+  const thread = input.thread ?? (await server.decode<string>(info.memo?.fields?.[THREAD_KEY], execution.id));
+  const outcome = { id, runId, callId, tool, args, cause: CAUSE, agent, thread, labels: input.labels, since };
+  const report: OutcomeReport = {
+    outcome: undo ? { ...outcome, undo: true } : outcome,
+    taskQueue: info.taskQueue!,
+    agents: [...new Set([input.agent, agent])],
+    context: call.context,
+  };
+  const fromHistory = isSubAgent ? undefined : report;
+  return { execution, outcome: { ...report.outcome, taskQueue: report.taskQueue }, fromHistory };
 }
 
-async function* newestFirst(server: Server, execution: Execution): AsyncGenerator<HistoryEvent> {
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await server.callOn(execution, (service, target) =>
-      service.getWorkflowExecutionHistoryReverse({ ...target, maximumPageSize: PAGE_SIZE, nextPageToken }),
-    );
-    yield* page.history?.events ?? [];
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken?.length);
+/** Side effects run one at a time, so only the last call can be in flight. This reads history from that call on. */
+async function lastAction(server: Server, execution: Execution): Promise<Action | undefined> {
+  const tail: HistoryEvent[] = [];
+  for await (const event of historyEvents(server, execution, { part: 'backwards' })) {
+    tail.unshift(event);
+    const activity = event.activityTaskScheduledEventAttributes?.activityType?.name;
+    if (activity === 'holdfast.model') break;
+    if (activity !== 'holdfast.tool') continue;
+    const reader = new ActionReader(execution.id);
+    for await (const entry of entriesOf(server, execution, tail)) {
+      const [action] = reader.read(entry).actions;
+      if (action) return action;
+    }
+    break;
+  }
+  return undefined;
 }

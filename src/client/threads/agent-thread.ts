@@ -1,4 +1,3 @@
-import { isGrpcDeadlineError } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
 import { z } from 'zod';
 import { check, options } from '../../agent/definition';
@@ -19,9 +18,10 @@ import {
 } from '../../protocol';
 import { jsonBytes } from '../../text';
 import { isOpen, type RunSummary } from '../listing';
+import { query } from '../transport/query';
 import { ignoreNotFound, type Server } from '../transport/server';
-import { currentMessages } from './earlier';
-import { latestRuns } from './latest';
+import { latestRuns } from './runs';
+import { currentMessages } from './state';
 
 export interface ConversationMessage {
   role: 'user' | 'assistant' | 'tool';
@@ -34,8 +34,6 @@ export interface ConversationMessage {
 }
 
 const runsOptions = options({ limit: z.int().positive().default(50) });
-
-const QUERY_MS = 20_000;
 
 /** A handle on one thread's conversation. */
 export class AgentThread {
@@ -58,15 +56,11 @@ export class AgentThread {
     const found = await server.describeWorkflow({ id }).catch(ignoreNotFound);
     const info = found?.workflowExecutionInfo;
     if (!info || !isOpen(info)) return [];
-    const signal = AbortSignal.timeout(QUERY_MS);
-    try {
-      const ask = () => server.temporal.workflow.getHandle(id).query<Message[]>(QUERIES.conversation);
-      return (await server.call(ask, { signal })).map(shown);
-    } catch (cause) {
-      if (cause !== signal.reason && !isGrpcDeadlineError(cause)) throw cause;
-      const message = `No worker answered for thread ${JSON.stringify(this.id)}. Start one on task queue "${info.taskQueue}".`;
-      throw new Error(message, { cause });
-    }
+    const noWorker = () =>
+      new Error(
+        `No worker answered for thread ${JSON.stringify(this.id)}. Start one on task queue "${info.taskQueue}".`,
+      );
+    return (await query<Message[]>(server, { id }, QUERIES.conversation, { noWorker })).map(shown);
   }
 
   /** Its latest runs that Temporal still has, newest first and without sub-agents. Default: 50. It needs no worker. */

@@ -8,7 +8,8 @@ import { untilClosed } from '../history/executions';
 import { readHistory } from '../history/read';
 import { executions, isOpen } from '../listing';
 import { type Execution, ignoreGone, ignoreNotFound, type Server } from '../transport/server';
-import { allVisitorsOf, listedOn, runsAmong, visitorsOf } from './runs';
+import { listedOn, runsAmong } from './runs';
+import { allVisitorsOf, visitorsOf } from './state';
 import { cancelInTurn } from './when-busy';
 
 export interface DeleteThreadOptions {

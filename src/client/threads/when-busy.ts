@@ -5,7 +5,8 @@ import { begin } from '../begin';
 import { RunExistsError, SendError } from '../errors';
 import { hasAccepted, sendSteering, unlessRefused } from '../send';
 import { ignoreNotFound, type Server } from '../transport/server';
-import { runsAmong, visitorsOf } from './runs';
+import { runsAmong } from './runs';
+import { visitorsOf } from './state';
 
 /**
  * Gives the id of the run that has the message. Undefined if no run took it, so that it can be a new run's input.
@@ -16,7 +17,7 @@ export async function steer(server: Server, steering: Steering, from?: string): 
   const { thread } = steering.nextRun.options;
   const { queue = [], left = [] } = (await visitorsOf(server, thread)) ?? {};
   if (message.id !== undefined) {
-    // A twin of this request has just started that run.
+    // A duplicate of this request has just started that run.
     const { id } = message;
     if ([...left, ...queue].includes(id) && (await server.describe({ id }).catch(ignoreNotFound)))
       throw new RunExistsError(id);
@@ -50,7 +51,7 @@ export async function forward(server: Server, from: string, { message, nextRun }
   return steered ?? begin(server.temporal, { ...options, input: text, ...filesField(files) }, nextRun);
 }
 
-/** Cancels the thread's open runs, but for the one that a twin of this request may have started meanwhile. */
+/** Cancels the thread's open runs, except one that a duplicate of this request may have started meanwhile. */
 export async function interrupt(server: Server, thread: string, except?: string): Promise<void> {
   const queue = (await visitorsOf(server, thread))?.queue.filter((id) => id !== except) ?? [];
   await cancelInTurn(server, await runsAmong(server, thread, queue, 'open'));

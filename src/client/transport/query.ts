@@ -1,27 +1,35 @@
-/** Asks a workflow a question, which takes a worker. */
+/** Asks a workflow a question. A worker has to answer it, so the wait has a deadline. */
 import { isGrpcServiceError, ServiceError, WorkflowNotFoundError } from '@temporalio/client';
 import type { Execution, Server } from './server';
 
-/** `unreadable`: a worker took the query and could not replay the history. */
-export type Queried<Answer> =
-  { type: 'answer'; answer: Answer } | { type: 'no_worker' } | { type: 'unreadable'; cause: Error };
+export interface QueryOptions {
+  /** Default: 20 s, in which a worker can replay a long run. */
+  deadline?: AbortSignal;
+  /** The error to throw at the deadline. */
+  noWorker: () => Error;
+  /** The error to throw if a worker took the query and could not replay the history. Default: the worker's own. */
+  unreadable?: (cause: Error) => Error;
+}
 
-/** For a worker to replay a run and answer. */
 const QUERY_MS = 20_000;
 
-export async function query<Answer>(server: Server, whom: Execution, name: string): Promise<Queried<Answer>> {
+export async function query<Answer>(
+  server: Server,
+  whom: Execution,
+  name: string,
+  { deadline = AbortSignal.timeout(QUERY_MS), noWorker, unreadable }: QueryOptions,
+): Promise<Answer> {
   const handle = server.temporal.workflow.getHandle(whom.id, whom.executionId);
-  const signal = AbortSignal.timeout(QUERY_MS);
-  // Unwrapped, so that a restart of the server is known as one and waited out.
+  // The SDK wraps gRPC's error. `server.call` needs the original to recognise a restart of the server and wait it out.
   const send = () =>
     handle.query<Answer>(name).catch((error: unknown) => {
       throw error instanceof ServiceError && isGrpcServiceError(error.cause) ? error.cause : error;
     });
   try {
-    return { type: 'answer', answer: await server.call(send, { signal, wait: true }) };
+    return await server.call(send, { signal: deadline, wait: true });
   } catch (cause) {
-    // What the server could not deliver says nothing of the history.
-    if (cause instanceof WorkflowNotFoundError || isGrpcServiceError(cause)) throw cause;
-    return cause === signal.reason ? { type: 'no_worker' } : { type: 'unreadable', cause: cause as Error };
+    if (cause === deadline.reason) throw noWorker();
+    const reachedNoWorker = cause instanceof WorkflowNotFoundError || isGrpcServiceError(cause);
+    throw unreadable && !reachedNoWorker ? unreadable(cause as Error) : cause;
   }
 }

@@ -51,12 +51,7 @@ const describe = route({
   path: '/runs/:run/approvals/:approval',
   summary: "An approval with its tool's schema, or with what closed it",
   action: 'read',
-  response: z.object({
-    approval: schemas.approval,
-    labels: schemas.labels.optional(),
-    tool: z.object({ description: z.string(), schema: z.looseObject({}) }).optional(),
-    closed: schemas.closing.optional(),
-  }),
+  response: schemas.approvalDetails,
   async handle({ client, run, params }): Promise<ApprovalDetails> {
     const { approval, closed } = await findApproval(client.get(run.id), params.approval);
     return { approval, closed, labels: run.labels, tool: closed ? undefined : await toolOf(client, approval) };

@@ -17,7 +17,7 @@ const me = route({
   path: '/me',
   summary: 'Who is signed in, and what they may do',
   action: null,
-  response: z.object({ id: z.string(), labels: schemas.labels, actions: schemas.actions, agents: z.array(z.string()) }),
+  response: schemas.me,
   async handle({ access, settings }): Promise<Me> {
     const { id, labels = {} } = access.user;
     return { id, labels, actions: await access.actionsOn({}), agents: settings.agents ?? [] };

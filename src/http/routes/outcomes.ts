@@ -27,7 +27,7 @@ const describe = route({
   path: '/outcomes/:outcome',
   summary: 'An unknown outcome, with its settlement if it has one',
   action: 'read',
-  response: z.object({ outcome: schemas.outcome, settlement: schemas.settlement.optional() }),
+  response: schemas.outcomeDetails,
   subject,
   handle: find,
 });

@@ -1,9 +1,10 @@
 /** Sums over the runs that a user may read. Each route reads a bounded number of them, and says when it left some out. */
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import { type AgentRun, RunNotFoundError, type RunSummary } from '../../client';
+import { RunNotFoundError, type RunSummary, type RunTotals } from '../../client';
 import { subjectOf } from '../access';
 import { type Call, route } from '../route';
+import * as schemas from '../schemas';
 import type { Budgets, Overview, ToolFailures } from '../types';
 
 const MAX = { times: 100, listed: 10_000, histories: 500, runsForBudgets: 200, budgets: 20 };
@@ -36,7 +37,7 @@ function timeline<Row>({ since, per }: Period, empty: () => Row) {
   return { rows, rowOf: (run: RunSummary) => rows[indexOf(run.startedAt.getTime())] ?? rows.at(-1)! };
 }
 
-/** A sub-agent is left out where its caller is there, since the caller's usage and events include its own. */
+/** With sub-agents. `callersOf` gives a run's callers among these runs, nearest first. */
 async function newestRuns({ client, access }: Pick<Call, 'client' | 'access'>, max: number, since?: string) {
   const found = new Map<string, RunSummary>();
   let partial = false;
@@ -46,13 +47,34 @@ async function newestRuns({ client, access }: Pick<Call, 'client' | 'access'>, m
     if (partial) break;
     found.set(run.id, run);
   }
-  const hasCaller = ({ id }: RunSummary) => found.has(/^(.+)\/\d+\.\d+$/s.exec(id)?.[1] ?? '');
-  return { runs: [...found.values()].filter((run) => !hasCaller(run)), partial };
+  function callersOf({ parentId }: RunSummary): RunSummary[] {
+    const callers = new Set<RunSummary>();
+    // Ids can be used again, so two runs can name each other.
+    for (let each = found.get(parentId ?? ''); each && !callers.has(each); each = found.get(each.parentId ?? ''))
+      callers.add(each);
+    return [...callers];
+  }
+  const runs = [...found.values()];
+  const topmost = runs.filter((run) => callersOf(run).length === 0);
+  return { runs, topmost, callersOf, topmostOf: (run: RunSummary) => callersOf(run).at(-1) ?? run, partial };
 }
 
-const from = z.iso.datetime();
-const n = z.int();
-const partial = z.boolean().describe('Only the newest runs were counted.');
+async function forEachTotals(
+  { client, request }: Pick<Call, 'client' | 'request'>,
+  runs: RunSummary[],
+  count: (run: RunSummary, totals: RunTotals) => void,
+): Promise<void> {
+  const limit = pLimit(PARALLEL_READS);
+  async function read(run: RunSummary) {
+    try {
+      if (!request.signal.aborted) count(run, await client.get(run.id).totals());
+    } catch (error) {
+      // Retention may remove a run after it was listed.
+      if (!(error instanceof RunNotFoundError)) throw error;
+    }
+  }
+  await Promise.all(runs.map((run) => limit(read, run)));
+}
 
 const overview = route({
   method: 'get',
@@ -60,39 +82,34 @@ const overview = route({
   summary: 'Endings and cost, by the hour or day in which each run began',
   action: 'read',
   query: period,
-  response: z.object({
-    times: z.array(z.object({ from, completed: n, stopped: n, failed: n, cancelled: n, open: n, costUsd: z.number() })),
-    unpriced: z.boolean(),
-    partial,
-  }),
+  response: schemas.overview,
   async handle(call): Promise<Overview> {
-    const { runs, partial } = await newestRuns(call, MAX.listed, call.query.since);
+    const { runs, topmost, callersOf, topmostOf, partial } = await newestRuns(call, MAX.listed, call.query.since);
     const empty = () => ({ completed: 0, stopped: 0, failed: 0, cancelled: 0, open: 0, costUsd: 0 });
     const { rows, rowOf } = timeline(call.query, empty);
-    for (const run of runs) {
-      const { state, usage } = run;
+    for (const run of topmost) {
+      const { state } = run;
       rowOf(run)[state === 'queued' || state === 'running' || state === 'waiting' ? 'open' : state]++;
-      rowOf(run).costUsd += usage?.costUsd ?? 0;
     }
-    return { times: rows, unpriced: runs.some(({ usage }) => usage?.unpriced), partial };
+
+    let unpriced = false;
+    function spend(run: RunSummary, costUsd: number, isUnpriced: boolean) {
+      rowOf(topmostOf(run)).costUsd += costUsd;
+      unpriced ||= isUnpriced;
+    }
+    // A run's `usage` includes its sub-agents'. A run that is at work, or was terminated, has none in the listing.
+    const spenders = runs.filter((run) => !callersOf(run).some(({ usage }) => usage));
+    for (const run of spenders) if (run.usage) spend(run, run.usage.costUsd, run.usage.unpriced);
+    const unlisted = spenders.filter(({ usage }) => !usage);
+    await forEachTotals(call, unlisted.slice(0, MAX.histories), (run, { models }) => {
+      for (const { costUsd, unpricedCalls } of models) spend(run, costUsd, unpricedCalls > 0);
+    });
+    return { times: rows, unpriced, partial: partial || unlisted.length > MAX.histories };
   },
 });
 
 /** A call that a person rejected, or that was never run, says nothing about its tool. */
-async function failuresOf(run: AgentRun) {
-  const failures: { tool: string; status: 'failed' | 'unknown' }[] = [];
-  try {
-    for await (const event of run.events({ follow: false })) {
-      if (event.type !== 'tool' || event.status === 'done' || event.kind === 'rejected' || event.kind === 'not_run')
-        continue;
-      failures.push({ tool: event.tool, status: event.status });
-    }
-  } catch (error) {
-    // Retention may remove a run after it was listed.
-    if (!(error instanceof RunNotFoundError)) throw error;
-  }
-  return failures;
-}
+const NO_FAULT_OF_THE_TOOL = ['rejected', 'not_run'];
 
 const failures = route({
   method: 'get',
@@ -100,24 +117,18 @@ const failures = route({
   summary: 'Tool calls that failed or have an unknown outcome, by the hour or day in which each run began',
   action: 'read',
   query: period,
-  response: z.object({
-    times: z.array(z.object({ from, failed: n, unknown: n })),
-    tools: z.array(z.object({ tool: z.string(), calls: n })),
-    partial,
-  }),
+  response: schemas.toolFailures,
   async handle(call): Promise<ToolFailures> {
-    const { runs, partial } = await newestRuns(call, MAX.histories, call.query.since);
+    const { runs, topmostOf, partial } = await newestRuns(call, MAX.histories, call.query.since);
     const { rows, rowOf } = timeline(call.query, () => ({ failed: 0, unknown: 0 }));
     const byTool = new Map<string, number>();
-    async function count(run: RunSummary) {
-      if (call.request.signal.aborted) return;
-      for (const { tool, status } of await failuresOf(call.client.get(run.id))) {
-        rowOf(run)[status]++;
-        byTool.set(tool, (byTool.get(tool) ?? 0) + 1);
+    await forEachTotals(call, runs, (run, { toolFailures }) => {
+      for (const { tool, kind, calls } of toolFailures) {
+        if (NO_FAULT_OF_THE_TOOL.includes(kind)) continue;
+        rowOf(topmostOf(run))[kind === 'unknown_outcome' ? 'unknown' : 'failed'] += calls;
+        byTool.set(tool, (byTool.get(tool) ?? 0) + calls);
       }
-    }
-    const limit = pLimit(PARALLEL_READS);
-    await Promise.all(runs.map((run) => limit(count, run)));
+    });
     return { times: rows, tools: commonestFirst(byTool).map(([tool, calls]) => ({ tool, calls })), partial };
   },
 });
@@ -128,9 +139,9 @@ const commonestFirst = (counts: Map<string, number>) => [...counts].sort(([a, m]
 async function budgetNames(call: Pick<Call, 'client' | 'access'>): Promise<string[]> {
   const { budgets, labels = {} } = call.access.user;
   if (budgets || Object.keys(labels).length > 0) return budgets ?? [];
-  const { runs } = await newestRuns(call, MAX.runsForBudgets);
+  const { topmost } = await newestRuns(call, MAX.runsForBudgets);
   const counts = new Map<string, number>();
-  for (const value of runs.flatMap((run) => Object.values(run.labels ?? {})))
+  for (const value of topmost.flatMap((run) => Object.values(run.labels ?? {})))
     counts.set(value, (counts.get(value) ?? 0) + 1);
   return commonestFirst(counts)
     .slice(0, MAX.budgets)
@@ -142,19 +153,7 @@ const budgets = route({
   path: '/overview/budgets',
   summary: "What is used of the user's budgets",
   action: 'read',
-  response: z.object({
-    items: z.array(
-      z.object({
-        by: z.string(),
-        measure: z.enum(['tokens', 'costUsd']),
-        per: z.enum(['day', 'month']),
-        used: z.number(),
-        max: z.number().optional(),
-        left: z.number().optional(),
-        resetsAt: z.iso.datetime(),
-      }),
-    ),
-  }),
+  response: schemas.budgets,
   async handle(call): Promise<Budgets> {
     const limit = pLimit(PARALLEL_READS);
     const read = async (by: string) => (await call.client.budgets(by)).map((budget) => ({ by, ...budget }));

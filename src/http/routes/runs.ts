@@ -58,7 +58,7 @@ const describe = route({
   path: '/runs/:run',
   summary: 'A run, and what it waits for',
   action: 'read',
-  response: schemas.run.required({ approvals: true, waits: true }).extend({ actions: schemas.actions }),
+  response: schemas.runDetails,
   async handle({ client, access, settings, run }, subject): Promise<RunDetails> {
     const handle = client.get(run.id);
     const [approvals, waits, actions] = await Promise.all([
