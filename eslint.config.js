@@ -22,4 +22,15 @@ module.exports = defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
+  {
+    // The SDK exports these from its main module but marks them as hidden, so the dependency rules cannot see them.
+    files: ['src/**/*.ts'],
+    ignores: ['**/sdk-internals.ts'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        { name: '@temporalio/common', importNames: ['tsToDate', 'tsToMs'], message: 'Import it from sdk-internals.' },
+      ],
+    },
+  },
 );

@@ -26,7 +26,7 @@ function askForNewestSdk() {
   for (const name of names) {
     const newest = outputOf('npm', 'view', `${name}@latest`, 'version');
     console.log(`${name}: ${newest} (locked: ${lock.packages[`node_modules/${name}`].version})`);
-    for (const list of lists) if (name in list) list[name] = newest;
+    for (const list of lists) if (name in list) list[name] = `~${newest}`;
   }
   // The SDK's packages pin one another, so npm cannot replace them one at a time.
   for (const folder of Object.keys(lock.packages)) if (folder.includes('@temporalio/')) delete lock.packages[folder];

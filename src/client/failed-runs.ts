@@ -1,6 +1,6 @@
-import { tsToDate } from '@temporalio/common';
 import { executions, isSubAgent, type RunSummary, skipForeign, summaryOf, wasTerminated } from './listing';
 import { ignoreNotFound, type Server } from './transport/server';
+import { tsToDate } from './transport/sdk-internals';
 
 /** The runs whose latest ending is a failure at or after `since`, oldest first. No sub-agent, and none that was terminated. */
 export async function failedSince(server: Server, taskQueue: string, since: Date): Promise<RunSummary[]> {

@@ -1,4 +1,3 @@
-import { tsToDate } from '@temporalio/common';
 import { z } from 'zod';
 import { options } from '../agent/definition';
 import { type RunFilter, runFilter } from './filter/filter';
@@ -6,6 +5,7 @@ import { matcherOf } from './filter/matcher';
 import { byTime, type PageOptions, pageOptions } from './filter/page';
 import { describeRun, executions, hasContinued, type RunSummary, skipForeign, startOf, summaryOf } from './listing';
 import { type Description, ignoreNotFound, type Server } from './transport/server';
+import { tsToDate } from './transport/sdk-internals';
 
 type Place = { id: string; startedAt: Date | string };
 

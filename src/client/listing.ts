@@ -1,10 +1,10 @@
 /** Lists and describes runs from their memos, which needs no worker. */
-import { tsToDate } from '@temporalio/common';
 import { type Labels, LABELS_KEY, MEMO_KEY, type RunMemo, type RunPhase, taskOf, WORKFLOWS } from '../protocol';
 import type { RunFilter } from './filter/filter';
 import { candidates } from './filter/query';
 import { readStart } from './history/read';
 import { type Description, ignoreNotFound, type Server } from './transport/server';
+import { tsToDate } from './transport/sdk-internals';
 
 type Info = Description['info'];
 

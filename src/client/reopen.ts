@@ -1,13 +1,13 @@
 /** Starts the next execution of a run that has ended: a retry or an undo. Of several at once, one begins. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcCancelledError, isGrpcDeadlineError, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { decodePriority, tsToDate } from '@temporalio/common';
+import { decodePriority } from '@temporalio/common';
 import { MEMO_KEY, memoOfTags, type RunInput, type RunMemo, WORKFLOWS } from '../protocol';
 import { codeSpan } from '../text';
 import { chainOf } from './history/executions';
 import { readStart } from './history/read';
 import { describeRun, FIRST_START_KEY } from './listing';
-import { withRequestId } from './transport/sdk-internals';
+import { withRequestId, tsToDate } from './transport/sdk-internals';
 import type { Description, Server } from './transport/server';
 
 interface Reopening {

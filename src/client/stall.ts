@@ -6,6 +6,7 @@ import { threadWorkflowId } from '../protocol';
 import { historyEvents } from './history/pages';
 import { readFailure, readStart } from './history/read';
 import { isOpen, memoOf } from './listing';
+import { SDK_MESSAGES } from './transport/sdk-internals';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
 
 /** Of the run, of the thread at which it is queued, or of a running sub-agent. */
@@ -50,9 +51,10 @@ async function stallOf(
 /** The SDK's words for data that it cannot read name neither the cause nor the setting. */
 async function inPlainWords(server: Server, failure: ProtoFailure, id: string): Promise<string> {
   const { message } = await readFailure(server, failure, id);
-  if (message.startsWith('Storage driver') && failure.cause) return inPlainWords(server, failure.cause, id);
-  if (message.startsWith('[TMPRL1105]')) return `Its data is in a blob store, and the worker has none. ${SET_A_STORE}`;
-  if (message === 'Unknown encoding: binary/encrypted')
+  if (message.startsWith(SDK_MESSAGES.storageFailed) && failure.cause) return inPlainWords(server, failure.cause, id);
+  if (message.startsWith(SDK_MESSAGES.noStorage))
+    return `Its data is in a blob store, and the worker has none. ${SET_A_STORE}`;
+  if (message === SDK_MESSAGES.noCodec)
     return 'Its data is encrypted, and the worker has no key. Set HOLDFAST_ENCRYPTION_KEYS or `encryptionKeys` there.';
   return message;
 }

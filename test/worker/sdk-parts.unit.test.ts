@@ -29,7 +29,8 @@ test.each([
 test('each package of the SDK is bounded to the minor release that the tests run on', () => {
   const ranges = Object.entries({ ...manifest.dependencies, ...manifest.peerDependencies });
   const ofSdk = ranges.filter(([name]) => name.startsWith('@temporalio/'));
-  const installed = (name) => require(`../../node_modules/${name}/package.json`).version.replace(/\d+$/, '0');
+  const installed = (name) => require(`../../node_modules/${name}/package.json`).version;
+  const minorOf = (version) => version.replace(/\.\d+$/, '');
   expect(ofSdk).not.toEqual([]);
-  expect(ofSdk).toEqual(ofSdk.map(([name]) => [name, `~${installed(name)}`]));
+  for (const [name, range] of ofSdk) expect([name, minorOf(range)]).toEqual([name, `~${minorOf(installed(name))}`]);
 });

@@ -1,5 +1,5 @@
 /** Turns Temporal's history events into entries. */
-import { type Payload, type ProtoFailure, tsToDate } from '@temporalio/common';
+import type { Payload, ProtoFailure } from '@temporalio/common';
 import { labels } from '../../agent/run-options';
 import {
   type ActivityName,
@@ -15,7 +15,7 @@ import { isObject } from '../../text';
 import type { StoredCheckpoint } from './released';
 import type { ActivityFailure, Entry, EntryBody } from './entries';
 import { historyEvents, type ReadOptions } from './pages';
-import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
+import { type HistoryEvent, localActivityOf, tsToDate } from '../transport/sdk-internals';
 import type { CallOptions, Execution, Server } from '../transport/server';
 
 type Activity = Parameters<Server['decode']>[2];

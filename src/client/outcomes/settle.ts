@@ -2,6 +2,7 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { outcomeWorkflowId, parseSettlement, type SettleAnswer, type Settlement, UPDATES } from '../../protocol';
 import { query, type QueryOptions } from '../transport/query';
+import { METADATA_QUERY } from '../transport/sdk-internals';
 import type { Server } from '../transport/server';
 import { describeOutcome } from './report';
 import type { TerminatedRuns } from './terminated';
@@ -27,8 +28,6 @@ export type Reconciliation = Settlement | { type: 'unknown'; cause: string };
 
 const WORKER_MS = 10_000;
 const COMPLETED = 2;
-/** Every workflow answers this query. */
-const METADATA = '__temporal_workflow_metadata';
 
 export const notFound = (id: string) =>
   new SettleError('not_found', `No unknown outcome ${JSON.stringify(id)} is open. Check the id, or list them.`);
@@ -58,7 +57,7 @@ async function reach(server: Server, terminated: TerminatedRuns, id: string): Pr
   const info = await describeOutcome(server, id);
   if (info?.closeTime) throw await whyClosed(server, id);
   if (info) {
-    await query(server, { id: outcomeWorkflowId(id) }, METADATA, byWorkerOn(info.taskQueue!));
+    await query(server, { id: outcomeWorkflowId(id) }, METADATA_QUERY, byWorkerOn(info.taskQueue!));
     return id;
   }
   const unfiled = (await terminated.unfiled()).find(({ outcome }) => outcome.id === id);

@@ -78,3 +78,13 @@ export const withRequestId = <Options extends object>(options: Options, requestI
   ...options,
   [InternalWorkflowStartOptionsSymbol]: { requestId },
 });
+
+/** The SDK has every workflow answer this query. */
+export const METADATA_QUERY = '__temporal_workflow_metadata';
+
+/** How the SDK's message starts when a workflow task fails on data that the worker cannot read. */
+export const SDK_MESSAGES = {
+  storageFailed: 'Storage driver',
+  noStorage: '[TMPRL1105]',
+  noCodec: 'Unknown encoding: binary/encrypted',
+};
