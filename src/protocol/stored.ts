@@ -123,6 +123,8 @@ export interface KeyRecord {
 /** What a sub-agent gives back, however it ends. */
 export interface HandBack {
   version?: number;
+  /** Tells the sub-agent from others that have had its run id. Releases 0.1.0 and 0.2.0 stored none. */
+  firstExecution?: string;
   ending: RunEnding;
   /** What it was given, as that is now, and what it has added. */
   ledger: EffectRecord[];

@@ -63,6 +63,8 @@ export type Change =
   | 'late-question'
   /** A run on a thread publishes that it is queued only if its turn is late. */
   | 'publish-late-turn'
+  /** A call takes only the hand-back of the sub-agent that it started. */
+  | 'match-hand-back'
   /** A run that ends forwards a steering message which its model has not read. */
   | 'forward-message';
 

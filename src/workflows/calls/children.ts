@@ -18,7 +18,7 @@ export type Delegating = Owners<
   'budget' | 'callers' | 'children' | 'depth' | 'input' | 'ledger' | 'mailbox' | 'window'
 >;
 
-/** Runs a sub-agent on what this run has left. */
+/** Runs a sub-agent within what is left of this run's limits. */
 export async function delegate(
   run: Delegating,
   call: Call,
@@ -36,7 +36,7 @@ export async function delegate(
   let attempted = await host.delegate(runId, input, inheritance);
   run.children.end(call.id);
   if (attempted.type === 'lost' && host.has('ask-terminated'))
-    attempted = (await askTerminated(run, runId)) ?? attempted;
+    attempted = (await askForHandBack(run, runId, attempted.firstExecution)) ?? attempted;
   if (attempted.type === 'lost') return { type: 'unknown', cause: attempted.message };
   if (attempted.type !== 'ok') return failed({ kind: 'not_started', message: attempted.message });
 
@@ -62,10 +62,17 @@ export async function askCallers(
   else calls.recordCallersSilent(call.id);
 }
 
-async function askTerminated({ host }: Owners, runId: string): Promise<{ type: 'ok'; value: HandBack } | undefined> {
+/** Queries a sub-agent that ended without a hand-back. The newest run with its id answers, which may be another. */
+async function askForHandBack(
+  { host }: Owners,
+  runId: string,
+  firstExecution: string | undefined,
+): Promise<{ type: 'ok'; value: HandBack } | undefined> {
   const asked = await host.call('holdfast.queryEnded', { runId, query: QUERIES.handBack }, QUERY_OF_ENDED);
   if (asked.type !== 'ok' || asked.value.type !== 'answer') return undefined;
-  return { type: 'ok', value: asked.value.value as HandBack };
+  const back = asked.value.value as HandBack;
+  if (back.firstExecution !== firstExecution && host.has('match-hand-back')) return undefined;
+  return { type: 'ok', value: back };
 }
 
 /** With `lends`, the sub-agent gets only the unknown outcomes of the ledger, and asks about a key when it meets one. */
@@ -98,7 +105,7 @@ function resultOf(back: HandBack, passedOn: Message[], maxBytes: number): Result
   if ('code' in ending)
     return failed({ kind: 'failed', message: `The agent failed (${ending.code}). ${ending.message}${effects}` });
   const notes = (ending.reason ? `\n[The agent stopped early because ${STOP_NOTICES[ending.reason]}.]` : '') + effects;
-  // A long answer is cut, and never what follows it.
+  // Cut only the answer, so that the model always reads the notes.
   const answer = clipBytes(asText(ending.output), maxBytes - jsonBytes(notes) - CUT.length * 2, CUT);
   return { status: 'done', content: answer + notes };
 }

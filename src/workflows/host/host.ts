@@ -18,11 +18,14 @@ import type { Change } from '../versions';
 export type Unsuccessful =
   /** The last attempt threw. `outOfTime`: there was no time left for another. */
   | { type: 'error'; kind: string; message: string; outOfTime?: boolean; details?: FailureDetails }
-  /** Temporal timed the last attempt out. `begun`: it had sent a heartbeat. `silent`: then it sent no more. */
+  /** Temporal timed the last attempt out. `begun`: it had sent a heartbeat. `silent`: its heartbeats stopped. */
   | { type: 'lost'; message: string; begun: boolean; silent?: boolean; outOfTime?: boolean }
   | { type: 'cancelled'; message: string };
 
 export type Attempted<Value> = { type: 'ok'; value: Value } | Unsuccessful;
+
+/** `firstExecution` is that of the sub-agent, if it started. */
+export type Delegated = Attempted<HandBack> & { firstExecution?: string };
 
 /** Everything that a run does to the world. Temporal is one host; `holdfast/testing` has another, in memory. */
 export interface Host {
@@ -32,7 +35,7 @@ export interface Host {
   readonly origin: string;
   /** The current execution, as it was before any reset. */
   readonly execution: string;
-  /** The same after any reset. A replay may see another, so it must never decide whether there is a command. */
+  /** The current execution, which a reset replaces. A replay may see another id, so it must never decide a command. */
   liveExecution(): string;
   /** False while a history from before the change is replayed. The first true answer is recorded. */
   has(change: Change): boolean;
@@ -51,12 +54,13 @@ export interface Host {
   alarm(timeoutMs: number, isOff: () => boolean): Promise<unknown>;
   /** Shows the state of the run to those who list or inspect it. */
   publish(status: RunStatus & { totals?: RunTotals }): void;
-  delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>>;
-  /** Signals a sub-agent, once that has started. One that has ended is no error. */
+  /** Runs a sub-agent. The result is `lost` if the sub-agent ended and no hand-back of its own arrived. */
+  delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Delegated>;
+  /** Signals a sub-agent once it has started. It is no error if the sub-agent has ended. */
   passOn(subAgent: string, name: 'send' | 'emit', payload: unknown): Promise<void>;
   /** Signals another workflow. A receiver that is gone is no error. */
   signal(workflowId: string, name: string, payload: unknown): Promise<void>;
-  /** Waits for the run's turn, and calls `onLate` unless that comes at once. */
+  /** Waits for the run's turn, and calls `onLate` unless the turn comes at once. */
   enterThread(thread: string, onLate: () => void): Promise<Attempted<ThreadTurn | ThreadMemory>>;
   leaveThread(thread: string, leave: ThreadLeave): Promise<void>;
 }

@@ -25,7 +25,7 @@ import { type Schedule, TEMPORAL_ACCESS } from '../policy/schedule';
 import { type Rules, rulesOf } from '../rules';
 import type { Change } from '../versions';
 import { activityOptions } from './activity-options';
-import type { Attempted, Host, Unsuccessful } from './host';
+import type { Attempted, Delegated, Host, Unsuccessful } from './host';
 import { Publisher } from './publisher';
 import { shieldFromCancel } from './sdk-internals';
 import { onSignal } from './signals';
@@ -45,7 +45,8 @@ export class TemporalHost implements Host {
   private hasTurn = false;
   /** What came with the turn. A thread of 0.1 sends nothing. */
   private turn?: ThreadTurn;
-  private handedBack?: HandBack;
+  /** Those that arrived since the current sub-agent was asked for. A reset applies other sub-agents' signals again. */
+  private handBacks: HandBack[] = [];
   private subAgentStart?: Promise<unknown>;
   private readonly publisher: Publisher;
 
@@ -64,7 +65,7 @@ export class TemporalHost implements Host {
       if (isObject(turn) && isObject(turn.conversation)) this.turn = turn as unknown as ThreadTurn;
     });
     temporal.setHandler(temporal.defineSignal<[HandBack?]>(SIGNALS.handBack), (back) => {
-      if (back?.ending) this.handedBack = back;
+      if (back?.ending) this.handBacks.push(back);
     });
   }
 
@@ -105,9 +106,9 @@ export class TemporalHost implements Host {
 
   publish = (status: RunStatus) => this.publisher.publish(status);
 
-  async delegate(workflowId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>> {
-    this.handedBack = undefined;
-    let begun = false;
+  async delegate(workflowId: string, input: RunInput, inheritance: Inheritance): Promise<Delegated> {
+    this.handBacks = [];
+    let firstExecution: string | undefined;
     const attempted = await this.attempt(true, async () => {
       const start = temporal.startChild(WORKFLOWS.run, {
         workflowId,
@@ -119,12 +120,16 @@ export class TemporalHost implements Host {
       });
       this.subAgentStart = start;
       const child = await start;
-      begun = true;
+      firstExecution = child.firstExecutionRunId;
       await child.result();
     });
-    if (this.handedBack) return { type: 'ok', value: this.handedBack };
+    const begun = firstExecution !== undefined;
+    const own = this.handBacks.findLast((each) => begun && each.firstExecution === firstExecution);
+    const last = this.handBacks.at(-1);
+    const back = own === last || this.has('match-hand-back') ? own : last;
+    if (back) return { type: 'ok', value: back };
     if (!begun && attempted.type !== 'ok') return attempted;
-    return { type: 'lost', begun, message: rulesOf(this.policy()).words.subAgentLost };
+    return { type: 'lost', begun, firstExecution, message: rulesOf(this.policy()).words.subAgentLost };
   }
 
   async passOn(subAgent: string, name: string, payload: unknown): Promise<void> {
@@ -132,7 +137,7 @@ export class TemporalHost implements Host {
     await this.signal(subAgent, name, new RawValue(payload));
   }
 
-  /** It joins again now and then, since deleting a thread deletes its queue. */
+  /** A waiting run joins the queue again now and then, because deleting a thread deletes its queue. */
   async enterThread(thread: string, onLate: () => void): Promise<Attempted<ThreadTurn | ThreadMemory>> {
     const awaitTurn = (ms: number) =>
       this.wait(() => this.hasTurn || this.cancelRequested, ms, 'its turn on the thread');

@@ -1,4 +1,4 @@
-/** What comes after the loop. */
+/** Ends a run after its loop: undoes side effects if that is due, leaves the thread and records the ending. */
 import { causesOf, type HandBack, type RunEnding } from '../../protocol';
 import { isId } from '../../text';
 import { changedFiles } from '../effects/files';
@@ -33,7 +33,7 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   }
 
   run.phase = conclusion.status;
-  // An undo that fails counts as a tool's failure, and only history tells of which kind.
+  // The totals leave out failed undos. If there are any, publish no totals, so that readers count from history.
   const hasTotals = run.totals && !undo?.notUndone.length && !undo?.unknown.length;
   run.publish(hasTotals ? { ...causesOf(conclusion), ...run.totals } : undefined);
   const ending = withLateCancel(run, { ...endingOf(run, conclusion), ...(undo && { undo }) });
@@ -77,5 +77,6 @@ export function handBackOf(run: Run, ending: RunEnding): HandBack {
   const takenEvents = run.mailbox.save().taken;
   const { unreported } = run.ledger;
   const version = STATE_VERSIONS.handBack;
-  return { version, ending, ledger, undoneKeys, perTool, waitedMs, takenEvents, unreported, wasReset };
+  const sender = { version, firstExecution: run.host.origin };
+  return { ...sender, ending, ledger, undoneKeys, perTool, waitedMs, takenEvents, unreported, wasReset };
 }

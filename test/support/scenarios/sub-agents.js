@@ -1,4 +1,5 @@
 // Sub-agents that do not simply complete.
+const { randomUUID } = require('node:crypto');
 const { ask, asks, failure, text } = require('../model-server');
 const { pending } = require('../until');
 const { answer, calls, ended } = require('./kit');
@@ -42,6 +43,30 @@ module.exports = {
       const [{ runId }] = await pending(run);
       await temporal.workflow.getHandle(runId).terminate();
       await ended(run);
+    },
+  },
+
+  // The reset goes back to when the first sub-agent was at work, and applies the hand-backs of both again.
+  'reset-with-two-hand-backs': {
+    agent(kit) {
+      const replies = [...calls('pay', 1), text('First.'), text('Second.')];
+      const payer = helper(kit, replies, kit.tool('pay', 'write', { needsApproval: true }));
+      const reply = asks(['helper', { task: 'One.' }], ['helper', { task: 'Two.' }]);
+      return kit.agent(kit.model([reply, text('Done.')]), [kit.agentTool(payer, { description: 'Helps.' })]);
+    },
+    async drive(start, temporal) {
+      const run = await start();
+      await answer(run, { type: 'approve' });
+      await ended(run);
+      const { events } = await temporal.workflow.getHandle(run.id).fetchHistory();
+      const since = events.slice(events.findIndex((each) => each.childWorkflowExecutionStartedEventAttributes));
+      await temporal.workflowService.resetWorkflowExecution({
+        namespace: 'default',
+        workflowExecution: { workflowId: run.id, runId: (await run.describe()).executionId },
+        workflowTaskFinishEventId: since.find((each) => each.workflowTaskCompletedEventAttributes).eventId,
+        requestId: randomUUID(),
+      });
+      await temporal.workflow.getHandle(run.id).result();
     },
   },
 
