@@ -14,6 +14,7 @@ export * from './outcomes';
 export * from './policy';
 export * from './requests';
 export type * from './run';
+export * from './signals';
 export * from './sizes';
 export * from './stored';
 export * from './totals';

@@ -14,7 +14,7 @@ import {
 import { isObject } from '../text';
 import { runCalls } from './calls/reply';
 import { receiveKeyChange, receiveSettled } from './calls/news';
-import { onSignal } from './host/signals';
+import { checksSignals, onSignal } from './host/signals';
 import { TemporalHost } from './host/temporal-host';
 import { loop } from './loop';
 import { close, handBackOf } from './run/close';
@@ -30,7 +30,7 @@ import { receiveEvent, receiveMessage } from './waits/mail';
 
 /** One run of an agent. A failed run throws an ApplicationFailure whose type is its code and whose detail is a RunFailure. */
 export async function agentRun(given: RunInput, carried?: Carried): Promise<RunResult> {
-  // `open` refuses a wrong input. Until then it only has to be harmless.
+  // `open` refuses a malformed input. Until then, reading the input must not throw.
   const input = isObject(given) ? given : ({} as RunInput);
   const task = typeof input.input === 'string' ? taskOf(input.input) : '';
   const host: TemporalHost = new TemporalHost(task, () => run.policy);
@@ -38,7 +38,7 @@ export async function agentRun(given: RunInput, carried?: Carried): Promise<RunR
 
   return temporal.CancellationScope.nonCancellable(async () => {
     answerQueries(run, host, carried?.undo);
-    // Before any message is read.
+    // An execution that only undoes takes no messages. Close the mailbox before the handlers get any.
     if (carried?.undo) run.mailbox.close();
     listen(run);
     if (carried?.undo) return end(run, host, await undoLate(run, carried.undo));
@@ -67,7 +67,7 @@ function answerQueries(run: Run, host: TemporalHost, undo?: LateUndo): void {
     run.transcript.page(page),
   );
   temporal.setHandler(temporal.defineQuery<unknown, [ToolKey]>(QUERIES.keyRecord), (key) => run.ledger.about(key));
-  // A run that ended by itself has left its thread already. It is asked when its client's `join` comes after that.
+  // A run that ended by itself has sent its `leave`. The thread still asks if the client's `join` arrived after it.
   temporal.setHandler(
     temporal.defineQuery(QUERIES.leave),
     () => undo?.leave ?? (run.ended ? { runId: host.runId } : leaveOf(...asEnded(run))),
@@ -90,7 +90,9 @@ function listen(run: Run): void {
     'Says something to the run: text, or { text, id? }',
   );
   onSignal(SIGNALS.emit, (value) => receiveEvent(run, value), 'Delivers an event: { event, payload?, id? }');
-  onSignal(SIGNALS.keyChanged, (key) => receiveKeyChange(run, key));
+  onSignal(SIGNALS.keyChanged, async (key) => {
+    if (typeof key === 'string' || !checksSignals()) await receiveKeyChange(run, key);
+  });
   onSignal(SIGNALS.settled, (value) => receiveSettled(run, value));
   onSignal(
     SIGNALS.decide,

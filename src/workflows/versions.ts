@@ -65,6 +65,8 @@ export type Change =
   | 'publish-late-turn'
   /** A call takes only the hand-back of the sub-agent that it started. */
   | 'match-hand-back'
+  /** A malformed signal is ignored, and one that only the user's payload converter can decode is read. */
+  | 'check-signals'
   /** A run that ends forwards a steering message which its model has not read. */
   | 'forward-message';
 

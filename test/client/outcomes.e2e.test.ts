@@ -1,7 +1,8 @@
 // The inbox of unknown outcomes, through the client.
 import { randomUUID } from 'node:crypto';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { AgentClient } from '../../src/client';
-import { createWorker } from '../../src/worker';
+import { createWorker, holdfast } from '../../src/worker';
 import { pending, spyTool, until, useHarness } from '../support/harness';
 import { ask, text, toolResults } from '../support/model-server';
 
@@ -118,21 +119,24 @@ test('a terminated run’s write is listed with no worker, and settled with one'
 test('the write of a run that was terminated while its workflow task kept failing can be settled', async () => {
   let answer;
   const pay = spyTool('pay', 'write', () => new Promise((resolve) => (answer = resolve)));
-  const run = await h.start(h.agent({ model: paysOnce(), tools: [pay], authorize: ({ by }) => by === 'ops' }));
-  await until(() => answer);
-  const { workflow, workflowService } = h.client.temporal;
-  await workflowService.signalWorkflowExecution({
-    namespace: 'default',
-    workflowExecution: { workflowId: run.id },
-    signalName: 'handBack',
-    input: { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{') }] },
-  });
-  await until(async () => (await workflow.getHandle(run.id).describe()).raw.pendingWorkflowTask?.attempt >= 3);
-  await workflow.getHandle(run.id).terminate();
-  answer('paid');
+  const agent = h.agent({ model: paysOnce(), tools: [pay], authorize: ({ by }) => by === 'ops' });
+  const [taskQueue, connection] = [randomUUID(), await NativeConnection.connect({ address: h.address })];
+  const workflowsPath = require.resolve('../support/failing-workflows');
+  const worker = await Worker.create({ connection, taskQueue, workflowsPath, plugins: [holdfast(agent)] });
+  const client = new AgentClient(h.client.temporal, { taskQueue });
+  await worker.runUntil(async () => {
+    const run = await client.start(agent.name, 'Go.');
+    await until(() => answer);
+    const handle = client.temporal.workflow.getHandle(run.id);
+    await handle.signal('fail');
+    await until(async () => (await handle.describe()).raw.pendingWorkflowTask?.attempt >= 3);
+    await handle.terminate();
+    answer('paid');
 
-  const outcome = await outcomeOf(run);
-  await expect(h.client.settle(outcome, { type: 'not_happened' })).rejects.toMatchObject({ code: 'unauthorized' });
-  await h.client.settle(outcome, { type: 'happened', result: 'paid', by: 'ops' });
-  await until(async () => !(await listed(run)));
+    const outcome = await until(() => listed(run, client));
+    await expect(client.settle(outcome, { type: 'not_happened' })).rejects.toMatchObject({ code: 'unauthorized' });
+    await client.settle(outcome, { type: 'happened', result: 'paid', by: 'ops' });
+    await until(async () => !(await listed(run, client)));
+  });
+  await connection.close();
 });

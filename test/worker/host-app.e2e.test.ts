@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
-import { defineAgent, openai } from '../../src';
+import { agentTool, defineAgent, openai } from '../../src';
 import { AgentClient } from '../../src/client';
 import { holdfast } from '../../src/worker';
 import { eventsOf, pending, spyTool, until } from '../support/harness';
@@ -23,6 +23,9 @@ beforeAll(async () => {
       tools,
       model: openai(models.add(script).name, { baseURL: models.url }),
     });
+  const greeter = agent('greeter', [text('Welcome.')]);
+  const greet = agentTool(greeter, { description: 'Greets.' });
+  const host = agent('host', [ask('greeter', { task: 'Greet.' }), text('Greeted.')], [greet]);
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   native = await NativeConnection.connect({ address });
   worker = await Worker.create({
@@ -31,7 +34,7 @@ beforeAll(async () => {
     dataConverter,
     workflowsPath: require.resolve('./host-app/workflows.ts'),
     activities: { own: () => 'mine' },
-    plugins: [holdfast([agent('greeter', [text('Welcome.')]), agent('payer', [ask('pay'), text('Paid.')], [pay])])],
+    plugins: [holdfast([greeter, agent('payer', [ask('pay'), text('Paid.')], [pay]), host])],
   });
   running = worker.run();
   temporal = new Client({ connection: await Connection.connect({ address }), dataConverter });
@@ -67,6 +70,27 @@ test("a wrapped client approves and reads a run through the user's payload conve
   await run.decide(id, { type: 'edit', args: { cents: 2 } });
   expect([(await run.result()).output, pay.calls]).toEqual(['Paid.', [{ cents: 2 }]]);
   expect(await eventsOf(run, 'tool')).toMatchObject([{ content: 'paid' }]);
+});
+
+test("a thread and a calling run take signals through the user's payload converter", async () => {
+  const thread = randomUUID();
+  const run = await client.start('host', 'One.', { thread });
+  await run.result();
+  const { events } = await temporal.workflow.getHandle(run.id).fetchHistory();
+  expect(JSON.stringify(events)).not.toContain('queryEnded');
+  expect(await eventsOf(run, 'tool')).toMatchObject([{ content: 'Welcome.' }]);
+  await (await client.start('greeter', 'Two.', { thread })).result();
+  const { messages } = await temporal.workflow.getHandle(`holdfast-thread/${thread}`).query('thread');
+  expect(messages.map(({ content }) => content).slice(0, 5)).toEqual(['One.', '', 'Welcome.', 'Greeted.', 'Two.']);
+});
+
+test("a counter takes an adjustment through the user's payload converter", async () => {
+  const until = Date.now() + 600_000;
+  const args = [{ shares: [{ token: 'call', amount: 5, until }] }];
+  const counter = await temporal.workflow.start('agentCounter', { workflowId: randomUUID(), taskQueue, args });
+  await counter.signal('adjust', { token: 'call', amount: 2 });
+  expect(await counter.query('shares')).toEqual({ shares: [{ amount: 2, until }] });
+  await counter.terminate();
 });
 
 test("another application's listing passes over runs that need this converter", async () => {

@@ -7,7 +7,7 @@ import { hasFiles } from '../policy/files';
 import { remaining, STOP_NOTICES } from '../policy/limits';
 import { QUERY_OF_ENDED, TEMPORAL_ACCESS } from '../policy/schedule';
 import type { Owners } from '../run/run';
-import { checkVersion, STATE_VERSIONS } from '../versions';
+import { STATE_VERSIONS } from '../versions';
 import { type Call, failed, notRun, SKIPPED_FOR_NEW_MESSAGE, type Result } from '../call';
 
 const MAX_DEPTH = 3;
@@ -41,7 +41,6 @@ export async function delegate(
   if (attempted.type !== 'ok') return failed({ kind: 'not_started', message: attempted.message });
 
   const back = attempted.value;
-  checkVersion('handBack', back);
   run.budget.spendOnSubAgent(back);
   run.mailbox.recordTaken(back.takenEvents);
   const changedWorld = run.ledger.takeBack(inheritance, back);

@@ -1,24 +1,51 @@
-import { type RawValue, rawValueTypeInfo } from '@temporalio/common';
+/**
+ * The SDK fails the workflow task, again and again, on a signal that it cannot decode. So every handler is set here,
+ * and gets undefined in the place of such a payload.
+ */
+import { type Payload, type RawValue, rawValueTypeInfo } from '@temporalio/common';
 import * as temporal from '@temporalio/workflow';
+import type { Change } from '../versions';
+import { usersDecoder } from './user-converter';
+
+type Handler = (value: unknown, second?: unknown) => void | Promise<void>;
+type Decoder = (payload: Payload) => unknown;
+
+/** The SDK decodes each argument that has no type here, and a sender can give any number of arguments. */
+const ALL_RAW = new Proxy([], { get: () => rawValueTypeInfo }) as never;
 
 /**
- * Handles a signal that a person may send by hand. The SDK fails the workflow task, again and again, on a payload that
- * it cannot decode. Here such a payload is undefined.
+ * False while a history is replayed in which a signal took effect unchecked. It writes a marker, so ask it only about
+ * a signal that the checks treat differently.
  */
-export function onSignal(
-  name: string,
-  handle: (value: unknown, second?: unknown) => void | Promise<void>,
-  description?: string,
-): void {
-  const signal = temporal.defineSignal<[RawValue?, RawValue?]>(name, {
-    typeInfo: { inputTypes: [rawValueTypeInfo, rawValueTypeInfo] },
-  });
-  temporal.setHandler(signal, (raw, second) => handle(raw && decoded(raw), second && decoded(second)), { description });
+export const checksSignals = (): boolean => temporal.patched('check-signals' satisfies Change);
+
+/** Handles a signal that is sent as plain JSON, for example by hand, or else through the user's payload converter. */
+export function onSignal(name: string, handle: Handler, description?: string): void {
+  const decodeAsUser = usersDecoder();
+  function decode(payload: Payload): unknown {
+    const plain = tryToDecode((each) => temporal.defaultPayloadConverter.fromPayload(each), payload);
+    if (plain !== undefined) return plain;
+    const converted = tryToDecode(decodeAsUser, payload);
+    return converted !== undefined && checksSignals() ? converted : undefined;
+  }
+  setRawHandler(name, decode, handle, description);
 }
 
-function decoded({ payload }: RawValue): unknown {
+/** Handles a signal that is always sent through the user's payload converter. */
+export function onConvertedSignal(name: string, handle: Handler): void {
+  const decodeAsUser = usersDecoder();
+  setRawHandler(name, (payload) => tryToDecode(decodeAsUser, payload), handle);
+}
+
+function setRawHandler(name: string, decode: Decoder, handle: Handler, description?: string): void {
+  const signal = temporal.defineSignal<[RawValue?, RawValue?]>(name, { typeInfo: { inputTypes: ALL_RAW } });
+  const decoded = (raw?: RawValue) => raw && decode(raw.payload);
+  temporal.setHandler(signal, (first, second) => handle(decoded(first), decoded(second)), { description });
+}
+
+function tryToDecode(decode: Decoder, payload: Payload): unknown {
   try {
-    return temporal.defaultPayloadConverter.fromPayload(payload);
+    return decode(payload);
   } catch {
     return undefined;
   }

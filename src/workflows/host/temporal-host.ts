@@ -8,6 +8,8 @@ import {
   type InputOf,
   memoOfTags,
   type OutputOf,
+  parseHandBack,
+  parseThreadTurn,
   type RunInput,
   type RunPolicy,
   type RunStatus,
@@ -28,7 +30,7 @@ import { activityOptions } from './activity-options';
 import type { Attempted, Delegated, Host, Unsuccessful } from './host';
 import { Publisher } from './publisher';
 import { shieldFromCancel } from './sdk-internals';
-import { onSignal } from './signals';
+import { checksSignals, onConvertedSignal, onSignal } from './signals';
 
 const CANCELLED: Unsuccessful = { type: 'cancelled', message: 'The run was cancelled.' };
 const FIRST_REJOIN_MS = 2_000;
@@ -43,10 +45,10 @@ export class TemporalHost implements Host {
   private cancelRequested = false;
   private readonly scopes = new Set<temporal.CancellationScope>();
   private hasTurn = false;
-  /** What came with the turn. A thread of 0.1 sends nothing. */
+  /** What came with the turn. Absent only in a stored history, where the run then reads the thread itself. */
   private turn?: ThreadTurn;
   /** Those that arrived since the current sub-agent was asked for. A reset applies other sub-agents' signals again. */
-  private handBacks: HandBack[] = [];
+  private handBacks: unknown[] = [];
   private subAgentStart?: Promise<unknown>;
   private readonly publisher: Publisher;
 
@@ -60,13 +62,16 @@ export class TemporalHost implements Host {
       this.cancelRequested = true;
       for (const scope of this.scopes) scope.cancel();
     });
-    onSignal(SIGNALS.turn, (turn) => {
-      this.hasTurn = true;
-      if (isObject(turn) && isObject(turn.conversation)) this.turn = turn as unknown as ThreadTurn;
+    onSignal(SIGNALS.turn, (signal) => this.receiveTurn(signal));
+    onConvertedSignal(SIGNALS.handBack, (signal) => {
+      if (isObject(signal) && signal.ending) this.handBacks.push(signal);
     });
-    temporal.setHandler(temporal.defineSignal<[HandBack?]>(SIGNALS.handBack), (back) => {
-      if (back?.ending) this.handBacks.push(back);
-    });
+  }
+
+  private receiveTurn(signal: unknown): void {
+    if (!parseThreadTurn(signal) && (this.hasTurn || checksSignals())) return;
+    this.hasTurn = true;
+    if (isObject(signal) && isObject(signal.conversation)) this.turn = signal as unknown as ThreadTurn;
   }
 
   has = (change: Change) => this.policy().changes?.includes(change) || temporal.patched(change);
@@ -124,8 +129,8 @@ export class TemporalHost implements Host {
       await child.result();
     });
     const begun = firstExecution !== undefined;
-    const own = this.handBacks.findLast((each) => begun && each.firstExecution === firstExecution);
-    const last = this.handBacks.at(-1);
+    const own = this.handBacks.map(parseHandBack).findLast((each) => begun && each?.firstExecution === firstExecution);
+    const last = this.handBacks.at(-1) as HandBack | undefined;
     const back = own === last || this.has('match-hand-back') ? own : last;
     if (back) return { type: 'ok', value: back };
     if (!begun && attempted.type !== 'ok') return attempted;

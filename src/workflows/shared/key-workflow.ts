@@ -1,7 +1,14 @@
 import * as temporal from '@temporalio/workflow';
-import { type KeyNews, type KeyQuestion, parseSettled, type SharedActivities, SIGNALS } from '../../protocol';
+import {
+  type KeyNews,
+  type KeyQuestion,
+  parseKeyNews,
+  parseSettled,
+  type SharedActivities,
+  SIGNALS,
+} from '../../protocol';
 import { activityOptions } from '../host/activity-options';
-import { onSignal, sendSignal } from '../host/signals';
+import { checksSignals, onSignal, sendSignal } from '../host/signals';
 import { UNTIL_DONE } from '../policy/schedule';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { Key, type SavedKey } from './key';
@@ -20,7 +27,9 @@ export async function agentKey(carried?: SavedKey & { version: number }): Promis
     sendSignal(runId, SIGNALS.keyChanged, temporal.workflowInfo().workflowId, execution);
 
   onQuestion((question: KeyQuestion) => key.ask(question));
-  onSignal(SIGNALS.keyNews, (news) => void (news && key.hear(news as KeyNews)));
+  onSignal(SIGNALS.keyNews, (signal) => {
+    if (parseKeyNews(signal) || (signal && !checksSignals())) key.hear(signal as KeyNews);
+  });
   onSignal(SIGNALS.settled, (signal) => {
     const settled = parseSettled(signal);
     if (settled) key.settle(settled);

@@ -2,6 +2,7 @@ import * as temporal from '@temporalio/workflow';
 import {
   type Activities,
   type Approval,
+  isWorkflowId,
   type Json,
   type JsonObject,
   type OutcomeReport,
@@ -15,18 +16,18 @@ import {
 } from '../../protocol';
 import { asText, clip, clipBytes, codeSpan, CUT, isDeeper, isId, jsonBytes } from '../../text';
 import { activityOptions } from '../host/activity-options';
-import { onSignal, sendSignal } from '../host/signals';
+import { checksSignals, onSignal, sendSignal } from '../host/signals';
 import { BOOKKEEPING, reconcileSchedule } from '../policy/schedule';
 import { noticesOf } from './notices';
 
-/** Runs that have only taken the outcome over. Those before the latest have most likely ended. */
+/** A watcher is a run that inherited the outcome. Only the newest are kept, since the others have most likely ended. */
 const MAX_WATCHERS = 100;
 const MAX_RESULT_BYTES = 60_000;
 
-/** One unknown outcome. It is open until it is settled, and then tells all that it has held back. */
+/** One unknown outcome. It stays open until it is settled, and then signals the runs, thread and key that it held back. */
 export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
   const { id, agent, tool, args, cause } = report.outcome;
-  // Counted here, so that it is once for each, whoever has filed it.
+  // Counted here, so that each outcome counts once, however many workflows file it.
   temporal.metricMeter.createCounter(UNKNOWN_OUTCOMES_METRIC).add(1, { agent, tool });
   let settlement: Settlement | undefined;
   let told: Promise<unknown> | undefined;
@@ -35,7 +36,10 @@ export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
     `**Outcome unknown:** ${codeSpan(`${tool} ${clip(asText(args), 1_000)}`)}\n\n${codeSpan(cause)}`,
   );
 
-  onSignal(SIGNALS.watch, (runId) => void (isId(runId) && (watchers = [...watchers, runId].slice(-MAX_WATCHERS))));
+  onSignal(SIGNALS.watch, (runId) => {
+    if (!isId(runId) || (!isWorkflowId(runId) && checksSignals())) return;
+    watchers = [...watchers, runId].slice(-MAX_WATCHERS);
+  });
   onSignal(SIGNALS.settle, async (value) => void (await settleIfAuthorized(value)));
   temporal.setHandler(temporal.defineUpdate<SettleAnswer, [unknown]>(UPDATES.settle), settleIfAuthorized);
   temporal.setHandler(temporal.defineUpdate<SettleAnswer>(UPDATES.reconcile), async (): Promise<SettleAnswer> => {
@@ -50,7 +54,7 @@ export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
     return message ? { type: 'unauthorized', message } : settle(parsed);
   }
 
-  /** The first one stands. It answers once all have been told, so that the next run finds nothing held back. */
+  /** The first settlement stands. This resolves once the notices are sent, so that the next run is not held back. */
   async function settle(given: Settlement): Promise<SettleAnswer> {
     settlement ??= given;
     await (told ??= tell(settlement));
@@ -72,7 +76,7 @@ export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
 
 const causeOf = (error: unknown): string => ((error as Error).cause as Error | undefined)?.message ?? String(error);
 
-/** `authorize` is given the question as an approval. */
+/** Asks the agents' `authorize`, which takes an approval, so the unknown outcome is presented as one. */
 function whyUnauthorized({ outcome, agents, context }: OutcomeReport, decision: Settlement) {
   const { id, runId, agent, callId, tool, args, cause, since } = outcome;
   const approval: Approval = {

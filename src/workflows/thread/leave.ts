@@ -30,7 +30,7 @@ export function leaveOf(run: Run, ended: Ended): ThreadLeave {
   return { ...leave, rules: run.policy.rules ?? 1, overestimate: run.window.overestimate || undefined, memory };
 }
 
-/** Whether it may have to cut or remove some of the messages that it has not taken in. */
+/** Whether leaving may cut or remove earlier messages of the thread, which the run then has to read first. */
 export function changesEarlier({ transcript, mailbox, rules }: Run, ended: Ended): boolean {
   const { earlier, bytes, messages } = transcript;
   if (!earlier) return false;
@@ -40,20 +40,20 @@ export function changesEarlier({ transcript, mailbox, rules }: Run, ended: Ended
 
 const wasRefused = ({ code }: Ended): boolean => code === 'content_filtered' || code === 'model_refused';
 
-/** A message that is left as it is stays the same object. */
+/** An unchanged message stays the same object, which is how `leaveOf` finds the first change. */
 export function conversationLeft(run: Run, ended: Ended): Message[] {
   const { messages } = run.transcript;
   const all: Message[] = [...(wasRefused(ended) ? withoutRefused(messages) : messages), ...run.mailbox.messages];
   return newestWithin(all, run.rules).map(asOnThread);
 }
 
-/** A run that is cancelled in the queue has said nothing itself, and what was said to it stays. */
+/** A run that is cancelled in the queue has no replies. The thread keeps its input and the messages sent to it. */
 function saidBeforeTurn(run: Run, { status }: Ended): ThreadMessage[] | undefined {
   if (status !== 'cancelled' || run.phase !== 'queued' || run.isReopening) return undefined;
   return [{ role: 'user', content: run.input.input, ...filesField(run.input.files) }, ...run.mailbox.messages];
 }
 
-/** The provider would refuse each later turn too. It has accepted all that comes before its last reply. */
+/** The provider would refuse every later run's requests too. It has accepted the messages before its last reply. */
 function withoutRefused(messages: Message[]): Message[] {
   const accepted = messages.findLastIndex(({ role }) => role === 'assistant');
   return messages.map((message, index) => (index > accepted ? { role: message.role, content: REFUSED } : message));

@@ -4,9 +4,11 @@ import {
   addUsage,
   type EffectRecord,
   emptyMemory,
+  isWorkflowId,
   type Message,
   parseAppended,
   parseSettled,
+  parseThreadLeave,
   QUERIES,
   SIGNALS,
   type ThreadLeave,
@@ -14,14 +16,15 @@ import {
   type ThreadTurn,
   type TranscriptPage,
 } from '../../protocol';
-import { isId, jsonBytes } from '../../text';
+import { isId, isObject, jsonBytes } from '../../text';
 import { isSameCall } from '../effects/side-effect';
-import { onSignal } from '../host/signals';
+import { checksSignals, onConvertedSignal, onSignal } from '../host/signals';
 import { pageOf } from '../model/transcript';
 import { newestWithin } from '../policy/compaction';
 import { FIRST_RULES_WITH_STORE, rulesOf } from '../rules';
 import { type Change, checkVersion, STATE_VERSIONS } from '../versions';
 import { Measure } from './measure';
+import { repairedMemory, wellFormedMessages } from './repair';
 import { leaveOfTerminated } from './terminated';
 
 interface ThreadState {
@@ -29,12 +32,12 @@ interface ThreadState {
   memory: ThreadMemory;
   /** The first of these runs has the turn. */
   queue: string[];
-  /** That run, once it has been told. */
+  /** The run that has been sent its `turn` signal. */
   turnGivenTo?: string;
   held?: Message[];
-  /** Those of the last run that left messages, unless a client with a blob store has appended since. */
+  /** The rules of the last run that left messages. An append by a client with a blob store raises them. */
   rules?: number;
-  /** Of the last run that left messages. */
+  /** `Earlier.overestimate`, as the last run that left messages reported it. */
   overestimate?: number;
 }
 
@@ -45,17 +48,20 @@ const FIRST_CHECK_MS = 2_000;
 const FIRST_CHECK_ALONE_MS = 60_000;
 /** Each check is a signal, and a run can take 10,000. At this rate they last for the longest approval. */
 const MAX_CHECK_MS = 3_600_000;
-/** Continuing as new stores the conversation again. So a large one stays until Temporal would warn of its history. */
+/** Continuing as new stores the conversation again, so a large thread puts it off until Temporal would warn. */
 const LONG = { conversationBytes: 100_000, events: 10_000, historyBytes: 10_000_000 };
 
 /** Holds one conversation and gives its runs their turns. It never closes, so retention never removes it. */
 export async function agentThread(carried?: ThreadState): Promise<void> {
   if (carried) checkVersion('thread', carried);
-  const state: ThreadState = { memory: emptyMemory(), queue: [], ...carried, version: STATE_VERSIONS.thread };
+  const memory = repairedMemory(carried?.memory ?? emptyMemory());
+  const state: ThreadState = { queue: [], ...carried, memory, version: STATE_VERSIONS.thread };
   /** What is appended while a run has the turn. It joins the conversation after what that run leaves. */
-  let held = carried?.held ?? [];
+  let held = wellFormedMessages(carried?.held ?? []);
   let changed = true;
   let renew = false;
+  /** The first run of the queue has joined again, so it may have missed its `turn` signal. */
+  let firstHasRejoined = false;
   let checkMs = FIRST_CHECK_MS;
   const measure = new Measure();
 
@@ -72,22 +78,27 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     if (state.queue.length === 0) addHeld();
     changed = true;
   });
-  temporal.setHandler(temporal.defineSignal<[unknown]>(SIGNALS.join), (runId) => {
+  onConvertedSignal(SIGNALS.join, (runId) => {
     if (!isId(runId) || state.queue.indexOf(runId) > 0) return;
-    if (state.queue[0] !== runId) state.queue.push(runId);
+    if (!isWorkflowId(runId) && checksSignals()) return;
+    if (state.queue[0] === runId) firstHasRejoined = true;
+    else state.queue.push(runId);
     changed = true;
   });
-  temporal.setHandler(temporal.defineSignal<[ThreadLeave?]>(SIGNALS.leave), (leave) => {
-    if (isId(leave?.runId)) takeLeave(leave);
+  onConvertedSignal(SIGNALS.leave, (signal) => {
+    const leave = parseThreadLeave(signal);
+    if (leave) takeLeave(leave);
+    // In a stored history, a malformed leave took its run out of the queue. Replay does that, and drops the rest.
+    else if (isObject(signal) && isId(signal.runId) && !checksSignals()) takeLeave({ runId: signal.runId });
   });
-  // The next run tells its model, and then leaves without it.
+  // The thread keeps a settled outcome until the next run has told its model and left.
   onSignal(SIGNALS.settled, (signal) => {
     const { id, settlement } = parseSettled(signal) ?? {};
     const doubts = state.memory.doubts.map((each) => (id && each.outcomeId === id ? { ...each, settlement } : each));
     state.memory = { ...state.memory, doubts };
   });
   // A new execution has a history that only today's code has to replay.
-  temporal.setHandler(temporal.defineSignal(SIGNALS.renew), () => {
+  onSignal(SIGNALS.renew, () => {
     if (has('renew-thread')) changed = renew = true;
   });
 
@@ -101,11 +112,10 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   }
 
   function takeLeave(leave: ThreadLeave): void {
-    checkVersion('leave', leave);
     const hasTurn = state.queue[0] === leave.runId;
     if (leave.memory) state.memory = merged(state.memory, leave.memory, hasTurn);
     if (leave.memory && hasTurn) state.overestimate = leave.overestimate;
-    if (leave.rules && hasTurn) keepWithin(leave.rules);
+    if (leave.rules && hasTurn && areKnown(leave.rules)) keepWithin(leave.rules);
     state.queue = state.queue.filter((each) => each !== leave.runId);
     held = [...held, ...(leave.said ?? [])];
     if (hasTurn || state.queue.length === 0) addHeld();
@@ -113,7 +123,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     changed = true;
   }
 
-  /** A run keeps to the limit itself, unless it could not read the earlier messages. */
+  /** Cuts the conversation to its size limit. The leaving run has done so, unless it could not read earlier messages. */
   function keepWithin(rules: number): void {
     state.rules = rules;
     const { messages } = state.memory;
@@ -129,11 +139,12 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     return measure.of(state.memory.messages).bytes < LONG.conversationBytes ? 'full' : 'long';
   }
 
-  /** The signal fails if the run has ended. If it is still in the queue, it was terminated before it could leave. */
+  /** The signal fails if the run has ended. An ended run that is still in the queue was terminated before it could leave. */
   async function giveTurn(runId: string): Promise<void> {
     const { messages, ...rest } = state.memory;
-    // A check need not carry the unknown outcomes again. A run that is told nothing reads the thread itself.
-    const isCheck = state.turnGivenTo === runId && rest.doubts.length > 0;
+    // A check that the run is still open need not carry the unknown outcomes again. The run ignores an empty signal.
+    const isCheck = state.turnGivenTo === runId && !firstHasRejoined && rest.doubts.length > 0;
+    firstHasRejoined = false;
     const turn: ThreadTurn | null = isCheck
       ? null
       : { conversation: { ...measure.of(messages), overestimate: state.overestimate }, ...rest };
@@ -161,6 +172,15 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     // The conversation and what is held may not fit into one payload together.
     if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf(state).maxBytes.thread))
       await temporal.continueAsNew<typeof agentThread>({ ...state, held });
+  }
+}
+
+/** Anyone can name any rules in a leave, and `rulesOf` would fail every later workflow task on unknown ones. */
+function areKnown(rules: number): boolean {
+  try {
+    return Boolean(rulesOf({ rules }));
+  } catch {
+    return false;
   }
 }
 

@@ -116,6 +116,34 @@ module.exports = {
     },
   },
 
+  // Neither signal has any effect.
+  'thread-malformed-signals': {
+    agent: gated,
+    async drive(start, temporal) {
+      const first = await turn(start, 'malformed', 1);
+      await pending(first);
+      const second = await turn(start, 'malformed', 2);
+      await temporal.workflow.getHandle('holdfast-thread/malformed').signal('leave', { runId: first.id, memory: {} });
+      await temporal.workflow.getHandle(second.id).signal('turn', 'now');
+      await answer(first, { type: 'approve' });
+      await ended(second);
+    },
+  },
+
+  // Recorded with a build that did not check signals. The thread completes a task with the first leave, and its tasks fail
+  // from the second on.
+  'thread-wedged-by-leave': {
+    agent: ({ agent, model }) => agent(model([text('Hello.')]), []),
+    async drive(start, temporal) {
+      await ended(await turn(start, 'wedged', 1));
+      const thread = temporal.workflow.getHandle('holdfast-thread/wedged');
+      await thread.signal('join', 'nobody');
+      await thread.signal('leave', { runId: 'nobody', said: [{ role: 5 }] });
+      await sleep(2_000);
+      await thread.signal('leave', { runId: 'nobody', memory: {} });
+    },
+  },
+
   'renew-thread': {
     agent: ({ agent, model }) => agent(model([text('First.'), text('Second.')]), []),
     async drive(start, temporal) {

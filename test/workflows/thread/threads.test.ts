@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { emptyMemory, SIGNALS, WORKFLOWS } from '../../../src/protocol';
+import { emptyMemory, NO_USAGE, SIGNALS, WORKFLOWS } from '../../../src/protocol';
 import { createWorker } from '../../../src/worker';
 import { pending, reset, spyTool, until, useHarness } from '../../support/harness';
 import { ask, asks, failure, text } from '../../support/model-server';
@@ -146,7 +146,10 @@ test('a worker stops although it is reading a thread that nobody serves', async 
   await workflow.start('agentThread', { workflowId: `holdfast-thread/${thread}`, taskQueue: 'nobody' });
   const agents = h.agent({ model: h.model([]) });
   const args = [{ agent: agents.name, input: 'Go.', thread }];
-  const run = await workflow.signalWithStart('agentRun', { workflowId: taskQueue, taskQueue, args, signal: 'turn' });
+  // The conversation is so large that the run has to read it, to compact it.
+  const turn = { usage: NO_USAGE, doubts: [], conversation: { length: 2, bytes: 1_400_000, digest: 'large' } };
+  const withTurn = { workflowId: taskQueue, taskQueue, args, signal: 'turn', signalArgs: [turn] };
+  const run = await workflow.signalWithStart('agentRun', withTurn);
   const reading = async () =>
     (await run.describe()).raw.pendingActivities.find(({ activityType }) => activityType.name.endsWith('readThread'));
 

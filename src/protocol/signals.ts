@@ -1,0 +1,211 @@
+/**
+ * Parsers of the signals that Holdfast's workflows send one another. Anyone who can reach Temporal can send these too.
+ * Each parser returns the payload as it came, or undefined if it is malformed, and never throws.
+ *
+ * They must accept all that any release has sent, and they let fields pass that they do not know.
+ */
+import { isDeeper, isId, isObject } from '../text';
+import { parseSettlement } from './decisions';
+import type { Message } from './messages';
+import type { Usage } from './run';
+import type { Adjustment, KeyNews } from './shared';
+import type { EffectRecord, HandBack, ThreadLeave, ThreadTurn } from './stored';
+
+type Check = (value: unknown) => boolean;
+
+/** Well above the depth of any arguments, and well below what would overflow the stack. */
+const MAX_SIGNAL_DEPTH = 500;
+
+const text: Check = (value) => typeof value === 'string';
+const flag: Check = (value) => typeof value === 'boolean';
+const number: Check = Number.isFinite;
+const amount: Check = (value) => number(value) && (value as number) >= 0;
+const count: Check = (value) => amount(value) && Number.isInteger(value);
+/** For a field that the receiver would act on if it were there. */
+const absent: Check = (value) => value === undefined;
+const uuid: Check = (value) => text(value) && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(value as string);
+
+function oneOf(...allowed: unknown[]): Check {
+  return (value) => allowed.includes(value);
+}
+
+function either(...checks: Check[]): Check {
+  return (value) => checks.some((check) => check(value));
+}
+
+function optional(check: Check): Check {
+  return either(absent, check);
+}
+
+function listOf(check: Check): Check {
+  return (value) => Array.isArray(value) && value.every(check);
+}
+
+function recordOf(check: Check): Check {
+  return (value) => isObject(value) && Object.values(value).every(check);
+}
+
+function shape(fields: Record<string, Check>): Check {
+  const checks = Object.entries(fields);
+  return (value) => isObject(value) && checks.every(([field, check]) => check(value[field]));
+}
+
+function parserOf<Parsed>(check: Check): (value: unknown) => Parsed | undefined {
+  return (value) => (check(value) && !isDeeper(value, MAX_SIGNAL_DEPTH) ? (value as Parsed) : undefined);
+}
+
+/** Whether a signal can be sent to it. Half of a surrogate pair has no UTF-8, and would fail the workflow task. */
+export const isWorkflowId = (value: unknown): value is string => isId(value) && !/\p{Surrogate}/u.test(value);
+
+/** Users' code supplies some optional texts, and may give null for none. */
+const optionalText = either(text, oneOf(undefined, null));
+/** JSON stores NaN as null, which adds up as 0. One bad count from a model must not cost a run its conversation. */
+const measured = either(number, oneOf(null));
+
+const usage = shape({
+  modelCalls: measured,
+  toolCalls: measured,
+  inputTokens: measured,
+  cachedTokens: measured,
+  outputTokens: measured,
+  tokens: measured,
+  costUsd: measured,
+  estimated: optional(flag),
+  unpriced: optional(flag),
+});
+
+const file = shape({
+  name: text,
+  mediaType: text,
+  kind: text,
+  size: amount,
+  tokens: number,
+  blob: optional(text),
+  data: optional(text),
+});
+
+const message = either(
+  shape({
+    role: oneOf('assistant'),
+    content: text,
+    calls: optional(listOf(shape({ name: text, args: isObject }))),
+    native: optional(shape({ author: text, refusedFiles: optional(listOf(text)) })),
+  }),
+  shape({
+    role: oneOf('user', 'tool'),
+    content: text,
+    files: optional(listOf(file)),
+    error: optional(shape({ kind: text, hint: optionalText })),
+  }),
+);
+
+const ofCall = { runId: text, callId: text, tool: text };
+const undoEntry = shape({ ...ofCall, brief: text });
+const unknownOutcome = { ...ofCall, cause: text };
+const toolPolicy = shape({ effect: text, timeoutMs: amount });
+const sharedNames = shape({ token: text, key: optional(isWorkflowId), quota: optional(isWorkflowId) });
+
+const effectRecord = shape({
+  ...ofCall,
+  brief: text,
+  key: optionalText,
+  digest: optionalText,
+  args: optional(isObject),
+  result: optionalText,
+  doubt: optionalText,
+  unknown: optional(oneOf('call', 'undo')),
+  anyTool: optional(flag),
+  notUndone: optionalText,
+  undo: optional(shape({ agent: text, policy: toolPolicy, action: text })),
+  file: optional(shape({ root: text, id: text, path: text })),
+  shared: optional(sharedNames),
+  outcomeId: optional(isWorkflowId),
+  settlement: optional((value) => !text(parseSettlement(value))),
+});
+
+const outcomeReport = shape({
+  outcome: shape({ ...unknownOutcome, id: isWorkflowId, agent: text, since: text }),
+  taskQueue: text,
+  agents: listOf(text),
+  shared: optional(sharedNames),
+  reconcile: optional(shape({ policy: toolPolicy, action: text })),
+});
+
+const account = {
+  runId: text,
+  usage,
+  unknownOutcomes: listOf(shape(unknownOutcome)),
+  undo: optional(shape({ undone: listOf(undoEntry), notUndone: listOf(undoEntry), unknown: listOf(undoEntry) })),
+};
+
+const ending = either(
+  shape({ ...account, status: oneOf('completed', 'stopped'), code: absent, reason: optional(text) }),
+  shape({ ...account, status: oneOf('failed', 'cancelled'), code: text, message: text }),
+);
+
+const hold = shape({
+  runId: isWorkflowId,
+  execution: uuid,
+  token: text,
+  digest: optionalText,
+  brief: text,
+  report: outcomeReport,
+});
+
+export const parseThreadLeave = parserOf<ThreadLeave>(
+  shape({
+    version: optional(count),
+    runId: isId,
+    rules: optional(count),
+    overestimate: optional(measured),
+    memory: optional(shape({ keep: count, messages: listOf(message), usage, doubts: listOf(effectRecord) })),
+    said: optional(listOf(message)),
+    unreported: optional(outcomeReport),
+  }),
+);
+
+export const parseThreadTurn = parserOf<ThreadTurn>(
+  shape({
+    conversation: shape({
+      length: count,
+      bytes: amount,
+      overestimate: optional(measured),
+      digest: text,
+      thread: absent,
+    }),
+    messages: absent,
+    usage,
+    doubts: listOf(effectRecord),
+  }),
+);
+
+export const parseHandBack = parserOf<HandBack>(
+  shape({
+    version: optional(count),
+    firstExecution: optional(text),
+    ending,
+    ledger: listOf(effectRecord),
+    undoneKeys: optional(recordOf(count)),
+    perTool: recordOf(count),
+    waitedMs: number,
+    takenEvents: optional(listOf(text)),
+    unreported: optional(outcomeReport),
+    wasReset: optional(flag),
+  }),
+);
+
+export const parseKeyNews = parserOf<KeyNews>(
+  either(
+    shape({ type: oneOf('undoing'), hold }),
+    shape({ type: oneOf('done'), id: text, result: text }),
+    shape({ type: oneOf('released'), id: text }),
+    shape({ type: oneOf('unknown'), id: text, cause: text }),
+  ),
+);
+
+export const parseAdjustment = parserOf<Adjustment>(shape({ token: text, amount }));
+
+// The parts of a thread's stored state, which releases 0.1.0 and 0.2.0 took from `leave` signals unchecked.
+export const parseStoredMessage = parserOf<Message>(message);
+export const parseEffectRecord = parserOf<EffectRecord>(effectRecord);
+export const parseUsage = parserOf<Usage>(usage);
