@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Approval, BudgetAllowance, Decision, ListedOutcome, Settlement, Usage, Wait } from '../client';
 import { isPastSafe, LARGE_INTEGER, numbersIn } from '../numbers';
-import type { Json } from '../protocol';
+import type { Json, RunPhase } from '../protocol';
 
 export const ACTIONS = [
   'chat',
@@ -19,14 +19,24 @@ export const ACTIONS = [
   'forget',
 ] as const;
 
+export type Action = (typeof ACTIONS)[number];
+
 const text = z.string();
 const time = z.iso.datetime();
 export const json = z.custom<Json>((value) => value !== undefined, 'expected a JSON value');
 /** For a body: parsing may have rounded such a number, which would make it another account's. */
 export const exactJson = json.refine((value) => !numbersIn(value).some(isPastSafe), LARGE_INTEGER);
 export const labels = z.record(text, text);
-export const actions = z.array(z.enum(ACTIONS));
-export const state = z.enum(['queued', 'running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled']);
+export const actions: z.ZodType<Action[]> = z.array(z.enum(ACTIONS));
+export const state: z.ZodType<RunPhase> = z.enum([
+  'queued',
+  'running',
+  'waiting',
+  'completed',
+  'stopped',
+  'failed',
+  'cancelled',
+]);
 
 const decided = { by: text.optional(), reason: text.optional() };
 const findings = [

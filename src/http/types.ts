@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import type { Approval, Decision, FileRef, Labels, ListedOutcome, RunContext, RunEvent, Wait } from '../client';
 import type * as schemas from './schemas';
 
-export { ACTIONS } from './schemas';
+export { type Action, ACTIONS } from './schemas';
 
 export interface User {
   /** Recorded as `by` on the user's decisions. */
@@ -15,8 +15,6 @@ export interface User {
   /** The budgets that the user sees in the console, each by what its `by` gives. */
   budgets?: string[];
 }
-
-export type Action = (typeof schemas.ACTIONS)[number];
 
 /** What an action is about. It is empty when the question is whether the user may list, or act at all. */
 export interface Subject {
