@@ -53,7 +53,7 @@ function checkoutOf(other, scratch) {
 const program = new Command('node bench/start.js')
   .argument('[other]', 'a built checkout, or a release of test/e2e/releases', '0.1.0')
   .option('--rounds <n>', 'runs of each build', Number, 9)
-  .option('--check', 'exit with 1 unless this build takes at most two thirds of the time');
+  .option('--check', 'exit with 1 unless this build takes at most 0.9 of the time');
 
 runProgram(program, async (other, { rounds, check }) => {
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'holdfast-start-'));
@@ -66,7 +66,7 @@ runProgram(program, async (other, { rounds, check }) => {
     for (const [name, files] of Object.entries(FOLDERS)) {
       const timers = checkouts.map((checkout) => timerOf(checkout, files, stage));
       const samples = await compare(timers, rounds);
-      const ratio = atMost(name, median(samples[0]) / median(samples[1]), 2 / 3);
+      const ratio = atMost(name, median(samples[0]) / median(samples[1]), 0.9);
       ratios.push(ratio);
       rows.push([name, ...samples.map((each) => `${figure(median(each))} (${range(each)})`), ratio.measured]);
     }

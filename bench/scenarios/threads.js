@@ -9,6 +9,8 @@ const WARM_UP_RUNS = 5;
 const ROUNDS = 101;
 /** Lets the run before finish its closing, which would otherwise be timed with this one. */
 const REST_MS = 100;
+/** A thread's first turn also waits for the thread's workflow to start. */
+const TURN_LIMITS = { later: { noThread: 2, peer: 1 }, first: { noThread: 2.5, peer: 1.25 } };
 /** Of the user's message, and of the answer. */
 const HALF_TURN_BYTES = 1_000;
 
@@ -43,9 +45,9 @@ async function firstRequest(stage) {
       figure(ratio(name, 'holdfast'), 2),
       figure(ratio(name, 'peer'), 2),
     ]),
-    targets: ['later', 'first'].flatMap((turn) => [
-      atMost(`First request of a thread's ${turn} turn, × no thread`, ratio(turn, 'holdfast'), 2),
-      under(`First request of a thread's ${turn} turn, × openai-agents`, ratio(turn, 'peer'), 1),
+    targets: Object.entries(TURN_LIMITS).flatMap(([turn, limit]) => [
+      atMost(`First request of a thread's ${turn} turn, × no thread`, ratio(turn, 'holdfast'), limit.noThread),
+      under(`First request of a thread's ${turn} turn, × openai-agents`, ratio(turn, 'peer'), limit.peer),
     ]),
   };
 }
