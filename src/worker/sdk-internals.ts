@@ -10,7 +10,9 @@ import { checkSdkHas } from '../client/transport/sdk-internals';
 import { prebuiltBundlePath } from './bundle';
 
 // An override of a method that is gone would never be called, and the deadlock check would be back with no error.
-checkSdkHas('@temporalio/worker', { 'Worker.createWorkflowCreator': Reflect.get(Worker, 'createWorkflowCreator') });
+checkSdkHas('@temporalio/worker', {
+  'Worker.createWorkflowCreator': Reflect.get(Worker, 'createWorkflowCreator') as unknown,
+});
 
 /**
  * A worker with no deadlock check, for a bundle that holds only Holdfast's workflows. The SDK reports a deadlock when

@@ -1,6 +1,7 @@
 // What happens when the installed SDK lacks an unpublished part. Each case is a process that removes one, and then loads.
 import { spawnSync } from 'node:child_process';
 import path from 'node:path';
+import lock from '../../package-lock.json';
 import manifest from '../../package.json';
 
 const CREATOR = "require('@temporalio/worker/lib/workflow/reusable-vm').ReusableVMWorkflowCreator";
@@ -29,7 +30,7 @@ test.each([
 test('each package of the SDK is bounded to the minor release that the tests run on', () => {
   const ranges = Object.entries({ ...manifest.dependencies, ...manifest.peerDependencies });
   const ofSdk = ranges.filter(([name]) => name.startsWith('@temporalio/'));
-  const installed = (name) => require(`../../node_modules/${name}/package.json`).version;
+  const installed = (name) => lock.packages[`node_modules/${name}`].version;
   const minorOf = (version) => version.replace(/\.\d+$/, '');
   expect(ofSdk).not.toEqual([]);
   for (const [name, range] of ofSdk) expect([name, minorOf(range)]).toEqual([name, `~${minorOf(installed(name))}`]);
