@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { Approval, Decision } from '../../src/client';
 import type { ApprovalDetails, Closing } from '../../src/http/types';
-import { allowedDecisions, personOf } from '../../src/protocol/decisions';
+import { personOf } from '../../src/protocol/decisions';
 import { get } from '../api';
 import { EditForm } from '../edit/edit-form';
 import { revealed, words } from '../format';
@@ -103,7 +103,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
         return (
           <>
             <ErrorNotice error={poster.error} />
-            <div class="buttons actions">{allowedDecisions(item.approval).map(button)}</div>
+            <div class="buttons actions">{item.approval.decisions.map(button)}</div>
           </>
         );
     }

@@ -7,6 +7,7 @@ import { type RunFilter, runFilter } from './filter/filter';
 import { matcherOf } from './filter/matcher';
 import { byTime, pageOf, type PageOptions, pageOptions } from './filter/page';
 import { readHistory } from './history/read';
+import { withAllDecisions } from './history/released';
 import { executions, isOpen, memoOf, type RunSummary, skipForeign, summaryOf } from './listing';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
 import { EventReader } from './history/event-reader';
@@ -75,9 +76,10 @@ async function ownApprovals(
   const { approvals = [], waiting = 0 } = memo ?? {};
   const memoIsIncomplete =
     waiting > approvals.length || (args === 'whole' && approvals.some(({ truncated }) => truncated));
-  return memoIsIncomplete
-    ? fromHistory(server, { id: info.execution!.workflowId!, executionId: info.execution!.runId! })
+  const stored = memoIsIncomplete
+    ? await fromHistory(server, { id: info.execution!.workflowId!, executionId: info.execution!.runId! })
     : approvals;
+  return stored.map(withAllDecisions);
 }
 
 async function fromHistory(server: Server, execution: Execution): Promise<Approval[]> {

@@ -2,15 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { RawValue } from '@temporalio/common';
-import {
-  allowedDecisions,
-  type Approval,
-  type DecideSignal,
-  type Decision,
-  parseDecision,
-  personOf,
-  SIGNALS,
-} from '../protocol';
+import { type Approval, type DecideSignal, type Decision, parseDecision, personOf, SIGNALS } from '../protocol';
 import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
 import type { Entry } from './history/entries';
@@ -32,7 +24,7 @@ export async function decide(server: Server, id: string, approvalId: string, dec
   const approval = (await approvalsOfRun(server, { id })).find((each) => each.id === approvalId);
   if (once !== undefined && (await wasDecidedBy(server, id, once))) return 'applied';
   if (!approval) throw notPending(approvalId);
-  const allowed = allowedDecisions(approval);
+  const allowed = approval.decisions;
   if (!allowed.includes(signal.type)) {
     throw new DecisionError('not_allowed', `This approval allows only: ${allowed.join(', ')}.`);
   }
@@ -100,5 +92,5 @@ function decisionOn(approval: Approval, entry: Entry): DecideSignal | undefined 
   if (entry.type !== 'signal' || entry.name !== SIGNALS.decide) return undefined;
   const sent = parseDecision(entry.value);
   if (typeof sent === 'string') return undefined;
-  return sent.approvalId === approval.id && allowedDecisions(approval).includes(sent.type) ? sent : undefined;
+  return sent.approvalId === approval.id && approval.decisions.includes(sent.type) ? sent : undefined;
 }

@@ -37,7 +37,7 @@ export interface Approval {
   why: 'policy' | 'unknown_outcome' | 'reset' | 'quota';
   /** `why`, as a sentence for the person who decides. */
   explanation: string;
-  /** Where it lists `happened`, `not_happened` is allowed too. Older clients cannot read that, so it is not listed. */
+  /** What a person may answer. */
   decisions: DecisionType[];
   /** Why the last edit was refused. */
   problem?: string;

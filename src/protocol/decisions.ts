@@ -1,5 +1,5 @@
 import { isDeeper, isObject, jsonBytes, MAX_DEPTH } from '../text';
-import type { Approval, DecideSignal, DecisionType } from './approvals';
+import type { DecideSignal } from './approvals';
 import type { Settled, Settlement } from './outcomes';
 import { MAX_BYTES } from './sizes';
 
@@ -12,9 +12,6 @@ const FIELDS = new Map([
 ]);
 const TEXT_FIELDS = ['approvalId', 'type', 'by', 'reason', 'requestId'];
 const MAX_TEXT = 2_000;
-
-export const allowedDecisions = ({ decisions }: Approval): DecisionType[] =>
-  decisions.includes('happened') ? [...decisions, 'not_happened'] : decisions;
 
 /** Anyone can send a signal, so nothing about it is trusted. Returns it, or what is wrong with it. */
 export function parseDecision(

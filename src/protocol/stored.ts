@@ -183,3 +183,10 @@ export const digestOfMessages = (messages: Message[], before = ''): string =>
 
 export const hasLostEarlier = (thread: string): string =>
   `Thread "${thread}" no longer has the messages that this run began with. Start a new run on it.`;
+
+/** What follows a run's id in the ids of its sub-agents: the id of each call that leads there. */
+const CALL_PATH = /^(\/\d+\.\d+)*$/;
+
+/** Whether the run or one of its sub-agents made the call, and not its caller or an earlier run of its thread. */
+export const isMadeBy = (effect: { runId: string }, runId: string): boolean =>
+  effect.runId.startsWith(runId) && CALL_PATH.test(effect.runId.slice(runId.length));

@@ -12,6 +12,9 @@ const BEFORE_REVISIONS = {
   /** An undo first asks the action's key whether another run was told that the action is done. */
   asksKeyBeforeUndo: false,
 
+  /** An approval lists `not_happened` among its decisions. The size of an approval decides how many fit into a memo. */
+  listsNotHappened: false,
+
   /** A call that is skipped frees what a lost workflow task may have reserved for it. */
   freesLostGrants: false,
 
@@ -34,6 +37,7 @@ export type Switches = Readonly<typeof BEFORE_REVISIONS>;
 const REVISION_3: Switches = {
   keepsOnFailure: true,
   asksKeyBeforeUndo: true,
+  listsNotHappened: true,
   freesLostGrants: true,
   keepsUnbegunUndo: true,
   unansweredIsUnknown: true,

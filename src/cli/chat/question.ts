@@ -1,6 +1,6 @@
 /** One approval, as a question at the foot of the screen. */
 import { type AgentRun, DecisionError } from '../../client';
-import { allowedDecisions, type Approval, type Decision, type DecisionType } from '../../protocol';
+import { type Approval, type Decision, type DecisionType } from '../../protocol';
 import { explain } from '../exit';
 import { howToAnswer } from '../render/approval-card';
 import { clipLine, count, line } from '../render/format';
@@ -111,9 +111,7 @@ function choicesFor(approval: Approval, setting: Setting): Choice[] {
     },
     not_happened: { word: 'did', detail: ' not happen, of the earlier call', decide: () => ({ type: 'not_happened' }) },
   };
-  const offered = Object.entries(byDecision).filter(([type]) =>
-    allowedDecisions(approval).includes(type as DecisionType),
-  );
+  const offered = Object.entries(byDecision).filter(([type]) => approval.decisions.includes(type as DecisionType));
   return [...offered.map(([, choice]) => choice), ...lastingChoices(approval, setting)];
 }
 

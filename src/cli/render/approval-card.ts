@@ -1,12 +1,5 @@
 /** What a person is shown before deciding. Nothing here is cut. */
-import {
-  allowedDecisions,
-  type Approval,
-  type DecisionType,
-  type Json,
-  type JsonObject,
-  type Labels,
-} from '../../protocol';
+import { type Approval, type DecisionType, type Json, type JsonObject, type Labels } from '../../protocol';
 import { block, command, line, time } from './format';
 import type { Line } from './terminal';
 import { wholeDiffOf } from './workspace-calls';
@@ -57,7 +50,7 @@ const COMMANDS: Record<DecisionType, [string, ...string[]]> = {
 };
 
 export const howToAnswer = (approval: Approval): Line[] =>
-  allowedDecisions(approval).map((type) => {
+  approval.decisions.map((type) => {
     const [name, ...flags] = COMMANDS[type];
     return line(`  ${command(name, [approval.runId, approval.id], flags)}`);
   });

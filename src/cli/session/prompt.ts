@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allowedDecisions, type Approval, type Decision, type DecisionType, type Json, personOf } from '../../protocol';
+import { type Approval, type Decision, type DecisionType, type Json, personOf } from '../../protocol';
 import { unreadBy } from '../../tools/workspace/unread';
 import { explain } from '../exit';
 import { lineEnded, say, sayPart } from '../render/terminal';
@@ -71,7 +71,7 @@ export const askAtTerminal: Decider = (approval, signal) =>
   atTerminal(signal, async (ask) => {
     const by = osUser();
     if (by && approval.approvedBy?.some((each) => personOf(each) === personOf(by))) return undefined;
-    const decisions = allowedDecisions(approval);
+    const decisions = approval.decisions;
     const choices = decisions.map((type) => WORDS[type].replace(/./, '[$&]')).join(', ');
     const edit = editorFor(approval);
     for (;;) {

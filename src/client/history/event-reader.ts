@@ -10,6 +10,7 @@ import {
   type Json,
   NO_USAGE,
   type Note,
+  parseHandBack,
   type RunEnding,
   type UnknownOutcome,
   usageOfCall,
@@ -24,7 +25,6 @@ import {
   resultOfFailure,
   resultOfOutcome,
   type StoredEffect,
-  type StoredHandBack,
   type StoredModelCall,
   type StoredOpening,
   type StoredPolicy,
@@ -71,6 +71,8 @@ export class EventReader {
   private readonly activities = new Map<number, OpenToolCall>();
   /** The attempts of local reads that failed. History does not say whose they are, but their notes follow in order. */
   private readonly failedLocally: number[] = [];
+  /** The sub-agents that have not handed back. */
+  private readonly children = new Set<string>();
   private editedArgs?: Json;
   private ending?: RunEnding;
   /** A terminated run records no ending, so its usage and unknown outcomes are added up here. */
@@ -135,13 +137,16 @@ export class EventReader {
       if (this.modelCall?.eventId === entry.of) this.modelCall = undefined;
       if (this.activities.get(entry.of)?.effect === 'read') this.activities.delete(entry.of);
     } else if (entry.type === 'child') {
+      this.children.add(entry.id);
       // A sub-agent's id is the run's, a slash and the call's.
       const call = this.calls.get(entry.id.slice(this.runId.length + 1));
       Object.assign(call ?? {}, { effect: 'write', running: true, since: entry.at, ms: undefined });
     } else if (entry.type === 'signal' && entry.name === 'handBack') {
-      const ending = (entry.value as StoredHandBack | undefined)?.ending;
-      this.usage = addUsage(this.usage, ending?.usage ?? NO_USAGE);
-      this.unknownOutcomes.push(...(ending?.unknownOutcomes ?? []));
+      // A reset applies earlier hand-backs again, so each sub-agent that was started counts once.
+      const ending = parseHandBack(entry.value)?.ending;
+      if (!ending || !this.children.delete(ending.runId)) return;
+      this.usage = addUsage(this.usage, ending.usage);
+      this.unknownOutcomes.push(...ending.unknownOutcomes);
     }
   }
 

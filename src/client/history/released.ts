@@ -4,6 +4,7 @@
  * Each shape lists only the fields that the client uses.
  */
 import type {
+  Approval,
   Earlier,
   Message,
   CallUsage,
@@ -15,6 +16,7 @@ import type {
   UnknownOutcome,
   Usage,
 } from '../../protocol';
+import { isMadeBy } from '../../protocol';
 import type { ToolEvent } from '../event-types';
 
 export type StoredEffect = 'read' | 'idempotent' | 'write';
@@ -89,11 +91,6 @@ export interface StoredCheckpoint {
   earlier?: Earlier;
 }
 
-/** Anyone can send a signal, so any part may be missing. */
-export interface StoredHandBack {
-  ending?: { usage?: Usage; unknownOutcomes?: UnknownOutcome[] };
-}
-
 export type CallResult = Pick<ToolEvent, 'status' | 'content' | 'files' | 'kind' | 'via' | 'thrownAt'>;
 
 export const unknownResult = (cause: string): CallResult => ({
@@ -146,6 +143,12 @@ export function resultOfFailure(
 /** Those of the run and its sub-agents. The ledger also holds those of its parent and of its thread. */
 export const unknownOutcomesOf = ({ state }: StoredCheckpoint, ofRun: string): UnknownOutcome[] =>
   state.ledger.flatMap(({ runId, callId, tool, args, brief, key, doubt }) => {
-    const isOwn = runId === ofRun || runId.startsWith(`${ofRun}/`);
+    const isOwn = isMadeBy({ runId }, ofRun);
     return doubt && isOwn ? [{ runId, callId, tool, args: args ?? brief, key, cause: doubt }] : [];
   });
+
+/** A run that release 0.1.0 or 0.2.0 began takes `not_happened` wherever it lists `happened`, and does not say so. */
+export const withAllDecisions = (approval: Approval): Approval =>
+  approval.decisions.includes('happened')
+    ? { ...approval, decisions: [...new Set([...approval.decisions, 'not_happened' as const])] }
+    : approval;

@@ -6,14 +6,15 @@ import {
   digestOfMessages,
   type Earlier,
   type Message,
+  isWorkflowId,
   parseAppended,
+  parseStoredMessage,
+  parseThreadLeave,
   SIGNALS,
-  type ThreadLeave,
   type ThreadMemory,
   type ThreadTurn,
   threadWorkflowId,
 } from '../../protocol';
-import { isId } from '../../text';
 import { historyEvents } from '../history/pages';
 import type { HistoryEvent } from '../transport/sdk-internals';
 import { ignoreNotFound, type Server } from '../transport/server';
@@ -108,7 +109,7 @@ async function readThread(server: Server, thread: string, reading: Reading): Pro
       if (received?.signalName === SIGNALS.leave)
         state.leave(await contentOf(received.input), received.externalWorkflowExecution?.workflowId);
       // The thread asks a terminated run what it leaves, by an activity.
-      if (answered) state.leave((await contentOf<{ value?: ThreadLeave }>(answered.result))?.value);
+      if (answered) state.leave((await contentOf<{ value?: unknown }>(answered.result))?.value);
       if (sent?.signalName !== SIGNALS.turn) continue;
       state.giveTurn(sent.workflowExecution!.workflowId!, await contentOf(sent.input));
       if (reading.until?.(state)) break;
@@ -136,13 +137,13 @@ class ThreadState {
     carried?: Carried,
   ) {
     this.queue = new Set(carried?.queue);
-    this.messages = carried?.memory.messages ?? [];
-    this.held = carried?.held ?? [];
+    this.messages = carried?.memory.messages.filter(parseStoredMessage) ?? [];
+    this.held = carried?.held?.filter(parseStoredMessage) ?? [];
     this.holder = carried?.turnGivenTo;
   }
 
   join(runId: unknown): void {
-    if (!isId(runId)) return;
+    if (!isWorkflowId(runId)) return;
     // A run that finds the queue empty has the turn at once, and can leave before the thread has signalled it.
     if (this.queue.size === 0) this.giveTurn(runId);
     this.queue.add(runId);
@@ -161,8 +162,8 @@ class ThreadState {
   }
 
   /** `sender` is the run that signalled. History names it outside the payload, so it is known with no key. */
-  leave(leave?: Partial<ThreadLeave> | null, sender?: string | null): void {
-    const { runId, memory, said = [] } = leave ?? {};
+  leave(signal: unknown, sender?: string | null): void {
+    const { runId, memory, said = [] } = parseThreadLeave(signal) ?? {};
     if (runId !== undefined && runId === this.holder) {
       if (memory) this.messages = [...this.messages.slice(0, memory.keep), ...memory.messages];
       this.holder = undefined;

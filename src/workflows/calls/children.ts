@@ -1,8 +1,8 @@
 /** Sub-agents, which run as child workflows. */
-import { type HandBack, type Inheritance, type Message, QUERIES } from '../../protocol';
+import { isMadeBy, type HandBack, type Inheritance, type Message, QUERIES } from '../../protocol';
 import { asText, clipBytes, CUT, jsonBytes } from '../../text';
 import { fileOutcome, watchOutcomes } from '../effects/outcomes';
-import { fromRecord, isMadeBy, isUnknown, listOf } from '../effects/side-effect';
+import { fromRecord, isUnknown, listOf } from '../effects/side-effect';
 import { hasFiles } from '../policy/files';
 import { remaining, STOP_NOTICES } from '../policy/limits';
 import { QUERY_OF_ENDED, TEMPORAL_ACCESS } from '../policy/schedule';

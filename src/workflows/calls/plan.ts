@@ -142,7 +142,7 @@ function unknownOutcome(call: Call, { mayRepeat: inLedger }: Known): Reason | un
     why: 'unknown_outcome',
     names: all.map(unknownReason),
     explanation: `The earlier call ${earlier.tool} ${earlier.brief} has an unknown outcome, and this one may repeat it. ${earlier.outcome.cause}${more}`,
-    decisions: ['reject', 'happened'],
+    decisions: ['reject', 'happened', 'not_happened'],
     earlier: toRecord(earlier),
   };
 }

@@ -1,18 +1,19 @@
-import type {
-  Counts,
-  EffectRecord,
-  HandBack,
-  Inheritance,
-  KeyRecord,
-  LentLedger,
-  OpenOutcome,
-  OutcomeReport,
-  Settled,
-  Settlement,
-  ToolCall,
-  ToolDone,
-  ToolKey,
-  UnknownOutcome,
+import {
+  isMadeBy,
+  type Counts,
+  type EffectRecord,
+  type HandBack,
+  type Inheritance,
+  type KeyRecord,
+  type LentLedger,
+  type OpenOutcome,
+  type OutcomeReport,
+  type Settled,
+  type Settlement,
+  type ToolCall,
+  type ToolDone,
+  type ToolKey,
+  type UnknownOutcome,
 } from '../../protocol';
 import { asText, canonical, clip, jsonBytes } from '../../text';
 import { briefOf, type Call, digestOf, fingerprintOf } from '../call';
@@ -21,7 +22,6 @@ import { CallersKeys, type SavedCallersKeys } from './callers-keys';
 import { essentialBytes, fitted, hasRoom } from './room';
 import {
   fromRecord,
-  isMadeBy,
   isSameCall,
   isUnknown,
   keyName,

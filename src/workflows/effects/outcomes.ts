@@ -1,9 +1,9 @@
 /** A run's part in the namespace's unknown outcomes: it files its own, and hears when one is settled. */
-import type { OutcomeReport } from '../../protocol';
+import { isMadeBy, type OutcomeReport } from '../../protocol';
 import { asText, clip } from '../../text';
 import { SHARED_STATE, UNTIL_DONE } from '../policy/schedule';
 import type { Owners } from '../run/run';
-import { isMadeBy, type SideEffect } from './side-effect';
+import type { SideEffect } from './side-effect';
 
 export async function fileOutcome({ host, ledger }: Owners<'ledger'>, report: OutcomeReport): Promise<void> {
   ledger.recordFiled(report.outcome);

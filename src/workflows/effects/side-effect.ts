@@ -32,13 +32,6 @@ export const keyName = (tool: string, key: string): string => hash(`${tool} ${ke
 
 export const isSameCall = (a: Named, b: Named): boolean => a.runId === b.runId && a.callId === b.callId;
 
-/** What follows a run's id in the ids of its sub-agents: the id of each call that leads there. */
-const CALL_PATH = /^(\/\d+\.\d+)*$/;
-
-/** Whether the run or one of its sub-agents made the call, and not its caller or an earlier run of its thread. */
-export const isMadeBy = (effect: Named, runId: string): boolean =>
-  effect.runId.startsWith(runId) && CALL_PATH.test(effect.runId.slice(runId.length));
-
 export const undoUnknown = (why: string): string => `${UNDO_UNKNOWN} ${clip(why, 500)}`;
 
 export const withUnknownUndo = (effect: SideEffect, why: string): SideEffect => ({

@@ -1,5 +1,5 @@
 /** What people see of a run in listings and in the Temporal UI. */
-import { allowedDecisions, type Approval, type RunMemo, type RunStatus, SIGNALS, type Wait } from '../../protocol';
+import { type Approval, type RunMemo, type RunStatus, SIGNALS, type Wait } from '../../protocol';
 import { asText, clip, codeBlock, codeSpan, jsonBytes } from '../../text';
 import type { Rules } from '../rules';
 
@@ -77,7 +77,7 @@ function approvalDetails(approval: Approval): string[] {
     said && `The model said: ${codeSpan(said)}`,
     preview && `Preview:\n\n${codeBlock(clip(preview, 4_000))}`,
     approvers && `It needs ${approvers} approvers. So far: ${approvedBy.map(codeSpan).join(', ') || 'none'}.`,
-    `${howToSend(SIGNALS.decide, { approvalId: id, type: decisions[0], by: 'YOUR NAME' })} Types: ${allowedDecisions(approval).join(', ')}.`,
+    `${howToSend(SIGNALS.decide, { approvalId: id, type: decisions[0], by: 'YOUR NAME' })} Types: ${approval.decisions.join(', ')}.`,
   ].filter((part) => typeof part === 'string' && part !== '') as string[];
 }
 

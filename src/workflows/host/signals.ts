@@ -5,7 +5,7 @@
 import { type Payload, type RawValue, rawValueTypeInfo } from '@temporalio/common';
 import * as temporal from '@temporalio/workflow';
 import type { Change } from '../versions';
-import { usersDecoder } from './user-converter';
+import { usersDecoder } from './sdk-internals';
 
 type Handler = (value: unknown, second?: unknown) => void | Promise<void>;
 type Decoder = (payload: Payload) => unknown;

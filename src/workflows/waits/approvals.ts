@@ -96,7 +96,7 @@ function openApproval(run: Asking, { call, reasons }: Question): ApprovalWait {
     preview: call.preview,
     why,
     explanation,
-    decisions,
+    decisions: run.switches.listsNotHappened ? decisions : decisions.filter((type) => type !== 'not_happened'),
     requestedAt: new Date(host.now()).toISOString(),
     expiresAt: new Date(host.now() + timeoutOf(run, call)).toISOString(),
   };

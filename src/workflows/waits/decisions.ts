@@ -1,6 +1,5 @@
 /** Applies `decide` signals to the approvals that they answer. */
 import {
-  allowedDecisions,
   type Approval,
   type Authorization,
   type DecideSignal,
@@ -41,7 +40,7 @@ async function apply(run: Deciding, signal: DecideSignal, index: number): Promis
     return { because: 'not_pending', message };
   }
   const { approval } = wait;
-  const allowed = allowedDecisions(approval);
+  const allowed = wait.reasons.decisions;
   if (!allowed.includes(decision.type) || (decision.type === 'not_happened' && !host.has('not-happened')))
     return { because: 'not_allowed', message: `This approval allows only: ${allowed.join(', ')}.` };
   const refusal = whyNotAnApprover(approval, decision);

@@ -1,7 +1,8 @@
 import { agentTool, defineAgent, ToolError } from '../../../src';
+import { isMadeBy } from '../../../src/protocol';
 import { scriptedModel } from '../../../src/testing';
 import { receiveSettled } from '../../../src/workflows/calls/news';
-import { fromRecord, isMadeBy, toRecord } from '../../../src/workflows/effects/side-effect';
+import { fromRecord, toRecord } from '../../../src/workflows/effects/side-effect';
 import { play, spyTool } from '../../support/play';
 import { worldOf } from '../../support/world';
 
