@@ -1,6 +1,5 @@
 /** Applies `decide` signals to the approvals that they answer. */
 import {
-  type Approval,
   type Authorization,
   type DecideSignal,
   type Decision,
