@@ -1,4 +1,5 @@
 import { currentMessages, visitorsOf } from '../../src/client/threads/state';
+import { NO_USAGE } from '../../src/protocol';
 
 const input = (value) => ({ payloads: [value] });
 const said = (content) => ({ role: 'user', content });
@@ -9,7 +10,8 @@ const signal = (signalName, value, workflowId) => ({
     externalWorkflowExecution: { workflowId },
   },
 });
-const leave = (runId, keep, content) => signal('leave', { runId, memory: { keep, messages: [said(content)] } }, runId);
+const leave = (runId, keep, content) =>
+  signal('leave', { runId, memory: { keep, messages: [said(content)], usage: NO_USAGE, doubts: [] } }, runId);
 
 function serverWith(...events) {
   const all = [{ workflowExecutionStartedEventAttributes: { originalExecutionRunId: 'first' } }, ...events];

@@ -2,6 +2,9 @@
 import type { Payload, PayloadConverter } from '@temporalio/common';
 import { CancellationScope, workflowInfo } from '@temporalio/workflow';
 
+/** The SDK marks these as hidden. Its `proxyActivities` and `proxyLocalActivities` call them. */
+export { scheduleActivity, scheduleLocalActivity } from '@temporalio/workflow';
+
 /**
  * Keeps a cancel out of non-cancellable scopes, for the rest of the execution. The SDK does that only under an internal
  * flag, which it records in history when it first needs it. A workflow task just after a server's restart can fail to

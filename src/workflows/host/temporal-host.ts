@@ -29,7 +29,7 @@ import type { Change } from '../versions';
 import { activityOptions } from './activity-options';
 import type { Attempted, Delegated, Host, Unsuccessful } from './host';
 import { Publisher } from './publisher';
-import { shieldFromCancel } from './sdk-internals';
+import { scheduleActivity, scheduleLocalActivity, shieldFromCancel } from './sdk-internals';
 import { checksSignals, onConvertedSignal, onSignal } from './signals';
 
 const CANCELLED: Unsuccessful = { type: 'cancelled', message: 'The run was cancelled.' };
@@ -104,8 +104,8 @@ export class TemporalHost implements Host {
     const { heartbeatMs: heartbeatTimeout, startWithinMs: scheduleToStartTimeout, taskQueue } = schedule;
     return this.attempt(onCancel !== 'ignore', () =>
       local
-        ? temporal.scheduleLocalActivity(name, [input], options)
-        : temporal.scheduleActivity(name, [input], { ...options, heartbeatTimeout, scheduleToStartTimeout, taskQueue }),
+        ? scheduleLocalActivity(name, [input], options)
+        : scheduleActivity(name, [input], { ...options, heartbeatTimeout, scheduleToStartTimeout, taskQueue }),
     );
   }
 
