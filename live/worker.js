@@ -18,6 +18,7 @@ function toolsFor({ root, ledgerFile, window }) {
       input: z.object({ order: z.int(), cents: z.int() }),
       needsApproval: true,
       key: ({ order }) => order,
+      keyScope: 'run',
       run({ order, cents }) {
         enter(`refund ${order} ${cents}`);
         return 'The order was refunded.';
@@ -29,6 +30,7 @@ function toolsFor({ root, ledgerFile, window }) {
       input: z.object({ order: z.int() }),
       timeout: '5s',
       key: ({ order }) => order,
+      keyScope: 'run',
       run({ order }) {
         enter(`ship ${order}`);
         // The worst moment to die: the side effect is done, and Temporal has not heard of it.

@@ -25,6 +25,7 @@ export type { EventOptions } from './client/history/events';
 export type { StepRequest } from './client/history/request-reader';
 export type { RunSideEffect } from './client/history/side-effects';
 export { RequestNotFoundError } from './client/request';
+export { type FreeKeyOptions, KeyError, type KeyErrorCode, type KeyOptions } from './client/keys';
 export type { ListOptions } from './client/list';
 export type { RunSummary } from './client/listing';
 export type { RunPriority } from './client/priority';
@@ -47,6 +48,7 @@ export type {
   FileKind,
   FileRef,
   IgnoredBecause,
+  KeyRecords,
   Labels,
   Limits,
   RunContext,

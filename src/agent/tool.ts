@@ -63,9 +63,13 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   preview?: (args: z.output<Input>, run: RunInfo) => Awaitable<string>;
   /** Calls with one key are one action. */
   key?: (args: z.output<Input>, run: RunInfo) => Awaitable<string | number>;
-  /** Whose calls those are. Default `run`. For a run with no thread, `thread` means the same. */
+  /**
+   * By default a key is remembered across runs, and a repeat in another run waits for a person. With `global` or
+   * `thread`, a run with equal labels gets the first result instead. `run` forgets the key when the run ends, and so
+   * does `thread` in a run with no thread.
+   */
   keyScope?: KeyScope;
-  /** How long a `thread` or `global` key remembers its action. Default 30 days, and at most 3,650. */
+  /** How long a key remembers its action after the run. Default 30 days, and at most 3,650. */
   keyTtl?: Duration;
   quota?: Quota<z.output<Input>>;
   /** Throw a `ToolError` to refuse. After most other errors, the outcome of a side effect is unknown. */
@@ -117,7 +121,7 @@ const toolOptions = options({
     .optional(),
   preview: callback.optional(),
   key: callback.optional(),
-  keyScope: z.enum(['run', 'thread', 'global']).default('run'),
+  keyScope: z.enum(['run', 'thread', 'global']).optional(),
   keyTtl: atMostDays(3_650).optional(),
   quota: options({
     by: callback,
@@ -140,8 +144,8 @@ const toolOptions = options({
     'reconcile: a read has no outcome to find out': reconcile && effect === 'read',
     'undo: a read has nothing to undo': undo && effect === 'read',
     'key: a read is no action': key && effect === 'read',
-    'keyScope: it needs a key': keyScope !== 'run' && !key,
-    'keyTtl: it needs keyScope "thread" or "global"': keyTtl && keyScope === 'run',
+    'keyScope: it needs a key': keyScope && keyScope !== 'run' && !key,
+    'keyTtl: it needs a key that outlasts the run': keyTtl && (!key || keyScope === 'run'),
     'quota: a read has no side effect to count': quota && effect === 'read',
   };
   for (const [message, found] of Object.entries(contradictions)) if (found) issues.addIssue(message);
@@ -172,7 +176,8 @@ export function defineTool<Input extends z.ZodType, Result>(definition: ToolDefi
     reconcile: rest.reconcile ? true : undefined,
     undo: rest.undo ? true : undefined,
     decisions: rest.decisions,
-    sharedKey: rest.keyScope === 'run' ? undefined : { scope: rest.keyScope, ttlMs: rest.keyTtl ?? KEY_TTL_MS },
+    sharedKey:
+      !rest.key || rest.keyScope === 'run' ? undefined : { scope: rest.keyScope, ttlMs: rest.keyTtl ?? KEY_TTL_MS },
   };
   return {
     name,

@@ -204,6 +204,16 @@ withFilterFlags(command('report', 'sum up endings, tool failures, limits and cos
   .option(...SINCE)
   .action(async (flags: object) => (await import('./commands/report.js')).report(flags));
 
+command('key <tool> <key>', "show what a tool's key remembers, or free it")
+  .option('--label <name=value>', 'only the actions of runs with this label; may be repeated', parse.label)
+  .option('--thread <id>', 'for a key whose scope is the thread', parse.text)
+  .option('--free', 'let the next call with this key run as a new action')
+  .option('--by <name>', 'who frees it (default: your user name)')
+  .option('--reason <text>', 'why')
+  .action(async (tool: string, key: string, flags: object) =>
+    (await import('./commands/key.js')).key(tool, key, flags),
+  );
+
 command('quota <tool> <by>', "show what is used and left of a tool's quota").action(
   async (tool: string, by: string, flags: object) => (await import('./commands/allowances.js')).quota(tool, by, flags),
 );

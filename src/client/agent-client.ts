@@ -7,7 +7,15 @@ import { runInput } from '../agent/run-options';
 import { type ConnectOptions, resolveConnection, taskQueueOf } from '../connection';
 import { checkFiles, type FileInput } from '../files/input';
 import { readFile, storeFiles } from '../files/store';
-import { type Approval, areFileRefs, type FileRef, filesField, type RunOptions, type Settlement } from '../protocol';
+import {
+  type Approval,
+  areFileRefs,
+  type FileRef,
+  filesField,
+  type KeyRecords,
+  type RunOptions,
+  type Settlement,
+} from '../protocol';
 import { abortSignal, AgentRun } from './agent-run';
 import { begin } from './begin';
 import { type Allowance, type BudgetAllowance, readBudgets, readQuota } from './allowances';
@@ -17,6 +25,7 @@ import { connect } from './transport/connect';
 import { RunExistsError } from './errors';
 import type { RunFilter } from './filter/filter';
 import { untilClosed } from './history/executions';
+import { freeKey, type FreeKeyOptions, freeKeyOptions, type KeyOptions, keyOptions, readKey } from './keys';
 import { type ListOptions, listOptions, listRuns } from './list';
 import type { RunSummary } from './listing';
 import { priority, type RunPriority } from './priority';
@@ -173,6 +182,18 @@ export class AgentClient {
   /** Asks the tool's `reconcile` again. Unless its answer is `unknown`, that settles the outcome. */
   async reconcile(outcome: string | { id: string }): Promise<Reconciliation> {
     return reconcile(this.#server, this.#terminated, check('outcome', outcomeId, outcome));
+  }
+
+  /** What a tool's key remembers, and who has freed it. `key` is what the tool's `key` gives. */
+  async key(tool: string, key: string | number, options: KeyOptions = {}): Promise<KeyRecords> {
+    const which = check('options of key', keyOptions, options);
+    return readKey(this.#server, check('tool', z.string().min(1), tool), check('key', counted, key), which);
+  }
+
+  /** Lets the next call with this key run as a new action, as after a reversal by hand. A refusal throws KeyError. */
+  async freeKey(tool: string, key: string | number, options: FreeKeyOptions): Promise<KeyRecords> {
+    const given = check('options of freeKey', freeKeyOptions, options);
+    return freeKey(this.#server, check('tool', z.string().min(1), tool), check('key', counted, key), given);
   }
 
   /** What is used and left of a tool's quota. `by` is what the quota's `by` gives. */

@@ -65,7 +65,7 @@ export const approval: z.ZodType<Approval> = z.object({
   approvedBy: z.array(text).optional(),
   preview: text.optional(),
   truncated: z.boolean().optional(),
-  why: z.enum(['policy', 'unknown_outcome', 'reset', 'quota']),
+  why: z.enum(['policy', 'unknown_outcome', 'reset', 'repeat', 'quota']),
   explanation: text,
   decisions: z.array(z.enum(['approve', 'edit', 'reject', 'happened', 'not_happened'])),
   problem: text.optional(),

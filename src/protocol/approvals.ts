@@ -34,7 +34,7 @@ export interface Approval {
   preview?: string;
   /** In a listing, large `args` are cut to a string. `run.approvals()` gives them whole. */
   truncated?: boolean;
-  why: 'policy' | 'unknown_outcome' | 'reset' | 'quota';
+  why: 'policy' | 'unknown_outcome' | 'reset' | 'repeat' | 'quota';
   /** `why`, as a sentence for the person who decides. */
   explanation: string;
   /** What a person may answer. */

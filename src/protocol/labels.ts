@@ -17,6 +17,10 @@ export const memoOfTags = ({ labels, thread }: Tags) => ({
   ...(thread !== undefined && { [THREAD_KEY]: thread }),
 });
 
+/** Labels as a key keeps them. Two runs have equal labels if these are equal. */
+export const labelHashes = (labels: Labels = {}): string[] =>
+  Object.entries(labels).map((label) => hash(JSON.stringify(label)));
+
 /** Text that means nothing in a query, on any of Temporal's stores. */
 export const isPlain = (text: string): boolean => /^[\w.:@-]+$/.test(text);
 

@@ -11,7 +11,13 @@ export const WORKFLOWS = {
   counter: 'agentCounter',
   outcome: 'agentOutcome',
 } as const;
-export const UPDATES = { ask: 'ask', settle: 'settle', reconcile: 'reconcile' } as const;
+export const UPDATES = {
+  ask: 'ask',
+  settle: 'settle',
+  reconcile: 'reconcile',
+  free: 'free',
+  forget: 'forget',
+} as const;
 export const SIGNALS = {
   decide: 'decide',
   send: 'send',
@@ -41,6 +47,8 @@ export const QUERIES = {
   conversation: 'conversation',
   /** A counter's state. A query has no clock, so its reader leaves out what no longer counts. */
   shares: 'shares',
+  /** What a key remembers of the runs with some labels. */
+  records: 'records',
   // A run answers these four after its end, however it ended.
   retry: 'retry',
   undo: 'undo',
@@ -53,6 +61,12 @@ export const MEMO_KEY = 'holdfast';
 export const LABELS_KEY = 'holdfastLabels';
 /** In the memo of a run that a client started on a thread, and of its sub-agents: the thread's name. */
 export const THREAD_KEY = 'holdfastThread';
+/**
+ * In a key's memo: the `labelHashes` of all runs whose calls this execution's history holds. It is absent or null if they
+ * are too many, or if release 0.2.0 wrote part of that history.
+ */
+export const KEY_LABELS_KEY = 'holdfastKeyLabels';
 export const threadWorkflowId = (thread: string): string => `holdfast-thread/${thread}`;
+export const threadKeyId = (keyId: string, threadHash: string): string => `${keyId}/${threadHash}`;
 export const endWorkflowId = (executionId: string): string => `holdfast-end/${executionId}`;
 export const outcomeWorkflowId = (id: string): string => `holdfast-outcome/${id}`;

@@ -33,8 +33,8 @@ export interface ToolPolicy {
   reconcile?: boolean;
   undo?: boolean;
   decisions?: DecisionType[];
-  /** Only if its keys reach past one run. */
-  sharedKey?: { scope: Exclude<KeyScope, 'run'>; ttlMs: number };
+  /** Only if its keys reach past one run. With no `scope`, they hold in the namespace and a repeat waits for a person. */
+  sharedKey?: { scope?: Exclude<KeyScope, 'run'>; ttlMs: number };
   /** The tool is this agent, run as a child workflow. */
   agent?: string;
   /** The tool only says what to wait for, and the workflow waits. */

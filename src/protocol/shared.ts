@@ -24,8 +24,12 @@ export interface KeyQuestion extends Question {
   ttlMs: number;
   /** Without it the run only looks, and is sent `keyChanged` when the answer no longer holds. */
   hold?: Hold;
-  /** The unknown outcomes that a person has let this call pass. */
+  /** The ids of the unknown outcomes and the repeats that a person has let this call pass. */
   despite: string[];
+  /** The run's, from `labelHashes`. Release 0.2.0 sent none. */
+  labels?: string[];
+  /** The tool states no `keyScope`, so not even an action with equal labels answers the call. */
+  asksBeforeRepeat?: boolean;
   /** Makes `hold` that of an undo of the finished action. */
   undo?: { evenIfReliedOn?: boolean };
 }
@@ -33,11 +37,60 @@ export interface KeyQuestion extends Question {
 export type KeyAnswer =
   /** A question with a hold now has the key. */
   | { type: 'free'; action: string }
-  | { type: 'busy'; runId: string }
-  | { type: 'done'; digest?: string; brief: string; result: string }
+  /** It names the holder only to a run with equal labels. */
+  | { type: 'busy'; runId?: string }
+  | { type: 'done'; digest?: string; brief: string; result?: string }
+  /** Another run has done the action, or may have. It is described only if its labels are equal. */
+  | { type: 'repeat'; id: string; earlier?: KeyAction }
+  /** To an undo: a person has freed the key. */
+  | { type: 'freed'; by: string }
   | { type: 'unknown'; effects: EffectRecord[] }
   /** To an undo: these other runs were told that the action is done. */
   | { type: 'relied_on'; runIds: string[] };
+
+/** A finished action that a key remembers. One that release 0.2.0 stored may have no run and no time. */
+export interface KeyAction {
+  runId?: string;
+  /** The start of its arguments. It is empty once they have been forgotten. */
+  brief: string;
+  /** ISO 8601. */
+  at?: string;
+}
+
+export interface FreedAction extends Omit<KeyAction, 'at'> {
+  by: string;
+  reason?: string;
+  /** ISO 8601. */
+  freedAt: string;
+}
+
+export interface KeyRecords {
+  done: KeyAction[];
+  /** Their ids. */
+  unknownOutcomes: string[];
+  freed: FreedAction[];
+}
+
+/** The update `free`. `labels` come from `labelHashes`. */
+export interface FreeRequest extends Question {
+  labels: string[];
+  by: string;
+  reason?: string;
+}
+
+export type FreeAnswer =
+  | { type: 'freed'; records: KeyRecords }
+  | { type: 'refused'; because: 'not_found' | 'ambiguous' | 'in_flight' | 'unknown_outcome' };
+
+/**
+ * The update `forget`, which answers false if an action of these labels is in flight or unknown. After true, the key
+ * continues as new, and only its earlier executions hold their data.
+ */
+export interface ForgetRequest extends Question {
+  labels: string[];
+  /** Also forget the actions whose labels release 0.2.0 did not keep. */
+  unlabelled?: boolean;
+}
 
 /** `id` is that of the hold's outcome. */
 export type KeyNews =

@@ -15,6 +15,9 @@ const BEFORE_REVISIONS = {
   /** An approval lists `not_happened` among its decisions. The size of an approval decides how many fit into a memo. */
   listsNotHappened: false,
 
+  /** A key with no `keyScope` is remembered across runs. */
+  remembersKeys: false,
+
   /** A call that is skipped frees what a lost workflow task may have reserved for it. */
   freesLostGrants: false,
 
@@ -38,6 +41,7 @@ const REVISION_3: Switches = {
   keepsOnFailure: true,
   asksKeyBeforeUndo: true,
   listsNotHappened: true,
+  remembersKeys: true,
   freesLostGrants: true,
   keepsUnbegunUndo: true,
   unansweredIsUnknown: true,

@@ -74,7 +74,7 @@ test('each call has exactly one result, whatever became of it', async () => {
     spyTool('near', 'read', flaky, { ...quick, local: true }),
     spyTool('down', 'read', down, quick),
     spyTool('near_down', 'read', down, { ...quick, local: true }),
-    spyTool('keyed', 'write', () => 'once', { key: () => 'k' }),
+    spyTool('keyed', 'write', () => 'once', { key: () => 'k', keyScope: 'run' }),
     spyTool('lost', 'write', lose),
     spyTool('checked', 'write', lose, { reconcile: () => ({ happened: true, result: 'it went' }) }),
     gated('pay'),

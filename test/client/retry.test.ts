@@ -16,6 +16,7 @@ async function failedAfterPaying(later, definition = {}, options = {}) {
   const undone = [];
   const pay = spyTool('pay', 'write', (_, { idempotencyKey }) => `receipt ${keys.push(idempotencyKey)}`, {
     key: () => 'order-1',
+    keyScope: 'run',
     undo: (args) => void undone.push(args),
   });
   const model = h.model([ask('pay', { cents: 5 }), REFUSED, ...later]);

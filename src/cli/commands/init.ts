@@ -34,8 +34,6 @@ export default defineAgent({
   model: openai(model, { stream: true }),
   tools: [saveNote, ...workspaceTools({ root: '.' })],
   limits: { modelCalls: 25 },
-  // A run that fails leaves its side effects standing, and \`holdfast retry\` goes on from there. The default undoes them.
-  onFailure: 'keep',
 });
 `;
 

@@ -3,6 +3,7 @@ import { isGrpcServiceError, ServiceError, WorkflowNotFoundError } from '@tempor
 import type { Execution, Server } from './server';
 
 export interface QueryOptions {
+  args?: unknown[];
   /** Default: 20 s, in which a worker can replay a long run. */
   deadline?: AbortSignal;
   /** The error to throw at the deadline. */
@@ -17,12 +18,12 @@ export async function query<Answer>(
   server: Server,
   whom: Execution,
   name: string,
-  { deadline = AbortSignal.timeout(QUERY_MS), noWorker, unreadable }: QueryOptions,
+  { args = [], deadline = AbortSignal.timeout(QUERY_MS), noWorker, unreadable }: QueryOptions,
 ): Promise<Answer> {
   const handle = server.temporal.workflow.getHandle(whom.id, whom.executionId);
   // The SDK wraps gRPC's error. `server.call` needs the original to recognise a restart of the server and wait it out.
   const send = () =>
-    handle.query<Answer>(name).catch((error: unknown) => {
+    handle.query<Answer, unknown[]>(name, ...args).catch((error: unknown) => {
       throw error instanceof ServiceError && isGrpcServiceError(error.cause) ? error.cause : error;
     });
   try {

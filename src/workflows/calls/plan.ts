@@ -111,6 +111,15 @@ export const unknownReason = ({ runId, callId }: Pick<UnknownEffect, 'runId' | '
 export const quotaReason = (quota: CallQuota): string =>
   'id' in quota ? `quota ${quota.id} ${quota.amount}` : 'quota';
 
+/** It holds the key, so an edit to another key is asked about again. */
+const repeatReason = ({ keyId }: Call, id = ''): string => `repeat ${keyId} ${id}`;
+
+/** The ids of its key's `repeat` answers that a person has approved. */
+export function approvedRepeats(call: Call): string[] {
+  const start = repeatReason(call);
+  return call.cleared.filter((name) => name.startsWith(start)).map((name) => name.slice(start.length));
+}
+
 /** One reason to ask a person. `names` are what an approval clears, and `decisions` are offered besides the tool's. */
 interface Reason extends Pick<ReasonsToAsk, 'why' | 'names' | 'earlier'> {
   explanation?: string;
@@ -120,7 +129,7 @@ interface Reason extends Pick<ReasonsToAsk, 'why' | 'names' | 'earlier'> {
 /** Undefined if the call needs nobody, or if a person has approved each of its reasons. */
 export function reasonsToAsk(call: Call, known: Known): ReasonsToAsk | undefined {
   // The first of these is the approval's `why`.
-  const reasons = [unknownOutcome, reset, overQuota, toolPolicy].flatMap((rule) => rule(call, known) ?? []);
+  const reasons = [unknownOutcome, reset, repeat, overQuota, toolPolicy].flatMap((rule) => rule(call, known) ?? []);
   const names = reasons.flatMap((reason) => reason.names);
   if (names.every((name) => call.cleared.includes(name))) return undefined;
 
@@ -151,6 +160,18 @@ function reset({ policy }: Call, { resetAs }: Known): Reason | undefined {
   if (resetAs === undefined || policy.effect === 'read') return undefined;
   const explanation = 'The run was reset, so this call may have run before.';
   return { why: 'reset', names: [`reset ${resetAs}`], explanation, decisions: ['reject'] };
+}
+
+function repeat(call: Call): Reason | undefined {
+  const { tool, seen } = call;
+  if (seen?.key?.type !== 'repeat') return undefined;
+  const { id, earlier } = seen.key;
+  const explanation = earlier
+    ? `${earlier.runId ? `Run ${earlier.runId}` : 'An earlier run'} has already done ${tool} with the same key: ${earlier.brief}. ` +
+      'Check whether this is the same request again, and reject it if so. If you approve, it is done a second time.'
+    : `A run for someone else, or one whose details are no longer kept, has used the same key for ${tool}. ` +
+      'Check in your own records that this has not been done for this customer. If you approve, it is done as a separate action.';
+  return { why: 'repeat', names: [repeatReason(call, id)], explanation, decisions: ['reject'] };
 }
 
 function overQuota({ tool, quota, seen }: Call): Reason | undefined {

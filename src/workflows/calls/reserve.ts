@@ -1,5 +1,5 @@
 /** The moves of a call whose key or quota is shared with other runs: peek, reserve, release, and say what became of it. */
-import type { SharedNames } from '../../protocol';
+import { labelHashes, type SharedNames } from '../../protocol';
 import type { Call, Result } from '../call';
 import { learnOfReset, type Resetting } from '../effects/reset';
 import { giveBack, holdOf, namesOf, type Reporting, tellKey } from '../effects/shared-effect';
@@ -8,7 +8,7 @@ import { gotNoAnswer } from '../policy/verdict';
 import type { Owners } from '../run/run';
 import { awaitShared, type Blocked, unreachable } from '../waits/shared-wait';
 import type { Waiting } from '../waits/wait';
-import { quotaReason, unknownReason } from './plan';
+import { approvedRepeats, quotaReason, unknownReason } from './plan';
 
 export type Reserving = Resetting & Reporting & Waiting & Owners<'calls' | 'mailbox'>;
 
@@ -70,7 +70,11 @@ async function ask(run: Reserving, call: Call, reserves: boolean): Promise<Asked
     return { type: 'refused', mayHold: false };
   }
   if (key?.type === 'busy')
-    return { type: 'blocked', cause: `Run ${key.runId} is at work on the same action.`, mayHold: false };
+    return {
+      type: 'blocked',
+      cause: `${key.runId ? `Run ${key.runId}` : 'Another run'} is at work on the same action.`,
+      mayHold: false,
+    };
 
   const isFree = !key || key.type === 'free';
   const quota = key?.type === 'done' ? undefined : await askQuota(run, call, reserves && isFree ? names : undefined);
@@ -94,7 +98,9 @@ function askKey(run: Reporting, call: Call, names: SharedNames, reserves: boolea
     execution: run.ledger.execution,
     ttlMs: call.policy.sharedKey!.ttlMs,
     hold: reserves ? holdOf(run, call, names) : undefined,
-    despite: [...approved.map(({ outcomeId }) => outcomeId!), ...(call.settled ?? [])],
+    despite: [...approved.map(({ outcomeId }) => outcomeId!), ...(call.settled ?? []), ...approvedRepeats(call)],
+    labels: labelHashes(run.input.labels),
+    asksBeforeRepeat: call.policy.sharedKey!.scope === undefined,
   };
   return run.host.call('holdfast.askKey', question, SHARED_STATE);
 }

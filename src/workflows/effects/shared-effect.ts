@@ -6,6 +6,7 @@ import {
   type OutcomeReport,
   type SharedNames,
   SIGNALS,
+  threadKeyId,
   undoOutcomeIdOf,
 } from '../../protocol';
 import { clip, jsonBytes } from '../../text';
@@ -19,13 +20,13 @@ const HOLDER_LOST = 'Its run was terminated or reset while the call was under wa
 const UNDOER_LOST = undoUnknown('The run was terminated or reset meanwhile.');
 
 export function namesOf(
-  { ledger, policy: { thread } }: Owners<'ledger'>,
+  { ledger, policy: { thread }, switches }: Owners<'ledger'>,
   { id, keyId, policy, quota }: Call,
 ): SharedNames {
-  const inThread = keyId && thread && `${keyId}/${thread.hash}`;
+  const scope = policy.sharedKey?.scope ?? (switches.remembersKeys ? 'global' : 'run');
   return {
     token: outcomeIdOf(ledger.execution, id),
-    key: policy.sharedKey?.scope === 'thread' ? inThread : keyId,
+    key: keyId && { global: keyId, thread: thread && threadKeyId(keyId, thread.hash), run: undefined }[scope],
     quota: quota && 'id' in quota ? quota.id : undefined,
   };
 }

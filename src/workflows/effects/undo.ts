@@ -1,4 +1,4 @@
-import type { FailureKind, SharedNames, ToolVerdict, UndoReport } from '../../protocol';
+import { type FailureKind, labelHashes, type SharedNames, type ToolVerdict, type UndoReport } from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import { deadlineOfQuestion, SHARED_STATE, toolSchedule } from '../policy/schedule';
 import { gotNoAnswer, verdictOf, verdictOfIdempotent } from '../policy/verdict';
@@ -107,12 +107,18 @@ async function holdKey(
     ttlMs: effect.undo!.policy.sharedKey!.ttlMs,
     hold,
     despite: [],
+    labels: labelHashes(run.input.labels),
     undo: { evenIfReliedOn },
   };
   const asked = await host.call('holdfast.askKey', question, SHARED_STATE);
   const answer = asked.type === 'ok' ? asked.value : undefined;
   if (answer?.type === 'free') return undefined;
   if (answer?.type === 'reset') return answer;
+  if (answer?.type === 'freed')
+    return {
+      type: 'postponed',
+      cause: `${clip(answer.by, 80)} has freed its key, so it may have been reversed by hand.`,
+    };
   if (answer?.type === 'relied_on') return { type: 'postponed', cause: RELIED_ON, reliedOnBy: answer.runIds };
   return { type: 'postponed', cause: 'Its key is in use or cannot be reached. Its undo can be tried again.' };
 }

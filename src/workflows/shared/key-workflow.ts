@@ -2,6 +2,12 @@ import * as temporal from '@temporalio/workflow';
 import {
   type KeyNews,
   type KeyQuestion,
+  type ForgetRequest,
+  type FreeRequest,
+  KEY_LABELS_KEY,
+  type KeyRecords,
+  QUERIES,
+  UPDATES,
   parseKeyNews,
   parseSettled,
   type SharedActivities,
@@ -10,23 +16,38 @@ import {
 import { activityOptions } from '../host/activity-options';
 import { checksSignals, onSignal, sendSignal } from '../host/signals';
 import { UNTIL_DONE } from '../policy/schedule';
+import { fromKey1, type SavedKey1 } from '../released';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { Key, type SavedKey } from './key';
+import { KeyLabels } from './key-labels';
 import { onQuestion } from './questions';
 
 /** How soon it checks that its holder is still there. Each check doubles the time to the next. */
 const CHECK_MS = { first: 3_000, max: 3_600_000 };
 
 /** Holds one shared key. It stays open for as long as the key lasts, so retention never removes it. */
-export async function agentKey(carried?: SavedKey & { version: number }): Promise<void> {
-  if (carried) checkVersion('key', carried);
+export async function agentKey(given?: (SavedKey | SavedKey1) & { version: number }): Promise<void> {
+  if (given) checkVersion('key', given);
+  const carried = given && ('slots' in given ? given : fromKey1(given));
+  const labels = new KeyLabels(carried);
+  let hasForgotten = false;
   const key = new Key({ now: () => Date.now(), uuid: temporal.uuid4, has: temporal.patched }, carried);
   const { state, toReport, toWake } = key;
   const activities = temporal.proxyActivities<SharedActivities>(activityOptions(UNTIL_DONE));
   const changed = (runId: string, execution?: string) =>
     sendSignal(runId, SIGNALS.keyChanged, temporal.workflowInfo().workflowId, execution);
 
-  onQuestion((question: KeyQuestion) => key.ask(question));
+  onQuestion((question: KeyQuestion) => {
+    labels.record(question);
+    return key.ask(question);
+  });
+  onQuestion((request: FreeRequest) => key.free(request), UPDATES.free);
+  onQuestion((request: ForgetRequest) => {
+    const isForgotten = key.forget(request.labels, request.unlabelled);
+    hasForgotten ||= isForgotten;
+    return isForgotten;
+  }, UPDATES.forget);
+  temporal.setHandler(temporal.defineQuery<KeyRecords, [string[]]>(QUERIES.records), (wanted) => key.records(wanted));
   onSignal(SIGNALS.keyNews, (signal) => {
     if (parseKeyNews(signal) || (signal && !checksSignals())) key.hear(signal as KeyNews);
   });
@@ -36,19 +57,22 @@ export async function agentKey(carried?: SavedKey & { version: number }): Promis
   });
 
   const hasWork = () => toReport.length + toWake.length > 0;
-  const isLong = () => temporal.workflowInfo().continueAsNewSuggested;
+  const mustContinue = () => hasForgotten || temporal.workflowInfo().continueAsNewSuggested;
   for (let checkMs = CHECK_MS.first; ;) {
     while (hasWork()) {
       for (const report of toReport.splice(0)) await activities['holdfast.reportOutcome'](report);
       await Promise.all(toWake.splice(0).map((runId) => changed(runId)));
     }
     if (key.msLeft === 0) return;
-    if (isLong()) await temporal.continueAsNew<typeof agentKey>({ ...state, version: STATE_VERSIONS.key });
+    if (mustContinue()) {
+      const memo = { [KEY_LABELS_KEY]: KeyLabels.of(state) };
+      await temporal.makeContinueAsNewFunc<typeof agentKey>({ memo })({ ...state, version: STATE_VERSIONS.key });
+    }
 
     const { hold, expiresAt } = state;
     const waitMs = hold ? checkMs : key.msLeft;
     const expiresSooner = () => (waitMs === undefined ? key.msLeft !== undefined : state.expiresAt < expiresAt);
-    const hasMoved = () => hasWork() || isLong() || state.hold !== hold || expiresSooner();
+    const hasMoved = () => hasWork() || mustContinue() || state.hold !== hold || expiresSooner();
     await (waitMs === undefined ? temporal.condition(hasMoved) : temporal.condition(hasMoved, waitMs));
     if (state.hold !== hold) checkMs = CHECK_MS.first;
     if (!hold || hasMoved()) continue;

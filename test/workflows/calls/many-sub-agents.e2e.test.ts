@@ -8,7 +8,10 @@ const tasks = (ids) => asks(...ids.map((task) => ['clerk', { task: `${task}` }])
 const upTo = (count) => Array.from({ length: count }, (_, n) => n);
 
 function office(reply, answer = ({ content }) => content) {
-  const file = spyTool('file', 'write', ({ id }) => `${id} ${'x'.repeat(4_000)}`, { key: ({ id }) => id });
+  const file = spyTool('file', 'write', ({ id }) => `${id} ${'x'.repeat(4_000)}`, {
+    key: ({ id }) => id,
+    keyScope: 'run',
+  });
   const work = ({ messages }) =>
     messages.length === 2 ? ask('file', { id: messages[1].content }) : text(answer(messages.at(-1)));
   const clerk = agentTool(h.agent({ model: h.model(work), tools: [file] }), { name: 'clerk', description: 'Files.' });

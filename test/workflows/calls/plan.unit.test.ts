@@ -27,6 +27,7 @@ const RULES = [
   ['needs a person, and has not seen its shared state', { ask: true }, { isShared: true, keyChanges: 1 }, { type: 'peek' }],
   ['may repeat an unknown outcome', {}, { mayRepeat: [unknown] }, asked('unknown_outcome')],
   ['belongs to a run that was reset', {}, { resetAs: 'e2' }, asked('reset')],
+  ["has the key of another run's action", { seen: { key: { type: 'repeat', id: 'others' }, keyChanges: 0 } }, {}, asked('repeat')],
   ['is over its quota', { quota, seen: { quotaUsed: 8, keyChanges: 0 } }, { isShared: true }, asked('quota')],
   ['needs approval', { ask: true }, {}, asked('policy')],
   ['has a shared key or a quota', { seen: { keyChanges: 0 } }, { isShared: true }, { type: 'reserve' }],

@@ -68,7 +68,7 @@ test('sub-agents nest three deep', async () => {
 });
 
 test('after a reset, a sub-agent asks the new execution of its caller about a key', async () => {
-  const pay = spyTool('pay', 'write', () => 'paid', { key: () => 1 });
+  const pay = spyTool('pay', 'write', () => 'paid', { key: () => 1, keyScope: 'run' });
   const byStep = (...replies) => h.model((request) => replies[toolResults(request).length]);
   const inner = byStep(ask('pay'), text('Paid before.'));
   const gate = spyTool('gate', 'read', undefined, { needsApproval: true });
@@ -100,7 +100,7 @@ test('a caller that Temporal has removed is not asked about a key again', async 
 });
 
 test("after a sub-agent is reset, its caller's side effects wait for a person", async () => {
-  const pay = spyTool('pay', 'write', () => 'paid', { key: () => 1 });
+  const pay = spyTool('pay', 'write', () => 'paid', { key: () => 1, keyScope: 'run' });
   const tools = [pay, spyTool('mail', 'write', undefined, { needsApproval: true })];
   const helper = h.agent({ model: h.model([ask('pay'), ask('mail'), text('I gave up.')]), tools });
   const run = await h.start(

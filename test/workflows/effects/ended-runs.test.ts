@@ -75,6 +75,7 @@ describe('a reset after an undo', () => {
     const book = spyTool('book', 'write', (_, { idempotencyKey }) => keys.push(idempotencyKey), {
       undo,
       key: () => 'k',
+      keyScope: 'run',
     });
     const model = h.model([ask('book'), failure(400), ask('book'), text('Booked.')]);
     const run = await h.start(h.agent({ model, tools: [book], onFailure: 'undo' }));

@@ -18,6 +18,7 @@ test('counters, keys, unknown outcomes and the undo list carry on across continu
   const [keys, undo] = [[], jest.fn()];
   const book = spyTool('book', 'write', (_, call) => (keys.push(call.idempotencyKey), 'seat 4'), {
     key: () => 1,
+    keyScope: 'run',
     undo,
   });
   const wire = spyTool('wire', 'write', () => new Promise(() => {}), { timeout: '2s' });
@@ -25,7 +26,7 @@ test('counters, keys, unknown outcomes and the undo list carry on across continu
     'hold',
     'idempotent',
     (_, call) => (keys.push(call.idempotencyKey), Promise.reject(new ToolError('failed', 'No.'))),
-    { key: () => 1 },
+    { key: () => 1, keyScope: 'run' },
   );
   const bulk = Array.from({ length: 14 }, (_, step) =>
     asks(...[1, 2, 3, 4, 5, 6].map((n) => ['page', { n: step * 10 + n }])),

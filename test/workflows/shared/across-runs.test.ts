@@ -101,3 +101,42 @@ test('a run that stopped at a budget is retried once another has given its lease
     { measure: 'tokens', per: 'month', used, max: 8_000, left: 8_000 - used },
   ]);
 });
+
+describe('freeing a key', () => {
+  test('lets the right amount be paid, records who did it, and keeps the first payment from being undone again', async () => {
+    const undo = jest.fn();
+    const { agent, pay, customer } = payer(undefined, { undo });
+    const first = await h.start(agent);
+    await first.result();
+    expect(await h.client.key('pay', customer)).toMatchObject({ done: [{ runId: first.id }], freed: [] });
+
+    const record = { runId: first.id, by: 'lead', reason: 'Reversed by hand.' };
+    await h.client.freeKey('pay', customer, { by: 'lead', reason: 'Reversed by hand.' });
+    expect(await h.client.key('pay', customer)).toMatchObject({ done: [], freed: [record] });
+    await h.run(agent);
+    expect(pay.calls).toHaveLength(2);
+    expect(await first.undo()).toMatchObject({ notUndone: [{ cause: expect.stringContaining('lead has freed') }] });
+    expect(undo).not.toHaveBeenCalled();
+  });
+
+  test("frees one tenant's action alone", async () => {
+    const { agent, customer } = payer();
+    await h.run(agent, 'Go.', { labels: { tenant: 'a' } });
+    const second = await h.start(agent, 'Go.', { labels: { tenant: 'b' } });
+    await second.decide((await pending(second))[0].id, { type: 'approve' });
+    await second.result();
+    await expect(h.client.freeKey('pay', customer, { by: 'lead' })).rejects.toMatchObject({ code: 'ambiguous' });
+    await h.client.freeKey('pay', customer, { by: 'lead', labels: { tenant: 'a' } });
+    expect((await h.client.key('pay', customer)).done).toMatchObject([{ runId: second.id }]);
+  });
+
+  test('is refused for a key that is unused, in flight or unknown', async () => {
+    const refusalOf = (key) => h.client.freeKey('pay', key, { by: 'lead' }).catch(({ code }) => code);
+    expect(await refusalOf('unused')).toBe('not_found');
+    const { run, customer, answer } = await holder();
+    expect(await refusalOf(customer)).toBe('in_flight');
+    answer(Promise.reject(new Error('Bad gateway')));
+    await run.result();
+    expect(await refusalOf(customer)).toBe('unknown_outcome');
+  });
+});

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { agentTool, defineAgent, ToolError } from '../../../src';
 import { scriptedModel, sharedState } from '../../../src/testing';
+import { fromKey1 } from '../../../src/workflows/released';
 import { Key } from '../../../src/workflows/shared/key';
 import { play, spyTool } from '../../support/play';
 
@@ -25,6 +26,102 @@ test('of runs that race, one pays and all get its receipt', async () => {
   const runs = await Promise.all([ticket(), ticket(), ticket()]);
   expect(pay.calls).toHaveLength(1);
   expect(runs.map(({ results }) => results[0])).toEqual(runs.map(() => expect.stringContaining('receipt 1')));
+});
+
+describe('a repeat in another run', () => {
+  const of = (tenant, more) => ({ labels: { tenant }, ...more });
+  const approve = { decisions: [{ type: 'approve' }] };
+  const shown = ({ approvals, requests }) => JSON.stringify([approvals, requests.at(-1).messages.slice(2)]);
+
+  test('of a key with no scope waits even under autoApprove, and each approval is an action of its own', async () => {
+    const { keys, ticket } = bank({ keyScope: undefined });
+    await ticket();
+    const unanswered = await ticket({ autoApprove: true });
+    expect(unanswered.approvals).toMatchObject([{ why: 'repeat', explanation: expect.stringContaining('test-run') }]);
+    expect(shown(unanswered)).not.toContain('receipt');
+    for (const number of [2, 3]) expect((await ticket(approve)).results).toEqual([`receipt ${number}`]);
+    expect(new Set(keys).size).toBe(3);
+  });
+
+  test('of a key whose scope is the run just runs', async () => {
+    const { ticket } = bank({ keyScope: 'run' });
+    await ticket();
+    expect(await ticket()).toMatchObject({ approvals: [], results: ['receipt 2'] });
+  });
+
+  test('with other labels is shown nothing, and is then remembered for its own labels', async () => {
+    const { keys, ticket } = bank();
+    await ticket(of('a'), [{ ...PAY, args: { order: '7', cents: 8181 } }, 'Done.']);
+    const first = await ticket(of('b', approve));
+    expect(first).toMatchObject({ approvals: [{ why: 'repeat' }], results: ['receipt 2'] });
+    expect(shown(first)).not.toMatch(/8181|receipt 1|"test-run"|Run test-run/);
+    expect(await ticket(of('b'))).toMatchObject({ approvals: [], results: [expect.stringContaining('receipt 2')] });
+    expect((await ticket({ labels: { tenant: 'b', ticket: '2' } })).approvals).toMatchObject([{ why: 'repeat' }]);
+    expect(new Set(keys).size).toBe(2);
+  });
+
+  test("cannot settle another's unknown outcome, nor share its idempotency key", async () => {
+    const { keys, ticket } = bank({ acts: [lost] });
+    await ticket(of('a'));
+    const theirs = await ticket(of('b', { decisions: [{ type: 'happened', result: 'paid' }, { type: 'approve' }] }));
+    expect(theirs).toMatchObject({ approvals: [{ why: 'repeat' }], results: ['receipt 2'] });
+    expect(shown(theirs)).not.toContain('No answer');
+    expect((await ticket(of('a', approve))).approvals).toMatchObject([{ why: 'unknown_outcome' }]);
+    expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 1, 0]);
+  });
+
+  test('that was approved and undone leaves the first action remembered', async () => {
+    const { pay, ticket } = bank({ keyScope: undefined, undo() {} });
+    await ticket();
+    expect((await ticket(approve, [PAY])).undo.undone).toHaveLength(1);
+    expect((await ticket()).approvals).toMatchObject([{ why: 'repeat' }]);
+    expect(pay.calls).toHaveLength(2);
+  });
+
+  test('that is edited to another used key is asked about again', async () => {
+    const { pay, ticket } = bank();
+    for (const order of ['7', '8']) await ticket(of('a'), [{ ...PAY, args: { order } }, 'Done.']);
+    const { approvals } = await ticket(of('b', { decisions: [{ type: 'edit', args: { order: '8' } }] }));
+    expect([approvals.map(({ why }) => why), pay.calls.length]).toEqual([['repeat', 'repeat'], 2]);
+  });
+
+  test('never runs unasked or sees other labels, under any mix of tenants, endings and decisions', async () => {
+    const ticketOf = fc.record({
+      tenant: fc.constantFrom('a', 'b', 'c'),
+      end: fc.constantFrom('well', 'well', 'refused', 'silent'),
+      decisions: fc.array(
+        fc.constantFrom(...['approve', 'approve', 'reject', 'not_happened'].map((type) => ({ type }))),
+        { maxLength: 3 },
+      ),
+    });
+    const holds = async (keyScope, tickets) => {
+      const [acts, acted] = [[], []];
+      const { keys, ticket } = bank({ keyScope, acts });
+      for (const { tenant, end, decisions } of tickets) {
+        const before = keys.length;
+        acts[before] = { well: () => `secret-${tenant}`, refused, silent: lost }[end];
+        const run = await ticket(of(tenant, { decisions }), [
+          { ...PAY, args: { order: '7', of: `secret-${tenant}` } },
+          'Done.',
+        ]);
+        expect(shown(run).replaceAll(`secret-${tenant}`, '')).not.toContain('secret');
+        if (keys.length === before) continue;
+        const key = keys.at(-1);
+        if (acted.some((each) => each.end === 'well')) expect(run.approvals).not.toEqual([]);
+        expect(acted.filter((each) => each.key === key && (each.tenant !== tenant || each.end === 'well'))).toEqual([]);
+        acted.push({ tenant, end, key });
+      }
+    };
+    const scenes = [fc.constantFrom('global', undefined), fc.array(ticketOf, { minLength: 2, maxLength: 6 })];
+    await fc.assert(fc.asyncProperty(...scenes, holds), { seed: 2424, numRuns: 100 });
+  });
+});
+
+test('a key that 0.2.0 carried over holds, and shows its action to nobody', () => {
+  const done = { token: 't', digest: 'd', brief: 'theirs', result: 'receipt' };
+  const saved = fromKey1({ action: 'a', ttlMs: 9, expiresAt: 9, done, doubts: [], waiting: [], watching: [] });
+  const key = new Key({ now: () => 0, uuid: () => 'b' }, saved);
+  expect(key.ask({ runId: 'run', execution: 'e', despite: [], labels: [] })).toEqual({ type: 'repeat', id: 'others' });
 });
 
 test('other arguments under a used key are a conflict', async () => {
@@ -114,7 +211,7 @@ test('an edit on whose arguments the key fails is refused', async () => {
 test('a run does not wait for a hold of its own whose grant it never heard of', () => {
   const key = new Key({ now: () => 0, uuid: () => 'action' });
   const question = { runId: 'run', execution: 'first', ttlMs: 1_000, despite: [] };
-  key.ask({ ...question, hold: { runId: 'run', execution: 'first' } });
+  key.ask({ ...question, hold: { runId: 'run', execution: 'first', report: { outcome: {} } } });
   expect(key.ask({ ...question, execution: 'other' }).type).toBe('busy');
   expect(key.ask(question).type).toBe('free');
 });
@@ -167,7 +264,7 @@ test("a thread's key holds for its runs and their sub-agents, and for no others"
 
 test.each([
   [{ keyScope: 'global', key: undefined }, 'keyScope: it needs a key'],
-  [{ keyScope: 'run', keyTtl: '1d' }, 'keyTtl: it needs keyScope'],
+  [{ keyScope: 'run', keyTtl: '1d' }, 'keyTtl: it needs a key that outlasts the run'],
 ])('%j is refused', (options, message) => {
   expect(() => bank(options)).toThrow(message);
 });
