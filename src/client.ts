@@ -2,7 +2,7 @@
 export { DefinitionError } from './agent/definition';
 export { BlobError, type BlobErrorCode } from './blobs';
 export { blobStore } from './blobs/setting';
-export { AgentClient, type AgentOutput, type StartOptions } from './client/agent-client';
+export { AgentClient, type AgentContext, type AgentOutput, type StartOptions } from './client/agent-client';
 export type { PruneOptions, PruneReport } from './client/blobs/prune';
 export { AgentRun } from './client/agent-run';
 export type { ApprovalsOptions } from './client/approvals';

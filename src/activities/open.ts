@@ -1,4 +1,5 @@
-import { misnamedTools } from '../agent/agent';
+import { type Agent, contextSchemasOf, misnamedTools } from '../agent/agent';
+import { whyUnfit } from '../agent/context';
 import { describeIssues } from '../agent/definition';
 import type { Model } from '../agent/model';
 import { runInput } from '../agent/run-options';
@@ -11,11 +12,13 @@ import {
   REVISION,
   type RunErrorCode,
   type RunInput,
+  type RunOptions,
   taskMessage,
 } from '../protocol';
 import { isObject, jsonBytes } from '../text';
 import { queueOf } from './agents';
 import type { Attempt } from './attempt';
+import { callUserCode, PATIENCE_MS } from './deadline';
 import { errorText } from './error-text';
 import { offeredTools } from './model/prompt';
 import type { Services } from './services';
@@ -43,6 +46,19 @@ function policyOf(model: Model, taskQueue: string): ModelPolicy {
   return { name, timeoutMs, retry, contextWindow, usdPerInputToken, local, taskQueue: queueOf(model, taskQueue) };
 }
 
+async function refusalOfContext(agent: Agent, { context = {}, allowTools }: RunOptions): Promise<Refusal | undefined> {
+  try {
+    for (const schema of contextSchemasOf(agent, allowTools)) {
+      const problem = await callUserCode('context', PATIENCE_MS.question, () => whyUnfit(schema, context));
+      const whose = schema === agent.contextSchema ? '' : ' A sub-agent requires this.';
+      if (problem) return refusal('invalid_input', `Invalid run: ${problem}.${whose}`);
+    }
+    return undefined;
+  } catch (error) {
+    return refusal('agent_code_failed', `The run's context could not be checked. ${errorText(error)}`);
+  }
+}
+
 /** Checks a run's input, and states the policy that the run keeps to its end. */
 export async function open(
   { agents, traces, transcripts }: Services,
@@ -59,6 +75,8 @@ export async function open(
 
   const problem = misnamedTools(agent, input);
   if (problem) return { ...refusal('invalid_input', problem), hasOnEnd };
+  const unfit = await refusalOfContext(agent, input);
+  if (unfit) return { ...unfit, hasOnEnd };
   let budgets;
   try {
     budgets = await budgetsOf(agent, input.context ?? {});

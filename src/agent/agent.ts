@@ -14,6 +14,7 @@ import type {
   RunOptions,
   ThreadLimits,
 } from '../protocol';
+import { contextSchema } from './context';
 import { atMostDays, callback, check, options, zodSchema } from './definition';
 import type { Middleware, RunInfo } from './middleware';
 import type { Model } from './model';
@@ -22,16 +23,21 @@ import { limits, onLimit, threadLimits } from './run-options';
 import type { Awaitable, Tool } from './tool';
 
 /** Bounds what models may use for each `by` in a UTC day or month, over all runs and sub-agents. */
-export interface ModelBudget {
-  by: (context: RunContext) => unknown;
+export interface ModelBudget<Context = RunContext> {
+  by: (context: Context) => unknown;
   tokens?: number;
   costUsd?: number;
   per: BudgetPeriod;
 }
 
-export interface AgentDefinition<Output = string> {
+export interface AgentDefinition<Output = string, Context = RunContext> {
   name: string;
-  instructions: string | ((context: RunContext) => Awaitable<string>);
+  /**
+   * A run whose context does not fit fails before its first request, and so does a run that could call this agent.
+   * The schema only checks: it cannot have defaults or transforms.
+   */
+  context?: z.ZodType<Context>;
+  instructions: string | ((context: NoInfer<Context>) => Awaitable<string>);
   model: Model;
   /** Tried in order when the model before them fails. */
   fallbacks?: Model[];
@@ -42,7 +48,7 @@ export interface AgentDefinition<Output = string> {
   limits?: Limits;
   /** Over all runs of one thread. */
   threadLimits?: ThreadLimits;
-  budget?: ModelBudget | ModelBudget[];
+  budget?: ModelBudget<NoInfer<Context>> | ModelBudget<NoInfer<Context>>[];
   /** Default `answer`: ask the model, with no tools, for its best answer so far. */
   onLimit?: OnLimit;
   /** Default `keep`, and for a sub-agent that of its caller. `undo`: a run that fails reverses its side effects. */
@@ -55,10 +61,13 @@ export interface AgentDefinition<Output = string> {
   /** Default 7 days, and at most 365. An approval that nobody answers is a rejection. */
   approvalTimeout?: Duration;
   /** Tells a chat or a queue that an approval waits. It is retried, so it can run more than once. */
-  onApproval?: (approval: Approval, run: RunInfo) => unknown;
+  onApproval?: (approval: Approval, run: RunInfo<NoInfer<Context>>) => unknown;
   /** Asked about every decision, also in this agent's sub-agents. Anything but `true` refuses it. */
-  authorize?: (decision: Decision, approval: Approval, run: RunInfo) => Awaitable<boolean>;
-  /** Called when a run ends, unless it is terminated. It is retried, so it can run more than once. */
+  authorize?: (decision: Decision, approval: Approval, run: RunInfo<NoInfer<Context>>) => Awaitable<boolean>;
+  /**
+   * Called when a run ends, unless it is terminated. It is retried, so it can run more than once.
+   * It also hears of a run whose context did not fit, so the schema does not type its `context`.
+   */
   onEnd?(ending: RunEnding<Output>, run: RunInfo): unknown;
   middleware?: Middleware[];
   /** Words a failed call or an unusable reply for the model. Return undefined to keep Holdfast's wording. */
@@ -67,8 +76,9 @@ export interface AgentDefinition<Output = string> {
   recoveryGuide?: boolean;
 }
 
-export interface Agent<Output = unknown> {
+export interface Agent<Output = unknown, Context = unknown> {
   readonly name: string;
+  readonly contextSchema?: z.ZodType<Context>;
   readonly definition: AgentDefinition<Output>;
   /** The model, then its fallbacks. */
   readonly models: readonly Model[];
@@ -96,6 +106,7 @@ const budget = options({
 
 const agentOptions = options({
   name: z.string().regex(/^[^\s\p{C}]{1,200}$/u, 'expected 1 to 200 characters and no spaces'),
+  context: contextSchema.optional(),
   instructions: z.union([z.string(), callback], 'expected text or a function'),
   model,
   fallbacks: z.array(model).default([]),
@@ -172,17 +183,30 @@ export function misnamedTools({ tools }: Agent, { allowTools = [], limits }: Run
   return problems.length > 0 ? `Invalid run: ${problems.join('; ')}.` : undefined;
 }
 
+/** The context schemas of an agent, and of the sub-agents that a run of it can call, at any depth. */
+export function contextSchemasOf({ contextSchema, tools }: Agent, allowTools?: string[]): z.ZodType[] {
+  const callable = [...tools.values()].filter(
+    ({ name, policy }) => policy.agent && (allowTools?.includes(name) ?? true),
+  );
+  const ofSubAgents = callable.flatMap((tool) => contextSchemasOf((tool as AgentTool).agent));
+  return [...new Set([...(contextSchema ? [contextSchema] : []), ...ofSubAgents])];
+}
+
 export const missingPrices = (models: readonly Model[]): string[] =>
   models
     .filter((model) => model.cost({ inputTokens: 1, cachedTokens: 0, outputTokens: 1 }) === undefined)
     .map(({ name }) => `a costUsd limit needs the price of model "${name}"; set its \`price\` option`);
 
-export function defineAgent<Output = string>(definition: AgentDefinition<Output>): Agent<Output> {
+export function defineAgent<Output = string, Context = RunContext>(
+  definition: AgentDefinition<Output, Context>,
+): Agent<Output, Context> {
   const what = `agent "${definition?.name}"`;
   const { name, model, fallbacks, tools, output, limits, ...times } = check(what, agentOptions, definition);
   return {
     name,
-    definition,
+    contextSchema: definition.context,
+    // A run begins only with a context that fits the schema.
+    definition: definition as unknown as AgentDefinition<Output>,
     models: [model, ...fallbacks],
     tools: new Map(tools.map((tool) => [tool.name, tool])),
     answer: output && answerFormat(`output of ${what}`, output),

@@ -1,9 +1,9 @@
 import type { Effect, JsonObject, RunContext } from '../protocol';
 import type { ModelReply, ModelRequest } from './model';
 
-export interface RunInfo {
+export interface RunInfo<Context = RunContext> {
   runId: string;
-  context: RunContext;
+  context: Context;
 }
 
 export interface MiddlewareModelRequest extends ModelRequest, RunInfo {

@@ -40,7 +40,10 @@ import { interrupt, steer } from './threads/when-busy';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
 
-export interface StartOptions extends RunOptions {
+export type AgentContext<A> = A extends Agent<unknown, infer Context> ? Context : unknown;
+
+export interface StartOptions<Context = unknown> extends RunOptions {
+  context?: RunOptions['context'] & Context;
   /** The run's workflow id. It can be used once for as long as Temporal keeps the run. Default: a random one. */
   id?: string;
   /** Images, PDFs and text files for the model. A refusal throws FileError. */
@@ -113,11 +116,11 @@ export class AgentClient {
     this.#terminated = new TerminatedRuns(this.#server, this.taskQueue);
   }
 
-  /** Resolves once Temporal has stored the run. `start<typeof agent>(…)` types its output. */
+  /** Resolves once Temporal has stored the run. `start<typeof agent>(…)` types its output and context. */
   async start<A extends Agent = Agent>(
     agent: string,
     input: string,
-    options: StartOptions = {},
+    options: StartOptions<AgentContext<A>> = {},
   ): Promise<AgentRun<AgentOutput<A>>> {
     check('run', request, { agent, input });
     const { id, signal, whenBusy, priority, files: given, ...rest } = check('run', startOptions, options);

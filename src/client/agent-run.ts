@@ -10,6 +10,7 @@ import {
   MAX_NAME_LENGTH,
   parseEvent,
   parseMessage,
+  type RunContext,
   type RunResult,
   type RunTotals,
   type UndoOptions,
@@ -25,7 +26,7 @@ import { storeForRun } from './files';
 import { type EventOptions, eventsOf } from './history/events';
 import { endingOf } from './history/executions';
 import { type RunSideEffect, sideEffectsOf } from './history/side-effects';
-import { describeRun, type RunSummary } from './listing';
+import { contextOfRun, describeRun, type RunSummary } from './listing';
 import { retry } from './retry';
 import { asJson, type Delivery, send, unlessRefused } from './send';
 import { stallOfRun } from './stall';
@@ -74,6 +75,11 @@ export class AgentRun<Output = unknown> {
   /** `executionId` is what Temporal calls the run id. */
   describe(): Promise<RunSummary & { executionId: string }> {
     return describeRun(this.#server, this.id);
+  }
+
+  /** The context that the run was started with. It needs no worker. No summary or event holds it, since users see those. */
+  context(): Promise<RunContext> {
+    return contextOfRun(this.#server, this.id);
   }
 
   /** What waits for a person in this run and its sub-agents, oldest first. */

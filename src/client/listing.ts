@@ -1,5 +1,14 @@
 /** Lists and describes runs from their memos, which needs no worker. */
-import { type Labels, LABELS_KEY, MEMO_KEY, type RunMemo, type RunPhase, taskOf, WORKFLOWS } from '../protocol';
+import {
+  type Labels,
+  LABELS_KEY,
+  MEMO_KEY,
+  type RunContext,
+  type RunMemo,
+  type RunPhase,
+  taskOf,
+  WORKFLOWS,
+} from '../protocol';
 import type { RunFilter } from './filter/filter';
 import { candidates } from './filter/query';
 import { readStart } from './history/read';
@@ -88,6 +97,11 @@ export const skipForeign = (info: Info, taskQueue: string) => (error: unknown) =
   if (cannotDecode && info.taskQueue !== taskQueue) return undefined;
   throw error;
 };
+
+export async function contextOfRun(server: Server, id: string): Promise<RunContext> {
+  const { executionId } = await server.describe({ id });
+  return (await readStart(server, { id, executionId })).input.context ?? {};
+}
 
 export async function describeRun(server: Server, id: string): Promise<RunSummary & { executionId: string }> {
   const { info, executionId } = await server.describe({ id });

@@ -13,14 +13,16 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
   withRuns(async (client) => {
     const run = client.get(id);
     const summary = await run.describe();
+    const context = await run.context();
     const events: RunEvent[] = [];
     for await (const event of run.events({ follow: false })) events.push(event);
     const [approvals, waits, stalled] = await Promise.all([run.approvals(), run.waits(), run.whyStalled()]);
-    if (json) return printJson({ ...summary, approvals, waits, stalled, events });
+    if (json) return printJson({ ...summary, context, approvals, waits, stalled, events });
 
     const { agent, state, startedAt, endedAt } = summary;
     const took = endedAt && `took ${elapsed(+new Date(endedAt) - +new Date(startedAt))}`;
     printLines([line(joined(`Run ${id} of ${agent}`, state, `started ${time(startedAt)}`, took), 'bold')]);
+    if (Object.keys(context).length > 0) printLines([line(`Context: ${JSON.stringify(context)}`)]);
     for (const event of events) {
       const lines = [...eventLines(event, { runId: id, whole: true }), ...fullTextOf(event)];
       const stamp = time(event.at).slice(11, 19);
