@@ -40,7 +40,7 @@ export function App() {
 
   function page(me: Me) {
     if (!me.actions.includes('read'))
-      return <Dead title="No access" text={`${me.id} may not use the console. Ask whoever runs it.`} />;
+      return <Dead title="No access" text={`${me.id} ${whyNoAccess(me)}. Ask whoever runs it.`} />;
     if (!section) {
       return (
         <InboxPage
@@ -105,3 +105,8 @@ const Dead = ({ title, text }: { title: string; text: string }) => (
     </Empty>
   </Page>
 );
+
+const whyNoAccess = ({ labels }: Me) =>
+  labels !== 'all' && Object.keys(labels).length === 0
+    ? 'has no labels, and so can see no runs in the console'
+    : 'may not use the console';

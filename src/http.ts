@@ -3,3 +3,4 @@ export type { ChatMetadata } from './http/chat/chunks';
 export { createHandler } from './http/handler';
 export type { HandlerLimits, HandlerOptions } from './http/options';
 export type * from './http/types';
+export { chatThread } from './http/user';

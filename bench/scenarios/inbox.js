@@ -17,7 +17,9 @@ module.exports = async (stage) => {
 
   const { createHandler } = root('holdfast/http');
   const browser = await launchBrowser();
-  const server = await listen(createHandler({ client, authenticate: () => ({ id: 'bench' }), authorize: () => true }));
+  const server = await listen(
+    createHandler({ client, agents: [], authenticate: () => ({ id: 'bench', labels: 'all' }), authorize: () => true }),
+  );
   let samples;
   try {
     await sleep(SETTLE_MS);

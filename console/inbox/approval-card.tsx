@@ -103,15 +103,19 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
         return (
           <>
             <ErrorNotice error={poster.error} />
-            <div class="buttons actions">{item.approval.decisions.map(button)}</div>
+            <div class="buttons actions">{item.approval.decisions.filter(isAllowed).map(button)}</div>
           </>
         );
     }
   }
 
+  function isAllowed(type: Decision['type']) {
+    return !(type in CONSEQUENCES) || me.actions.includes('settle');
+  }
+
   function button(type: Decision['type']) {
     if (type !== 'approve') return <button onClick={() => open(type)}>{BUTTONS[type]}</button>;
-    const mayRepeat = why === 'unknown_outcome' || why === 'reset';
+    const mayRepeat = why === 'unknown_outcome' || why === 'reset' || why === 'repeat';
     // Nobody approves arguments that they have not seen.
     return (
       <button
@@ -128,7 +132,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
   return (
     <Card
       item={item}
-      kind={{ tone: 'info', text: 'Approval' }}
+      kind={{ tone: 'info', text: why === 'repeat' ? 'Possible repeat' : 'Approval' }}
       title={`${words(agent)} wants to run “${words(tool)}”`}
       href={link('approvals', item.runId, item.id)}
       until={expiresAt}

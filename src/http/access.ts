@@ -1,21 +1,11 @@
 /** What one signed-in user can reach. Labels decide what exists for them, and `authorize` what they may do with it. */
-import { createHash } from 'node:crypto';
-import { z } from 'zod';
 import { describeIssues } from '../agent/definition';
-import { runInput } from '../agent/run-options';
 import type { Labels, RunSummary } from '../client';
-import { canonical, isId } from '../text';
+import { isId } from '../text';
 import { HttpError, notFound } from './errors';
 import type { Settings } from './options';
 import { type Action, ACTIONS, type Subject, type User } from './types';
-
-const { labels, context } = runInput.shape;
-const user = z.object({
-  id: z.string().regex(/\S/).max(200),
-  labels,
-  context,
-  budgets: z.array(z.string()).optional(),
-});
+import { digestOf, labelsOf, threadOf, user } from './user';
 
 export const subjectOf = ({ id, agent, labels }: Pick<RunSummary, 'id' | 'agent' | 'labels'>): Subject => ({
   agent,
@@ -37,22 +27,38 @@ export class Access {
     private readonly settings: Settings,
   ) {}
 
-  sees(labels: Labels = {}): boolean {
-    return Object.entries(this.user.labels ?? {}).every(([name, value]) => labels[name] === value);
+  /** Labels that went missing must not open every tenant's runs, so a user with none has only their own chats. */
+  private get reachesRuns(): boolean {
+    return this.user.labels === 'all' || Object.keys(this.user.labels ?? {}).length > 0;
+  }
+
+  sees(labels?: Labels): boolean {
+    return this.reachesRuns && this.hasOwnLabels(labels);
+  }
+
+  /** Whether `labels` has all of the user's. */
+  hasOwnLabels(labels: Labels = {}): boolean {
+    return Object.entries(labelsOf(this.user) ?? {}).every(([name, value]) => labels[name] === value);
   }
 
   /** The labels to list by. Undefined when `wanted` is outside the user's, so that nothing matches. */
   within(wanted: Labels = {}): Labels | undefined {
-    const both = { ...this.user.labels, ...wanted };
+    const both = { ...labelsOf(this.user), ...wanted };
     return this.sees(both) ? both : undefined;
   }
 
   async may(action: Action, subject: Subject): Promise<boolean> {
+    if (action === 'read' && !this.reachesRuns) return false;
+    // A retry starts the agent again.
+    if (action === 'retry' && subject.agent !== undefined && !this.isListed(subject.agent)) return false;
     return (await this.settings.authorize(this.user, action, subject)) === true;
   }
 
-  async require(action: Action, subject: Subject): Promise<void> {
-    if (!(await this.may(action, subject))) throw new HttpError('forbidden', `You may not do this: ${action}.`);
+  /** One of `subjects` has to be allowed. */
+  async require(action: Action, ...subjects: Subject[]): Promise<void> {
+    for (const subject of subjects) if (await this.may(action, subject)) return;
+    const why = action === 'read' && !this.reachesRuns ? ' A user with no labels reaches only their own chats.' : '';
+    throw new HttpError('forbidden', `You may not do this: ${action}.${why}`);
   }
 
   actionsOn(subject: Subject): Promise<Action[]> {
@@ -72,22 +78,26 @@ export class Access {
   }
 
   agent(name: string): Subject {
-    if (this.settings.agents?.includes(name) === false) throw notFound('agent');
+    if (!this.isListed(name)) throw notFound('agent');
     return { agent: name };
   }
 
-  /** A thread has no labels, so each user has threads of their own. */
-  thread(name: string): string {
-    return `${this.digest('thread')}/${name}`;
+  private isListed(agent: string): boolean {
+    const { agents } = this.settings;
+    return agents === 'all' || agents.includes(agent);
   }
 
-  /** An id that no other user can arrive at, whatever they send. */
+  /** The options of each run that the user starts. */
+  get runOptions() {
+    return { labels: labelsOf(this.user), context: this.user.context };
+  }
+
+  thread(name: string): string {
+    return threadOf(this.user, name);
+  }
+
   digest(...parts: unknown[]): string {
-    const { id, labels = {} } = this.user;
-    return createHash('sha256')
-      .update(canonical([id, labels, ...parts]))
-      .digest('hex')
-      .slice(0, 32);
+    return digestOf(this.user, ...parts);
   }
 }
 

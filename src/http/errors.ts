@@ -45,6 +45,11 @@ export const STATUS_OF = {
 
 export type ErrorCode = keyof typeof STATUS_OF;
 
+const MAX_MESSAGE = 4_000;
+
+/** A message can quote a body of any size. More is scrubbed than is kept, so that the cut leaves no half of a secret. */
+export const shortened = (message: string): string => scrub(message.slice(0, 2 * MAX_MESSAGE)).slice(0, MAX_MESSAGE);
+
 export class HttpError extends Error {
   override name = 'HttpError';
 
@@ -53,7 +58,7 @@ export class HttpError extends Error {
     message: string,
     readonly details?: Omit<ErrorBody['error'], 'code' | 'message'>,
   ) {
-    super(scrub(message));
+    super(shortened(message));
   }
 
   get body(): ErrorBody {

@@ -7,7 +7,7 @@ import { type HandlerOptions, type Settings, settingsOf } from './options';
 import type { Call, Route } from './route';
 import { routes } from './routes';
 import { type EventStream, Streams } from './streams';
-import type { User } from './types';
+import type { Subject, User } from './types';
 
 /** For every answer that does not set its own. Nothing but the console can run as a page. */
 const HEADERS = {
@@ -39,7 +39,7 @@ export function createHandler<U extends User>(options: HandlerOptions<U>): (requ
   };
 }
 
-/** Every route passes the same checks in the same order: 401, 404, 400, 403. */
+/** Every route passes the same checks in the same order. Nothing of a body is read before `authorize` has allowed it. */
 async function answer(route: Route, context: Context, settings: Settings, streams: Streams): Promise<Response> {
   const { client, limits } = settings;
   const request = context.req.raw;
@@ -47,15 +47,22 @@ async function answer(route: Route, context: Context, settings: Settings, stream
   const params = context.req.param() as Record<string, string>;
   const run = params.run === undefined ? undefined : await access.run(params.run);
 
-  const maxBytes = route.uploads ? limits.uploadBytes : limits.bodyBytes;
   const query = route.query && parse('query', route.query, queryOf(context));
-  const body = route.body && parse('body', route.body, await bodyOf(request, maxBytes, route.ifTooLarge));
   const given = parse('Idempotency-Key', idempotencyKey.optional(), context.req.header('idempotency-key'));
   const key = given && access.digest(route.path, params, given);
-  const call = { client, settings, access, request, params, query, body, run, key } as Call;
+  const call = { client, settings, access, request, params, query, run, key } as Call;
 
-  const subject = (await route.subject?.(call)) ?? (run ? subjectOf(run) : {});
-  if (route.action) await access.require(route.action, subject);
+  async function authorize(): Promise<Subject> {
+    const subject = (await route.subject?.(call)) ?? (run ? subjectOf(run) : {});
+    if (route.action) await access.require(route.action, subject);
+    return subject;
+  }
+  if (route.action && route.beforeBody) await access.require(route.action, ...(await route.beforeBody(call)));
+  const allowed = route.beforeBody ? undefined : await authorize();
+
+  const maxBytes = route.uploads ? limits.uploadBytes : limits.bodyBytes;
+  call.body = route.body && parse('body', route.body, await bodyOf(request, maxBytes, route.ifTooLarge));
+  const subject = allowed ?? (await authorize());
 
   const handle = async () => await route.handle(call, subject);
   if (route.response === 'stream')

@@ -2,8 +2,8 @@
 import type { Context } from 'hono';
 import { z } from 'zod';
 import { describeIssues } from '../agent/definition';
-import { isDeeper, MAX_DEPTH } from '../text';
-import { HttpError } from './errors';
+import { checkShape } from './body-shape';
+import { HttpError, shortened } from './errors';
 
 const MAX_ISSUES = 20;
 export const idempotencyKey = z.string().min(1).max(255);
@@ -12,7 +12,10 @@ export function parse<Value>(what: string, schema: z.ZodType<Value>, value: unkn
   const { error, data } = schema.safeParse(value);
   if (!error) return data;
   const first = new z.ZodError(error.issues.slice(0, MAX_ISSUES));
-  const issues = first.issues.map(({ path, message }) => ({ path: z.core.toDotPath(path), message }));
+  const issues = first.issues.map(({ path, message }) => ({
+    path: z.core.toDotPath(path),
+    message: shortened(message),
+  }));
   throw new HttpError('invalid_request', `Invalid ${what}: ${describeIssues(first)}.`, { issues });
 }
 
@@ -24,15 +27,15 @@ export async function bodyOf(request: Request, maxBytes: number, ifTooLarge = ''
   // A page on another site cannot send this type without asking first, so it cannot act with a user's cookie.
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? ''))
     throw new HttpError('unsupported_media_type', 'Send the header "Content-Type: application/json".');
-  const body = jsonOf(await textOf(request, maxBytes, ifTooLarge));
-  if (isDeeper(body)) throw new HttpError('invalid_request', `The body is nested more than ${MAX_DEPTH} deep.`);
-  return body;
+  const tooLarge = (limit: string) =>
+    new HttpError('too_large', `The body is over the limit of ${limit}. ${ifTooLarge}`.trim());
+  const bytes = await bytesOf(request, maxBytes, () => tooLarge(`${maxBytes} bytes`));
+  checkShape(bytes, tooLarge);
+  return jsonOf(new TextDecoder().decode(bytes));
 }
 
 /** Hono's `bodyLimit` copies the request, which fails for those that its Node adapter makes. */
-async function textOf({ headers, body }: Request, maxBytes: number, advice: string): Promise<string> {
-  const tooLarge = () =>
-    new HttpError('too_large', `The body is over the limit of ${maxBytes} bytes. ${advice}`.trim());
+async function bytesOf({ headers, body }: Request, maxBytes: number, tooLarge: () => HttpError): Promise<Uint8Array> {
   if (Number(headers.get('content-length')) > maxBytes) throw tooLarge();
   const chunks: Uint8Array[] = [];
   let bytes = 0;
@@ -40,7 +43,7 @@ async function textOf({ headers, body }: Request, maxBytes: number, advice: stri
     if ((bytes += chunk.length) > maxBytes) throw tooLarge();
     chunks.push(chunk);
   }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return Buffer.concat(chunks);
 }
 
 function jsonOf(text: string): unknown {

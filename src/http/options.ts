@@ -25,8 +25,8 @@ export interface HandlerOptions<U extends User = User> {
   authenticate: (request: Request) => U | null | undefined | Promise<U | null | undefined>;
   /** Only `true` allows. Default: users may chat on their own threads, and nothing else. */
   authorize?: (user: U, action: Action, subject: Subject) => boolean | Promise<boolean>;
-  /** The agents that users can start or chat with. Default: any that the workers have. */
-  agents?: string[];
+  /** The agents that users can start, retry or chat with. `'all'`: any that a worker has, unless only as a sub-agent. */
+  agents: string[] | 'all';
   /** The path that it is mounted under, where the framework leaves that in the request's URL. */
   basePath?: string;
   /** The address of the Temporal UI, for a link from each run. */
@@ -51,7 +51,9 @@ const handlerOptions = options({
   }),
   authenticate: callback,
   authorize: callback.optional(),
-  agents: z.array(z.string().min(1)).optional(),
+  agents: z.union([z.array(z.string().min(1)), z.literal('all')], {
+    error: "expected the names of the agents that users may start, such as ['support'], or 'all'",
+  }),
   basePath: z.string().startsWith('/').optional(),
   temporalUi: z.url({ protocol: /^https?$/ }).optional(),
   limits: limits.prefault({}),

@@ -41,7 +41,9 @@ export interface Route<Path = string, Query = unknown, Body = unknown, Answer = 
   /** A stream's handler returns an EventStream, and that of a file a Response. */
   response: z.ZodType<Answer> | 'stream' | 'file';
   status?: 201;
-  /** What `authorize` is asked about. Default: the path's run, or else nothing. */
+  /** For a `subject` that needs the body. The body is read only if `authorize` allows one of these. */
+  beforeBody?(call: Omit<Call<Path, Query>, 'body'>): Subject[] | Promise<Subject[]>;
+  /** What `authorize` is asked about. Default: the path's run, or else nothing. It gets the body only with `beforeBody`. */
   subject?(call: Call<Path, Query, Body>): About | Promise<About>;
   handle(
     call: Call<Path, Query, Body>,

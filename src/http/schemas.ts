@@ -143,10 +143,10 @@ export const runDetails = run.extend({
 
 export const me = z.object({
   id: text,
-  labels,
+  labels: z.union([labels, z.literal('all')]),
   /** What `authorize` allows for an empty subject. It is asked again for each run. */
   actions,
-  /** The handler's `agents`. Empty if it was given none. */
+  /** The handler's `agents`. Empty for `'all'`. */
   agents: z.array(text),
 });
 

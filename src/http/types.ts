@@ -8,8 +8,11 @@ export { type Action, ACTIONS } from './schemas';
 export interface User {
   /** Recorded as `by` on the user's decisions. */
   id: string;
-  /** They go on the user's runs, and the user can reach only runs that have all of them. */
-  labels?: Labels;
+  /**
+   * They go on the user's runs, and the user can reach only runs that have all of them. A user with none reaches only
+   * their own chats. `'all'` reaches every run.
+   */
+  labels?: Labels | 'all';
   /** The `context` of the user's runs. */
   context?: RunContext;
   /** The budgets that the user sees in the console, each by what its `by` gives. */

@@ -159,7 +159,7 @@ test('authorize is asked about each listed run, and sees the approval and the de
   const asked = [];
   const authorize = (user, action, subject) => {
     asked.push({ action, ...subject });
-    return subject.agent === undefined || 'yes';
+    return subject.agent === undefined || (action === 'decide' && !subject.decision) || 'yes';
   };
   const lead = serve(h.client, { authorize })(ours.lead);
   for (const path of ['/runs', '/inbox']) expect((await lead.get(path)).body.items).toEqual([]);

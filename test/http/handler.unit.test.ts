@@ -12,7 +12,7 @@ import { refused, serve } from '../support/http';
 const client = new AgentClient(new Client());
 beforeAll(() => client.close());
 
-const LEAD = { id: 'lead', isLead: true };
+const LEAD = { id: 'lead', isLead: true, labels: 'all' };
 const authenticate = () => LEAD;
 const JSON_TYPE = { 'content-type': 'application/json' };
 
@@ -26,22 +26,30 @@ async function post(body, { headers = JSON_TYPE, ...options } = {}) {
 
 test('there is no handler without authenticate, or with a misspelt option', () => {
   expect(() => createHandler({ client })).toThrow('authenticate: expected a function');
-  expect(() => createHandler({ client, authenticate, authorise: () => false })).toThrow('unknown option "authorise"');
+  expect(() => createHandler({ client, agents: 'all', authenticate, authorise: () => false })).toThrow(
+    'unknown option "authorise"',
+  );
 });
 
 test('it mounts under a path, whether or not the framework strips that', async () => {
-  const stripping = new Hono().mount('/admin/agents', createHandler({ client, authenticate }));
-  const keeping = createHandler({ client, authenticate, basePath: '/admin/agents/' });
+  const stripping = new Hono().mount('/admin/agents', createHandler({ client, agents: 'all', authenticate }));
+  const keeping = createHandler({ client, agents: 'all', authenticate, basePath: '/admin/agents/' });
   for (const fetch of [stripping.fetch, keeping]) {
     const get = (path) => fetch(new Request(`http://localhost/admin/agents${path}`));
-    expect(await (await get('/api/me')).json()).toEqual({ id: 'lead', labels: {}, actions: ['chat'], agents: [] });
+    expect(await (await get('/api/me')).json()).toEqual({ id: 'lead', labels: 'all', actions: ['chat'], agents: [] });
     for (const path of ['', '/']) expect((await get(path)).headers.get('content-type')).toContain('text/html');
     expect(await (await get('/api/nothing')).json()).toMatchObject({ error: { code: 'not_found' } });
   }
 });
 
 test('on a Node server, a body with no stated length is read, and one past the limit is refused', async () => {
-  const handler = createHandler({ client, authenticate, limits: { uploadBytes: 100 } });
+  const handler = createHandler({
+    client,
+    agents: 'all',
+    authenticate,
+    authorize: () => true,
+    limits: { uploadBytes: 100 },
+  });
   const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false })).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const url = `http://127.0.0.1:${server.address().port}/api/runs`;
@@ -51,7 +59,7 @@ test('on a Node server, a body with no stated length is read, and one past the l
   };
   try {
     for (const wrap of [String, (text) => new Response(text).body])
-      expect([await send('Go.', wrap), await send('x'.repeat(100), wrap)]).toEqual([403, 413]);
+      expect([await send(' ', wrap), await send('x'.repeat(100), wrap)]).toEqual([400, 413]);
   } finally {
     server.close().closeAllConnections();
   }

@@ -33,6 +33,7 @@ function useConsole(h) {
   beforeAll(async () => {
     const handler = createHandler({
       client: h.client,
+      agents: 'all',
       basePath: MOUNT,
       temporalUi: 'http://127.0.0.1:8233',
       authenticate: ({ headers }) => JSON.parse(decodeURIComponent(headers.get('cookie').replace('user=', ''))),

@@ -14,6 +14,7 @@ function tenant() {
 function serve(client, options) {
   const handler = createHandler({
     client,
+    agents: 'all',
     authenticate: (request) => JSON.parse(request.headers.get('x-user')),
     authorize: (user, action) => user.isLead || action === 'chat',
     ...options,

@@ -31,7 +31,7 @@ export async function serve(flags: Flags): Promise<void> {
   await withTemporal(async (temporal) => {
     const taskQueue = taskQueueOf(flags);
     const client = await AgentClient.connect({ address: temporal.address, taskQueue });
-    const agents = local?.agents.map(({ name }) => name);
+    const agents = local?.agents.map(({ name }) => name) ?? 'all';
     const work = () => listen({ client, temporal, signIn, agents, host, port, origins, json }, catchInterrupts());
     await (flags.worker && local ? withWorker(temporal, local, taskQueue, work) : work()).finally(() => client.close());
   });

@@ -3,7 +3,7 @@ import { createServer, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { AgentClient } from '../../client';
-import { createHandler } from '../../http';
+import { createHandler, type HandlerOptions } from '../../http';
 import { scrub } from '../../secrets';
 import { explain } from '../exit';
 import { print, printJson, say } from '../render/terminal';
@@ -17,7 +17,7 @@ export interface ListenOptions {
   client: AgentClient;
   temporal: Temporal;
   signIn: SignIn;
-  agents?: string[];
+  agents: HandlerOptions['agents'];
   host?: string;
   port?: number;
   origins?: string[];

@@ -23,7 +23,7 @@ export function signInByLink(): SignIn {
   const isToken = (given?: string | null) => timingSafeEqual(digest(given ?? ''), digest(token));
   // A browser keeps one set of cookies for all ports of a host.
   const cookieOf = (request: Request) => `holdfast-${new URL(request.url).port}`;
-  const user = { id: osUser() ?? 'local' };
+  const user = { id: osUser() ?? 'local', labels: 'all' as const };
   return {
     path: `/?token=${token}`,
     authorize: () => true,

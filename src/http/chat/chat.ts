@@ -1,11 +1,9 @@
 /** One user's chat with one agent. It is a thread of theirs. */
-import { z } from 'zod';
 import type { AgentClient, AgentRun, EventOptions, FileRef, RunSummary } from '../../client';
 import type { Access } from '../access';
 import { inertType } from '../files';
+import { chatThread } from '../user';
 import { Turns, type Update } from './turns';
-
-export const chatId = z.string().regex(/^[^\p{C}]{1,90}$/u, 'expected 1 to 90 printable characters');
 
 export class Chat {
   readonly thread: string;
@@ -16,13 +14,13 @@ export class Chat {
     readonly agent: string,
     id: string,
   ) {
-    this.thread = access.thread(`${agent}/${id}`);
+    this.thread = chatThread(access.user, agent, id);
   }
 
   /** The latest, oldest first. */
   async runs(limit: number): Promise<RunSummary[]> {
     const runs = await this.client.thread(this.thread).runs({ limit });
-    return runs.filter(({ labels }) => this.access.sees(labels)).reverse();
+    return runs.filter(({ labels }) => this.access.hasOwnLabels(labels)).reverse();
   }
 
   async *updates(run: AgentRun, options: EventOptions): AsyncGenerator<Update> {

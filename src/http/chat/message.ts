@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { base64 } from '../files';
 import { parse } from '../input';
-import { chatId } from './chat';
+import { chatId } from '../user';
 
 export const chatBody = z.object({
   id: chatId,

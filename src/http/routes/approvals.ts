@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type AgentClient, type AgentRun, type Approval, DecisionError, RequestNotFoundError } from '../../client';
 import { subjectOf } from '../access';
 import { HttpError, notFound } from '../errors';
-import { route } from '../route';
+import { type Call, route } from '../route';
 import * as schemas from '../schemas';
 import type { ApprovalDetails, Closing } from '../types';
 
@@ -58,6 +58,12 @@ const describe = route({
   },
 });
 
+/** A sub-agent's approval is the same subject through the path of its caller. */
+async function subjectOfApproval({ client, run, params }: Omit<Call<'/:run/:approval'>, 'body'>) {
+  const { approval } = await findApproval(client.get(run.id), params.approval);
+  return { ...subjectOf({ id: approval.runId, agent: approval.agent, labels: run.labels }), approval };
+}
+
 const decide = route({
   method: 'post',
   path: '/runs/:run/approvals/:approval',
@@ -65,13 +71,14 @@ const decide = route({
   action: 'decide',
   body: decisionBody,
   response: schemas.status('applied', 'queued'),
-  async subject({ client, access, run, params, body }) {
-    const { approval } = await findApproval(client.get(run.id), params.approval);
-    // A sub-agent's approval is the same subject through the path of its caller.
-    const owner = subjectOf({ id: approval.runId, agent: approval.agent, labels: run.labels });
-    return { ...owner, approval, decision: { ...body, by: access.user.id } };
-  },
-  async handle({ client, access, key }, { approval, decision }) {
+  beforeBody: async (call) => [await subjectOfApproval(call)],
+  subject: async (call) => ({
+    ...(await subjectOfApproval(call)),
+    decision: { ...call.body, by: call.access.user.id },
+  }),
+  async handle({ client, access, key }, subject) {
+    const { approval, decision } = subject;
+    if (decision.type === 'happened' || decision.type === 'not_happened') await access.require('settle', subject);
     const owner = client.get(approval.runId);
     try {
       return { status: await owner.decide(approval.id, decision, { id: key && access.digest(key, decision) }) };

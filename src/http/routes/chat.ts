@@ -1,7 +1,7 @@
 /** The routes that `useChat` calls. A reader who leaves only ends their stream. */
 import { z } from 'zod';
 import { type AgentRun, RunExistsError } from '../../client';
-import { Chat, chatId } from '../chat/chat';
+import { Chat } from '../chat/chat';
 import { streamOfTurn } from '../chat/chunks';
 import { findTurn, historyOf } from '../chat/history';
 import { chatBody, newestMessage } from '../chat/message';
@@ -10,6 +10,7 @@ import { HttpError } from '../errors';
 import { parse } from '../input';
 import { type Call, route } from '../route';
 import * as schemas from '../schemas';
+import { chatId } from '../user';
 
 /** Each message steers the open run, so only runs that were started at the same moment queue behind it. */
 const MAX_OPEN_RUNS = 20;
@@ -49,9 +50,8 @@ const send = route({
       // Any other message has never arrived, and is sent now.
       if (TURN_ID.test(messageId)) throw new HttpError('not_found', 'This chat has no such message. Send a new one.');
     }
-    const { labels, context } = access.user;
     const run = await client
-      .start(agent, text, { id, files, labels, context, thread: chat.thread, whenBusy: 'steer' })
+      .start(agent, text, { ...access.runOptions, id, files, thread: chat.thread, whenBusy: 'steer' })
       .catch((error: unknown) => {
         if (error instanceof RunExistsError) return client.get(id);
         throw error;

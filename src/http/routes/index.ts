@@ -20,7 +20,12 @@ const me = route({
   response: schemas.me,
   async handle({ access, settings }): Promise<Me> {
     const { id, labels = {} } = access.user;
-    return { id, labels, actions: await access.actionsOn({}), agents: settings.agents ?? [] };
+    return {
+      id,
+      labels,
+      actions: await access.actionsOn({}),
+      agents: settings.agents === 'all' ? [] : settings.agents,
+    };
   },
 });
 

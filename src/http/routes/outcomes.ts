@@ -8,13 +8,13 @@ import { type Call, route } from '../route';
 import * as schemas from '../schemas';
 import { settlementBody } from './approvals';
 
-async function find({ client, access, params }: Call<'/:outcome'>) {
+async function find({ client, access, params }: Omit<Call<'/:outcome'>, 'body'>) {
   const found = await client.unknownOutcome(params.outcome);
   if (!found || !access.sees(found.outcome.labels)) throw notFound('outcome');
   return found;
 }
 
-async function subject(call: Call<'/:outcome'>) {
+async function subject(call: Omit<Call<'/:outcome'>, 'body'>) {
   const { outcome } = await find(call);
   return { ...subjectOf({ ...outcome, id: outcome.runId }), outcome };
 }
@@ -39,6 +39,7 @@ const settle = route({
   action: 'settle',
   body: settlementBody,
   response: schemas.status('applied'),
+  beforeBody: async (call) => [await subject(call)],
   subject: async (call) => ({ ...(await subject(call)), decision: { ...call.body, by: call.access.user.id } }),
   async handle({ client, key }, { outcome, decision }) {
     await client.settle(outcome, decision).catch((error: unknown) => {

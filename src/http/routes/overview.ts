@@ -137,8 +137,8 @@ const commonestFirst = (counts: Map<string, number>) => [...counts].sort(([a, m]
 
 /** A budget has no labels. So a user who is bound by labels sees only those that `authenticate` names. */
 async function budgetNames(call: Pick<Call, 'client' | 'access'>): Promise<string[]> {
-  const { budgets, labels = {} } = call.access.user;
-  if (budgets || Object.keys(labels).length > 0) return budgets ?? [];
+  const { budgets, labels } = call.access.user;
+  if (budgets || labels !== 'all') return budgets ?? [];
   const { topmost } = await newestRuns(call, MAX.runsForBudgets);
   const counts = new Map<string, number>();
   for (const value of topmost.flatMap((run) => Object.values(run.labels ?? {})))

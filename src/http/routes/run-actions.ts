@@ -22,7 +22,7 @@ const start = route({
   summary: "Start a run, with the user's labels and context",
   action: 'start',
   body: z.strictObject({
-    agent: z.string().min(1),
+    agent: z.string().min(1).max(1_000),
     input: text,
     files: uploads,
     thread: threadName.optional(),
@@ -31,14 +31,14 @@ const start = route({
   uploads: true,
   status: 201,
   response: z.object({ id: z.string() }),
+  beforeBody: ({ settings: { agents } }) => (agents === 'all' ? [{}] : [...agents.map((agent) => ({ agent })), {}]),
   subject: ({ access, body }) => access.agent(body.agent),
   async handle({ client, access, key, body: { agent, input, files, thread, whenBusy } }, subject) {
     if (thread && whenBusy && whenBusy !== 'queue')
       await requireOnThread({ client, access }, ACTION_WHEN_BUSY[whenBusy], subject, thread);
-    const { labels, context } = access.user;
     const id = key && `run-${key}`;
     try {
-      const options = { id, files, labels, context, whenBusy, thread: thread && access.thread(thread) };
+      const options = { ...access.runOptions, id, files, whenBusy, thread: thread && access.thread(thread) };
       return { id: (await client.start(agent, input, options)).id };
     } catch (error) {
       if (!(error instanceof RunExistsError)) throw error;

@@ -39,4 +39,4 @@ export async function use(temporal: Client) {
 }
 
 // @ts-expect-error -- there is no handler without `authenticate`
-createHandler({ client: {} as AgentClient });
+createHandler({ client: {} as AgentClient, agents: 'all' });
