@@ -8,6 +8,9 @@ import { isObject } from '../text';
 export const queueOf = (model: Model, taskQueue: string): string | undefined =>
   model.requestsPerSecond === undefined ? undefined : `${taskQueue}.model.${model.name}`;
 
+/** It names no other agent, so a run's users may read it. */
+export const noAgent = (name: string, taskQueue: string): string => `No agent "${name}" on task queue "${taskQueue}".`;
+
 /** Parts the names in a path such as `tenant-7 > helper`, by which any worker finds a resolved agent's sub-agent. */
 const INSIDE = ' > ';
 
@@ -17,6 +20,8 @@ const subAgentsOf = (agent: Agent): Agent[] => [...agent.tools.values()].filter(
 /** The agents of one worker, with their sub-agents. */
 export class Agents {
   private readonly listed = new Map<string, Agent>();
+  /** The names that the worker was given, without those of their sub-agents. */
+  private readonly given: Set<string>;
   /** What `resolve` has returned, and the sub-agents of those by their paths. */
   private readonly resolved = new Map<string, Agent>();
 
@@ -25,6 +30,7 @@ export class Agents {
     private readonly resolve?: (name: string) => Agent | undefined,
   ) {
     for (const agent of [agents].flat()) this.list(agent);
+    this.given = new Set([agents].flat().map(({ name }) => name));
   }
 
   get all(): Agent[] {
@@ -33,6 +39,14 @@ export class Agents {
 
   find(name: string): Agent | undefined {
     return this.known(name) ?? this.byPath(name) ?? this.resolveNow(name) ?? this.onlySubAgentNamed(name);
+  }
+
+  /** Finds an agent that the worker was given or that `resolve` returns, and none that is only a sub-agent. */
+  findTopLevel(name: string): Agent | undefined {
+    if (name.includes(INSIDE)) return undefined;
+    const listed = this.listed.get(name);
+    if (!listed) return this.resolved.get(name) ?? this.resolveNow(name);
+    return this.given.has(name) || this.resolve?.(name) === listed ? listed : undefined;
   }
 
   /** `resolve` may throw for a name that it does not know. */
@@ -46,7 +60,7 @@ export class Agents {
 
   missing(name: string, taskQueue: string): string {
     const names = [...this.listed.keys(), ...this.resolved.keys()];
-    return `No agent "${name}" on task queue "${taskQueue}". Registered: ${names.join(', ') || 'none'}.`;
+    return `${noAgent(name, taskQueue)} Registered: ${names.join(', ') || 'none'}.`;
   }
 
   private list(agent: Agent): void {

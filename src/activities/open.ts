@@ -16,7 +16,7 @@ import {
   taskMessage,
 } from '../protocol';
 import { isObject, jsonBytes } from '../text';
-import { queueOf } from './agents';
+import { type Agents, queueOf } from './agents';
 import type { Attempt } from './attempt';
 import { callUserCode, PATIENCE_MS } from './deadline';
 import { errorText } from './error-text';
@@ -59,13 +59,18 @@ async function refusalOfContext(agent: Agent, { context = {}, allowTools }: RunO
   }
 }
 
+function agentOf(agents: Agents, given: unknown) {
+  if (!isObject(given) || typeof given.agent !== 'string') return undefined;
+  return given.refuseSubAgent ? agents.findTopLevel(given.agent) : agents.find(given.agent);
+}
+
 /** Checks a run's input, and states the policy that the run keeps to its end. */
 export async function open(
   { agents, traces, transcripts }: Services,
   given: unknown,
   attempt: Attempt,
 ): ReturnType<Activities['holdfast.open']> {
-  const agent = isObject(given) && typeof given.agent === 'string' ? agents.find(given.agent) : undefined;
+  const agent = agentOf(agents, given);
   const hasOnEnd = agent?.definition.onEnd ? true : undefined;
   const parsed = runInput.safeParse(given);
   if (!parsed.success)

@@ -62,6 +62,7 @@ export const runInput = options({
   context: z.record(z.string(), z.json().optional()).check(within(MAX_BYTES.context)).optional(),
   labels: labels.optional(),
   autoApprove: z.boolean().optional(),
+  refuseSubAgent: z.boolean().optional(),
   delay: atMostDays(365).optional(),
 });
 

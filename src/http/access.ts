@@ -89,7 +89,9 @@ export class Access {
 
   /** The options of each run that the user starts. */
   get runOptions() {
-    return { labels: labelsOf(this.user), context: this.user.context };
+    // Only a worker knows which agents are sub-agents.
+    const refuseSubAgent = this.settings.agents === 'all' || undefined;
+    return { labels: labelsOf(this.user), context: this.user.context, refuseSubAgent };
   }
 
   thread(name: string): string {

@@ -49,6 +49,8 @@ export interface RunOptions {
   labels?: Labels;
   /** Lifts `needsApproval`. A write after an unknown outcome or a reset still waits for a person. */
   autoApprove?: boolean;
+  /** Fails the run with `unknown_agent` if the worker has the agent only as a sub-agent. For a name that a user gave. */
+  refuseSubAgent?: boolean;
   /** The run begins this much later, or when it is sent a message. At most 365 days. */
   delay?: Duration;
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -56,6 +57,19 @@ describe('the inbox', () => {
     await shows(cards.last(), 'Withdrawn');
     await press(page, 'Clear 2 finished');
     await cards.first().waitFor({ state: 'detached' });
+  });
+
+  test('shows a key that another tenant has used as a possible repeat, with what to check', async () => {
+    const key = randomUUID();
+    const { refund, agent } = refunding({ needsApproval: false, key: () => key });
+    await h.run(agent, 'Go.', { labels: { tenant: 'another' } });
+    const run = await c.start(agent, 'My vase is broken.');
+    const page = await c.open();
+    await shows(page, 'Possible repeat');
+    await shows(page, 'Check in your own records');
+    await press(page, 'Run it anyway');
+    await run.result();
+    expect(refund.calls).toEqual([REFUND, REFUND]);
   });
 
   test("edits in a form made from the tool's schema, with each error beside its field", async () => {

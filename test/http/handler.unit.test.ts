@@ -1,6 +1,7 @@
 // What the handler does before it reaches Temporal.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { inspect } from 'node:util';
 import { getRequestListener } from '@hono/node-server';
 import { Client } from '@temporalio/client';
 import { Hono } from 'hono';
@@ -29,6 +30,24 @@ test('there is no handler without authenticate, or with a misspelt option', () =
   expect(() => createHandler({ client, agents: 'all', authenticate, authorise: () => false })).toThrow(
     'unknown option "authorise"',
   );
+});
+
+test('there is no handler without agents', () => {
+  expect(() => createHandler({ client, authenticate })).toThrow(/agents: expected the names .* or 'all'/);
+});
+
+test.each([
+  ['depth', (n) => '['.repeat(n) + ']'.repeat(n), 100, 'nested more than 100 deep'],
+  ['the items of a list', (n) => JSON.stringify(Array(n).fill('"[,\\')), 10_000, '10000 items'],
+  [
+    'values',
+    (n) => JSON.stringify([...Array(10).fill(Array(9_998).fill([])), ...Array(n).fill(0)]),
+    9,
+    '100000 values',
+  ],
+])('the limit on %s is exact', async (_, body, most, cause) => {
+  expect((await post(body(most))).body.error.message).toContain('expected object');
+  expect((await post(body(most + 1))).body.error.message).toContain(cause);
 });
 
 test('it mounts under a path, whether or not the framework strips that', async () => {
@@ -100,6 +119,13 @@ test.each([
   ['authenticate throws', { authenticate: () => Promise.reject(new Error('secret')) }, 'secret'],
   ['authorize throws', { authorize: () => Promise.reject('secret') }, 'secret'],
   ['a label is undefined', { authenticate: () => ({ id: 'a', labels: { tenant: undefined } }) }, 'invalid user'],
+  ...[Promise.resolve({ tenant: 'a' }), new Map(), new Date(), Object.create({ tenant: 'a' }), [], null, 'any'].map(
+    (labels) => [
+      `labels are ${inspect(labels, { breakLength: Infinity }).slice(0, 12)}`,
+      { authenticate: () => ({ id: 'a', labels }) },
+      'plain object',
+    ],
+  ),
   ['a user has no id', { authenticate: () => ({}) }, 'invalid user'],
 ])('when %s, only the server learns why', async (_, options, cause) => {
   const errors = [];

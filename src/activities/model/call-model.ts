@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { noAgent } from '../agents';
 import type { Agent } from '../../agent/agent';
 import { CredentialsError, ModelError } from '../../agent/errors';
 import type { MiddlewareModelRequest } from '../../agent/middleware';
@@ -44,7 +45,7 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
   const { agents, transcripts, monitor, traces } = services;
   const agent = agents.find(call.agent);
   // In a rolling deploy, another worker may have the agent.
-  if (!agent) throw attemptFailed('transient', agents.missing(call.agent, attempt.taskQueue), 1_000);
+  if (!agent) throw attemptFailed('transient', noAgent(call.agent, attempt.taskQueue), 1_000);
   const model = agent.models[call.model];
   if (!model) throw attemptFailed('unknown_model', 'The agent no longer has this fallback.');
   if (call.execution !== undefined && call.execution !== attempt.execution)

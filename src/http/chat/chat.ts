@@ -1,6 +1,7 @@
 /** One user's chat with one agent. It is a thread of theirs. */
 import type { AgentClient, AgentRun, EventOptions, FileRef, RunSummary } from '../../client';
 import type { Access } from '../access';
+import { withoutAgentNames } from '../agent-names';
 import { inertType } from '../files';
 import { chatThread } from '../user';
 import { Turns, type Update } from './turns';
@@ -30,7 +31,7 @@ export class Chat {
       if (!asked.has(tool)) asked.set(tool, access.may('see_tool', { agent, tool }));
       return asked.get(tool)!;
     });
-    for await (const event of run.events(options)) yield* await turns.read(event);
+    for await (const event of run.events(options)) yield* await turns.read(withoutAgentNames(event));
   }
 
   /** A data URL needs no sign-in, and does not depend on where the handler is mounted. */

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { AgentRun, RunSummary } from '../../client';
 import { subjectOf } from '../access';
+import { withoutAgentNames } from '../agent-names';
 import { HttpError, notFound } from '../errors';
 import { download, filesOf, idOf, withListedFiles } from '../files';
 import { parse } from '../input';
@@ -88,7 +89,7 @@ const events = route({
     return new EventStream(
       async function* (signal) {
         for await (const event of handle.events({ after: after || undefined, follow, signal }))
-          yield { id: event.cursor, data: JSON.stringify(withListedFiles(event)) };
+          yield { id: event.cursor, data: JSON.stringify(withListedFiles(withoutAgentNames(event))) };
       },
       ({ body }) => ({ event: 'failure', data: JSON.stringify(body) }),
     );
