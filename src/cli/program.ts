@@ -1,7 +1,7 @@
 /** Every command and flag. A command's code is loaded only when it runs, since Temporal's SDK is slow to load. */
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
-import type { Json } from '../protocol';
+import type { Json, Labels } from '../protocol';
 import { loadEnv } from './session/env';
 import { AGENTS, withAgentFlags, withHints } from './agent-flags';
 import { withFilterFlags, withPageFlags } from './filter-flags';
@@ -112,6 +112,11 @@ command('delete-thread <thread>', 'forget a conversation that has no open run')
   .action(async (thread: string, flags: object) =>
     (await import('./commands/delete-thread.js')).deleteThread(thread, flags),
   );
+
+command('forget', 'remove everything of some labels, such as one customer; it lists it and asks first')
+  .requiredOption('--label <name=value>', 'of runs with this label; if repeated, with all of them', parse.label)
+  .option('-y, --yes', 'do not ask')
+  .action(async (flags: { label: Labels }) => (await import('./commands/forget.js')).forget(flags));
 
 command('prune', 'delete the files and other blobs that no history refers to')
   .option('--older-than <duration>', 'spare what is newer (default: 1d)', parse.text)

@@ -24,6 +24,7 @@ import { pruneBlobs, type PruneOptions, pruneOptions, type PruneReport } from '.
 import { connect } from './transport/connect';
 import { RunExistsError } from './errors';
 import type { RunFilter } from './filter/filter';
+import { forget, type ForgetOptions, forgetOptions, type ForgetReport } from './forget/forget';
 import { untilClosed } from './history/executions';
 import { freeKey, type FreeKeyOptions, freeKeyOptions, type KeyOptions, keyOptions, readKey } from './keys';
 import { type ListOptions, listOptions, listRuns } from './list';
@@ -217,7 +218,15 @@ export class AgentClient {
   /** Forgets a thread's conversation, spending and unknown outcomes. False if there was nothing to delete. */
   async deleteThread(thread: string, options: DeleteThreadOptions = {}): Promise<boolean> {
     check('thread', threadName, thread);
-    return deleteThread(this.#server, thread, check('options of deleteThread', deleteOptions, options));
+    const given = check('options of deleteThread', deleteOptions, options);
+    // Only its history knows of the call that a terminated run had in flight.
+    if (given.runs) await this.#terminated.fileAll();
+    return deleteThread(this.#server, thread, given);
+  }
+
+  /** Removes everything of the runs that have these labels, and waits until it is gone. A refusal throws ForgetError. */
+  async forget(options: ForgetOptions): Promise<ForgetReport> {
+    return forget(this.#server, this.taskQueue, this.#terminated, check('options of forget', forgetOptions, options));
   }
 
   /** Deletes the blobs that no history of the namespace refers to. It is safe while runs go on. */

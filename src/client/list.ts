@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { options } from '../agent/definition';
+import { THREAD_KEY } from '../protocol';
 import { type RunFilter, runFilter } from './filter/filter';
 import { matcherOf } from './filter/matcher';
 import { byTime, type PageOptions, pageOptions } from './filter/page';
@@ -22,6 +23,9 @@ export const listOptions = options({
 
 /** An upper bound on the time between the end of an execution and the start of the one that continues it. */
 const HANDOVER_MS = 60_000;
+
+/** Temporal goes on listing a deleted run for up to this long after the run's end. */
+const DELETING_MS = 120_000;
 
 const oldestFirst = byTime<Place>(({ startedAt }) => startedAt);
 
@@ -58,7 +62,7 @@ async function* newestFirst(server: Server, taskQueue: string, { since, ...filte
   async function summaryIfMatching(info: Description['info']): Promise<RunSummary | undefined> {
     const listed = await summaryOf(server, info);
     if (!(await matches(listed, info))) return undefined;
-    if (!filter.state) return listed;
+    if (!filter.state) return (await isDeleted(server, info)) ? undefined : listed;
     // The query has left out the run's other executions: the one that began it, and any that has retried it.
     const { executionId, ...latest } = await describeRun(server, listed.id);
     return latest.state === filter.state ? latest : undefined;
@@ -85,4 +89,11 @@ async function* newestFirst(server: Server, taskQueue: string, { since, ...filte
     if (summary) held.set(id, extend ? await extend(summary, info) : summary);
   }
   yield* releaseStartedSince(0);
+}
+
+/** `deleteThread` does not wait for Temporal, but frees the ids of the thread's runs at once. */
+async function isDeleted(server: Server, { execution, closeTime, memo }: Description['info']): Promise<boolean> {
+  if (!memo?.fields?.[THREAD_KEY] || !closeTime || Date.now() - tsToDate(closeTime).getTime() > DELETING_MS)
+    return false;
+  return !(await server.describe({ id: execution!.workflowId! }).catch(ignoreNotFound));
 }

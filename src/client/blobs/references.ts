@@ -30,13 +30,20 @@ export async function* referencesOf(
     // A payload that is in the store leaves a plain reference. A workflow of the user's own can have no other kind.
     for (const { data } of payloadsIn(event, [])) yield* refsIn(Buffer.from(data ?? []).toString('latin1'));
     if (!OWN_TYPES.includes(workflowType)) continue;
-
-    const { content, workflowId = id, activity } = contentOf(event, activities);
-    for (const payload of payloadsIn(content, UNDECODED)) {
-      const value = await server.decode(payload, workflowId, activity).catch(ignoreBrokenJson);
-      yield* refsIn(JSON.stringify(value) ?? '');
-    }
+    for await (const value of valuesIn(server, id, event, activities)) yield* refsIn(JSON.stringify(value) ?? '');
   }
+}
+
+/** Every payload in the history of one of Holdfast's own workflows, decoded. */
+export async function* valuesOf(server: Server, execution: Execution): AsyncGenerator<unknown> {
+  const activities = new Map<number, Activity>();
+  for await (const event of historyEvents(server, execution)) yield* valuesIn(server, execution.id, event, activities);
+}
+
+async function* valuesIn(server: Server, id: string, event: HistoryEvent, activities: Map<number, Activity>) {
+  const { content, workflowId = id, activity } = contentOf(event, activities);
+  for (const payload of payloadsIn(content, UNDECODED))
+    yield await server.decode(payload, workflowId, activity).catch(ignoreBrokenJson);
 }
 
 /** The part of an event that has passed the codecs, and the context that they were given. */

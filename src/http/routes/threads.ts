@@ -27,11 +27,11 @@ const messages = route({
 const forget = route({
   method: 'delete',
   path: '/threads/:thread',
-  summary: "Forget one of the user's threads. Its runs are kept",
+  summary: "Forget one of the user's threads, with its runs and their files",
   // Not `chat`: a thread also holds its spending and its unknown outcomes.
   action: 'forget',
   response: z.object({ deleted: z.boolean() }),
-  handle: async (call) => ({ deleted: await call.client.deleteThread(threadOf(call)) }),
+  handle: async (call) => ({ deleted: await call.client.deleteThread(threadOf(call), { runs: true }) }),
 });
 
 export const threadRoutes = [messages, forget];

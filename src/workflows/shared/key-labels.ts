@@ -27,11 +27,11 @@ export class KeyLabels {
     return hasUnlabelledData(saved) || labels.length > MAX_LABELS ? null : labels;
   }
 
-  /** A question of release 0.2.0 names no labels, and writes no memo. */
+  /** A question of release 0.2.0 names no labels. It writes the memo only to withdraw a list that is there. */
   record({ labels, hold }: KeyQuestion): void {
     const all = this.labels && (labels || !hold) ? [...new Set([...this.labels, ...(labels ?? [])])] : null;
     this.labels = all && all.length <= MAX_LABELS ? all : null;
     const stored = temporal.workflowInfo().memo?.[KEY_LABELS_KEY] as string[] | null | undefined;
-    if (labels && this.labels?.length !== stored?.length) temporal.upsertMemo({ [KEY_LABELS_KEY]: this.labels });
+    if ((labels ?? stored) && this.labels?.length !== stored?.length) temporal.upsertMemo({ [KEY_LABELS_KEY]: this.labels });
   }
 }
