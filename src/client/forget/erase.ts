@@ -22,7 +22,8 @@ const PARALLEL_CALLS = 8;
 const PATIENCE_MS = 300_000;
 
 export function inParallel<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
-  return pLimit(PARALLEL_CALLS).map(items, work);
+  const limit = pLimit(PARALLEL_CALLS);
+  return Promise.all(items.map((item) => limit(() => work(item))));
 }
 
 export const infoOf = async (server: Server, execution: Execution) =>
