@@ -1,5 +1,5 @@
 /** Changes to the files of a request's messages. */
-import { type FileRef, filesField, leftOutNotice, type ModelMessage } from '../protocol';
+import { type FileRef, filesField, leftOutNotice, marked, type ModelMessage } from '../protocol';
 
 export const filesIn = (messages: readonly ModelMessage[]): FileRef[] =>
   messages.flatMap((message) => (message.role === 'assistant' ? [] : (message.files ?? [])));
@@ -18,4 +18,4 @@ export const mapFiles = (
   });
 
 export const leavingOut = (messages: readonly ModelMessage[], isLeftOut: (file: FileRef) => boolean, why: string) =>
-  mapFiles(messages, (file) => (isLeftOut(file) ? leftOutNotice(file, why) : file));
+  mapFiles(messages, (file) => (isLeftOut(file) ? marked(leftOutNotice(file, why)) : file));

@@ -2,7 +2,7 @@
 import { ModelError } from '../agent/errors';
 import type { ModelMessage, ModelReply } from '../agent/model';
 import { filesIn, leavingOut } from '../files/messages';
-import type { FileRef } from '../protocol';
+import { type FileRef, marked } from '../protocol';
 import { hash } from '../text';
 import { RequestTooLarge } from './failures';
 import { spoken } from './transcript';
@@ -36,7 +36,7 @@ export function filesAfterResults(messages: ModelMessage[]): ModelMessage[] {
     );
     const result = { role: message.role, content: message.content + notices.join('') };
     if (files.length === 0 || messages[index + 1]?.role === 'tool') return [result];
-    return [result, { role: 'user', content: OF_RESULTS, files: files.splice(0) }];
+    return [result, { role: 'user', content: marked(OF_RESULTS), files: files.splice(0) }];
   });
 }
 

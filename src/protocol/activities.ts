@@ -38,6 +38,8 @@ export interface ModelCall extends Caller {
   allowTools?: string[];
   /** In a sub-agent: the `allowTools` of the topmost run. A tool with side effects has to be among them. */
   allowSideEffects?: string[];
+  /** The run's transcript says which words are Holdfast's. */
+  marksNotices?: true;
   /** Detects a reset, as in a ToolCall. Set only if the run has side effects that it can undo. */
   execution?: string;
   transcript: TranscriptDelta;

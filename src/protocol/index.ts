@@ -23,3 +23,4 @@ export type * from './waits';
 export * from './mail';
 export * from './shared';
 export * from './wording';
+export * from './notices';

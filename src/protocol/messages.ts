@@ -49,6 +49,10 @@ export interface TextMessage {
   error?: Omit<Failure, 'message'>;
   /** This run's input, which compaction keeps. */
   task?: boolean;
+  /** Holdfast wrote `content`, and no person. */
+  notice?: true;
+  /** Holdfast's notices of the files that compaction took out of this message. */
+  leftOut?: string[];
 }
 
 export type Message = AssistantMessage | TextMessage;

@@ -2,6 +2,7 @@
 import { clipBytes, jsonBytes } from '../text';
 import { type FileRef, filesField } from './files';
 import type { AssistantMessage, Message } from './messages';
+import { isNotice, marked, withoutMark } from './notices';
 
 /** The results of an assistant message's calls follow it, in the order of the calls. */
 export type ModelMessage = AssistantMessage | { role: 'user' | 'tool'; content: string; files?: FileRef[] };
@@ -22,6 +23,8 @@ export interface Prompt {
   failures: string[];
   /** A last message, which is no part of the conversation. */
   closing?: string;
+  /** Absent in runs of releases 0.1.0 and 0.2.0, whose requests have no mark put in or taken out. */
+  marksNotices?: true;
 }
 
 export interface PromptDigests {
@@ -56,30 +59,36 @@ export const PAUSED: AssistantMessage = { role: 'assistant', content: '(paused)'
 /** A worker makes a request with this, and a client makes it again from history. So its results must not change. */
 export function messagesOf(
   transcript: Message[],
-  { failures, closing }: Pick<Prompt, 'failures' | 'closing'>,
+  { failures, closing, marksNotices }: Pick<Prompt, 'failures' | 'closing' | 'marksNotices'>,
   { purpose, maxBytes = Infinity }: { purpose?: string; maxBytes?: number },
 ): ModelMessage[] {
-  const all: Message[] = closing === undefined ? transcript : [...transcript, { role: 'user', content: closing }];
+  const all: Message[] =
+    closing === undefined ? transcript : [...transcript, { role: 'user', content: closing, notice: true }];
+  const asIs = (text: string) => text;
+  const [ofHoldfast, ofOthers] = marksNotices ? [marked, withoutMark] : [asIs, asIs];
   let failure = 0;
   const messages = all.flatMap((message, index): ModelMessage[] => {
-    if (message.role === 'assistant') return [message];
-    const { role, content, error, files } = message;
-    const text = { role, content: error ? failures[failure++]! : content, ...filesField(files) };
+    if (message.role === 'assistant') return [{ ...message, content: ofOthers(message.content) }];
+    const { role, error, leftOut = [] } = message;
+    const words = error ? failures[failure++]! : message.content;
+    const content = [isNotice(message) ? ofHoldfast(words) : ofOthers(words), ...leftOut.map(ofHoldfast)].join('\n\n');
+    const files = message.files?.map((file) => ({ ...file, name: ofOthers(file.name) }));
+    const text = { role, content, ...filesField(files) };
     // A model of the user's own may rely on this; Holdfast's adapters see to all turns themselves.
     const afterTool = role === 'user' && all[index - 1]?.role === 'tool';
     return afterTool ? [PAUSED, text] : [text];
   });
-  return purpose === 'summary' ? [{ role: 'user', content: asRecord(messages, maxBytes) }] : messages;
+  return purpose === 'summary' ? [{ role: 'user', content: asRecord(messages, maxBytes, ofOthers) }] : messages;
 }
 
 /** The messages as one text. If it is too long, the longest of them are cut. */
-function asRecord(messages: ModelMessage[], maxBytes: number): string {
+function asRecord(messages: ModelMessage[], maxBytes: number, ofOthers: (text: string) => string): string {
   const entries = messages.map((message) => {
     const lines =
       message.role === 'assistant'
         ? (message.calls ?? []).map(({ name, args }) => `\n[calls ${name}] ${JSON.stringify(args)}`)
         : (message.files ?? []).map(({ name }) => `\n[file] ${JSON.stringify(name)}`);
-    return `[${message.role}] ${message.content}${lines.join('')}`;
+    return `[${message.role}] ${message.content}${ofOthers(lines.join(''))}`;
   });
   let record = entries.join('\n');
   for (let share = maxBytes / 2; jsonBytes(record) > maxBytes && share > 50; share /= 2) {

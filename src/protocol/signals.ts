@@ -96,6 +96,7 @@ const message = either(
     content: text,
     files: optional(listOf(file)),
     error: optional(shape({ kind: text, hint: optionalText })),
+    leftOut: optional(listOf(text)),
   }),
 );
 

@@ -32,6 +32,9 @@ const BEFORE_REVISIONS = {
 
   /** A run stops when its ledger has no room for a side effect. */
   stopsWhenLedgerIsFull: false,
+
+  /** A transcript says which words are Holdfast's. The size of a message decides when a run compacts. */
+  marksNotices: false,
 };
 
 export type Switches = Readonly<typeof BEFORE_REVISIONS>;
@@ -47,6 +50,7 @@ const REVISION_3: Switches = {
   unansweredIsUnknown: true,
   countsCancelledRequests: true,
   stopsWhenLedgerIsFull: true,
+  marksNotices: true,
 };
 
 export function switchesOf({ revision }: Pick<RunPolicy, 'revision'>): Switches {

@@ -46,7 +46,8 @@ const VERSION_1 = {
   },
 };
 
-export type Rules = typeof VERSION_1;
+/** A run adds its switch `marksNotices`, which changes the size of messages as the words do. */
+export type Rules = typeof VERSION_1 & { marksNotices?: boolean };
 
 /** For a worker with a blob store, which takes the payloads that history cannot. */
 const VERSION_2: Rules = {

@@ -5,7 +5,7 @@ import { sha256 } from '../../blobs/keys';
 import { sizeOfAll } from '../../files/input';
 import { filesIn, leavingOut, mapFiles } from '../../files/messages';
 import { readFile } from '../../files/store';
-import { FILE_LIMITS, type FileRef, type ModelMessage, type Refusal } from '../../protocol';
+import { FILE_LIMITS, type FileRef, marked, type ModelMessage, type Refusal, withoutMark } from '../../protocol';
 import { BYTES_PER_TOKEN } from '../../text';
 import { refusal } from '../open';
 
@@ -71,8 +71,9 @@ function quoted({ name, size, tokens }: FileRef, bytes: Buffer): string {
   const shown = bytes.subarray(0, tokens * BYTES_PER_TOKEN);
   // As a stream, it holds back a character that the cut has split.
   const text = new TextDecoder().decode(shown, { stream: true }).replace(/\r\n?/g, '\n').replace(/\n$/, '');
-  const cut = shown.length < size ? `\n[Cut to fit: these are the first ${shown.length} of ${size} bytes.]` : '';
+  const cut =
+    shown.length < size ? `\n${marked(`[Cut to fit: these are the first ${shown.length} of ${size} bytes.]`)}` : '';
   // The text stays as it is, and cannot close its own tag.
   const tag = text.includes('</file') ? `file-${sha256(text).slice(0, 8)}` : 'file';
-  return `<${tag} name=${JSON.stringify(name)}>\n${text}\n</${tag}>${cut}`;
+  return withoutMark(`<${tag} name=${JSON.stringify(name)}>\n${text}\n</${tag}>`) + cut;
 }

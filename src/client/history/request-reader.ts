@@ -123,7 +123,7 @@ export class RequestReader {
     if (call.step !== this.step) return undefined;
     if (typeof prompt !== 'object') return prompt ?? (usage ? 'not_stored' : 'not_made');
 
-    const { digests, toolChoice, closing } = prompt;
+    const { digests, toolChoice, closing, marksNotices } = prompt;
     const { earlier, length } = call.transcript;
     const own = Array.from({ length: length - (earlier?.length ?? 0) }, (_, index) => this.transcript[index]);
     if (!own.every((each) => each !== undefined)) return this.gap;
@@ -138,7 +138,7 @@ export class RequestReader {
         instructions: this.parts.get(digests.instructions) as string,
         tools: this.parts.get(digests.tools) as ToolSpec[],
         ...(toolChoice && { toolChoice }),
-        messages: messagesOf(transcript, { failures, closing }, call),
+        messages: messagesOf(transcript, { failures, closing, marksNotices }, call),
       };
     };
     return earlier ? { earlier, after } : after([]);

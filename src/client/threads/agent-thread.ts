@@ -7,6 +7,7 @@ import {
   type Appended,
   type FileRef,
   filesField,
+  isNotice,
   type JsonObject,
   MAX_BYTES,
   type Message,
@@ -31,6 +32,10 @@ export interface ConversationMessage {
   calls?: { name: string; args: JsonObject }[];
   /** The content is what the model was told of a failed call or an unusable reply. */
   failed?: true;
+  /** Holdfast wrote this for the model. Its role is `user`, but no person said it. */
+  notice?: true;
+  /** What Holdfast told the model of files that it took out of this message. */
+  leftOut?: string[];
 }
 
 const runsOptions = options({ limit: z.int().positive().default(50) });
@@ -93,5 +98,12 @@ export class AgentThread {
 function shown(message: Message): ConversationMessage {
   const { role, content } = message;
   if (message.role === 'assistant') return { role, content, ...(message.calls && { calls: message.calls }) };
-  return { role, content, ...filesField(message.files), ...(message.error && { failed: true }) };
+  return {
+    role,
+    content,
+    ...filesField(message.files),
+    ...(message.error && { failed: true }),
+    ...(isNotice(message) && { notice: true }),
+    ...(message.leftOut && { leftOut: message.leftOut }),
+  };
 }

@@ -37,7 +37,8 @@ export async function askEachModel(run: Run, { length, ...question }: Question):
   const { host, budget, ledger, input, progress } = run;
   const execution = ledger.undoable.length > 0 ? ledger.execution : undefined;
   const allowed = { allowTools: input.allowTools, allowSideEffects: run.policy.allowSideEffects };
-  const call = { ...run.caller, ...question, ...allowed, step: progress.step + 1, execution };
+  const marksNotices = run.switches.marksNotices || undefined;
+  const call = { ...run.caller, ...question, ...allowed, marksNotices, step: progress.step + 1, execution };
   const { transcript, pieces } = run.transcript.takeDelta(length);
   const stored = run.transcript.storedPrompt;
   // A last answer may be due because the time is up, so the time limit does not bind it.

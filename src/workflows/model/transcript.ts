@@ -1,14 +1,16 @@
-import type {
-  Earlier,
-  Failure,
-  Message,
-  ModelCall,
-  PromptDigests,
-  TranscriptDelta,
-  TranscriptPage,
+import {
+  type Earlier,
+  type Failure,
+  type Message,
+  type ModelCall,
+  noticeField,
+  type PromptDigests,
+  type TranscriptDelta,
+  type TranscriptPage,
 } from '../../protocol';
 import { jsonBytes } from '../../text';
 import { sizeOf, weightOf } from '../policy/files';
+import type { Rules } from '../rules';
 import { Pieces } from './pieces';
 
 /** The worker reads a larger tail with a query. */
@@ -40,6 +42,8 @@ export class Transcript {
     public fromThread = 0,
     /** Those that wait for the last result of a reply. */
     readonly notices: string[] = [],
+    /** The run's, which it learns only when it opens. */
+    private readonly rules: () => Pick<Rules, 'marksNotices'> = () => ({}),
   ) {
     this.bytes = sizeOf(messages);
     this.tail = [...messages];
@@ -85,7 +89,7 @@ export class Transcript {
   /** Tells the model of something that is no call's result. Nothing comes between a call and its result. */
   tell(content: string): void {
     if (this.awaitsResults) this.notices.push(content);
-    else this.append({ role: 'user', content });
+    else this.append({ role: 'user', content, ...noticeField(this.rules()) });
   }
 
   /** Tells the model of a failure. The worker words it. */
@@ -95,7 +99,9 @@ export class Transcript {
 
   /** Removes a user's message that came after the last reply. It is for a run that makes no further request. */
   takeBack(content: string): void {
-    const index = this.messages.findLastIndex((each) => each.role !== 'user' || each.task || each.content === content);
+    const index = this.messages.findLastIndex(
+      (each) => each.role !== 'user' || each.task || (!each.notice && each.content === content),
+    );
     const message = this.messages[index];
     if (message?.role !== 'user' || message.task) return;
     this.messages = this.messages.toSpliced(index, 1);

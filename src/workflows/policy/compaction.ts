@@ -1,5 +1,5 @@
 /** What to cut from a transcript that has outgrown `capacity` bytes. Cuts fall between steps, so calls keep their results. */
-import type { Message } from '../../protocol';
+import { type Message, noticeField } from '../../protocol';
 import { clipBytes, jsonBytes } from '../../text';
 import { isUnknown, type SideEffect } from '../effects/side-effect';
 import type { Rules } from '../rules';
@@ -29,10 +29,10 @@ export function lighten(messages: Message[], capacity: number, rules: Rules, has
   const firstUnread = messages.findLastIndex(({ role }) => role === 'assistant') + 1;
   const start = Math.min(recentStart(messages, capacity), firstUnread);
   const target = capacity * ROOMY_SHARE;
-  const lighter = withoutOldFiles(messages, start, target);
+  const lighter = withoutOldFiles(messages, start, target, rules);
   if (sizeOf(lighter) <= target) return lighter;
   const certainLimit = hasOverflowed ? capacity : rules.maxBytes.transcript;
-  return withRecentFilesCut(shrink(lighter, capacity, rules), start, capacity, certainLimit);
+  return withRecentFilesCut(shrink(lighter, capacity, rules), start, capacity, certainLimit, rules);
 }
 
 /** Shortens old tool results, and recent ones only if they alone are too much. */
@@ -56,7 +56,9 @@ export function newestWithin(messages: Message[], rules: Rules): Message[] {
   let bytes = jsonBytes(shortened);
   let start = 0;
   while (bytes > maxBytes || shortened[start]?.role === 'tool') bytes -= jsonBytes(shortened[start++]) + 1;
-  return start === 0 ? shortened : [{ role: 'user', content: DROPPED }, ...shortened.slice(start)];
+  return start === 0
+    ? shortened
+    : [{ role: 'user', content: DROPPED, ...noticeField(rules) }, ...shortened.slice(start)];
 }
 
 /** How many of the oldest messages one summary covers; 0 when they are too few to be worth it. */
@@ -81,8 +83,11 @@ export function withSummary(
   length: number,
   summary: string,
   effects: readonly SideEffect[],
-  { words }: Rules,
+  rules: Rules,
 ): Message[] {
+  const { words } = rules;
+  // A model wrote the summary from what users and tools said, so no line of it may pass for the list.
+  const quoted = rules.marksNotices ? summary.replace(/^/gm, '> ') : summary;
   const listed = effects.filter((effect, index) => isUnknown(effect) || index >= effects.length - LISTED_EFFECTS);
   const lines = listed.map(
     (effect) => `- ${effect.tool} ${effect.brief}: ${isUnknown(effect) ? words.effectUnknown : words.effectDone}`,
@@ -91,7 +96,7 @@ export function withSummary(
   const list = lines.length > 0 ? `\n\n${words.effectsSoFar}\n${lines.join('\n')}` : '';
   return [
     ...messages.slice(0, length).filter(isTask),
-    { role: 'user', content: `${words.summary}\n${summary}${list}` },
+    { role: 'user', content: `${words.summary}\n${quoted}${list}`, ...noticeField(rules) },
     ...messages.slice(length),
   ];
 }

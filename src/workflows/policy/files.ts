@@ -1,6 +1,7 @@
 /** What files weigh in a conversation, and which of them compaction drops. A notice takes the place of each. */
 import { type FileRef, filesField, leftOutNotice, type Message } from '../../protocol';
 import { BYTES_PER_TOKEN, jsonBytes } from '../../text';
+import type { Rules } from '../rules';
 
 const OLD = 'it was removed to save space. Get it again if you need it';
 const TOO_LARGE = 'it is too large to send';
@@ -34,6 +35,7 @@ function dropOldest(
   excess: number,
   measure: (file: FileRef) => number,
   why: string,
+  { marksNotices }: Rules,
 ): Message[] {
   return messages.map((message, index) => {
     if (index >= length || message.role === 'assistant') return message;
@@ -47,6 +49,7 @@ function dropOldest(
       else kept.push(file);
     }
     if (notices.length === 0) return message;
+    if (marksNotices) return { ...rest, leftOut: [...(rest.leftOut ?? []), ...notices], ...filesField(kept) };
     return { ...rest, content: [rest.content, ...notices].join('\n\n'), ...filesField(kept) };
   });
 }
@@ -56,8 +59,8 @@ const saving = (file: FileRef) =>
   Math.max(0, jsonBytes(file) + extraBytes(file) - jsonBytes(`\n\n${leftOutNotice(file, OLD)}`));
 
 /** Drops files before `recentStart` until the conversation weighs no more than `target`. */
-export const withoutOldFiles = (messages: Message[], recentStart: number, target: number): Message[] =>
-  dropOldest(messages, recentStart, sizeOf(messages) - target, saving, OLD);
+export const withoutOldFiles = (messages: Message[], recentStart: number, target: number, rules: Rules): Message[] =>
+  dropOldest(messages, recentStart, sizeOf(messages) - target, saving, OLD, rules);
 
 /**
  * For recent steps that alone weigh more than `capacity`. Their text files are cut. The tokens of an image or a PDF are
@@ -68,6 +71,7 @@ export function withRecentFilesCut(
   recentStart: number,
   capacity: number,
   certainLimit: number,
+  rules: Rules,
 ): Message[] {
   const recentWeight = (all: Message[]) => sizeOf(all.slice(recentStart));
   if (recentWeight(messages) <= capacity) return messages;
@@ -83,7 +87,7 @@ export function withRecentFilesCut(
       : message,
   );
   const unlessText = (file: FileRef) => (file.kind === 'text' ? 0 : saving(file));
-  return dropOldest(cut, cut.length, recentWeight(cut) - certainLimit, unlessText, TOO_LARGE);
+  return dropOldest(cut, cut.length, recentWeight(cut) - certainLimit, unlessText, TOO_LARGE, rules);
 }
 
 /** Four characters of base64 are three bytes. */

@@ -76,5 +76,5 @@ export function checkpointOfEnded(run: Run, ending: RunEnding, wasReset: boolean
 function withGoOn(messages: Message[]): Message[] {
   const last = messages.at(-1);
   const thinksItIsOver = last?.role === 'assistant' || last?.error?.kind === 'not_run';
-  return thinksItIsOver ? [...messages, { role: 'user', content: GO_ON }] : messages;
+  return thinksItIsOver ? [...messages, { role: 'user', content: GO_ON, notice: true }] : messages;
 }

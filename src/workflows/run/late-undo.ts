@@ -66,10 +66,11 @@ export async function undoLate(
 async function tellThread({ host, input, ledger }: Run, notice: string): Promise<void> {
   if (input.thread === undefined) return;
   const doubts = ledger.own.filter(({ outcome }) => outcome.type === 'undo_unknown').map(toRecord);
+  const message = { role: 'user', content: notice, notice: true } as const;
   await host.leaveThread(input.thread, {
     version: STATE_VERSIONS.leave,
     runId: `${host.execution}/undo`,
-    said: [{ role: 'user', content: notice }],
+    said: [message],
     memory: { ...emptyMemory(), keep: 0, doubts },
   });
 }

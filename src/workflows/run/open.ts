@@ -1,5 +1,5 @@
 /** What comes before the loop. */
-import { type Inheritance, type RunPolicy, taskMessage, taskOf, type WaitOutcome } from '../../protocol';
+import { type Inheritance, noticeField, type RunPolicy, taskMessage, taskOf, type WaitOutcome } from '../../protocol';
 import { watchOutcomes } from '../effects/outcomes';
 import { BOOKKEEPING } from '../policy/schedule';
 import { takeTurn } from '../thread/turn';
@@ -48,9 +48,10 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
   return undefined;
 }
 
-function giveTask({ transcript, input, hasLeftInput }: Run, ref: string | undefined): void {
+function giveTask({ transcript, input, hasLeftInput, switches }: Run, ref: string | undefined): void {
   if (!hasLeftInput) return transcript.append(taskMessage(input), ref);
-  transcript.append(taskMessage({ input: `${GO_ON_WITH_EARLIER} ${JSON.stringify(taskOf(input.input))}` }));
+  const task = taskMessage({ input: `${GO_ON_WITH_EARLIER} ${JSON.stringify(taskOf(input.input))}` });
+  transcript.append({ ...task, ...noticeField(switches) });
 }
 
 /** A sub-agent spends from its caller's budgets too, shares the keys of its caller's thread, and keeps its bounds. */

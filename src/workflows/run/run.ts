@@ -77,7 +77,12 @@ export class Run implements Setting {
     this.calls = new OpenCalls(state.calls);
     this.progress = new Progress(state);
     this.fallbacks = new Fallbacks(this, state.outages);
-    this.transcript = new Transcript([...(checkpoint?.messages ?? [])], state.thread?.keep, [...(state.notices ?? [])]);
+    this.transcript = new Transcript(
+      [...(checkpoint?.messages ?? [])],
+      state.thread?.keep,
+      [...(state.notices ?? [])],
+      () => this.rules,
+    );
     if (checkpoint?.earlier) this.transcript.startAfter(checkpoint.earlier);
     this.window = new ContextWindow(this, this.transcript, state.window);
   }
@@ -111,7 +116,7 @@ export class Run implements Setting {
   }
 
   get rules(): Rules {
-    return rulesOf(this.policy);
+    return { ...rulesOf(this.policy), marksNotices: this.switches.marksNotices };
   }
 
   get switches(): Switches {
