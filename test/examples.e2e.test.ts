@@ -55,7 +55,7 @@ describe('the support agent', () => {
   const told = () => toolResults(model.requests.at(-1));
   async function run(...replies) {
     script(...replies);
-    return (await client.start('support', 'Help.')).result();
+    return (await client.start('support', 'Help.', { context: { tenant: 'acme' } })).result();
   }
   async function refunded(orderId) {
     await run(ask('get_order', { orderId }));
@@ -65,7 +65,7 @@ describe('the support agent', () => {
   test('a refund stands when the run fails, and is undone when its retry is cancelled with undo', async () => {
     const refund = (orderId, cents) => ask('refund', { orderId, cents });
     script(refund('41', 500), failure(401), refund('42', 7_900));
-    const failing = await client.start('support', 'Help.');
+    const failing = await client.start('support', 'Help.', { context: { tenant: 'acme' } });
     await expect(failing.result()).rejects.toMatchObject({ code: 'model_failed', undo: undefined });
 
     await failing.retry();
@@ -83,6 +83,18 @@ describe('the support agent', () => {
     expect(told()[0]).toContain('There is no order 14.');
     await run(refund());
     expect(await refunded('41')).toBe(500);
+  });
+
+  test('a run with no tenant asks no model, and the context of a run can be read back', async () => {
+    script();
+    const unfit = await client.start('support', 'Help.', { context: { user: 'ada' } });
+    await expect(unfit.result()).rejects.toMatchObject({
+      code: 'invalid_input',
+      message: expect.stringContaining('context.tenant'),
+    });
+    expect(model.requests).toEqual([]);
+    expect(await unfit.context()).toEqual({ user: 'ada' });
+    expect(await unfit.describe()).not.toHaveProperty('context');
   });
 
   test('a refund whose reply is lost is found, not paid again', async () => {

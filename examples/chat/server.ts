@@ -16,7 +16,7 @@ const holdfast = createHandler({
   // Put your own sign-in here. Until then, each browser is a user.
   authenticate(request) {
     const { visitor } = parse(request.headers.get('cookie') ?? '');
-    return visitor ? { id: visitor } : undefined;
+    return visitor ? { id: visitor, context: { tenant: 'acme' } } : undefined;
   },
 });
 

@@ -22,7 +22,7 @@ const refund = defineTool({
   input: z.object({ orderId: z.string(), cents: z.int().positive() }),
   needsApproval: ({ cents }) => cents > 5_000,
   // One refund for each order of a tenant, whichever run asks.
-  key: ({ orderId }, { context }) => JSON.stringify([context.tenant ?? shop.tenant, orderId]),
+  key: ({ orderId }, { context }) => JSON.stringify([shop.instance, context.tenant, orderId]),
   keyScope: 'global',
   run({ orderId, cents }, { idempotencyKey }) {
     const order = orderOf(orderId);
@@ -41,6 +41,8 @@ const refund = defineTool({
 
 export default defineAgent({
   name: 'support',
+  // A run that names no tenant fails before its first request.
+  context: z.object({ tenant: z.string() }),
   instructions: 'Resolve problems with orders. Look an order up before you refund it.',
   model: openai(process.env.MODEL ?? 'gpt-6-luna', { stream: true }),
   tools: [getOrder, refund],

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 
 /** New at each start, so that no key remembers a refund that the shop has forgotten. */
-export const tenant = `shop-${randomUUID()}`;
+export const instance = `shop-${randomUUID()}`;
 
 interface Refund {
   id: string;

@@ -243,6 +243,7 @@ command('serve', 'serve the console, the HTTP API and chat, starting a server an
   .option('--host <address>', 'default: 127.0.0.1; any but loopback needs --auth', parse.text)
   .option('--auth <file>', 'a file that exports authenticate and authorize, in place of the sign-in link', parse.text)
   .option('--origin <url>', "the address that browsers use, if it is a proxy's; may be repeated", parse.origin)
+  .option(...CONTEXT)
   .action(async (flags: object) => (await import('./commands/serve.js')).serve(flags));
 
 command('server', "keep this folder's Temporal server and its UI up")

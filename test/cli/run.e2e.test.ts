@@ -210,9 +210,10 @@ test('the agent that init writes runs as it is, and a thread carries its convers
   const home = shared(model);
   const thread = `thread-${Date.now()}`;
   await home.run('init');
-  for (const task of ['First.', 'Second.']) expect((await home.run('run', task, '--thread', thread)).code).toBe(0);
+  const flags = ['--thread', thread, '--context', '{"tenant":"acme"}'];
+  for (const task of ['First.', 'Second.']) expect((await home.run('run', task, ...flags)).code).toBe(0);
   await home.run('delete-thread', thread);
-  await home.run('run', 'Third.', '--thread', thread);
+  await home.run('run', 'Third.', ...flags);
   const heard = model.requests.map(({ messages }) => messages.slice(1).map(({ content }) => content));
   expect(heard).toEqual([['First.'], ['First.', 'one', 'Second.'], ['Third.']]);
 });

@@ -15,8 +15,8 @@ const saveNote = defineTool({
   // A write is attempted once. A 'read' or an 'idempotent' tool is retried.
   effect: 'write',
   needsApproval: true,
-  // One note for each tenant and text, in all runs of the next hour. Name the tenant with --context '{"tenant":"acme"}'.
-  key: ({ text }, { context }) => JSON.stringify([context.tenant ?? process.cwd(), text]),
+  // One note for each tenant and text, in all runs of the next hour.
+  key: ({ text }, { context }) => JSON.stringify([context.tenant, text]),
   keyScope: 'global',
   keyTtl: '1h',
   async run({ text }) {
@@ -30,6 +30,8 @@ const model = process.env.OPENAI_MODEL || (process.env.OPENAI_BASE_URL ? '${DEFA
 
 export default defineAgent({
   name: 'assistant',
+  // A run that names no tenant fails before it does anything. Name one with --context '{"tenant":"acme"}'.
+  context: z.object({ tenant: z.string() }),
   instructions: 'Help with the files in this folder. Save a note when you are asked to remember something.',
   model: openai(model, { stream: true }),
   tools: [saveNote, ...workspaceTools({ root: '.' })],
@@ -45,5 +47,7 @@ export function init(): void {
     throw new UsageError(`${DEFAULT_FILE} exists already, and was left as it is.`);
   }
   print(`Wrote ${DEFAULT_FILE}.`);
-  say('Set OPENAI_API_KEY or OPENAI_BASE_URL, then try: holdfast run "Remember what this folder is for"');
+  say(
+    `Set OPENAI_API_KEY or OPENAI_BASE_URL, then try: holdfast run "Remember what this folder is for" --context '{"tenant":"acme"}'`,
+  );
 }

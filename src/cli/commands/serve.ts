@@ -1,5 +1,6 @@
 import { AgentClient } from '../../client';
 import { taskQueueOf } from '../../connection';
+import type { RunContext } from '../../protocol';
 import { UsageError } from '../exit';
 import { say } from '../render/terminal';
 import { listen } from '../serve/listen';
@@ -14,6 +15,7 @@ interface Flags {
   worker?: boolean;
   taskQueue?: string;
   auth?: string;
+  context?: RunContext;
   host?: string;
   port?: number;
   origin?: string[];
@@ -24,7 +26,9 @@ export async function serve(flags: Flags): Promise<void> {
   const { auth, host, port, origin: origins, json } = flags;
   if (auth === undefined && host !== undefined && !isLoopback(host))
     throw new UsageError(`Other machines can reach ${host}, so say who may sign in with --auth FILE.`);
-  const signIn = auth === undefined ? signInByLink() : await signInByFile(auth);
+  if (auth !== undefined && flags.context)
+    throw new UsageError('--context is for the sign-in link. With --auth, `authenticate` gives each user a context.');
+  const signIn = auth === undefined ? signInByLink(flags.context) : await signInByFile(auth);
   const local = await agentsFromFile(flags.agents);
   if (flags.worker && !local) say('No agents.ts here, so no worker is started. `holdfast init` writes one.', 'yellow');
 

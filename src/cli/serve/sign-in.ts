@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { parse, serialize } from 'hono/utils/cookie';
 import type { HandlerOptions } from '../../http';
+import type { RunContext } from '../../protocol';
 import { UsageError } from '../exit';
 import { loadModule } from '../session/agents-file';
 import { osUser } from '../session/user';
@@ -18,12 +19,12 @@ export interface SignIn extends Pick<HandlerOptions, 'authenticate' | 'authorize
 const digest = (text: string) => createHash('sha256').update(text).digest();
 
 /** The token lasts as long as the process. Its holder is the user who runs the command, and may do everything. */
-export function signInByLink(): SignIn {
+export function signInByLink(context?: RunContext): SignIn {
   const token = randomBytes(24).toString('base64url');
   const isToken = (given?: string | null) => timingSafeEqual(digest(given ?? ''), digest(token));
   // A browser keeps one set of cookies for all ports of a host.
   const cookieOf = (request: Request) => `holdfast-${new URL(request.url).port}`;
-  const user = { id: osUser() ?? 'local', labels: 'all' as const };
+  const user = { id: osUser() ?? 'local', labels: 'all' as const, context };
   return {
     path: `/?token=${token}`,
     authorize: () => true,
