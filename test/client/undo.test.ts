@@ -49,7 +49,9 @@ test('a completed run keeps its answer and calls onEnd once, and its thread is t
   expect(await run.describe()).toMatchObject({ state: 'completed' });
   expect(onEnd).toHaveBeenCalledTimes(1);
   const { model } = await ended([text('I see.')], [tool], {}, { thread });
-  expect(lastRequest(model)).toMatch(/Paid\..*these actions were undone.*cents.{1,4}7/);
+  expect(lastRequest(model)).toMatch(/Paid\..*⟦Holdfast⟧ .*these actions were undone.*cents.{1,4}7/);
+  const notices = (await h.client.thread(thread).messages()).filter(({ notice }) => notice);
+  expect(notices).toEqual([{ role: 'user', content: expect.stringContaining('were undone'), notice: true }]);
 });
 
 test('an undo frees the key and the quota, so that another run does the action anew', async () => {

@@ -73,7 +73,7 @@ describe('with a blob store', () => {
     const files = [pdf('first.pdf', 3), pdf('second.pdf', 2)];
     for (const file of files) await (await client.start(thread, 'Read.', { thread, files: [file] })).result();
     expect(files.map((file) => has(model.seen.requests[1], file))).toEqual([false, true]);
-    expect((await client.thread(thread).messages())[0].content).toMatch(/"first.pdf".*was left out/);
+    expect((await client.thread(thread).messages())[0].leftOut[0]).toMatch(/"first.pdf".*was left out/);
   });
 
   test('a message that steers a run brings its files', async () => {
