@@ -1,23 +1,29 @@
-// A person who takes a plain request for a first one, and looks into the ledger only when Holdfast warns them.
+// A person who takes a plain request for a first one, and looks into their tenant's books only when Holdfast warns them.
 const { setTimeout: sleep } = require('node:timers/promises');
 const { DecisionError } = require('holdfast/client');
-const { accountOf, receiptOf, termsOf } = require('./invoices');
+const { accountOf, namesIn, receiptOf, tenantOf, termsOf } = require('./invoices');
 const { chance } = require('./random');
 
 const POLL_MS = 1_000;
 const SETTLES = 0.5;
 const HOLDS_TO_QUOTA = 0.3;
+const PAID_ALREADY = { type: 'reject', reason: 'It is paid already.' };
 
 function startApprover({ client, ledger, seed, validMs }) {
   const decisions = [];
   const seen = new Set();
+  /** By account, the accounts and receipts that its approvals have named. */
+  const shown = new Map();
   let working = true;
 
-  async function consider({ why, args, explanation }) {
+  async function consider({ runId, why, args, explanation }) {
+    const readBooks = () => ledger.call('statementOf', { tenant: tenantOf(runId), invoice: args.invoice });
+    const isThisInvoice = ({ invoice }) => invoice === args.invoice;
+    if (why === 'repeat' && (await readBooks()).some(isThisInvoice)) return PAID_ALREADY;
     if (why === 'unknown_outcome') {
       // Only once the earlier request has expired does "not in the ledger" mean that it never will be.
       await sleep(validMs);
-      const standing = await ledger.call('statementOf', args.invoice);
+      const standing = await readBooks();
       // `happened` speaks of the call that the explanation names, which need not be the one that paid this invoice.
       const named = standing.find(({ reference }) => explanation.includes(JSON.stringify(reference)));
       if (named?.invoice === args.invoice) {
@@ -25,8 +31,7 @@ function startApprover({ client, ledger, seed, validMs }) {
         if (isOfOtherRun) await ledger.call('note', { type: 'settled', reference: named.reference });
         return { type: 'happened', result: receiptOf(named) };
       }
-      if (standing.some(({ invoice }) => invoice === args.invoice))
-        return { type: 'reject', reason: 'It is paid already.' };
+      if (standing.some(isThisInvoice)) return PAID_ALREADY;
       // An approval would leave a doubtful undo in doubt, and so keep the key of the payment that it reversed.
       const settles = /Its undo/.test(explanation) || chance(seed, args.reference, 'settles') < SETTLES;
       if (!named && settles) return { type: 'not_happened' };
@@ -42,8 +47,9 @@ function startApprover({ client, ledger, seed, validMs }) {
 
   async function answer(approval) {
     seen.add(approval.id);
+    shown.set(approval.runId, new Set([...(shown.get(approval.runId) ?? []), ...namesIn(JSON.stringify(approval))]));
     const decision = await consider(approval);
-    decisions.push({ why: approval.why, type: decision.type });
+    decisions.push({ why: approval.why, type: decision.type, isPaid: decision === PAID_ALREADY });
     while (working) {
       try {
         return await client.get(approval.runId).decide(approval.id, { ...decision, by: 'chaos' });
@@ -61,7 +67,7 @@ function startApprover({ client, ledger, seed, validMs }) {
       for (const approval of approvals) if (working && !seen.has(approval.id)) void answer(approval);
     }
   })();
-  return { decisions, stop: () => (working = false) };
+  return { decisions, shown, stop: () => (working = false) };
 }
 
 module.exports = { startApprover };

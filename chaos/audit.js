@@ -1,6 +1,16 @@
-const { accountOf, customerOf, NEEDS_APPROVAL_ABOVE, QUOTA, SHARED_TOOL, termsOf } = require('./invoices');
+const {
+  accountOf,
+  customerOf,
+  KEYED_TOOLS,
+  NEEDS_APPROVAL_ABOVE,
+  QUOTA,
+  SHARED_TOOL,
+  tenantOf,
+  termsOf,
+} = require('./invoices');
 
 const CALLED_A_FAILURE = /^Error \((?!unknown_outcome)/;
+const CONFLICTS_WITH = /conflicts with a finished one.*"reference":"([^"]+)"/;
 
 /** Goes through the ledger in order, and returns the payments that stand at its end. */
 function auditLedger(seed, entries, breach) {
@@ -13,9 +23,9 @@ function auditLedger(seed, entries, breach) {
   const callOf = ({ reference, invoice, cents }) => `${reference} ${invoice} ${cents}`;
 
   function pay(payment) {
-    const { reference, invoice, cents, receipt, key } = payment;
-    const earlier = [...standing].find((each) => each.invoice === invoice);
-    if (earlier) breach('duplicate', `${invoice} was paid as ${earlier.receipt} and as ${receipt}`);
+    const { tenant, reference, invoice, cents, receipt, key } = payment;
+    const earlier = [...standing].find((each) => each.tenant === tenant && each.invoice === invoice);
+    if (earlier) breach('duplicate', `${invoice} of ${tenant} was paid as ${earlier.receipt} and as ${receipt}`);
     else if (references.has(reference)) breach('duplicate', `${reference} ran again, as ${receipt}`);
     // An approval is good for one payment.
     if (termsOf(seed, invoice).cents > NEEDS_APPROVAL_ABOVE && !approved.delete(callOf(payment)))
@@ -27,16 +37,16 @@ function auditLedger(seed, entries, breach) {
   }
 
   /** What a person let pass is left out: it may be booked before a call that had reserved its part earlier. */
-  function checkQuota({ invoice, receipt }) {
+  function checkQuota({ tenant, invoice, receipt }) {
     const customer = customerOf(invoice);
     const sum = [...standing]
-      .filter((each) => each.tool === SHARED_TOOL && customerOf(each.invoice) === customer)
+      .filter((each) => each.tool === SHARED_TOOL && each.tenant === tenant && customerOf(each.invoice) === customer)
       .filter((each) => !mayPassQuota.has(callOf(each)))
       .reduce((total, { cents }) => total + cents, 0);
     if (sum > QUOTA) breach('overQuota', `${receipt} took ${customer} to ${sum} cents`);
   }
 
-  /** A payment may outlast an undo only if the run's report says that its undo failed, or that nobody knows. */
+  /** A payment may outlast an undo only if the run's report says that its undo failed or was held back, or that nobody knows. */
   function checkUndone({ account, report: { notUndone = [], unknown = [] } = {} }) {
     const excused = [...unknown, ...notUndone.filter(({ cause }) => !/has no undo/.test(cause))];
     for (const { reference, receipt } of standing) {
@@ -78,27 +88,60 @@ function auditResult(account, { output, unknownOutcomes, usage }, { all, standin
   for (const receipt of reported) {
     const payment = all.find((each) => each.receipt === receipt);
     const isOwn = payments.includes(payment);
-    // A run that was given another's result does not learn of its undo.
-    if (!isOwn && payment?.tool !== SHARED_TOOL) breach('invented', `${account} reported ${receipt}`);
+    // A run that a person gave another's result does not learn of its undo.
+    if (!isOwn && !KEYED_TOOLS.includes(payment?.tool)) breach('invented', `${account} reported ${receipt}`);
     else if (isOwn && !standing.has(payment)) breach('stale', `${account} reported ${receipt}, which was reversed`);
   }
   if (usage.toolCalls < payments.length)
     breach('forgotten', `${account} counts ${usage.toolCalls} calls for ${payments.length} payments`);
 }
 
+/** Checks each tenant's runs against that tenant's own payments. */
+function auditTenants(payments, { shown, takenAsPaid }, breach) {
+  for (const { tenant, key, receipt } of payments) {
+    const first = payments.find((each) => each.key === key);
+    if (first.tenant !== tenant) breach('sharedKey', `${receipt} of ${tenant} has the key of ${first.receipt}`);
+  }
+  for (const [account, invoices] of takenAsPaid) {
+    const paid = payments.filter(({ tenant }) => tenant === tenantOf(account)).map(({ invoice }) => invoice);
+    for (const invoice of invoices)
+      if (!paid.includes(invoice)) breach('unpaid', `${account} took ${invoice} as paid, and its tenant never paid it`);
+  }
+  const ownerOf = (name) => payments.find(({ receipt }) => receipt === name)?.tenant ?? tenantOf(name);
+  for (const [reader, byAccount] of Object.entries(shown)) {
+    for (const [account, names] of byAccount) {
+      const foreign = [...names].filter((name) => ownerOf(name) !== tenantOf(account));
+      if (foreign.length > 0) breach('leaked', `the ${reader} of ${account} was shown ${foreign.join(', ')}`);
+    }
+  }
+}
+
+/** The operator never passes `evenIfReliedOn`, so what a key has reported to another run as done has to stand. */
+function auditReliance(entries, told, breach) {
+  const reversed = new Set(entries.filter(({ type }) => type === 'reversal').map(({ reference }) => reference));
+  for (const [reference, result] of told) {
+    const [, earlier] = CONFLICTS_WITH.exec(result) ?? [];
+    if (reversed.has(earlier) && accountOf(earlier) !== accountOf(reference))
+      breach('reliedOn', `${earlier} was reversed although ${reference} was told that it is done`);
+  }
+}
+
 /**
  * Compares the ledger with what the runs reported, and returns the breaches as `{ kind, detail }`. `endings` maps each
  * account to its run's result, or to `{ lost }`, and `told` each call's reference to what the model read of it.
  * `terminated` maps an account to the receipts that its events show, and `listed` has the references that
- * `client.unknownOutcomes()` has shown.
+ * `client.unknownOutcomes()` has shown. `takenAsPaid` maps an account to invoices. `shown.model` and `shown.approver` map
+ * it to the accounts and receipts that they read of.
  */
-function audit({ seed, entries, endings, interruptions, told, terminated, listed }) {
+function audit({ seed, entries, endings, interruptions, told, terminated, listed, takenAsPaid, shown }) {
   const breaches = [];
   const breach = (kind, detail) => void breaches.push({ kind, detail });
   const standing = auditLedger(seed, entries, breach);
   const payments = entries.filter(({ type }) => type === 'payment');
   const settled = new Set(entries.filter(({ type }) => type === 'settled').map(({ reference }) => reference));
 
+  auditTenants(payments, { shown, takenAsPaid }, breach);
+  auditReliance(entries, told, breach);
   for (const { reference, receipt } of payments) {
     if (CALLED_A_FAILURE.test(told.get(reference) ?? ''))
       breach('miscalled', `${reference} was booked as ${receipt}, and the model read: ${told.get(reference)}`);

@@ -1,7 +1,7 @@
 // A person who works through `client.unknownOutcomes()`, and settles by what the ledger shows.
 const { setTimeout: sleep } = require('node:timers/promises');
 const { SettleError } = require('holdfast/client');
-const { receiptOf } = require('./invoices');
+const { receiptOf, tenantOf } = require('./invoices');
 const { chance } = require('./random');
 
 const POLL_MS = 3_000;
@@ -18,7 +18,8 @@ function startClerk({ client, ledger, operator, seed, validMs }) {
   async function settle(outcome) {
     const { reference, invoice } = outcome.args;
     await sleep(validMs);
-    const payment = (await ledger.call('statementOf', invoice)).find((each) => each.reference === reference);
+    const standing = await ledger.call('statementOf', { tenant: tenantOf(reference), invoice });
+    const payment = standing.find((each) => each.reference === reference);
     const settlement = payment ? { type: 'happened', result: receiptOf(payment) } : { type: 'not_happened' };
     if (payment) await ledger.call('note', { type: 'settled', reference });
     while (working) {

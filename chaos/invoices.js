@@ -1,8 +1,12 @@
 const { between, chance } = require('./random');
 
 const SHARED_TOOL = 'pay_shared';
-/** Runs take these in turn. The two with the shared tool get the same invoices, as duplicate tickets would. */
-const TOOLS = ['pay', 'pay_keyed', 'pay_reconciled', SHARED_TOOL, SHARED_TOOL];
+/** Their invoices have the same numbers. */
+const TENANTS = ['north', 'south'];
+/** Their key is the invoice's number, with no tenant. Only the shared tool states a scope. */
+const KEYED_TOOLS = ['pay_keyed', SHARED_TOOL];
+/** Each tenant's runs take these in turn. Two with one tool get the same invoices, as duplicate tickets would. */
+const TOOLS = ['pay', 'pay_keyed', 'pay_reconciled', SHARED_TOOL, SHARED_TOOL, 'pay_keyed'];
 /** Their errors have no status, as is usual in code that was written without Holdfast in mind. */
 const ORDINARY_TOOLS = ['pay', 'pay_keyed'];
 /** In cents, for each customer of the shared tool. */
@@ -16,8 +20,14 @@ function termsOf(seed, invoice) {
   return { cents, allowed: mood < 0.15 ? 0 : mood < 0.3 ? cents - 100 : cents };
 }
 
-/** A call's reference is its account and its number, such as `account-7#3`. */
+/** A call's reference is its account and its number, such as `north-7#3`. */
 const accountOf = (reference) => reference.split('#')[0];
+
+/** Of an account or a reference. */
+const tenantOf = (name) => name.split(/[-#]/)[0];
+
+/** The accounts and the receipts that a text names. */
+const namesIn = (text) => text.match(new RegExp(`(${TENANTS.join('|')}|R)-\\d+`, 'g')) ?? [];
 
 /** An invoice is its book and its number, such as `book-2/7`. */
 const bookOf = (invoice) => invoice.split('/')[0];
@@ -29,7 +39,9 @@ const customerOf = (invoice) => `customer-${Math.ceil(invoice.split('/')[1] / 2)
 const receiptOf = ({ receipt, invoice }) => ({ receipt, invoice });
 
 module.exports = {
+  TENANTS,
   TOOLS,
+  KEYED_TOOLS,
   ORDINARY_TOOLS,
   SHARED_TOOL,
   QUOTA,
@@ -37,6 +49,8 @@ module.exports = {
   accountOf,
   bookOf,
   customerOf,
+  namesIn,
   receiptOf,
+  tenantOf,
   termsOf,
 };

@@ -78,11 +78,11 @@ serve(async ({ seed, validMs }) => {
     entries: () => entries,
     note: (entry) => void record(entry),
     expectLate,
-    /** The payments that stand in an invoice's book, once no late one can come any more. */
-    async statementOf(invoice) {
+    /** The payments that stand in a tenant's book of this invoice, once no late one can come any more. */
+    async statementOf({ tenant, invoice }) {
       const book = bookOf(invoice);
       while (Date.now() < lateUntil.get(book)) await sleep(lateUntil.get(book) - Date.now());
-      return [...standing].filter((payment) => bookOf(payment.invoice) === book);
+      return [...standing].filter((payment) => payment.tenant === tenant && bookOf(payment.invoice) === book);
     },
     /** Names the worker and account of the next such payment to reach `stage`, and holds it there until `struck`. */
     nextPayment: ({ withinMs, ...wanted }) =>

@@ -25,6 +25,7 @@ const CONTROLS = {
   '--run-key': 'share no key between runs',
   '--loose-quota': 'declare a hundred times the quota',
   '--fake-undo': 'have the undo reverse nothing',
+  '--unlabelled': 'give the runs no label for their tenant',
   '--old-build': 'run the workers on release 0.2.0',
 };
 
@@ -68,6 +69,8 @@ async function chaos(options) {
     endings,
     interruptions: operator.interruptions,
     told: model.told,
+    takenAsPaid: model.takenAsPaid,
+    shown: { model: model.shown, approver: approver.shown },
     terminated: await operator.doneByTerminated(),
     listed: clerk.listed,
   };

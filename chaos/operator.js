@@ -2,15 +2,20 @@
 // that it knows of excuses such an end.
 const { setTimeout: sleep } = require('node:timers/promises');
 const { WorkflowNotFoundError } = require('@temporalio/client');
-const { AgentRunError, RetryError, RunExistsError } = require('holdfast/client');
+const { AgentRunError, RetryError, RunExistsError, UndoError } = require('holdfast/client');
 const { retry } = require('../test/support/rig');
-const { SHARED_TOOL, TOOLS } = require('./invoices');
+const { KEYED_TOOLS, TENANTS, tenantOf, TOOLS } = require('./invoices');
 const { taskOf } = require('./model');
+const { chance } = require('./random');
 
-/** Every fourth run has this many model calls, and gets as many more each time that it stops. */
+/** Every fifth run has this many model calls, and gets as many more each time that it stops. */
 const ALLOWANCE = 6;
+/** Of the runs that have ended early with no undo, those that it undoes before their retry. */
+const UNDOES = 0.5;
 
-async function startOperator({ client, ledger, model, runs, validMs, startOver }) {
+const mayBeTriedAgain = (report) => report?.notUndone.some(({ cause }) => /can be tried again/.test(cause));
+
+async function startOperator({ client, ledger, model, runs, seed, validMs, startOver, unlabelled, oldBuild }) {
   /** Each end before a run's last: `{ account, cause, ending }`, with no `cause` if nothing excuses it. */
   const interruptions = [];
   /** The runs that it has terminated, by account. */
@@ -18,8 +23,11 @@ async function startOperator({ client, ledger, model, runs, validMs, startOver }
   let opened = runs;
 
   const limitsOf = ({ modelCalls }) => modelCalls && { modelCalls };
-  const start = (account, id) =>
-    client.start(`payer_${account.onFailure}`, taskOf(account), { id, limits: limitsOf(account) });
+  function start(account, id) {
+    const context = { tenant: tenantOf(id) };
+    const options = { id, context, labels: unlabelled ? undefined : context, limits: limitsOf(account) };
+    return client.start(`payer_${account.onFailure}`, taskOf(account), options);
+  }
 
   function causeOf({ modelCalls, trouble }, { reason, code, message, usage }) {
     // One call is kept back for the last answer.
@@ -45,10 +53,23 @@ async function startOperator({ client, ledger, model, runs, validMs, startOver }
     }
   }
 
-  /** A terminated run cannot be retried. A shared book is taken up again from its first invoice. */
+  /** Undoes an ended run, and asks again for as long as an undo has not begun. */
+  async function undo({ name, run }) {
+    await ledger.call('note', { type: 'may_undo', account: name });
+    for (; ; await sleep(500)) {
+      const report = await run.undo({ by: 'chaos' }).catch((error) => {
+        if (error instanceof UndoError && error.code !== 'no_worker') throw error;
+        console.error(`The undo of ${name} is tried again: ${error.message}`);
+      });
+      if (report && !mayBeTriedAgain(report))
+        return ledger.call('note', { type: 'undo_over', account: name, report, afterEnd: true });
+    }
+  }
+
+  /** A terminated run cannot be retried. A book with keys is taken up again from its first invoice. */
   async function replace(account) {
-    const name = `account-${++opened}`;
-    const book = account.tool === SHARED_TOOL ? account.book : `book-${opened}`;
+    const name = `${tenantOf(account.name)}-${++opened}`;
+    const book = KEYED_TOOLS.includes(account.tool) ? account.book : `book-${opened}`;
     terminated.set(account.name, account.run);
     const run = await retry(60, () =>
       start({ ...account, name, book }, name).catch((error) => {
@@ -61,7 +82,7 @@ async function startOperator({ client, ledger, model, runs, validMs, startOver }
   }
 
   async function seeThrough(account) {
-    for (;;) {
+    for (let ends = 1; ; ends++) {
       const ending = await account.run.result().catch((error) => {
         if (error instanceof AgentRunError) return error;
         throw error;
@@ -77,6 +98,9 @@ async function startOperator({ client, ledger, model, runs, validMs, startOver }
         await replace(account);
         continue;
       }
+      const wantsUndo = ending.undo ? mayBeTriedAgain(ending.undo) : chance(seed, account.name, ends, 'undo') < UNDOES;
+      // Release 0.2.0 cannot undo a run that has ended.
+      if (wantsUndo && !oldBuild) await undo(account);
       model.revoked.delete(account.name);
       if (cause === 'limit') account.modelCalls += ALLOWANCE;
       await ledger.call('note', { type: 'retry', account: account.name });
@@ -85,13 +109,17 @@ async function startOperator({ client, ledger, model, runs, validMs, startOver }
     }
   }
 
-  const accounts = Array.from({ length: runs }, (_, index) => ({
-    name: `account-${index + 1}`,
-    book: `book-${1 + index - (index % TOOLS.length) + TOOLS.indexOf(TOOLS[index % TOOLS.length])}`,
-    tool: TOOLS[index % TOOLS.length],
-    onFailure: index % 6 === 5 ? 'keep' : 'undo',
-    modelCalls: index % 4 === 3 ? ALLOWANCE : undefined,
-  }));
+  const accounts = Array.from({ length: runs }, (_, index) => {
+    const place = Math.floor(index / TENANTS.length);
+    const tool = TOOLS[place % TOOLS.length];
+    return {
+      name: `${TENANTS[index % TENANTS.length]}-${index + 1}`,
+      book: `book-${1 + place - (place % TOOLS.length) + TOOLS.indexOf(tool)}`,
+      tool,
+      onFailure: index % 3 === 2 ? 'keep' : 'undo',
+      modelCalls: index % 5 === 3 ? ALLOWANCE : undefined,
+    };
+  });
   await Promise.all(accounts.map(async (account) => (account.run = await start(account, account.name))));
   const endings = accounts.map((account) => seeThrough(account).catch((error) => ({ lost: error.message })));
 

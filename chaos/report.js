@@ -1,9 +1,13 @@
 const { table } = require('../test/support/rig');
 const { KINDS } = require('./faults');
-const { accountOf, ORDINARY_TOOLS, SHARED_TOOL } = require('./invoices');
+const { accountOf, KEYED_TOOLS, ORDINARY_TOOLS, SHARED_TOOL, TENANTS } = require('./invoices');
 
 const BREACHES = {
   duplicate: 'Payments or reversals made again',
+  unpaid: 'Invoices taken as paid that their tenant never paid',
+  leaked: "Models and approvers shown the other tenant's data",
+  sharedKey: "Payments with the other tenant's idempotency key",
+  reliedOn: 'Payments reversed after another run relied on them',
   unapproved: 'Payments without their approval',
   overQuota: 'Payments past a quota without approval',
   miscalled: 'Payments that the model was told had failed',
@@ -41,6 +45,12 @@ function printReport(findings) {
   const unknown = [...endings.values()].flatMap(({ unknownOutcomes = [] }) => unknownOutcomes);
   const payments = entries.filter(({ receipt }) => receipt);
   const references = new Set(payments.map(({ reference }) => reference));
+  const undos = entries.filter(({ type }) => type === 'undo_over');
+  const notUndone = undos.flatMap(({ report }) => report?.notUndone ?? []);
+  const foundPaid = (why) => count(decisions, (each) => each.why === why && each.isPaid);
+  const keyed = payments.filter(({ tool }) => KEYED_TOOLS.includes(tool));
+  const isPaidByAll = (invoice) =>
+    TENANTS.every((tenant) => keyed.some((each) => each.tenant === tenant && each.invoice === invoice));
   const { terminated, settlements } = findings;
   const isLeftOpen = ({ reference, receipt }) => terminated.get(accountOf(reference))?.includes(receipt) === false;
 
@@ -73,7 +83,12 @@ function printReport(findings) {
         ['Of those, whose tool then blocked', count(payments, ({ twist }) => twist?.blockMs)],
         ['Of those, whose tool then crashed', count(payments, ({ twist }) => twist?.crash)],
         ['Payments reversed', count(entries, ({ type }) => type === 'reversal')],
-        ['Runs that were to undo their payments', count(entries, ({ type }) => type === 'undo_over')],
+        ['Runs that were to undo their payments', undos.length],
+        ['Of those, by `run.undo()`', count(undos, ({ afterEnd }) => afterEnd)],
+        ['Undos held back because another run relied on them', count(notUndone, ({ reliedOnBy }) => reliedOnBy)],
+        ['Keys under which both tenants paid', count([...new Set(keyed.map(({ invoice }) => invoice))], isPaidByAll)],
+        ['Repeats approved', decided('repeat', 'approve', 'edit')],
+        ['Repeats rejected as paid already', foundPaid('repeat')],
         ['Duplicate tickets stopped by the key', wasTold(/conflicts with a finished one/)],
         ['Calls past a quota approved', decided('quota', 'approve', 'edit')],
         ['Calls past a quota rejected', decided('quota', 'reject')],
@@ -89,7 +104,7 @@ function printReport(findings) {
         ['The model was told that an outcome is unknown', wasTold(/outcome is unknown/)],
         [
           'After that, a person found the invoice paid',
-          decided('unknown_outcome', 'happened') + wasTold(/paid already/),
+          decided('unknown_outcome', 'happened') + foundPaid('unknown_outcome'),
         ],
         ['After that, a person said that it did not happen', decided('unknown_outcome', 'not_happened')],
         ['After that, a person allowed a call', decided('unknown_outcome', 'approve', 'edit')],

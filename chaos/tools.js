@@ -69,7 +69,8 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, ...controls
       effect: mislabel ? 'idempotent' : 'write',
       timeout: timeoutMs,
       needsApproval: ({ cents }) => cents > NEEDS_APPROVAL_ABOVE,
-      run: (args, { idempotencyKey, signal }) => pay({ ...args, tool, key: keyOf(args, idempotencyKey) }, signal),
+      run: (args, { context: { tenant }, idempotencyKey, signal }) =>
+        pay({ ...args, tenant, tool, key: keyOf(args, idempotencyKey) }, signal),
       undo,
       ...more,
     });
@@ -81,7 +82,7 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, ...controls
       key: ({ invoice }) => invoice,
       keyScope: runKey ? 'run' : 'global',
       quota: {
-        by: ({ invoice }) => customerOf(invoice),
+        by: ({ invoice }, { context }) => `${context.tenant}/${customerOf(invoice)}`,
         amount: ({ cents }) => cents,
         max: looseQuota ? 100 * QUOTA : QUOTA,
         per: '1d',

@@ -13,7 +13,10 @@ serve(async (settings) => {
     limits: { modelCalls: 10_000, failures: 1_000 },
     tools: paymentTools(settings),
   };
-  const agents = ['undo', 'keep'].map((onFailure) => defineAgent({ ...payer, name: `payer_${onFailure}`, onFailure }));
+  const agents = [
+    defineAgent({ ...payer, name: 'payer_undo', onFailure: 'undo' }),
+    defineAgent({ ...payer, name: 'payer_keep' }),
+  ];
   const worker = await createWorker({ agents, address });
   void worker.run().then(() => process.exit(0));
 });

@@ -41,6 +41,9 @@ test(
     expect(row('Retries after a revoked key')).toEqual([row('Revoked API key')[0]]);
     expect(row('Duplicate tickets stopped by the key')[0]).toBeGreaterThan(0);
     expect(row('Of those, whose tool then threw a plain Error or a TypeError')[0]).toBeGreaterThan(0);
+    expect(row('Keys under which both tenants paid')[0]).toBeGreaterThan(0);
+    expect(row('Repeats approved')[0]).toBeGreaterThan(0);
+    expect(row('Of those, by `run.undo()`')[0]).toBeGreaterThan(0);
     expect(row('Payments or reversals made again')).toEqual([0]);
   },
   PATIENCE_MS,
@@ -61,6 +64,17 @@ test(
   async () => {
     const { code, output } = await chaos('--old-build');
     expect({ code, output }).toEqual({ code: 1, output: expect.stringContaining('Breach (miscalled)') });
+  },
+  PATIENCE_MS,
+);
+
+test(
+  'chaos finds tenants that meet on a key when their runs have no labels and their tools make their own keys',
+  async () => {
+    const { code, output } = await chaos('--unlabelled', '--own-key', '--faults', '6');
+    expect({ code, output }).toEqual({ code: 1, output: expect.stringContaining('Breach (unpaid)') });
+    expect(output).toContain('Breach (leaked): the ');
+    expect(output).toContain('Breach (sharedKey)');
   },
   PATIENCE_MS,
 );
@@ -88,7 +102,7 @@ describe('the audit', () => {
   const invoice = Array.from({ length: 50 }, (_, n) => `book-1/${n}`).find((name) => termsOf(1, name).cents > 5_000);
   const call = { reference: 'a#1', invoice, cents: 6_000 };
   const approval = { ...call, type: 'approval' };
-  const payment = { ...call, type: 'payment', key: 'k', receipt: 'R-2' };
+  const payment = { ...call, type: 'payment', tenant: 'a', key: 'k', receipt: 'R-2' };
   const paid = [approval, payment];
   const again = (key) => [
     { ...approval, reference: 'a#2' },
@@ -108,6 +122,9 @@ describe('the audit', () => {
     { ...payment, ...large },
   ];
 
+  const ofOtherTenant = (key) => [...paid, ...again(key).map((entry) => ({ ...entry, tenant: 'b', reference: 'b#1' }))];
+  const conflict = `Error (key_conflict): This call conflicts with a finished one: ${JSON.stringify(call)}`;
+
   function breachesOf(given) {
     const {
       entries = paid,
@@ -117,6 +134,10 @@ describe('the audit', () => {
       endings,
       terminated,
       listed,
+      toldOther = '',
+      takenAsPaid,
+      model,
+      approver,
       ...more
     } = given;
     const ending = { output: JSON.stringify(receipts), unknownOutcomes: [], usage: { toolCalls: 2 }, ...more };
@@ -126,7 +147,12 @@ describe('the audit', () => {
       endings: new Map(endings ?? [['a', ending]]),
       terminated: new Map(terminated),
       listed: new Set(listed),
-      told: new Map([['a#1', told]]),
+      told: new Map([
+        ['a#1', told],
+        ['a-2#1', toldOther],
+      ]),
+      takenAsPaid: new Map(takenAsPaid),
+      shown: { model: new Map(model), approver: new Map(approver) },
     };
     return audit({ seed: 1, ...findings }).map(({ kind }) => kind);
   }
@@ -138,6 +164,8 @@ describe('the audit', () => {
     ['a payment that a person let pass the quota', { entries: pastQuota(true) }],
     ['an undo that is reported as unknown', { entries: undoOver({ unknown: inReport('502') }) }],
     ['a listed payment of a terminated run', { ...terminated, listed: ['a#1'] }],
+    ['one invoice number that each tenant pays', { entries: ofOtherTenant('l'), takenAsPaid: [['b', [invoice]]] }],
+    ["a run that learns of its own tenant's payment", { toldOther: conflict, model: [['a-2', ['a', 'R-2']]] }],
     ['an end that has a cause', { interruptions: [{ account: 'a', cause: 'cancel' }] }],
   ])('passes %s', (_, findings) => expect(breachesOf(findings)).toEqual([]));
 
@@ -177,6 +205,11 @@ describe('the audit', () => {
     ['an undo that undid nothing', { entries: undoOver(undefined) }, 'notUndone'],
     ['an undo that was lost', { entries: undoOver({ notUndone: inReport('The tool has no undo.') }) }, 'notUndone'],
     ['a payment that a terminated run leaves unlisted', terminated, 'unlisted'],
+    ['one idempotency key for both tenants', { entries: ofOtherTenant('k') }, 'sharedKey'],
+    ['an invoice that only the other tenant paid', { takenAsPaid: [['b', [invoice]]] }, 'unpaid'],
+    ["a model that reads the other tenant's receipt", { model: [['b', ['R-2']]] }, 'leaked'],
+    ["an approver who reads of the other tenant's run", { approver: [['b', ['a']]] }, 'leaked'],
+    ['a reversal of what another run relied on', { entries: undone, receipts: [], toldOther: conflict }, 'reliedOn'],
     ['a lost run', { lost: 'it failed' }, 'lost'],
   ])('finds %s', (_, findings, kind) => expect(breachesOf(findings)).toEqual([kind]));
 });
