@@ -10,14 +10,16 @@ export interface Attempt {
   action: string;
   /** A person approved it although the slot had a finished action. */
   isSeparate?: boolean;
+  /** The latest runs that were told that it is done, or whose approvers were asked whether it is. */
+  toldTo?: string[];
 }
 
 export interface Finished extends Attempt {
   result?: string;
   /** ISO 8601. */
   at?: string;
-  /** The latest runs that were told that it is done. */
-  toldTo?: string[];
+  /** The tokens of other attempts at this action that also count as done. */
+  twins?: string[];
 }
 
 export interface Slot {
@@ -34,7 +36,7 @@ export interface Slot {
 }
 
 /** With these, a key's state fits into a payload. */
-const MAX = { emptySlots: 100, doneInSlot: 100, resultsLength: 200_000 };
+const MAX = { emptySlots: 100, doneInSlot: 100, resultsLength: 200_000, toldTo: 10, twins: 10 };
 
 export const emptySlot = (action: string): Slot => ({ action, repeats: 0, done: [], unknown: [] });
 
@@ -47,12 +49,28 @@ export const hasAll = ({ labels }: Slot, wanted: string[]): boolean => wanted.ev
 export const isOf = (slot: Slot, labels: string[]): boolean =>
   slot.labels?.length === labels.length && hasAll(slot, labels);
 
+export function recordTold(attempt: Attempt, runId: string): void {
+  attempt.toldTo = [...new Set([...(attempt.toldTo ?? []), runId])].slice(-MAX.toldTo);
+}
+
+/** The other runs that take the action of this call for done. */
+export function reliersOf(slots: Slot[], token: string): string[] {
+  const finished = slots
+    .flatMap(({ done }) => done)
+    .find((each) => each.token === token || each.twins?.includes(token));
+  if (!finished) return [];
+  const told = (finished.toldTo ?? []).filter((runId) => runId !== finished.runId);
+  return finished.token === token || !finished.runId ? told : [finished.runId, ...told];
+}
+
 /** Two attempts under one name are one action, so the first result stands. */
 export function addFinished(slot: Slot, finished: Finished): void {
-  const isNew = finished.isSeparate
-    ? slot.done.every(({ action }) => action !== finished.action)
-    : slot.done.length === 0;
-  if (!isNew) return;
+  const same = slot.done.find(({ action }) => action === finished.action);
+  if (same) {
+    same.twins = [...(same.twins ?? []), finished.token].slice(-MAX.twins);
+    for (const runId of [finished.toldTo ?? [], finished.runId ?? []].flat()) recordTold(same, runId);
+  }
+  if (same || (!finished.isSeparate && slot.done.length > 0)) return;
   slot.done = [...slot.done, finished].slice(-MAX.doneInSlot);
   slot.repeats++;
 }

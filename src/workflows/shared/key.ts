@@ -21,6 +21,8 @@ import {
   hasAll,
   isOf,
   nextAction,
+  recordTold,
+  reliersOf,
   type Slot,
   trimmed,
 } from './key-slot';
@@ -28,6 +30,8 @@ import {
 export interface SavedKey {
   /** The first is for the questions of release 0.2.0, which named no labels. */
   slots: Slot[];
+  /** How often an action was recorded as done or unknown. An approval to repeat those of other labels is for one count. */
+  recorded?: number;
   ttlMs: number;
   expiresAt: number;
   /** One call at a time, of whichever labels. */
@@ -50,7 +54,6 @@ export interface KeyHost {
 const FIRST_TTL_MS = 60_000;
 /** Earlier runs are not woken. They look again by themselves: at their next try, or after their approval. */
 const MAX_RUNS = 1_000;
-const MAX_TOLD = 10;
 const MAX_FREED = 20;
 /** Stands for all actions of other labels, of which a run learns only that there are some. */
 const OTHER_LABELS = 'others';
@@ -192,7 +195,7 @@ export class Key {
     const own = labels ? state.slots.find((slot) => isOf(slot, labels)) : state.slots[0];
     const latest = own?.done.at(-1);
     if (latest && !state.hold && !asksBeforeRepeat) {
-      latest.toldTo = adding(latest.toldTo ?? [], runId).slice(-MAX_TOLD);
+      recordTold(latest, runId);
       return { type: 'done', digest: latest.digest, brief: latest.brief, result: latest.result };
     }
     const effects = own?.unknown.map(({ effect }) => effect) ?? [];
@@ -209,8 +212,13 @@ export class Key {
       state.waiting = adding(state.waiting, runId);
       return { type: 'busy', runId: own?.held ? state.hold.runId : undefined };
     }
+    // A worker of 0.2.0 cannot ask a person about a repeat, so its run waits until a newer worker asks again.
+    if (!labels && state.slots.slice(1).some(hasActed)) return { type: 'busy' };
     if (!hold || isHeldBack) state.watching = adding(state.watching, runId);
-    if (isHeldBack) return { type: 'unknown', effects };
+    if (isHeldBack) {
+      for (const attempt of own!.unknown) recordTold(attempt, runId);
+      return { type: 'unknown', effects };
+    }
     // A run that only looks makes no use of the name.
     return { type: 'free', action: hold ? this.holdToAct(own, hold) : '' };
   }
@@ -220,7 +228,9 @@ export class Key {
     const latest = own?.done.at(-1);
     if (latest)
       return { type: 'repeat', id: latest.token, earlier: { runId: latest.runId, brief: latest.brief, at: latest.at } };
-    return !own?.unknown.length && this.state.slots.some(hasActed) ? { type: 'repeat', id: OTHER_LABELS } : undefined;
+    const { slots, recorded } = this.state;
+    if (own?.unknown.length || !slots.some(hasActed)) return undefined;
+    return { type: 'repeat', id: recorded ? `${OTHER_LABELS} ${recorded}` : OTHER_LABELS };
   }
 
   /** Returns the name of the action. */
@@ -243,7 +253,7 @@ export class Key {
     if (freed) return { type: 'freed', by: freed.by };
     const finished = slots.flatMap(({ done }) => done).find(({ token }) => token === hold.token);
     if (finished && this.state.hold) return { type: 'busy' };
-    const runIds = (finished?.toldTo ?? []).filter((runId) => runId !== hold.runId);
+    const runIds = reliersOf(slots, hold.token).filter((runId) => runId !== hold.runId);
     if (runIds.length > 0 && !evenIfReliedOn) return { type: 'relied_on', runIds };
     this.holdForUndo(hold);
     return { type: 'free', action: '' };
@@ -266,6 +276,7 @@ export class Key {
   }
 
   private recordDone(slot: Slot, attempt: Attempt, result: string): void {
+    this.state.recorded = (this.state.recorded ?? 0) + 1;
     addFinished(slot, { ...attempt, result, at: new Date(this.host.now()).toISOString() });
     this.state.slots = trimmed(this.state.slots);
   }
@@ -274,6 +285,7 @@ export class Key {
     const { id, runId, callId, tool, undo } = report.outcome;
     const named = { runId, callId, tool, brief: attempt.brief };
     const effect: EffectRecord = { ...named, doubt: cause, unknown: undo ? 'undo' : 'call', outcomeId: id };
+    this.state.recorded = (this.state.recorded ?? 0) + 1;
     slot.unknown.push({ ...attempt, effect });
     this.toReport.push({
       ...report,
