@@ -16,6 +16,7 @@ export {
   RunNotFoundError,
   SendError,
   ThreadBusyError,
+  ThreadLabelsError,
   UndoError,
   type UndoErrorCode,
 } from './client/errors';

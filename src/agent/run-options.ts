@@ -61,6 +61,7 @@ export const runInput = options({
   allowTools: z.array(z.string()).optional(),
   context: z.record(z.string(), z.json().optional()).check(within(MAX_BYTES.context)).optional(),
   labels: labels.optional(),
+  varyingLabels: z.array(z.string().regex(LABEL_NAME, 'expected the name of a label')).max(maxLabels).optional(),
   autoApprove: z.boolean().optional(),
   refuseSubAgent: z.boolean().optional(),
   delay: atMostDays(365).optional(),

@@ -37,6 +37,7 @@ import { TerminatedRuns } from './outcomes/terminated';
 import { ignoreNotFound, Server } from './transport/server';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
+import { checkLabels } from './threads/labels';
 import { interrupt, steer } from './threads/when-busy';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
@@ -127,13 +128,14 @@ export class AgentClient {
     const { id, signal, whenBusy, priority, files: given, ...rest } = check('run', startOptions, options);
     const checked = checkFiles(given);
     signal?.throwIfAborted();
+    if (rest.thread !== undefined) await checkLabels(this.#server, rest.thread, rest);
     // A request that arrives twice must not steer or cancel the run that it started the first time.
     if (whenBusy !== 'queue' && id !== undefined && (await this.#server.describe({ id }).catch(ignoreNotFound)))
       throw new RunExistsError(id);
     const runId = id ?? `run-${randomBytes(8).toString('hex')}`;
     const files = filesField(await storeFiles(checked, this.#server.blobs, { runId, thread: rest.thread }));
     if (checked.length > 0) signal?.throwIfAborted();
-    if (whenBusy === 'interrupt') await interrupt(this.#server, rest.thread!, id);
+    if (whenBusy === 'interrupt') await interrupt(this.#server, rest.thread!, rest, id);
     const start = { id: runId, taskQueue: this.taskQueue, priority };
     const nextRun = { ...start, options: { agent, ...rest, thread: rest.thread! } };
     const steered =

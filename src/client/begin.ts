@@ -24,6 +24,6 @@ export async function begin(temporal: Client, run: RunInput, { id, taskQueue, pr
       throw error instanceof WorkflowExecutionAlreadyStartedError ? new RunExistsError(id) : error;
     });
   // Joining here queues runs in the order of their starts. If it fails, the run joins its thread by itself.
-  if (state === 'queued') await joinThread(temporal, thread!, id, taskQueue).catch(() => {});
+  if (state === 'queued') await joinThread(temporal, thread!, id, taskQueue, run).catch(() => {});
   return id;
 }

@@ -1,12 +1,13 @@
-import type {
-  ChangedFile,
-  IgnoredBecause,
-  RunErrorCode,
-  RunFailure,
-  StopReason,
-  UndoReport,
-  UnknownOutcome,
-  Usage,
+import {
+  belongsToOthers,
+  type ChangedFile,
+  type IgnoredBecause,
+  type RunErrorCode,
+  type RunFailure,
+  type StopReason,
+  type UndoReport,
+  type UnknownOutcome,
+  type Usage,
 } from '../protocol';
 
 /** A run failed, was cancelled or was terminated. */
@@ -69,6 +70,19 @@ export class ThreadBusyError extends Error {
     super(
       `Thread ${JSON.stringify(thread)} has open runs, so nothing was deleted. Let them end, or cancel them: ${runs}.`,
     );
+  }
+}
+
+/** A thread belongs to other labels, so nothing was started, sent or appended. */
+export class ThreadLabelsError extends Error {
+  override name = 'ThreadLabelsError';
+
+  constructor(
+    readonly thread: string,
+    /** The names of the thread's labels that were missing or had another value. */
+    readonly mismatched: string[],
+  ) {
+    super(belongsToOthers(thread, mismatched));
   }
 }
 

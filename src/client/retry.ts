@@ -48,7 +48,7 @@ export async function retry(server: Server, id: string, limits: Limits = {}, onc
   });
   if (next?.isUndo) throw new RetryError(id, 'open', 'Somebody has just asked to undo it.');
   // If this fails, the run joins its thread by itself.
-  if (thread !== undefined) await joinThread(server.temporal, thread, id, taskQueue).catch(() => {});
+  if (thread !== undefined) await joinThread(server.temporal, thread, id, taskQueue, input).catch(() => {});
 }
 
 function merged(old: Limits = {}, given: Limits): Limits {

@@ -9,7 +9,7 @@ import type { Note } from './notes';
 import type { OutcomeReport, Settled } from './outcomes';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
 import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
-import type { CallUsage, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
+import type { CallUsage, Labels, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
 import type { CallQuota, CounterAnswer, CounterQuestion, KeyAnswer, KeyQuestion } from './shared';
 import type { KeyRecord, LentLedger, ThreadMemory, ToolKey } from './stored';
 import type { ToolWaitSubject } from './waits';
@@ -216,6 +216,8 @@ export interface TemporalActivities extends SharedActivities {
   'holdfast.forward'(steering: Steering): Promise<string>;
   /** Whether a worker took the model call that this execution scheduled last. */
   'holdfast.wasModelCallTaken'(nothing: undefined): Promise<boolean>;
+  /** For a thread that does not know its labels: those of its earlier runs. `newcomers` do not count. */
+  'holdfast.labelsOfThread'(newcomers: string[]): Promise<Labels>;
   'holdfast.readThread'(thread: string): Promise<ThreadMemory>;
   /** The answer of each of these callers, in their order. */
   'holdfast.askCallers'(asked: ToolKey & Pick<LentLedger, 'keyHolders'>): Promise<KeyRecord[]>;

@@ -24,3 +24,4 @@ export * from './mail';
 export * from './shared';
 export * from './wording';
 export * from './notices';
+export * from './thread-labels';

@@ -5,6 +5,7 @@ import { areFileRefs, type FileRef } from './files';
 import type { Json } from './json';
 import type { RunOptions } from './run';
 import { MAX_BYTES } from './sizes';
+import { parseThreadClaim, type ThreadClaim } from './thread-labels';
 
 interface Sent {
   /** Two with one id count once. */
@@ -90,13 +91,18 @@ export interface Appended {
   messages: ThreadMessage[];
   /** The sender has a blob store, so the thread can hold more. */
   hasStore: boolean;
+  /** Absent if the sender gave no labels. */
+  claim?: ThreadClaim;
 }
 
 /** Undefined if the signal is anything else. */
 export function parseAppended(signal: unknown): Appended | undefined {
-  const { messages, hasStore } = isObject(signal) ? signal : { messages: signal, hasStore: false };
+  const sent: Record<string, unknown> = isObject(signal) ? signal : { messages: signal };
+  const { messages, hasStore } = sent;
+  const claim = parseThreadClaim(sent.claim);
+  if (sent.claim !== undefined && !claim) return undefined;
   const isMessage = (each: unknown): each is ThreadMessage =>
     isObject(each) && (each.role === 'user' || each.role === 'assistant') && isText(each.content);
   if (!Array.isArray(messages) || !messages.every(isMessage)) return undefined;
-  return { messages: messages.map(({ role, content }) => ({ role, content })), hasStore: hasStore === true };
+  return { messages: messages.map(({ role, content }) => ({ role, content })), hasStore: hasStore === true, claim };
 }

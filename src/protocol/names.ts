@@ -26,6 +26,7 @@ export const SIGNALS = {
   handBack: 'handBack',
   join: 'join',
   turn: 'turn',
+  turnRefused: 'turnRefused',
   leave: 'leave',
   renew: 'renew',
   append: 'append',

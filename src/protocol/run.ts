@@ -47,6 +47,8 @@ export interface RunOptions {
   context?: RunContext;
   /** At most 8, with names of up to 32 characters and values of up to 100. Sub-agents inherit them. */
   labels?: Labels;
+  /** Names the labels that may differ between the runs of a thread. The thread neither takes nor compares them. */
+  varyingLabels?: string[];
   /** Lifts `needsApproval`. A write after an unknown outcome or a reset still waits for a person. */
   autoApprove?: boolean;
   /** Fails the run with `unknown_agent` if the worker has the agent only as a sub-agent. For a name that a user gave. */
@@ -107,6 +109,7 @@ export type RunErrorCode =
   | 'agent_code_failed'
   | 'thread_unavailable'
   | 'thread_moved_on'
+  | 'thread_labels'
   | 'cancelled'
   | 'terminated';
 

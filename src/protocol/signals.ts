@@ -10,6 +10,7 @@ import type { Message } from './messages';
 import type { Usage } from './run';
 import type { Adjustment, KeyNews } from './shared';
 import type { EffectRecord, HandBack, ThreadLeave, ThreadTurn } from './stored';
+import { parseThreadClaim } from './thread-labels';
 
 type Check = (value: unknown) => boolean;
 
@@ -153,6 +154,9 @@ const hold = shape({
   report: outcomeReport,
 });
 
+/** The names of the labels that do not match. */
+export const parseTurnRefused = parserOf<string[]>(listOf(text));
+
 export const parseThreadLeave = parserOf<ThreadLeave>(
   shape({
     version: optional(count),
@@ -161,6 +165,7 @@ export const parseThreadLeave = parserOf<ThreadLeave>(
     overestimate: optional(measured),
     memory: optional(shape({ keep: count, messages: listOf(message), usage, doubts: listOf(effectRecord) })),
     said: optional(listOf(message)),
+    claim: optional((value) => parseThreadClaim(value) !== undefined),
     unreported: optional(outcomeReport),
   }),
 );

@@ -7,6 +7,7 @@ import type { Earlier, Message } from './messages';
 import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
 import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
 import type { OnFailure, RunEnding, RunInput, ThreadLimits, UndoEntry, UndoOptions, UndoReport, Usage } from './run';
+import type { ThreadClaim } from './thread-labels';
 import { NO_USAGE } from './usage';
 
 /** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
@@ -62,6 +63,8 @@ export interface ThreadLeave {
   memory?: ThreadMemory & { keep: number };
   /** What was said to a run that was cancelled before its turn. */
   said?: ThreadMessage[];
+  /** With `said`: the thread may not have let that run in. */
+  claim?: ThreadClaim;
   /** What a terminated run had in flight. */
   unreported?: OutcomeReport;
 }

@@ -2,7 +2,9 @@
 import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { attemptFailed } from '../activities/attempt';
+import { readStart } from '../client/history/read';
 import { joinThread } from '../client/threads/join';
+import { labelsOfEarlierRuns } from '../client/threads/labels';
 import { forward } from '../client/threads/when-busy';
 import { tsToMs } from '../client/transport/sdk-internals';
 import { Server } from '../client/transport/server';
@@ -27,7 +29,14 @@ const ask = <Answer>(handle: WorkflowHandle, query: string, ...args: unknown[]) 
 export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities> = {
   async 'holdfast.joinThread'(thread) {
     const { taskQueue, workflowExecution } = activityInfo();
-    await joinThread(getClient(), thread, workflowExecution!.workflowId, taskQueue);
+    const { workflowId: id, runId: executionId } = workflowExecution!;
+    const { input } = await readStart(new Server(getClient()), { id, executionId });
+    await joinThread(getClient(), thread, id, taskQueue, input);
+  },
+
+  'holdfast.labelsOfThread'(newcomers) {
+    const thread = activityInfo().workflowExecution!.workflowId.slice(threadWorkflowId('').length);
+    return labelsOfEarlierRuns(new Server(getClient()), thread, newcomers);
   },
 
   'holdfast.forward': (steering) =>

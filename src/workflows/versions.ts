@@ -68,7 +68,9 @@ export type Change =
   /** A malformed signal is ignored, and one that only the user's payload converter can decode is read. */
   | 'check-signals'
   /** A run that ends forwards a steering message which its model has not read. */
-  | 'forward-message';
+  | 'forward-message'
+  /** A thread belongs to the labels of its first run, and refuses others. */
+  | 'thread-labels';
 
 /**
  * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, lie within

@@ -3,7 +3,7 @@ import { command, line } from './format';
 import type { Line } from './terminal';
 
 /** A retry would be refused, or would end in the same way whatever is mended. */
-const FINAL: RunErrorCode[] = ['terminated', 'invalid_input', 'thread_moved_on'];
+const FINAL: RunErrorCode[] = ['terminated', 'invalid_input', 'thread_moved_on', 'thread_labels'];
 
 /** Loops and failures need no flag, since a retry counts them afresh. */
 const RAISE: Partial<Record<StopReason, string[]>> = {

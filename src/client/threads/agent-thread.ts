@@ -1,7 +1,7 @@
 import { RawValue } from '@temporalio/common';
 import { z } from 'zod';
 import { check, options } from '../../agent/definition';
-import { appendedMessages } from '../../agent/run-options';
+import { appendedMessages, runInput } from '../../agent/run-options';
 import { SET_A_STORE } from '../../blobs';
 import {
   type Appended,
@@ -13,6 +13,7 @@ import {
   type Message,
   QUERIES,
   SIGNALS,
+  type ThreadClaim,
   type ThreadMessage,
   threadWorkflowId,
   WORKFLOWS,
@@ -21,6 +22,8 @@ import { jsonBytes } from '../../text';
 import { isOpen, type RunSummary } from '../listing';
 import { query } from '../transport/query';
 import { ignoreNotFound, type Server } from '../transport/server';
+import { threadStart } from './join';
+import { checkLabels } from './labels';
 import { latestRuns } from './runs';
 import { currentMessages } from './state';
 
@@ -39,6 +42,7 @@ export interface ConversationMessage {
 }
 
 const runsOptions = options({ limit: z.int().positive().default(50) });
+const appendOptions = options({ labels: runInput.shape.labels, varyingLabels: runInput.shape.varyingLabels });
 
 /** A handle on one thread's conversation. */
 export class AgentThread {
@@ -73,10 +77,17 @@ export class AgentThread {
     return latestRuns(this.#server, this.id, check('options of runs', runsOptions, options).limit);
   }
 
-  /** Starts no run. While a run has the turn they wait, and follow its messages: to reach that run, use `send`. */
-  async append(messages: ThreadMessage[]): Promise<void> {
+  /**
+   * Starts no run. While a run has the turn they wait, and follow its messages: to reach that run, use `send`.
+   * With `labels`, it throws ThreadLabelsError if the thread belongs to others.
+   */
+  async append(messages: ThreadMessage[], options: ThreadClaim = {}): Promise<void> {
+    const given = check('options of append', appendOptions, options);
+    // Labels that are undefined by mistake are checked like any that are missing.
+    const claim = 'labels' in options ? given : undefined;
     const checked = check('messages', appendedMessages, messages);
     if (checked.length === 0) return;
+    if (claim) await checkLabels(this.#server, this.id, claim);
     const hasStore = this.#server.store !== undefined;
     const limit = hasStore ? MAX_BYTES.threadWithStore : MAX_BYTES.thread;
     const bytes = jsonBytes([...(await currentMessages(this.#server, this.id)), ...checked]);
@@ -86,12 +97,13 @@ export class AgentThread {
       throw new Error(`Nothing was appended. ${problem} A run on the thread compacts it.${advice}`);
     }
     await this.#server.temporal.workflow.signalWithStart(WORKFLOWS.thread, {
-      workflowId: threadWorkflowId(this.id),
-      taskQueue: this.#taskQueue,
+      ...threadStart(this.id, this.#taskQueue, given),
       signal: SIGNALS.append,
       // Plain JSON whatever the payload converter is, as from the `temporal` CLI.
-      signalArgs: [new RawValue({ messages: checked, hasStore } satisfies Appended)],
+      signalArgs: [new RawValue({ messages: checked, hasStore, claim } satisfies Appended)],
     });
+    // Another tenant may have begun the thread at the same moment, and the thread then drops these messages.
+    if (claim) await checkLabels(this.#server, this.id, claim);
   }
 }
 

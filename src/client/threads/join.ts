@@ -1,12 +1,36 @@
 import type { Client } from '@temporalio/client';
-import { SIGNALS, threadWorkflowId, WORKFLOWS } from '../../protocol';
+import {
+  claimOf,
+  hasLabels,
+  lastingLabels,
+  memoOfTags,
+  SIGNALS,
+  type ThreadClaim,
+  threadWorkflowId,
+  WORKFLOWS,
+} from '../../protocol';
 
-/** Puts a run into the thread's queue, and starts the thread if it is not running. */
-export async function joinThread(client: Client, thread: string, runId: string, taskQueue: string): Promise<void> {
-  await client.workflow.signalWithStart(WORKFLOWS.thread, {
+/** How a signal starts a thread that is not running. The memo names its labels before any worker has run it. */
+export function threadStart(thread: string, taskQueue: string, claim: ThreadClaim) {
+  const labels = lastingLabels(claim);
+  return {
     workflowId: threadWorkflowId(thread),
     taskQueue,
+    ...(hasLabels(labels) && { memo: memoOfTags({ labels }) }),
+  };
+}
+
+/** Asks for a place in the thread's queue, and starts the thread if it is not running. */
+export async function joinThread(
+  client: Client,
+  thread: string,
+  runId: string,
+  taskQueue: string,
+  claim: ThreadClaim,
+): Promise<void> {
+  await client.workflow.signalWithStart(WORKFLOWS.thread, {
+    ...threadStart(thread, taskQueue, claim),
     signal: SIGNALS.join,
-    signalArgs: [runId],
+    signalArgs: [runId, claimOf(claim)],
   });
 }

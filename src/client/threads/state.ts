@@ -5,12 +5,17 @@ import { isOutage } from '../../blobs/outage';
 import {
   digestOfMessages,
   type Earlier,
+  fitsThread,
+  hasLabels,
+  type Labels,
+  LABELS_KEY,
   type Message,
   isWorkflowId,
   parseAppended,
   parseStoredMessage,
   parseThreadLeave,
   SIGNALS,
+  type ThreadClaim,
   type ThreadMemory,
   type ThreadTurn,
   threadWorkflowId,
@@ -27,9 +32,11 @@ export interface Visitors {
   queue: string[];
   /** The latest to leave is last. */
   left: string[];
+  /** All that have asked for a place, in the order in which they asked. */
+  joined: string[];
 }
 
-type Carried = { memory: ThreadMemory; queue?: string[]; held?: Message[]; turnGivenTo?: string };
+type Carried = { memory: ThreadMemory; queue?: string[]; held?: Message[]; turnGivenTo?: string; labels?: Labels };
 
 /** Skips what it cannot decode: anyone can send a signal, and a thread whose key is lost can still be deleted. */
 export const decoded = <Value>(server: Server, payload: Payload | undefined, id: string) =>
@@ -40,7 +47,7 @@ export const decoded = <Value>(server: Server, payload: Payload | undefined, id:
 
 export async function visitorsOf(server: Server, thread: string, executionId?: string): Promise<Visitors | undefined> {
   const state = await readThread(server, thread, { executionId });
-  return state && { ...state.execution, queue: [...state.queue], left: state.left };
+  return state && { ...state.execution, queue: [...state.queue], left: state.left, joined: [...state.joined] };
 }
 
 /** Of each execution that Temporal still has, oldest first. */
@@ -110,6 +117,9 @@ async function readThread(server: Server, thread: string, reading: Reading): Pro
         state.leave(await contentOf(received.input), received.externalWorkflowExecution?.workflowId);
       // The thread asks a terminated run what it leaves, by an activity.
       if (answered) state.leave((await contentOf<{ value?: unknown }>(answered.result))?.value);
+      const labels = event.workflowPropertiesModifiedEventAttributes?.upsertedMemo?.fields?.[LABELS_KEY];
+      if (labels) state.belongTo(await decoded<Labels>(server, labels, id));
+      if (sent?.signalName === SIGNALS.turnRefused) state.refuse(sent.workflowExecution!.workflowId!);
       if (sent?.signalName !== SIGNALS.turn) continue;
       state.giveTurn(sent.workflowExecution!.workflowId!, await contentOf(sent.input));
       if (reading.until?.(state)) break;
@@ -122,14 +132,19 @@ async function readThread(server: Server, thread: string, reading: Reading): Pro
 
 class ThreadState {
   readonly queue: Set<string>;
-  readonly left: string[] = [];
+  left: string[] = [];
+  readonly joined: Set<string>;
   messages: Message[];
   /** Appended, and not yet part of the conversation that a run was given. */
-  readonly held: Message[];
+  held: Message[];
   /** Of the conversation at the latest turn, as the thread measured it. */
   digest?: string;
   /** The run that has the turn. */
   private holder?: string;
+  private labels: Labels;
+  private readonly refused = new Set<string>();
+  /** Who sent each message that came with labels. The thread may take its own labels only afterwards. */
+  private readonly claims = new Map<Message, ThreadClaim>();
 
   constructor(
     readonly execution: Pick<Visitors, 'executionId' | 'previous'>,
@@ -140,6 +155,8 @@ class ThreadState {
     this.messages = carried?.memory.messages.filter(parseStoredMessage) ?? [];
     this.held = carried?.held?.filter(parseStoredMessage) ?? [];
     this.holder = carried?.turnGivenTo;
+    this.joined = new Set(carried?.queue);
+    this.labels = carried?.labels ?? {};
   }
 
   join(runId: unknown): void {
@@ -147,10 +164,32 @@ class ThreadState {
     // A run that finds the queue empty has the turn at once, and can leave before the thread has signalled it.
     if (this.queue.size === 0) this.giveTurn(runId);
     this.queue.add(runId);
+    this.joined.add(runId);
+    this.refused.delete(runId);
+  }
+
+  refuse(runId: string): void {
+    this.queue.delete(runId);
+    this.left = this.left.filter((each) => each !== runId);
+    this.refused.add(runId);
+  }
+
+  belongTo(labels: Labels = {}): void {
+    this.labels = labels;
+    const isKept = (message: Message) => !this.claims.has(message) || fitsThread(labels, this.claims.get(message)!);
+    this.messages = this.messages.filter(isKept);
+    this.held = this.held.filter(isKept);
+  }
+
+  private hold(messages: Message[], claim?: ThreadClaim): void {
+    if (claim && !fitsThread(this.labels, claim)) return;
+    if (claim && hasLabels(claim.labels)) for (const message of messages) this.claims.set(message, claim);
+    this.held.push(...messages);
   }
 
   append(signal: unknown): void {
-    this.held.push(...(parseAppended(signal)?.messages ?? []));
+    const { messages = [], claim } = parseAppended(signal) ?? {};
+    this.hold(messages, claim);
   }
 
   giveTurn(runId: string, turn?: ThreadTurn | null): void {
@@ -163,13 +202,13 @@ class ThreadState {
 
   /** `sender` is the run that signalled. History names it outside the payload, so it is known with no key. */
   leave(signal: unknown, sender?: string | null): void {
-    const { runId, memory, said = [] } = parseThreadLeave(signal) ?? {};
+    const { runId, memory, said = [], claim } = parseThreadLeave(signal) ?? {};
     if (runId !== undefined && runId === this.holder) {
       if (memory) this.messages = [...this.messages.slice(0, memory.keep), ...memory.messages];
       this.holder = undefined;
     }
-    this.held.push(...said);
-    if (!sender) return;
+    this.hold(said, claim);
+    if (!sender || this.refused.has(sender)) return;
     this.queue.delete(sender);
     this.left.push(sender);
   }

@@ -1,10 +1,11 @@
 /** What `start` does about the open runs of its thread. */
-import { filesField, parseMessage, type Steering } from '../../protocol';
+import { filesField, parseMessage, type Steering, type ThreadClaim } from '../../protocol';
 import { AgentRun } from '../agent-run';
 import { begin } from '../begin';
 import { RunExistsError, SendError } from '../errors';
 import { hasAccepted, sendSteering, unlessRefused } from '../send';
 import { ignoreNotFound, type Server } from '../transport/server';
+import { claimThread, reachable } from './labels';
 import { runsAmong } from './runs';
 import { visitorsOf } from './state';
 
@@ -14,7 +15,10 @@ import { visitorsOf } from './state';
  */
 export async function steer(server: Server, steering: Steering, from?: string): Promise<string | undefined> {
   const message = unlessRefused(parseMessage(steering.message));
-  const { thread } = steering.nextRun.options;
+  const { options } = steering.nextRun;
+  const { thread } = options;
+  const ownRuns = async (ids: string[], which: 'all' | 'open') =>
+    reachable(server, thread, options, await runsAmong(server, thread, behind(from, ids), which));
   const { queue = [], left = [] } = (await visitorsOf(server, thread)) ?? {};
   if (message.id !== undefined) {
     // A duplicate of this request has just started that run.
@@ -22,13 +26,15 @@ export async function steer(server: Server, steering: Steering, from?: string): 
     if ([...left, ...queue].includes(id) && (await server.describe({ id }).catch(ignoreNotFound)))
       throw new RunExistsError(id);
     const recent = [...left.slice(-1), ...queue];
-    for (const run of await runsAmong(server, thread, behind(from, recent), 'all')) {
+    for (const run of await ownRuns(recent, 'all')) {
       if (await hasAccepted(server, run.id, message)) return run.id;
     }
   }
-  for (const run of await runsAmong(server, thread, behind(from, queue), 'open')) {
+  for (const run of await ownRuns(queue, 'open')) {
     const taker = run.isCancelled ? undefined : await sendSteering(server, run.id, steering);
-    if (taker !== undefined) return taker;
+    if (taker === undefined) continue;
+    await claimThread(server, thread, steering.nextRun.taskQueue, options);
+    return taker;
   }
   return undefined;
 }
@@ -52,9 +58,9 @@ export async function forward(server: Server, from: string, { message, nextRun }
 }
 
 /** Cancels the thread's open runs, except one that a duplicate of this request may have started meanwhile. */
-export async function interrupt(server: Server, thread: string, except?: string): Promise<void> {
+export async function interrupt(server: Server, thread: string, claim: ThreadClaim, except?: string): Promise<void> {
   const queue = (await visitorsOf(server, thread))?.queue.filter((id) => id !== except) ?? [];
-  await cancelInTurn(server, await runsAmong(server, thread, queue, 'open'));
+  await cancelInTurn(server, await reachable(server, thread, claim, await runsAmong(server, thread, queue, 'open')));
 }
 
 /** The run that has the turn is cancelled last, so that none behind it begins. */

@@ -27,6 +27,9 @@ export type Attempted<Value> = { type: 'ok'; value: Value } | Unsuccessful;
 /** `firstExecution` is that of the sub-agent, if it started. */
 export type Delegated = Attempted<HandBack> & { firstExecution?: string };
 
+/** `refused`: the thread belongs to other labels, and `mismatched` has their names. */
+export type Entered = Attempted<ThreadTurn | ThreadMemory> | { type: 'refused'; mismatched: string[] };
+
 /** Everything that a run does to the world. Temporal is one host; `holdfast/testing` has another, in memory. */
 export interface Host {
   readonly runId: string;
@@ -61,6 +64,6 @@ export interface Host {
   /** Signals another workflow. A receiver that is gone is no error. */
   signal(workflowId: string, name: string, payload: unknown): Promise<void>;
   /** Waits for the run's turn, and calls `onLate` unless the turn comes at once. */
-  enterThread(thread: string, onLate: () => void): Promise<Attempted<ThreadTurn | ThreadMemory>>;
+  enterThread(thread: string, onLate: () => void): Promise<Entered>;
   leaveThread(thread: string, leave: ThreadLeave): Promise<void>;
 }

@@ -10,6 +10,7 @@ import {
   type OutputOf,
   parseHandBack,
   parseThreadTurn,
+  parseTurnRefused,
   type RunInput,
   type RunPolicy,
   type RunStatus,
@@ -17,7 +18,6 @@ import {
   taskOf,
   type ThreadLeave,
   THREAD_KEY,
-  type ThreadMemory,
   type ThreadTurn,
   threadWorkflowId,
   WORKFLOWS,
@@ -27,7 +27,7 @@ import { type Schedule, TEMPORAL_ACCESS } from '../policy/schedule';
 import { type Rules, rulesOf } from '../rules';
 import type { Change } from '../versions';
 import { activityOptions } from './activity-options';
-import type { Attempted, Delegated, Host, Unsuccessful } from './host';
+import type { Attempted, Delegated, Entered, Host, Unsuccessful } from './host';
 import { Publisher } from './publisher';
 import { scheduleActivity, scheduleLocalActivity, shieldFromCancel } from './sdk-internals';
 import { checksSignals, onConvertedSignal, onSignal } from './signals';
@@ -47,6 +47,8 @@ export class TemporalHost implements Host {
   private hasTurn = false;
   /** What came with the turn. Absent only in a stored history, where the run then reads the thread itself. */
   private turn?: ThreadTurn;
+  /** The names of the labels for which the thread has refused the run. */
+  private mismatched?: string[];
   /** Those that arrived since the current sub-agent was asked for. A reset applies other sub-agents' signals again. */
   private handBacks: unknown[] = [];
   private subAgentStart?: Promise<unknown>;
@@ -63,6 +65,11 @@ export class TemporalHost implements Host {
       for (const scope of this.scopes) scope.cancel();
     });
     onSignal(SIGNALS.turn, (signal) => this.receiveTurn(signal));
+    onSignal(SIGNALS.turnRefused, (signal) => {
+      const mismatched = parseTurnRefused(signal);
+      if (mismatched && !this.hasTurn && temporal.patched('thread-labels' satisfies Change))
+        this.mismatched = mismatched;
+    });
     onConvertedSignal(SIGNALS.handBack, (signal) => {
       if (isObject(signal) && signal.ending) this.handBacks.push(signal);
     });
@@ -143,17 +150,19 @@ export class TemporalHost implements Host {
   }
 
   /** A waiting run joins the queue again now and then, because deleting a thread deletes its queue. */
-  async enterThread(thread: string, onLate: () => void): Promise<Attempted<ThreadTurn | ThreadMemory>> {
+  async enterThread(thread: string, onLate: () => void): Promise<Entered> {
+    const hasAnswer = () => this.hasTurn || this.mismatched !== undefined;
     const awaitTurn = (ms: number) =>
-      this.wait(() => this.hasTurn || this.cancelRequested, ms, 'its turn on the thread');
+      this.wait(() => hasAnswer() || this.cancelRequested, ms, 'its turn on the thread');
     const clientJoins = temporal.workflowInfo().memo?.[THREAD_KEY] !== undefined && !this.policy().delayMs;
     if (clientJoins && this.has('thread-by-reference')) await awaitTurn(FIRST_REJOIN_MS);
-    if (!this.hasTurn) onLate();
-    for (let waitMs = FIRST_REJOIN_MS; !this.hasTurn; waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
+    if (!hasAnswer()) onLate();
+    for (let waitMs = FIRST_REJOIN_MS; !hasAnswer(); waitMs = Math.min(waitMs * 2, MAX_REJOIN_MS)) {
       const joined = await this.call('holdfast.joinThread', thread, TEMPORAL_ACCESS);
       if (joined.type !== 'ok') return joined;
       await awaitTurn(waitMs);
     }
+    if (this.mismatched) return { type: 'refused', mismatched: this.mismatched };
     if (this.turn && !this.cancelRequested && this.has('thread-by-reference')) return { type: 'ok', value: this.turn };
     return this.call('holdfast.readThread', thread, TEMPORAL_ACCESS);
   }

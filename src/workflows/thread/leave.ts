@@ -1,6 +1,7 @@
 /** What a run leaves to its thread. That is the argument of a signal, so its wording decides nothing in a replay. */
 import {
   asOnThread,
+  claimOf,
   filesField,
   type Message,
   type ThreadLeave,
@@ -19,7 +20,10 @@ const REFUSED = '[Removed, because the provider refused the request that had it.
 
 export function leaveOf(run: Run, ended: Ended): ThreadLeave {
   const leave = { version: STATE_VERSIONS.leave, runId: run.host.runId, unreported: run.ledger.unreported };
-  if (!run.hasTurn) return { ...leave, said: saidBeforeTurn(run, ended) };
+  if (!run.hasTurn) {
+    const said = saidBeforeTurn(run, ended);
+    return { ...leave, said, claim: said && claimOf(run.input) };
+  }
   const { messages: own, fromThread, earlier } = run.transcript;
   const all = conversationLeft(run, ended);
   const changed = all.findIndex((message, index) => message !== own[index]);

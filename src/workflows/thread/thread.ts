@@ -4,13 +4,17 @@ import {
   addUsage,
   type EffectRecord,
   emptyMemory,
+  hasLabels,
   isWorkflowId,
+  type Labels,
   type Message,
   parseAppended,
   parseSettled,
+  parseThreadClaim,
   parseThreadLeave,
   QUERIES,
   SIGNALS,
+  type ThreadClaim,
   type ThreadLeave,
   type ThreadMemory,
   type ThreadTurn,
@@ -18,12 +22,13 @@ import {
 } from '../../protocol';
 import { isId, isObject, jsonBytes } from '../../text';
 import { isSameCall } from '../effects/side-effect';
-import { checksSignals, onConvertedSignal, onSignal } from '../host/signals';
+import { checksSignals, onConvertedSignal, onSignal, sendSignal } from '../host/signals';
 import { pageOf } from '../model/transcript';
 import { newestWithin } from '../policy/compaction';
 import { FIRST_RULES_WITH_STORE, rulesOf } from '../rules';
 import { type Change, checkVersion, STATE_VERSIONS } from '../versions';
 import { Measure } from './measure';
+import { Owner } from './owner';
 import { repairedMemory, wellFormedMessages } from './repair';
 import { leaveOfTerminated } from './terminated';
 
@@ -39,6 +44,8 @@ interface ThreadState {
   rules?: number;
   /** `Earlier.overestimate`, as the last run that left messages reported it. */
   overestimate?: number;
+  /** `Owner.labels`. */
+  labels?: Labels;
 }
 
 const has = (change: Change) => temporal.patched(change);
@@ -64,6 +71,9 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   let firstHasRejoined = false;
   let checkMs = FIRST_CHECK_MS;
   const measure = new Measure();
+  const owner = new Owner(carried ? carried.labels : {});
+  /** The runs that have yet to be told that they are refused, each with the labels that do not match. */
+  const refused = new Map<string, string[]>();
 
   temporal.setHandler(temporal.defineQuery(QUERIES.thread), () => state.memory);
   temporal.setHandler(temporal.defineQuery(QUERIES.conversation), () => conversation());
@@ -73,21 +83,27 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   onSignal(SIGNALS.append, (signal) => {
     const appended = parseAppended(signal);
     if (!appended || !has('mail')) return;
-    if (appended.hasStore) state.rules = Math.max(state.rules ?? 1, FIRST_RULES_WITH_STORE);
-    held = [...held, ...appended.messages];
-    if (state.queue.length === 0) addHeld();
-    changed = true;
+    admit(appended.claim, undefined, (mismatched) => {
+      if (mismatched.length > 0) return;
+      if (appended.hasStore) state.rules = Math.max(state.rules ?? 1, FIRST_RULES_WITH_STORE);
+      held = [...held, ...appended.messages];
+      if (state.queue.length === 0) addHeld();
+    });
   });
-  onConvertedSignal(SIGNALS.join, (runId) => {
+  onConvertedSignal(SIGNALS.join, (runId, claim) => {
     if (!isId(runId) || state.queue.indexOf(runId) > 0) return;
     if (!isWorkflowId(runId) && checksSignals()) return;
     if (state.queue[0] === runId) firstHasRejoined = true;
-    else state.queue.push(runId);
+    else join(runId, parseThreadClaim(claim));
     changed = true;
   });
   onConvertedSignal(SIGNALS.leave, (signal) => {
     const leave = parseThreadLeave(signal);
-    if (leave) takeLeave(leave);
+    if (leave && state.queue.includes(leave.runId)) takeLeave(leave);
+    else if (leave)
+      admit(leave.claim, leave.runId, (mismatched) => {
+        if (mismatched.length === 0) takeLeave(leave);
+      });
     // In a stored history, a malformed leave took its run out of the queue. Replay does that, and drops the rest.
     else if (isObject(signal) && isId(signal.runId) && !checksSignals()) takeLeave({ runId: signal.runId });
   });
@@ -101,6 +117,31 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   onSignal(SIGNALS.renew, () => {
     if (has('renew-thread')) changed = renew = true;
   });
+
+  /** Whether the claim decides anything. Between a thread and a sender that have no labels, it does not. */
+  function isChecked(claim: ThreadClaim): boolean {
+    if (owner.labels && !hasLabels(owner.labels) && !hasLabels(claim.labels)) return false;
+    if (has('thread-labels')) return true;
+    // A worker of an earlier release has let the sender in.
+    owner.labels = undefined;
+    return false;
+  }
+
+  function admit(claim: ThreadClaim | undefined, runId: string | undefined, onVerdict: (mismatched: string[]) => void) {
+    if (claim && isChecked(claim)) owner.check(claim, runId, onVerdict);
+    else onVerdict([]);
+    changed = true;
+  }
+
+  function join(runId: string, claim?: ThreadClaim): void {
+    // A client of an earlier release states no labels. A run that gets no answer joins by itself, and states them.
+    if (!claim && (hasLabels(owner.labels) || owner.hasWaiting)) return;
+    if (!claim) owner.labels = undefined;
+    admit(claim, runId, (mismatched) => {
+      if (mismatched.length > 0) refused.set(runId, mismatched);
+      else if (!state.queue.includes(runId)) state.queue.push(runId);
+    });
+  }
 
   function conversation(): Message[] {
     return held.length > 0 ? newestWithin([...state.memory.messages, ...held], rulesOf(state)) : state.memory.messages;
@@ -165,13 +206,20 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     else await temporal.condition(() => changed);
     checkMs = changed ? FIRST_CHECK_MS : Math.min(checkMs * 2, MAX_CHECK_MS);
     changed = false;
+    if (!owner.labels && (owner.hasWaiting || (renew && has('thread-labels')))) await owner.lookUp();
+    for (const [runId, mismatched] of refused) {
+      refused.delete(runId);
+      await sendSignal(runId, SIGNALS.turnRefused, new RawValue(mismatched));
+    }
     const [first] = state.queue;
     if (first !== undefined) await giveTurn(first);
     const history = historyState();
     const isDue = renew || history === 'full' || (history === 'long' && !has('long-thread'));
+    // Neither of these is carried over, and the next pass deals with them.
+    if (owner.hasWaiting || refused.size > 0) continue;
     // The conversation and what is held may not fit into one payload together.
     if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf(state).maxBytes.thread))
-      await temporal.continueAsNew<typeof agentThread>({ ...state, held });
+      await temporal.continueAsNew<typeof agentThread>({ ...state, held, labels: owner.labels });
   }
 }
 

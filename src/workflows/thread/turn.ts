@@ -1,5 +1,5 @@
 /** What a run takes over from its thread when its turn comes. */
-import { digestOfMessages, hasLostEarlier, usageBeyond } from '../../protocol';
+import { belongsToOthers, digestOfMessages, hasLostEarlier, usageBeyond } from '../../protocol';
 import { remaining } from '../policy/limits';
 import { QUERY_OF_ENDED } from '../policy/schedule';
 import { CANCELLED, type Conclusion, failure } from '../run/conclusion';
@@ -15,6 +15,7 @@ export async function takeTurn(run: Run, thread: string): Promise<Conclusion | u
   if (!run.host.has('publish-late-turn')) run.publish();
   const entered = await run.budget.idle(() => run.host.enterThread(thread, () => run.publish()));
   if (entered.type === 'cancelled') return CANCELLED;
+  if (entered.type === 'refused') return failure('thread_labels', belongsToOthers(thread, entered.mismatched));
   if (entered.type !== 'ok') return unavailable(thread, entered);
 
   const turn = entered.value;

@@ -25,6 +25,14 @@ module.exports = {
     },
   },
 
+  'thread-labels': {
+    agent: ({ agent, model }) => agent(model([text('One.'), text('Two.')])),
+    async drive(start) {
+      await ended(await start({ thread: 'labels', id: 'labels-1', labels: { tenant: 'a' } }));
+      await ended(await start({ thread: 'labels', id: 'labels-2', labels: { tenant: 'a', ticket: '2' } }));
+    },
+  },
+
   'thread-terminated-run': {
     agent: gated,
     async drive(start, temporal) {

@@ -1,0 +1,127 @@
+// A thread belongs to the tenant that began it.
+import { randomUUID } from 'node:crypto';
+import { emptyMemory, LABELS_KEY, SIGNALS, WORKFLOWS } from '../../../src/protocol';
+import { pending, spyTool, until, useHarness } from '../../support/harness';
+import { ask, text } from '../../support/model-server';
+
+const h = useHarness();
+const [a, b] = [{ tenant: 'acme' }, { tenant: 'globex' }];
+const heard = ({ messages }) => messages.flatMap(({ role, content }) => (role === 'user' ? content : []));
+const hello = [{ role: 'user', content: 'Appended.' }];
+const refusal = { name: 'ThreadLabelsError', mismatched: ['tenant'], message: expect.not.stringContaining('acme') };
+
+function setUp() {
+  const thread = randomUUID();
+  const model = h.model((request) => (request.messages.at(-1).content === 'Pay.' ? ask('pay') : text('Done.')));
+  const agent = h.agent({ model, tools: [spyTool('pay', 'write', () => 'paid', { needsApproval: true })] });
+  const { workflow } = h.client.temporal;
+  const handle = workflow.getHandle(`holdfast-thread/${thread}`);
+  return {
+    thread,
+    model,
+    handle,
+    run: (input, labels?, more?) => h.run(agent, input, { thread, labels, ...more }),
+    start: (input, labels?, more?) => h.start(agent, input, { thread, labels, ...more }),
+    said: async () => heard({ messages: await h.client.thread(thread).messages() }),
+    memo: async () => (await handle.describe()).memo?.[LABELS_KEY],
+    async withoutClient(input, labels?) {
+      const id = randomUUID();
+      const args = [{ agent: agent.name, input, thread, labels }];
+      await workflow.start(WORKFLOWS.run, { workflowId: id, taskQueue: h.client.taskQueue, args });
+      return h.client.get(id);
+    },
+    /** Starts a run as release 0.2.0 did, which told the thread no labels. */
+    async asReleased(input, labels) {
+      const id = randomUUID();
+      const args = [{ agent: agent.name, input, thread, labels }];
+      const signalArgs = [{ ...emptyMemory(), messages: undefined, conversation: { length: 0, bytes: 0, digest: '' } }];
+      const options = { workflowId: id, taskQueue: h.client.taskQueue, args, signal: SIGNALS.turn, signalArgs };
+      await workflow.signalWithStart(WORKFLOWS.run, options);
+      await workflow.signalWithStart(WORKFLOWS.thread, {
+        workflowId: handle.workflowId,
+        taskQueue: h.client.taskQueue,
+        args: [{ memory: emptyMemory(), queue: [], turnGivenTo: id }],
+        signal: SIGNALS.join,
+        signalArgs: [id],
+      });
+      return h.client.get(id);
+    },
+  };
+}
+
+test('another tenant, or a run with no labels, cannot queue, steer, interrupt or append', async () => {
+  const { thread, start, said } = setUp();
+  const first = await start('Pay.', a);
+  const [approval] = await pending(first);
+  for (const labels of [b, { user: 'u' }, undefined]) {
+    for (const whenBusy of ['queue', 'steer', 'interrupt'])
+      await expect(start('Hello.', labels, { whenBusy })).rejects.toMatchObject(refusal);
+    await expect(h.client.thread(thread).append(hello, { labels })).rejects.toMatchObject(refusal);
+  }
+  await first.decide(approval.id, { type: 'approve' });
+  await first.result();
+  await h.client.thread(thread).append(hello, { labels: a });
+  expect(await said()).toEqual(['Pay.', 'Appended.']);
+});
+
+test('the thread itself refuses a run and an append, also after it has continued as new', async () => {
+  const { thread, model, handle, run, withoutClient, said, memo } = setUp();
+  await run('Walnut.', a);
+  const { runId } = await handle.describe();
+  await handle.signal(SIGNALS.renew);
+  await until(async () => (await handle.describe()).runId !== runId);
+  expect(await memo()).toEqual(a);
+
+  const other = await withoutClient('Hello.', b);
+  await expect(other.result()).rejects.toMatchObject({ code: 'thread_labels', message: refusal.message });
+  await handle.signal(SIGNALS.append, { messages: hello, claim: { labels: b } });
+  // What a run leaves that is cancelled before the thread has answered it.
+  await handle.signal(SIGNALS.leave, { runId: other.id, said: hello, claim: { labels: b } });
+  const last = await run('Again.', a);
+  expect(model.seen.requests).toHaveLength(2);
+  expect(await said()).toEqual(['Walnut.', 'Again.']);
+  expect(heard(await h.client.get(last.runId).request(1))).toEqual(['Walnut.', 'Again.']);
+  expect((await h.client.thread(thread).runs()).map(({ labels }) => labels)).toEqual([a, a]);
+});
+
+test('of two first runs, one gets the thread', async () => {
+  const { run, said, memo } = setUp();
+  const ends = await Promise.allSettled([run('acme', a), run('globex', b)]);
+  expect(ends.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected']);
+  expect(await said()).toEqual([(await memo()).tenant]);
+});
+
+test('a label may change with each turn only if it is named as varying', async () => {
+  const { run, said, memo } = setUp();
+  const varying = { varyingLabels: ['ticket'] };
+  await run('One.', { ...a, ticket: '1' }, varying);
+  await run('Two.', { ...a, ticket: '2' }, varying);
+  await expect(run('Three.', { ...b, ticket: '2' }, varying)).rejects.toMatchObject(refusal);
+  expect([await said(), await memo()]).toEqual([['One.', 'Two.'], a]);
+
+  const strict = setUp();
+  await strict.run('One.', { ...a, ticket: '1' });
+  await expect(strict.run('Two.', { ...a, ticket: '2' })).rejects.toMatchObject({ mismatched: ['ticket'] });
+  await strict.run('Two.', { ...a, ticket: '2' }, varying);
+});
+
+test('a thread with no labels takes those of the first message that steers it', async () => {
+  const { start, memo } = setUp();
+  const first = await start('Pay.');
+  await pending(first);
+  expect((await start('Mine.', a, { whenBusy: 'steer' })).id).toBe(first.id);
+  await until(memo);
+  await expect(start('Hello.', b)).rejects.toMatchObject(refusal);
+});
+
+test.each(['steer', 'interrupt'])('a thread of release 0.2.0 belongs to its earlier run: %s', async (whenBusy) => {
+  const { asReleased, run, said, memo } = setUp();
+  const first = await asReleased('Pay.', a);
+  const [approval] = await pending(first);
+  expect(await memo()).toBeUndefined();
+  await expect(run('Hello.', b, { whenBusy })).rejects.toMatchObject({ code: 'thread_labels' });
+  await first.decide(approval.id, { type: 'approve' });
+  await first.result();
+  await run('Again.', a);
+  expect([await said(), await memo()]).toEqual([['Pay.', 'Again.'], a]);
+});
