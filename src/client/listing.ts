@@ -100,7 +100,7 @@ export const skipForeign = (info: Info, taskQueue: string) => (error: unknown) =
 
 export async function contextOfRun(server: Server, id: string): Promise<RunContext> {
   const { executionId } = await server.describe({ id });
-  return (await readStart(server, { id, executionId })).input.context ?? {};
+  return (await readStart(server, { id, executionId })).context ?? {};
 }
 
 export async function describeRun(server: Server, id: string): Promise<RunSummary & { executionId: string }> {

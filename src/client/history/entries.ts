@@ -15,6 +15,8 @@ export type EntryBody =
   | {
       type: 'started';
       input: RunInput;
+      /** Apart from `input`, which events show to users. */
+      context?: Record<string, unknown>;
       checkpoint?: StoredCheckpoint;
       previous?: string;
       retryOf?: string;

@@ -148,6 +148,7 @@ class Decoder {
       return {
         type: 'started',
         input,
+        context: isObject(fields.context) ? fields.context : undefined,
         checkpoint,
         previous,
         retryOf: (retry ?? undo)?.of,
