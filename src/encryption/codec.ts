@@ -1,5 +1,5 @@
 /** AES-256-GCM for every payload. Histories hold this format: change nothing about it. */
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createHash, createHmac, hkdfSync, randomBytes } from 'node:crypto';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 
 const ENCODING = 'binary/encrypted';
@@ -61,7 +61,7 @@ function parseKey(text: unknown, index: number): Key {
   return { id: createHash('sha256').update(secret).digest('hex').slice(0, 8), secret };
 }
 
-class EncryptionCodec implements PayloadCodec {
+export class EncryptionCodec implements PayloadCodec {
   /** Private at run time too, so that logging a client or its options prints no key. */
   readonly #keys: Key[];
 
@@ -73,6 +73,14 @@ class EncryptionCodec implements PayloadCodec {
 
   encode = (payloads: Payload[]) => Promise.resolve().then(() => payloads.map((each) => this.encrypt(each)));
   decode = (payloads: Payload[]) => Promise.resolve().then(() => payloads.map((each) => this.decrypt(each)));
+
+  /** Keyed hashes of `text`, by the id of each key, the first key's first. Without the key, nobody can test a guess. */
+  fingerprintsOf(text: string): { keyId: string; hash: string }[] {
+    return this.#keys.map(({ id, secret }) => {
+      const hashKey = Buffer.from(hkdfSync('sha256', secret, '', 'holdfast search attributes', 32));
+      return { keyId: id, hash: createHmac('sha256', hashKey).update(text).digest('hex').slice(0, 32) };
+    });
+  }
 
   private encrypt(payload: Payload): Payload {
     const { id, secret } = this.#keys[0]!;

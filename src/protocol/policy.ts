@@ -89,5 +89,7 @@ export interface RunPolicy {
   searchAttributes?: boolean;
   /** It also has the one for labels. */
   labelsAttribute?: boolean;
+  /** What goes into that attribute for the run's labels. Releases up to 0.2.0 stated none, and stored them as they are. */
+  labelTerms?: string[];
   trace?: string;
 }

@@ -1,7 +1,9 @@
 /** Holdfast's activities as a Temporal worker runs them, with what keeps one run's trouble from the others. */
+import { getClient } from '@temporalio/activity';
 import { type AgentActivities, createActivities } from '../activities';
 import type { Agents } from '../activities/agents';
 import type { Attempt } from '../activities/attempt';
+import { labelTerms } from '../client/filter/label-terms';
 import { asAttempt } from './attempt';
 import { publishableFailure } from './failures';
 import { Pace } from './heartbeats';
@@ -19,6 +21,11 @@ export function workerActivities(
   const localReads = new LocalReads(agents);
   const guarded: typeof plain = {
     ...plain,
+    async 'holdfast.open'(input, attempt) {
+      const opened = await plain['holdfast.open'](input, attempt);
+      if (opened.type !== 'opened' || !opened.policy.labelsAttribute || !opened.policy.labels) return opened;
+      return { ...opened, policy: { ...opened.policy, labelTerms: labelTerms(getClient(), opened.policy.labels) } };
+    },
     'holdfast.model': (call, attempt) =>
       call.local
         ? localReads.refuseAfterLoss().then(() => plain['holdfast.model'](call, attempt))

@@ -6,6 +6,7 @@ import { isGrpcServiceError } from '@temporalio/client';
 import { isPlain, type RunPhase, SEARCH_ATTRIBUTES, termsOf } from '../../protocol';
 import type { Description, Server } from '../transport/server';
 import type { RunFilter } from './filter';
+import { labelClauses, mayHave } from './label-terms';
 
 const INVALID_ARGUMENT = 3;
 
@@ -16,17 +17,17 @@ const CLOSED_AS: Partial<Record<RunPhase, string[]>> = {
   failed: ['Failed', 'Terminated', 'TimedOut'],
 };
 
-const mayHave = (attribute: string, value: string) => `(${attribute} = '${value}' OR ${attribute} IS NULL)`;
 const statusOf = (state: RunPhase) =>
   `(${['Running', ...(CLOSED_AS[state] ?? [])].map((status) => `ExecutionStatus = '${status}'`).join(' OR ')})`;
 
 /** For a namespace with all attributes, for one with those of release 0.1, and for one with none. */
-function queriesOf(base: string, { agent, state, ...tags }: RunFilter): string[] {
+function queriesOf(server: Server, base: string, { agent, state, labels, thread }: RunFilter): string[] {
   const builtIn = state ? [base, statusOf(state)] : [base];
   const ofAgent = agent && isPlain(agent) ? [mayHave(SEARCH_ATTRIBUTES.agent, agent)] : [];
   // A terminated run keeps the state that it last had.
   const ofState = state ? [`(ExecutionStatus != 'Running' OR ${mayHave(SEARCH_ATTRIBUTES.state, state)})`] : [];
-  const ofTags = termsOf(tags).map((term) => mayHave(SEARCH_ATTRIBUTES.labels, term));
+  const ofThread = termsOf({ thread }).map((term) => mayHave(SEARCH_ATTRIBUTES.labels, term));
+  const ofTags = [...labelClauses(server.temporal, labels), ...ofThread];
   const narrowestFirst = [
     [...builtIn, ...ofAgent, ...ofState, ...ofTags],
     [...builtIn, ...ofAgent, ...ofState],
@@ -41,7 +42,7 @@ export async function* candidates(
   base: string,
   filter: RunFilter = {},
 ): AsyncGenerator<Description['info']> {
-  const queries = queriesOf(base, filter);
+  const queries = queriesOf(server, base, filter);
   let nextPageToken: Uint8Array | undefined;
   for (;;) {
     const request = { namespace: server.namespace, query: queries[0], pageSize: 1_000, nextPageToken };

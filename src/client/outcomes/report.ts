@@ -10,6 +10,7 @@ import {
   WORKFLOWS,
 } from '../../protocol';
 import { codeSpan } from '../../text';
+import { labelTerms } from '../filter/label-terms';
 import { type Description, ignoreNotFound, type Server } from '../transport/server';
 
 /**
@@ -25,7 +26,7 @@ export async function reportOutcome(client: Client, report: OutcomeReport, { ind
       taskQueue,
       args: [report],
       memo: { [MEMO_KEY]: outcome },
-      typedSearchAttributes: indexed ? attributesOf(outcome) : undefined,
+      typedSearchAttributes: indexed ? attributesOf(client, outcome) : undefined,
       staticSummary: codeSpan(`${outcome.tool} in ${outcome.runId}`),
     });
   } catch (error) {
@@ -33,8 +34,8 @@ export async function reportOutcome(client: Client, report: OutcomeReport, { ind
   }
 }
 
-function attributesOf(outcome: OpenOutcome) {
-  const terms = termsOf(outcome);
+function attributesOf(client: Client, outcome: OpenOutcome) {
+  const terms = [...labelTerms(client, outcome.labels), ...termsOf({ thread: outcome.thread })];
   return [
     { key: defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD'), value: outcome.agent },
     ...(terms.length > 0

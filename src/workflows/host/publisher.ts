@@ -44,9 +44,9 @@ export class Publisher {
   }
 
   private index({ agent, state }: RunStatus): void {
-    const { searchAttributes, labelsAttribute, labels, thread } = this.policy();
+    const { searchAttributes, labelsAttribute, labels, labelTerms = termsOf({ labels }), thread } = this.policy();
     if (!searchAttributes || this.indexedState === state) return;
-    const terms = labelsAttribute && !this.indexedState ? termsOf({ labels, thread: thread?.name }) : [];
+    const terms = labelsAttribute && !this.indexedState ? [...labelTerms, ...termsOf({ thread: thread?.name })] : [];
     this.indexedState = state;
     temporal.upsertSearchAttributes({
       [SEARCH_ATTRIBUTES.agent]: [agent],
