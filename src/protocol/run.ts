@@ -10,7 +10,7 @@ export interface RunContext {
   [key: string]: unknown;
 }
 
-/** Short texts by which runs are found, such as `{ tenant: 'acme' }`. Encryption does not hide them. */
+/** Short texts by which runs are found, such as `{ tenant: 'acme' }`. */
 export type Labels = Record<string, string>;
 
 /** Milliseconds, or text such as `'30s'`, `'10m'` or `'7d'`. */
