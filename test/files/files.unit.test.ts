@@ -233,7 +233,9 @@ describe('making room', () => {
 
   test('a text file that is larger than the window is cut, between two characters', async () => {
     const { content } = await firstMessage([{ name: 'a.log', data: '€'.repeat(6 * MB) }], within(16_000));
-    expect(content).toMatch(/>\n€{5000,15000}\n<\/file>\n⟦Holdfast⟧ \[Cut to fit: these are the first \d+ of 18874368 bytes/);
+    expect(content).toMatch(
+      />\n€{5000,15000}\n<\/file>\n⟦Holdfast⟧ \[Cut to fit: these are the first \d+ of 18874368 bytes/,
+    );
   });
 
   test('a new PDF is sent whatever its estimate, and dropped only when the model has no room', async () => {

@@ -50,4 +50,3 @@ async function endOpenRuns(server: Server, thread: string, { cancel }: DeleteThr
     for (const id of ids) await untilClosed(server, id);
   }
 }
-

@@ -32,6 +32,7 @@ export class KeyLabels {
     const all = this.labels && (labels || !hold) ? [...new Set([...this.labels, ...(labels ?? [])])] : null;
     this.labels = all && all.length <= MAX_LABELS ? all : null;
     const stored = temporal.workflowInfo().memo?.[KEY_LABELS_KEY] as string[] | null | undefined;
-    if ((labels ?? stored) && this.labels?.length !== stored?.length) temporal.upsertMemo({ [KEY_LABELS_KEY]: this.labels });
+    if ((labels ?? stored) && this.labels?.length !== stored?.length)
+      temporal.upsertMemo({ [KEY_LABELS_KEY]: this.labels });
   }
 }
