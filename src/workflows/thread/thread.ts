@@ -7,6 +7,7 @@ import {
   hasLabels,
   isWorkflowId,
   type Labels,
+  memoOfTags,
   type Message,
   parseAppended,
   parseSettled,
@@ -218,8 +219,12 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     // Neither of these is carried over, and the next pass deals with them.
     if (owner.hasWaiting || refused.size > 0) continue;
     // The conversation and what is held may not fit into one payload together.
-    if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf(state).maxBytes.thread))
-      await temporal.continueAsNew<typeof agentThread>({ ...state, held, labels: owner.labels });
+    if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf(state).maxBytes.thread)) {
+      const { labels } = owner;
+      // By default, the next execution gets the memo that this one started with, and nothing that was upserted.
+      const memo = hasLabels(labels) ? memoOfTags({ labels }) : undefined;
+      await temporal.makeContinueAsNewFunc<typeof agentThread>({ memo })({ ...state, held, labels });
+    }
   }
 }
 
