@@ -10,6 +10,7 @@ import {
   SendError,
   SettleError,
   ThreadBusyError,
+  ThreadLabelsError,
   UndoError,
 } from '../client';
 import { scrub } from '../secrets';
@@ -26,6 +27,7 @@ export const STATUS_OF = {
   already_settled: 409,
   ended: 409,
   thread_busy: 409,
+  thread_labels: 409,
   open: 409,
   completed: 409,
   terminated: 409,
@@ -86,6 +88,7 @@ export function toHttpError(error: unknown, report: (error: unknown) => void): H
   if (error instanceof FileError)
     return new HttpError(error.code === 'invalid' ? 'invalid_request' : 'too_large', error.message);
   if (error instanceof ThreadBusyError) return new HttpError('thread_busy', 'The thread has an open run.');
+  if (error instanceof ThreadLabelsError) return new HttpError('thread_labels', 'The thread belongs to other labels.');
   if (isRefusal(error)) {
     const { code, message } = error;
     if (code === 'malformed') return new HttpError('invalid_request', message);

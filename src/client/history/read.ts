@@ -1,6 +1,6 @@
 /** Turns Temporal's history events into entries. */
 import type { Payload, ProtoFailure } from '@temporalio/common';
-import { labels } from '../../agent/run-options';
+import { labels, runInput } from '../../agent/run-options';
 import {
   type ActivityName,
   areFileRefs,
@@ -142,6 +142,7 @@ class Decoder {
         thread: text('thread'),
         files: areFileRefs(fields.files) ? fields.files : undefined,
         labels: labels.safeParse(fields.labels).data,
+        varyingLabels: runInput.shape.varyingLabels.safeParse(fields.varyingLabels).data,
       };
       const { checkpoint, inheritance, retry, undo } = (await this.value<Carried>(started.input, undefined, 1)) ?? {};
       const previous = (checkpoint && started.continuedExecutionRunId) || (retry ?? undo)?.of;
