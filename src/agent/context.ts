@@ -35,9 +35,14 @@ function changedPaths(given: unknown, parsed: unknown, path: string[]): string[]
   );
 }
 
+/** zod's own messages for these list what is allowed, such as every tenant, and users read why their run failed. */
+const LISTING = ['invalid_value', 'invalid_format', 'invalid_union'];
+const withoutAllowedValues: z.core.$ZodErrorMap = ({ code }) =>
+  LISTING.includes(code) ? "missing, or not a value that the agent's schema allows" : undefined;
+
 /** Names each field of `context` that does not fit. Undefined if all do. */
 export async function whyUnfit(schema: z.ZodType, context: unknown): Promise<string | undefined> {
-  const parsed = await z.object({ context: schema }).safeParseAsync({ context });
+  const parsed = await z.object({ context: schema }).safeParseAsync({ context }, { error: withoutAllowedValues });
   if (!parsed.success) return describeIssues(parsed.error);
   const changed = changedPaths(context, parsed.data.context, ['context']);
   if (changed.length === 0) return undefined;

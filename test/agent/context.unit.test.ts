@@ -32,6 +32,25 @@ test.each([
   expect(model.requests).toEqual([]);
 });
 
+test.each([
+  ['an enum', z.object({ tenant: z.enum(['acme', 'globex']) })],
+  ['a literal', z.object({ tenant: z.literal('acme') })],
+  ['a pattern', z.object({ tenant: z.string().regex(/^(acme|globex)$/) })],
+  ['a prefix', z.object({ tenant: z.string().startsWith('acme') })],
+  ['a union', z.object({ tenant: z.union([z.literal('acme'), z.literal('globex')]) })],
+  [
+    'a discriminated union',
+    z.discriminatedUnion('tenant', [
+      z.object({ tenant: z.literal('acme') }),
+      z.object({ tenant: z.literal('globex') }),
+    ]),
+  ],
+])('the failure names the field and none of the values that %s allows', async (_, schema) => {
+  const run = await testRun(agentWith(schema), 'Go.', { context: { tenant: 'initech' } });
+  expect(run).toMatchObject({ code: 'invalid_input', message: expect.stringContaining('context.tenant: ') });
+  expect(run).toMatchObject({ message: expect.not.stringMatching(/acme|globex/) });
+});
+
 test('a tool gets the context as it was given, with fields that the schema does not name', async () => {
   const model = scriptedModel([{ tool: 'whoami' }, 'Done.']);
   const context = { tenant: 'acme', user: { id: 1 } };

@@ -1,5 +1,6 @@
 // Which agents and runs a user reaches, also where an option or a label was left out.
 import { createHash, randomUUID } from 'node:crypto';
+import { z } from 'zod';
 import { agentTool, defineAgent, ToolError } from '../../src';
 import { chatThread } from '../../src/http';
 import { scriptedModel } from '../../src/testing';
@@ -44,6 +45,17 @@ describe("with agents: 'all'", () => {
     await lead.post(`${runPath(body)}/retry`);
     await expect(h.client.get(body.id).result()).rejects.toMatchObject({ code: 'unknown_agent' });
   });
+});
+
+test("a context that does not fit shows no user the values that the agent's schema allows", async () => {
+  const context = z.object({ user: z.enum(['acme', 'globex']) });
+  const agent = h.agent({ context, model: scriptedModel(() => 'Hello.') });
+  const chat = serve(h.client)(team.customer).chat(agent);
+  await chat.sendMessage({ text: 'Hi.' });
+  expect(chat.error.message).toBe('The agent could not finish (invalid_input).');
+  const { message } = await endingOf(serve(h.client)(team.lead), agent.name);
+  expect(message).toContain('context.user');
+  expect(message).not.toMatch(/acme|globex/);
 });
 
 test('a sub-agent that is listed itself can be started', async () => {
