@@ -41,6 +41,12 @@ const FILE = [
   'attach an image, PDF or text file, or - for standard input; may be repeated',
   (path: string, earlier: string[] = []) => [...earlier, path],
 ] as const;
+const LABEL = ['--label <name=value>', 'a label to find the run by; may be repeated', parse.label] as const;
+const VARYING_LABEL = [
+  '--varying-label <name>',
+  "a label that may differ between the thread's runs; may be repeated",
+  parse.names,
+] as const;
 const CONTEXT = ['--context <json>', 'an object for instructions, tools and middleware', parse.jsonObject] as const;
 
 const chatCommand = withHints(program.command('chat [message]').description('talk with an agent in this folder'));
@@ -49,6 +55,8 @@ withAgentFlags(chatCommand, "one of the file's agents")
   .optionsGroup('Chat:')
   .option('-c, --continue', "pick this folder's last chat up")
   .addOption(new Option('--thread <id>', 'pick an earlier chat up').argParser(parse.text).conflicts('continue'))
+  .option(...LABEL)
+  .option(...VARYING_LABEL)
   .option(...FILE)
   .option('-y, --yes', 'approve every call')
   .option(...CONTEXT);
@@ -66,7 +74,8 @@ withAgentFlags(runCommand, "one of the file's agents, or one that a worker elsew
   .optionsGroup('Run:')
   .option('--id <id>', "the run's id (default: a new one)", parse.text)
   .option('--thread <id>', 'continue this conversation', parse.text)
-  .option('--label <name=value>', 'a label to find the run by; may be repeated', parse.label)
+  .option(...LABEL)
+  .option(...VARYING_LABEL)
   .option(...FILE)
   .option('--detach', 'print the id and leave; the run needs a worker, or `resume`')
   .option('-y, --yes', 'approve every call; commands run in a sandbox')

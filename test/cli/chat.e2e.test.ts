@@ -248,3 +248,17 @@ test('a chat with no terminal, with nothing to continue or with a sandbox that i
 
 const OWN = `import { defineAgent, openai } from 'holdfast';
 export default defineAgent({ name: 'own', instructions: '', model: openai('m') });`;
+
+test('`run` and `chat` go on with a labelled thread whose ticket varies', async () => {
+  const { model, home, chat } = place([text('First.'), text('Second.'), text('Third.')]);
+  const labelled = `--thread tickets-${process.pid} --label tenant=acme`;
+  const run = (task, flags) => home.run('run', task, '--model', model.name, ...`${labelled} ${flags}`.split(' '));
+  expect(await run('One.', '--label ticket=1')).toMatchObject({ code: 0 });
+  expect(await run('No.', '--label ticket=2')).toMatchObject({ stderr: expect.stringContaining('other labels') });
+  expect(await run('Two.', '--label ticket=2 --varying-label ticket')).toMatchObject({ code: 0 });
+  const talk = chat(`Three. ${labelled} --varying-label ticket`);
+  await talk.shows(/Third\.[^]*Done · [^]*›$/);
+  talk.type(CTRL_D);
+  await talk.shows(/To come back/);
+  expect(said(model.seen.requests.at(-1))).toEqual(['One.', 'Two.', 'Three.']);
+});

@@ -57,6 +57,16 @@ test('its link signs a browser in, it runs the agents of the folder, and other s
   expect(await serving.kill('SIGTERM')).toMatchObject({ code: 0 });
 });
 
+test('its runs get --context, which `show` prints', async () => {
+  const home = folder({ 'agents.ts': AGENTS }, shared);
+  const serving = home.start('serve', '--context', '{"tenant":"acme"}');
+  const api = apiOf(await linkOf(serving));
+  const { id } = await api.post('/runs', { agent: 'greeter', input: 'Hi.' });
+  await api.events(id);
+  expect((await home.run('show', id)).stdout).toContain('\nContext: {"tenant":"acme"}\n');
+  await serving.kill('SIGTERM');
+});
+
 test("the manual's auth file lets in those whom the proxy vouches for", async () => {
   const [, auth] = /```ts\n(\/\/ auth\.ts[^]*?)```/.exec(
     fs.readFileSync(join(__dirname, '../../docs/http.md'), 'utf8'),

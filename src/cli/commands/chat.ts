@@ -3,7 +3,7 @@ import path from 'node:path';
 import { AgentClient, type AgentRun, type FileInput } from '../../client';
 import { withLock } from '../../embedded/lock';
 import { prepareHome } from '../../embedded/share';
-import type { RunContext, RunOptions } from '../../protocol';
+import type { Labels, RunContext, RunOptions } from '../../protocol';
 import { clip, hash } from '../../text';
 import { Chat } from '../chat/chat';
 import { type LastChat, readLastChat, saveLastChat } from '../chat/last-chat';
@@ -26,6 +26,8 @@ import { settingsOf } from '../session/workspace-agent';
 interface Flags extends AgentFlags, LimitFlags {
   continue?: boolean;
   thread?: string;
+  label?: Labels;
+  varyingLabel?: string[];
   yes?: boolean;
   file?: string[];
   context?: RunContext;
@@ -61,7 +63,8 @@ async function planOf(message: string | undefined, flags: Flags): Promise<Plan> 
   const choice = { ...((agents ?? agent) === undefined && last?.choice), ...given };
   const chosen = await chooseAgent({ ...flags, ...choice }, { sandbox: true });
   const thread = last?.thread ?? flags.thread ?? `chat-${randomBytes(6).toString('hex')}`;
-  const options = { thread, context: flags.context, limits: limitsOf(flags) };
+  const { context, label: labels, varyingLabel: varyingLabels } = flags;
+  const options = { thread, context, labels, varyingLabels, limits: limitsOf(flags) };
   checkRun(chosen, { input: message ?? 'Hello.', ...options });
   const files = await readFiles(flags.file);
   // An agents file that appears later, perhaps by the agent's own hand, must not take the chat over.

@@ -18,6 +18,7 @@ export interface RunFlags extends AgentFlags, LimitFlags {
   id?: string;
   thread?: string;
   label?: Labels;
+  varyingLabel?: string[];
   file?: string[];
   detach?: boolean;
   yes?: boolean;
@@ -85,6 +86,6 @@ async function refuseIfInterrupted(client: AgentClient, thread: string, taskQueu
 }
 
 function optionsOf(flags: RunFlags): RunOptions {
-  const { thread, onLimit, allowTools, context, label, yes } = flags;
-  return { thread, onLimit, allowTools, context, labels: label, autoApprove: yes, limits: limitsOf(flags) };
+  const { thread, onLimit, allowTools, context, label: labels, varyingLabel: varyingLabels, yes } = flags;
+  return { thread, onLimit, allowTools, context, labels, varyingLabels, autoApprove: yes, limits: limitsOf(flags) };
 }
