@@ -22,7 +22,9 @@ export function parseThreadClaim(value: unknown): ThreadClaim | undefined {
   return isValid ? claimOf(value) : undefined;
 }
 
-export const hasLabels = (labels: Labels = {}): boolean => Object.keys(labels).length > 0;
+export const isLabelled = (labels: Labels = {}): boolean => Object.keys(labels).length > 0;
+/** The name under which client/threads/state.ts imports it. */
+export const hasLabels = isLabelled;
 
 /** The labels that a thread takes if it has none. */
 export const lastingLabels = ({ labels = {}, varyingLabels = [] }: ThreadClaim): Labels =>

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import {
   claimOf,
-  hasLabels,
+  isLabelled,
   lastingLabels,
   memoOfTags,
   SIGNALS,
@@ -16,7 +16,7 @@ export function threadStart(thread: string, taskQueue: string, claim: ThreadClai
   return {
     workflowId: threadWorkflowId(thread),
     taskQueue,
-    ...(hasLabels(labels) && { memo: memoOfTags({ labels }) }),
+    ...(isLabelled(labels) && { memo: memoOfTags({ labels }) }),
   };
 }
 

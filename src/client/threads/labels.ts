@@ -4,7 +4,7 @@ import {
   type Appended,
   claimOf,
   fitsThread,
-  hasLabels,
+  isLabelled,
   type Labels,
   LABELS_KEY,
   lastingLabels,
@@ -38,7 +38,7 @@ export async function checkLabels(server: Server, thread: string, claim: ThreadC
 
 /** A steering message joins no queue, so an empty append tells a thread with no labels whose it is. */
 export async function claimThread(server: Server, thread: string, taskQueue: string, claim: ThreadClaim) {
-  if (!hasLabels(lastingLabels(claim)) || hasLabels(await labelsOf(server, thread))) return;
+  if (!isLabelled(lastingLabels(claim)) || isLabelled(await labelsOf(server, thread))) return;
   await server.temporal.workflow.signalWithStart(WORKFLOWS.thread, {
     ...threadStart(thread, taskQueue, claim),
     signal: SIGNALS.append,
@@ -59,7 +59,7 @@ export async function reachable(server: Server, thread: string, claim: ThreadCla
   const labels = await labelsOf(server, thread);
   if (!fitsThread(labels, claim)) return [];
   const mayReach = (its: ThreadClaim) =>
-    hasLabels(labels) ? !hasLabels(its.labels) || fitsThread(labels, its) : fitsThread(lastingLabels(its), claim);
+    isLabelled(labels) ? !isLabelled(its.labels) || fitsThread(labels, its) : fitsThread(lastingLabels(its), claim);
   const claims = await Promise.all(runs.map((run) => claimOfRun(server, run)));
   return runs.filter((_, index) => claims[index] && mayReach(claims[index]));
 }
@@ -70,7 +70,7 @@ export async function labelsOfEarlierRuns(server: Server, thread: string, newcom
   for (const id of new Set(chain.flatMap(({ joined }) => joined))) {
     const [run] = newcomers.includes(id) ? [] : await runsAmong(server, thread, [id], 'all');
     const labels = lastingLabels((run && (await claimOfRun(server, run))) ?? {});
-    if (hasLabels(labels)) return labels;
+    if (isLabelled(labels)) return labels;
   }
   return {};
 }

@@ -1,6 +1,6 @@
 import * as temporal from '@temporalio/workflow';
 import {
-  hasLabels,
+  isLabelled,
   type Labels,
   lastingLabels,
   memoOfTags,
@@ -29,7 +29,7 @@ export class Owner {
   /** Gives its verdict at once, unless the labels have to be looked up first. */
   check(claim: ThreadClaim, runId: string | undefined, onVerdict: OnVerdict): void {
     if (!this.labels) return void this.waiting.push({ claim, runId, onVerdict });
-    if (!hasLabels(this.labels)) this.take(lastingLabels(claim));
+    if (!isLabelled(this.labels)) this.take(lastingLabels(claim));
     onVerdict(mismatchedLabels(this.labels, claim));
   }
 
@@ -42,6 +42,6 @@ export class Owner {
 
   private take(labels: Labels): void {
     this.labels = labels;
-    if (hasLabels(labels)) temporal.upsertMemo(memoOfTags({ labels }));
+    if (isLabelled(labels)) temporal.upsertMemo(memoOfTags({ labels }));
   }
 }

@@ -4,7 +4,7 @@ import {
   addUsage,
   type EffectRecord,
   emptyMemory,
-  hasLabels,
+  isLabelled,
   isWorkflowId,
   type Labels,
   memoOfTags,
@@ -121,7 +121,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
 
   /** Whether the claim decides anything. Between a thread and a sender that have no labels, it does not. */
   function isChecked(claim: ThreadClaim): boolean {
-    if (owner.labels && !hasLabels(owner.labels) && !hasLabels(claim.labels)) return false;
+    if (owner.labels && !isLabelled(owner.labels) && !isLabelled(claim.labels)) return false;
     if (has('thread-labels')) return true;
     // A worker of an earlier release has let the sender in.
     owner.labels = undefined;
@@ -136,7 +136,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
 
   function join(runId: string, claim?: ThreadClaim): void {
     // A client of an earlier release states no labels. A run that gets no answer joins by itself, and states them.
-    if (!claim && (hasLabels(owner.labels) || owner.hasWaiting)) return;
+    if (!claim && (isLabelled(owner.labels) || owner.hasWaiting)) return;
     if (!claim) owner.labels = undefined;
     admit(claim, runId, (mismatched) => {
       if (mismatched.length > 0) refused.set(runId, mismatched);
@@ -222,7 +222,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf(state).maxBytes.thread)) {
       const { labels } = owner;
       // By default, the next execution gets the memo that this one started with, and nothing that was upserted.
-      const memo = hasLabels(labels) ? memoOfTags({ labels }) : undefined;
+      const memo = isLabelled(labels) ? memoOfTags({ labels }) : undefined;
       await temporal.makeContinueAsNewFunc<typeof agentThread>({ memo })({ ...state, held, labels });
     }
   }
