@@ -260,5 +260,5 @@ test('`run` and `chat` go on with a labelled thread whose ticket varies', async 
   await talk.shows(/Third\.[^]*Done · [^]*›$/);
   talk.type(CTRL_D);
   await talk.shows(/To come back/);
-  expect(said(model.seen.requests.at(-1))).toEqual(['One.', 'Two.', 'Three.']);
+  expect(said(model.requests.at(-1))).toEqual(['One.', 'Two.', 'Three.']);
 });
