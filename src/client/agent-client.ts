@@ -81,7 +81,11 @@ const fileRef = z.custom<FileRef>(
 const threadName = runOptions.thread.unwrap();
 const outcomeId = z.union([runId, z.object({ id: runId }).transform(({ id }) => id)], 'expected an outcome or its id');
 const counted = z.union([z.string().min(1), z.number()], 'expected text or a number').transform(String);
-const deleteOptions = options({ cancel: z.boolean().optional(), runs: z.boolean().optional() });
+const deleteOptions = options({
+  cancel: z.boolean().optional(),
+  runs: z.boolean().optional(),
+  keepIds: z.boolean().optional(),
+});
 const connectOptions = options({
   address: z.string().optional(),
   namespace: z.string().optional(),
@@ -129,8 +133,8 @@ export class AgentClient {
     const checked = checkFiles(given);
     signal?.throwIfAborted();
     if (rest.thread !== undefined) await checkLabels(this.#server, rest.thread, rest);
-    // A request that arrives twice must not steer or cancel the run that it started the first time.
-    if (whenBusy !== 'queue' && id !== undefined && (await this.#server.describe({ id }).catch(ignoreNotFound)))
+    // A request that arrives twice must not store files, steer or cancel, even if its first run has been deleted.
+    if (id !== undefined && (await this.#server.describeWorkflow({ id }).catch(ignoreNotFound)))
       throw new RunExistsError(id);
     const runId = id ?? `run-${randomBytes(8).toString('hex')}`;
     const files = filesField(await storeFiles(checked, this.#server.blobs, { runId, thread: rest.thread }));

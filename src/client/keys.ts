@@ -16,7 +16,7 @@ import {
 } from '../protocol';
 import { isOpen } from './listing';
 import { query } from './transport/query';
-import { ignoreNotFound, type Server } from './transport/server';
+import { type Execution, ignoreNotFound, type Server } from './transport/server';
 
 export interface KeyOptions {
   /** Only the actions of runs that have these labels. */
@@ -61,7 +61,24 @@ export class KeyError extends Error {
 }
 
 /** Temporal keeps an update for as long as there is no worker. The key refuses one that it reads later than this. */
-const FREE_MS = 60_000;
+export const UPDATE_MS = 60_000;
+
+/** Undefined if the key is not running. */
+export function updateKey<Request extends { deadline: number }, Answer>(
+  server: Server,
+  { id, executionId }: Execution,
+  name: string,
+  request: Omit<Request, 'deadline'>,
+): Promise<Answer | undefined> {
+  const handle = server.temporal.workflow.getHandle(id, executionId);
+  const args: [unknown] = [{ ...request, deadline: Date.now() + UPDATE_MS }];
+  return server
+    .call(() => handle.executeUpdate<Answer, [unknown]>(name, { args }))
+    .catch((error: unknown) => {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    });
+}
 
 function idOf(tool: string, key: string, thread?: string): string {
   return thread === undefined ? keyId(tool, key) : threadKeyId(keyId(tool, key), hashOf(thread));
@@ -82,13 +99,14 @@ export async function freeKey(server: Server, tool: string, key: string, given: 
   const refusal = (code: KeyErrorCode) => new KeyError(code, `The key ${JSON.stringify(key)} of ${tool} was not freed`);
   // This also shows that a worker answers.
   await readKey(server, tool, key, given);
-  const request: FreeRequest = { labels: labelHashes(given.labels), by, reason, deadline: Date.now() + FREE_MS };
-  const handle = server.temporal.workflow.getHandle(idOf(tool, key, thread));
-  const answer = await server
-    .call(() => handle.executeUpdate<FreeAnswer, [FreeRequest]>(UPDATES.free, { args: [request] }))
-    .catch((error: unknown) => {
-      throw error instanceof WorkflowNotFoundError ? refusal('not_found') : error;
-    });
+  const request = { labels: labelHashes(given.labels), by, reason };
+  const answer = await updateKey<FreeRequest, FreeAnswer>(
+    server,
+    { id: idOf(tool, key, thread) },
+    UPDATES.free,
+    request,
+  );
+  if (!answer) throw refusal('not_found');
   if (answer.type === 'refused') throw refusal(answer.because);
   return answer.records;
 }

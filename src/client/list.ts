@@ -91,7 +91,7 @@ async function* newestFirst(server: Server, taskQueue: string, { since, ...filte
   yield* releaseStartedSince(0);
 }
 
-/** `deleteThread` does not wait for Temporal, but frees the ids of the thread's runs at once. */
+/** `deleteThread` does not wait for Temporal, but the ids of the thread's runs stop leading to them at once. */
 async function isDeleted(server: Server, { execution, closeTime, memo }: Description['info']): Promise<boolean> {
   if (!memo?.fields?.[THREAD_KEY] || !closeTime || Date.now() - tsToDate(closeTime).getTime() > DELETING_MS)
     return false;

@@ -1,19 +1,31 @@
 // Temporal takes half a minute to delete what has just closed, so these tests wait side by side.
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { agentTool } from '../../src';
 import { keyId } from '../../src/agent/shared-ids';
 import { ownerPrefix } from '../../src/blobs/keys';
 import { AgentClient } from '../../src/client';
-import { pending, reset, spyTool, until, useHarness } from '../support/harness';
-import { runPath, serve, tenant } from '../support/http';
-import { ask, text, toolResults } from '../support/model-server';
+import { startServer } from '../../src/embedded';
+import { createWorker } from '../../src/worker';
+import { eventsOf, pending, reset, spyTool, until, useHarness } from '../support/harness';
+import { refused, runPath, serve, tenant } from '../support/http';
+import { ask, asks, text, toolResults } from '../support/model-server';
 
 jest.setTimeout(180_000);
 const blobStore = fs.mkdtempSync(path.join(os.tmpdir(), 'holdfast-forget-'));
+// Forgetting reads the whole namespace, and other files leave runs on the shared server that it cannot decode.
+let server;
+beforeAll(async () => {
+  server = await startServer({ dbFile: path.join(blobStore, 'temporal.db'), port: 0, uiPort: 0 });
+  h.address = server.address;
+});
 const h = useHarness({ blobStore });
-afterAll(() => fs.rmSync(blobStore, { recursive: true }));
+afterAll(async () => {
+  await server.stop();
+  fs.rmSync(blobStore, { recursive: true });
+});
 
 const customer = () => ({ customer: randomUUID() });
 const note = (words) => ({ name: 'note.txt', mediaType: 'text/plain', data: Buffer.from(words) });
@@ -163,7 +175,7 @@ test.concurrent(
   async () => {
     const [labels, secret, thread, agent] = [customer(), randomUUID(), randomUUID(), talker()];
     const before = await h.start(agent, 'Hello.', { thread, files: [note('earlier')] });
-    const own = await h.start(agent, secret, { thread, labels, files: [note(secret)] });
+    const own = await h.start(agent, secret, { thread, labels, varyingLabels: ['customer'], files: [note(secret)] });
     const after = await h.start(agent, 'More.', { thread });
     await after.result();
 
@@ -198,6 +210,169 @@ test.concurrent('a deleted chat, its run and its attachment are not served, also
   await user.chat(agent).sendMessage({ text: 'Hello again.' });
   expect(await history()).toHaveLength(2);
   expect(JSON.stringify(await history())).not.toMatch(/Walnut|a\.txt/);
+});
+
+test.concurrent.each([
+  ['has another value for the label', customer],
+  ['has other labels', () => ({ team: randomUUID() })],
+  ['has no labels', () => undefined],
+])('a run that never joined a thread which %s does not take it along', async (_, labelsOfOwner) => {
+  const [owner, bob, thread, agent] = [labelsOfOwner(), customer(), randomUUID(), talker()];
+  const delayed = await h.start(agent, 'Later.', { thread, labels: bob, delay: '1h' });
+  await h.run(agent, 'First.', { thread, labels: owner });
+  await delayed.cancel();
+  await delayed.result().catch(() => {});
+  await h.run(agent, 'Second.', { thread, labels: owner });
+
+  expect(await h.client.forget({ labels: bob })).toMatchObject({ runs: [delayed.id], threads: [] });
+  expect(await h.client.thread(thread).messages()).toHaveLength(4);
+});
+
+test.concurrent("another's thread that the labels have joined stays, and the report names it", async () => {
+  const [ada, bob, thread, agent] = [customer(), customer(), randomUUID(), talker()];
+  await h.run(agent, 'First.', { thread, labels: ada });
+  const guest = await h.start(agent, 'Second.', { thread, labels: bob, varyingLabels: ['customer'] });
+  await guest.result();
+  await untilListed(guest.id);
+
+  const report = await h.client.forget({ labels: bob, dryRun: true });
+  expect(report).toMatchObject({ runs: [guest.id], threads: [] });
+  expect(report.notReached).toContainEqual(expect.stringContaining(thread));
+  expect(report.notReached).toContainEqual(expect.stringMatching(/thread.*retention/));
+  expect(report.notReached).toContainEqual(expect.stringMatching(/onEnd.*retention/));
+});
+
+test.concurrent("another's run with the same id keeps its history, its file and its open outcome", async () => {
+  const [ada, bob, id] = [customer(), customer(), randomUUID()];
+  const lost = payer(() => Promise.reject(new Error('socket hang up')));
+  await h.run(lost.agent, 'Go.', { id, labels: ada, files: [note('of Ada')] });
+  const outcome = await until(async () => (await h.client.unknownOutcomes({ labels: ada }))[0]);
+  const { runId } = await h.client.temporal.workflow.getHandle(id).describe();
+  const args = [{ agent: talker().name, input: 'Go.', labels: bob }];
+  await h.client.temporal.workflow.execute('agentRun', { workflowId: id, taskQueue: h.taskQueue, args });
+  await untilListed(id, 2);
+
+  expect(await h.client.forget({ labels: bob })).toMatchObject({ runs: [id], outcomes: [], blobs: 0 });
+  expect((await h.client.temporal.workflow.getHandle(id, runId).describe()).status.name).toBe('COMPLETED');
+  expect(blobsOf(id)).toEqual([expect.stringContaining('of Ada')]);
+  expect(await h.client.unknownOutcomes({ labels: ada })).toMatchObject([{ id: outcome.id }]);
+});
+
+/** An agent that hands `words` to a sub-agent, after it has read `pages` of 60 kB each. */
+function delegator(words, pages = 0) {
+  const page = spyTool('page', 'read', () => randomBytes(30_000).toString('hex'), { repeatable: true });
+  const tools = [page, agentTool(talker(), { name: 'clerk', description: 'Notes.' })];
+  const six = () => asks(...Array.from({ length: 6 }, (_, index) => ['page', { index }]));
+  const reading = Array.from({ length: pages / 6 }, six);
+  const script = [...reading, ask('clerk', { task: words }), text('Done.')];
+  return h.agent({ tools, model: h.model(script, { contextWindow: 4_000_000 }) });
+}
+
+test.concurrent('a sub-agent goes, and so do the earlier executions of a retried and an undone run', async () => {
+  const [labels, secret] = [customer(), randomUUID()];
+  const caller = await h.start(delegator(secret), 'Go.', { labels });
+  await caller.result();
+  const retried = await h.start(talker(), secret, { labels, delay: '1h' });
+  await retried.cancel();
+  await retried.result().catch(() => {});
+  await retried.retry();
+  await retried.cancel();
+  await retried.result().catch(() => {});
+  const undone = await h.start(payer(undefined, { undo() {} }).agent, secret, { labels });
+  await undone.result();
+  await undone.undo({ by: 'lead' });
+  await Promise.all([untilListed(retried.id, 2), untilListed(undone.id, 2)]);
+
+  expect((await h.client.forget({ labels })).runs).toHaveLength(4);
+  expect(await holdersOf(secret)).toEqual([]);
+  for (const { id } of [caller, retried, undone])
+    await until(async () => (await listed(`WorkflowId STARTS_WITH '${id}'`)).length === 0);
+});
+
+test.concurrent.each([false, true])(
+  'deleting a thread again after a crash reaches its sub-agents, with keepIds: %s',
+  async (keepIds) => {
+    const [secret, thread] = [randomUUID(), randomUUID()];
+    const run = await h.start(delegator(secret, 84), 'Go.', { thread });
+    await run.result();
+    await untilListed(run.id);
+    const blobs = () => [run.id, `holdfast-thread/${thread}`].flatMap(blobsOf);
+    expect(blobs().length).toBeGreaterThan(0);
+    const options = { runs: true, ...(keepIds && { keepIds }) };
+
+    const crashing = await AgentClient.connect({ address: h.address, taskQueue: h.taskQueue, blobStore });
+    jest.spyOn(crashing.temporal.workflowService, 'deleteWorkflowExecution').mockRejectedValue(new Error('Cut short.'));
+    await expect(crashing.deleteThread(thread, options)).rejects.toThrow('Cut short.');
+    await crashing.close();
+    await expect(eventsOf(run)).rejects.toThrow();
+    expect(blobs()).toHaveLength(0);
+
+    expect(await h.client.deleteThread(thread, options)).toBe(true);
+    const left = () => listed(`WorkflowType = 'agentRun' AND WorkflowId STARTS_WITH '${run.id}'`);
+    await until(async () => (await left()).length === 0, 120_000);
+  },
+);
+
+test.concurrent('a start that steered a run of a deleted thread starts nothing when it is sent again', async () => {
+  const [thread, id, agent] = [randomUUID(), randomUUID(), payer(undefined, { needsApproval: true }).agent];
+  const run = await h.start(agent, 'Go.', { thread });
+  await pending(run);
+  const steer = () => h.start(agent, 'Pay more.', { thread, id, whenBusy: 'steer' });
+  expect((await steer()).id).toBe(run.id);
+  await h.client.deleteThread(thread, { cancel: true, runs: true, keepIds: true });
+
+  const next = await h.start(agent, 'Go.', { thread });
+  await pending(next);
+  await expect(steer()).rejects.toMatchObject({ name: 'RunExistsError' });
+  await next.cancel();
+});
+
+test.concurrent('a request that is sent again after its thread was deleted starts nothing', async () => {
+  const user = serve(h.client)(tenant().lead);
+  const { agent, pay } = payer(undefined, { key: undefined, keyScope: undefined });
+  const post = () => user.post('/runs', { agent: agent.name, input: 'Pay.', thread: 'orders' }, 'key-1');
+  const say = (trigger) =>
+    user.fetch(`/api/agents/${agent.name}/chat`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({
+        id: 'chat-1',
+        trigger,
+        messages: [{ id: 'message-1', role: 'user', parts: [{ type: 'text', text: 'Pay.' }] }],
+      }),
+    });
+  await h.client.get((await post()).body.id).result();
+  await (await say('submit-message')).text();
+  await h.client.get((await user.get('/runs')).body.items[0].id).result();
+  for (const thread of ['orders', `${agent.name}%2Fchat-1`])
+    expect((await user.send('DELETE', `/threads/${thread}`)).body).toEqual({ deleted: true });
+
+  expect(await post()).toMatchObject(refused(422, 'key_reused', { message: expect.stringContaining('deleted') }));
+  for (const trigger of ['regenerate-message', 'submit-message']) expect((await say(trigger)).status).toBe(404);
+  expect((await user.send('DELETE', '/threads/orders')).body).toEqual({ deleted: false });
+  expect((await post()).status).toBe(422);
+  expect(pay.calls).toHaveLength(2);
+});
+
+test('a run that cannot be decoded is an error, or is in the report, and is never passed over', async () => {
+  const [labels, taskQueue] = [customer(), randomUUID()];
+  const place = { address: h.address, taskQueue };
+  const withKey = { ...place, encryptionKeys: [randomBytes(32).toString('base64')] };
+  const [encrypted, keyless] = [await AgentClient.connect(withKey), await AgentClient.connect(place)];
+  const agent = talker();
+  // The worker indexes the run under the hashes of its labels.
+  const worker = await createWorker({ ...withKey, agents: agent, logLevel: 'ERROR', drainTime: 100 });
+  await worker.runUntil(async () => (await encrypted.start(agent.name, 'Go.', { labels })).result());
+  await until(async () => !(await encrypted.list({ labels, state: 'completed' })[Symbol.asyncIterator]().next()).done);
+  const missingKey = { name: 'EncryptionError', message: expect.stringContaining('no key was given') };
+  for (const client of [keyless, h.client]) await expect(client.forget({ labels })).rejects.toMatchObject(missingKey);
+
+  const { runId } = await h.run(talker(), 'Go.', { labels });
+  await untilListed(runId);
+  const { runs, notReached } = await h.client.forget({ labels, dryRun: true });
+  expect(runs).toEqual([runId]);
+  expect(notReached[0]).toMatch(new RegExp(`${taskQueue}.*no key was given`));
+  await Promise.all([encrypted.close(), keyless.close()]);
 });
 
 test('no labels are an error', async () => {

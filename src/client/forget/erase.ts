@@ -1,81 +1,16 @@
 /** The one way to delete runs, other workflows and their blobs. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import pLimit from 'p-limit';
 import { BlobError, SET_A_STORE } from '../../blobs';
 import type { ListedBlob } from '../../blobs/store';
-import { endWorkflowId, isPlain, WORKFLOWS } from '../../protocol';
 import { referencesOf } from '../blobs/references';
-import { candidates } from '../filter/query';
-import type { Entry } from '../history/entries';
-import { readHistory } from '../history/read';
-import { type Execution, ignoreGone, ignoreNotFound, type Server } from '../transport/server';
-
-/** One execution, and its workflow's type. */
-export interface History extends Required<Execution> {
-  type: string;
-}
+import { inParallel } from '../parallel';
+import { type Execution, ignoreNotFound, type Server } from '../transport/server';
+import { type History, infoOf, othersWithIdsOf, withRelatives } from './histories';
 
 /** No worker polls its task queue. */
 const PLACEHOLDER = { type: 'holdfastDeleted', taskQueue: 'holdfast-deleted' };
-const PARALLEL_CALLS = 8;
 const PATIENCE_MS = 300_000;
-
-export function inParallel<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
-  const limit = pLimit(PARALLEL_CALLS);
-  return Promise.all(items.map((item) => limit(() => work(item))));
-}
-
-export const infoOf = async (server: Server, execution: Execution) =>
-  (await server.describeWorkflow(execution).catch(ignoreNotFound))?.workflowExecutionInfo ?? undefined;
-
-/**
- * Every execution of these runs and of their sub-agents, each after its `onEnd`, with `runs` themselves last. Histories
- * name the executions that they continue and their sub-agents. Only the listing has those that were reset.
- */
-export async function historiesOfRuns(server: Server, runs: Required<Execution>[]): Promise<History[]> {
-  const found = new Map<string, Required<Execution>>();
-  async function visit({ id, executionId }: Required<Execution>): Promise<void> {
-    if (found.has(executionId)) return;
-    found.set(executionId, { id, executionId });
-    for await (const entry of readHistory(server, { id, executionId }, {})) {
-      const named = namedBy(id, entry);
-      if (named) await visit(named).catch(ignoreGone);
-    }
-  }
-  for (const run of runs) await visit(run).catch(ignoreGone);
-  const ids = new Set([...found.values()].map(({ id }) => id));
-  for (const listed of await listedWith(server, WORKFLOWS.run, ids)) await visit(listed).catch(ignoreGone);
-
-  const given = new Set(runs.map(({ executionId }) => executionId));
-  const others = [...found.values()].filter(({ executionId }) => !given.has(executionId));
-  const withEnds = await inParallel([...others.reverse(), ...runs], async ({ id, executionId }) => {
-    const endId = endWorkflowId(executionId);
-    const end = await infoOf(server, { id: endId });
-    const run = { id, executionId, type: WORKFLOWS.run };
-    return end ? [{ id: endId, executionId: end.execution!.runId!, type: WORKFLOWS.end }, run] : [run];
-  });
-  return withEnds.flat();
-}
-
-function namedBy(id: string, entry: Entry): Required<Execution> | undefined {
-  if (entry.type === 'child') return entry;
-  const executionId = entry.type === 'started' ? entry.previous : entry.type === 'continued' && entry.executionId;
-  return executionId ? { id, executionId } : undefined;
-}
-
-/** The listed executions that have one of `ids`. An id that cannot go into a query takes the whole listing. */
-async function listedWith(server: Server, type: string, ids: Set<string>): Promise<History[]> {
-  const ofType = `WorkflowType = '${type}'`;
-  const arePlain = [...ids].every((id) => isPlain(id.replaceAll('/', '-')));
-  const listed = [];
-  for (const query of arePlain ? [...ids].map((id) => `${ofType} AND WorkflowId = '${id}'`) : [ofType]) {
-    for await (const { execution } of candidates(server, query))
-      if (ids.has(execution!.workflowId!))
-        listed.push({ id: execution!.workflowId!, executionId: execution!.runId!, type });
-  }
-  return listed;
-}
 
 /** Without the store, a deletion would report as gone what still has files there. */
 export async function refuseIfBlobs(server: Server, what: string, histories: History[]): Promise<void> {
@@ -88,11 +23,30 @@ export async function refuseIfBlobs(server: Server, what: string, histories: His
   }
 }
 
-/** A reference never leaves the thread or run that owns its blob, so nothing else refers to these. */
 export async function blobsOwnedBy({ store, namespace }: Server, workflowIds: string[]): Promise<ListedBlob[]> {
   const blobs = [];
   for (const id of new Set(workflowIds)) for await (const blob of store?.list(namespace, id) ?? []) blobs.push(blob);
   return blobs;
+}
+
+export async function unusedAmong(server: Server, blobs: ListedBlob[], kept: History[]): Promise<ListedBlob[]> {
+  if (blobs.length === 0) return [];
+  const used = new Set<string>();
+  async function read(history: History): Promise<void> {
+    for await (const ref of referencesOf(server, history, history.type)) used.add(ref);
+  }
+  await inParallel(kept, (history) => read(history).catch(ignoreNotFound));
+  return blobs.filter(({ ref }) => !used.has(ref));
+}
+
+/** A reference never leaves the run that owns its blob. But a blob is owned by an id, which another run may have too. */
+export async function blobsOnlyOf(server: Server, histories: History[]): Promise<ListedBlob[]> {
+  const blobs = await blobsOwnedBy(
+    server,
+    histories.map(({ id }) => id),
+  );
+  if (blobs.length === 0) return [];
+  return unusedAmong(server, blobs, await withRelatives(server, await othersWithIdsOf(server, histories), histories));
 }
 
 /** Blobs go first, since only a history leads to them. Afterwards no id leads to one of the histories. */
@@ -121,14 +75,28 @@ async function deleteExecution(server: Server, target: Execution): Promise<void>
  * only to its latest execution. So a placeholder takes the id, and is deleted while it is open.
  */
 async function freeId(server: Server, id: string): Promise<void> {
+  const placeholder = await startPlaceholder(server, id);
+  if (!placeholder) return;
+  await deleteExecution(server, placeholder);
+  await untilErased(server, [placeholder]);
+}
+
+/** Leaves a closed placeholder under the id, so that no run can start with it until retention has removed that. */
+export async function keepId(server: Server, id: string): Promise<void> {
+  const placeholder = await startPlaceholder(server, id);
+  if (!placeholder) return;
+  await server.callOn(placeholder, (service, { namespace, execution }) =>
+    service.terminateWorkflowExecution({ namespace, workflowExecution: execution }),
+  );
+}
+
+/** Undefined if an open workflow has the id. */
+async function startPlaceholder(server: Server, id: string): Promise<Required<Execution> | undefined> {
   const options = { workflowId: id, taskQueue: PLACEHOLDER.taskQueue, workflowExecutionTimeout: '1m' } as const;
   const started = await server.temporal.workflow.start(PLACEHOLDER.type, options).catch((error: unknown) => {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   });
-  if (!started) return;
-  const placeholder = { id, executionId: started.firstExecutionRunId };
-  await deleteExecution(server, placeholder);
-  await untilErased(server, [placeholder]);
+  return started ? { id, executionId: started.firstExecutionRunId } : undefined;
 }
 
 /** Waits for Temporal to carry the deletions out. */

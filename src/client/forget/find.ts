@@ -1,21 +1,15 @@
 /** Finds the runs, threads and outcomes of some labels, with no worker. */
-import {
-  type Labels,
-  LABELS_KEY,
-  MEMO_KEY,
-  type OpenOutcome,
-  THREAD_KEY,
-  threadWorkflowId,
-  WORKFLOWS,
-} from '../../protocol';
+import { isDeepStrictEqual } from 'node:util';
+import { type Labels, LABELS_KEY, MEMO_KEY, type OpenOutcome, threadWorkflowId, WORKFLOWS } from '../../protocol';
 import { hasLabels } from '../filter/filter';
 import { candidates } from '../filter/query';
-import { readStart } from '../history/read';
-import { executions, isOpen, skipForeign } from '../listing';
+import { executions, isOpen } from '../listing';
+import { inParallel } from '../parallel';
 import { listedOn, runsAmong } from '../threads/runs';
-import { allVisitorsOf } from '../threads/state';
-import { type Description, ignoreGone, type Server } from '../transport/server';
-import { historiesOfRuns, type History } from './erase';
+import { allVisitorsOf, type Visitors } from '../threads/state';
+import { type Description, type Server } from '../transport/server';
+import { historiesOfRuns, type History, historyOf, infoOf, tagsOf } from './histories';
+import type { Unreadable } from './unreadable';
 
 type Info = Description['info'];
 
@@ -27,38 +21,41 @@ export interface FoundThread {
   laterRuns: Description[];
   /** What stays, and may refer to the thread's blobs. */
   kept: History[];
+  /** Runs with the labels have joined it, but it has another value for one of them, so it stays. */
+  isSpared: boolean;
 }
 
-const historyOf = ({ execution, type }: Info): History => ({
-  id: execution!.workflowId!,
-  executionId: execution!.runId!,
-  type: type!.name!,
-});
+type FoundRun = History & { thread?: string };
 
 const noted = <Value>(server: Server, info: Info, key: string) =>
   server.decode<Value>(info.memo?.fields?.[key], info.execution!.workflowId!);
 
-/** Each listed execution. One that was started without a client may have its labels and thread only in its input. */
-export async function findRuns(server: Server, taskQueue: string, labels: Labels) {
+/** Each listed execution. The server does not filter them, since it would leave out what was indexed in another way. */
+export async function findRuns(server: Server, unreadable: Unreadable, labels: Labels): Promise<FoundRun[]> {
   async function read(info: Info) {
-    const history = historyOf(info);
     const own = await noted<Labels>(server, info, LABELS_KEY);
     if (own && !hasLabels(own, labels)) return undefined;
-    const input = (await readStart(server, history).catch(ignoreGone))?.input;
-    if (!hasLabels(own ?? input?.labels, labels)) return undefined;
-    return { ...history, thread: input?.thread ?? (await noted<string>(server, info, THREAD_KEY)) };
+    const tags = await tagsOf(server, historyOf(info));
+    return tags && hasLabels(tags.labels, labels) ? { ...historyOf(info), thread: tags.thread } : undefined;
   }
   const runs = [];
-  for await (const info of executions(server, 'all', { labels }))
-    runs.push(await read(info).catch(skipForeign(info, taskQueue)));
+  for await (const info of executions(server, 'all')) runs.push(await read(info).catch(unreadable.skip(info)));
   return runs.filter((run) => run !== undefined);
 }
 
-export async function findOutcomes(server: Server, taskQueue: string, labels: Labels, runIds: Set<string>) {
+/** Those that have the labels, and those of `runs`. An outcome has its run's labels, which tell it from another run's. */
+export async function findOutcomes(server: Server, unreadable: Unreadable, labels: Labels, runs: History[]) {
+  async function isOfRuns({ runId, labels: its }: OpenOutcome): Promise<boolean> {
+    const tags = await inParallel(
+      runs.filter(({ id }) => id === runId),
+      (run) => tagsOf(server, run),
+    );
+    return tags.some((each) => isDeepStrictEqual(each?.labels, { ...its }));
+  }
   const outcomes = [];
   for await (const info of candidates(server, `WorkflowType = '${WORKFLOWS.outcome}'`)) {
-    const outcome = await noted<OpenOutcome>(server, info, MEMO_KEY).catch(skipForeign(info, taskQueue));
-    if (outcome && (hasLabels(outcome.labels, labels) || runIds.has(outcome.runId)))
+    const outcome = await noted<OpenOutcome>(server, info, MEMO_KEY).catch(unreadable.skip(info));
+    if (outcome && (hasLabels(outcome.labels, labels) || (await isOfRuns(outcome))))
       outcomes.push({ ...historyOf(info), outcomeId: outcome.id });
   }
   return outcomes;
@@ -67,39 +64,61 @@ export async function findOutcomes(server: Server, taskQueue: string, labels: La
 /** Those that have the labels themselves, and those of `runs`. */
 export async function findThreads(
   server: Server,
-  taskQueue: string,
+  unreadable: Unreadable,
   labels: Labels,
-  runs: { id: string; thread?: string }[],
+  runs: FoundRun[],
 ): Promise<FoundThread[]> {
   const labelled = new Map<string, History[]>();
   for await (const info of candidates(server, `WorkflowType = '${WORKFLOWS.thread}'`)) {
-    const own = await noted<Labels>(server, info, LABELS_KEY).catch(skipForeign(info, taskQueue));
+    const own = await noted<Labels>(server, info, LABELS_KEY).catch(unreadable.skip(info));
     const name = info.execution!.workflowId!.slice(threadWorkflowId('').length);
     if (hasLabels(own, labels)) labelled.set(name, [...(labelled.get(name) ?? []), historyOf(info)]);
   }
-  const runIds = new Set(runs.map(({ id }) => id));
   const threads = [];
   for (const name of new Set([...labelled.keys(), ...runs.flatMap(({ thread }) => thread ?? [])]))
-    threads.push(await readThread(server, name, labelled.get(name) ?? [], runIds));
+    threads.push(
+      await readThread(
+        server,
+        name,
+        labels,
+        labelled.get(name) ?? [],
+        runs.filter(({ thread }) => thread === name),
+      ),
+    );
   return threads;
+}
+
+/** A run that ends before it has joined, such as a delayed one that is cancelled, still tells the thread that it leaves. */
+const membersOf = (chain: Visitors[]): string[] =>
+  chain.flatMap(({ left, queue, joined }, index) =>
+    [...left, ...queue].filter((id) => joined.includes(id) || chain[index - 1]?.queue.includes(id)),
+  );
+
+async function hasOtherValue(server: Server, thread: History | undefined, labels: Labels): Promise<boolean> {
+  const info = thread && (await infoOf(server, thread));
+  const own = (info && (await noted<Labels>(server, info, LABELS_KEY))) ?? {};
+  return Object.entries(labels).some(([name, value]) => Object.hasOwn(own, name) && own[name] !== value);
 }
 
 /** A conversation cannot be parted, so it goes whole. A run that ended before the labels came to it holds nothing of them. */
 async function readThread(
   server: Server,
   name: string,
+  labels: Labels,
   labelled: History[],
-  runIds: Set<string>,
+  runs: History[],
 ): Promise<FoundThread> {
   const chain = await allVisitorsOf(server, name);
-  const visitors = chain.flatMap(({ left, queue }) => [...left, ...queue]);
+  const visitors = membersOf(chain);
   const current = chain.map(({ executionId }) => ({ id: threadWorkflowId(name), executionId, type: WORKFLOWS.thread }));
   const isCurrent = ({ executionId }: History) => current.some((each) => each.executionId === executionId);
-  const isTheirs = labelled.some(isCurrent) || visitors.some((id) => runIds.has(id));
 
   const all = await runsAmong(server, name, [...visitors, ...(await listedOn(server, name, 'all'))], 'all');
-  const others = all.filter(({ id }) => !runIds.has(id));
-  const first = visitors.findIndex((id) => runIds.has(id));
+  const theirs = await historiesOfRuns(server, runs);
+  const others = all.filter(({ executionId }) => !theirs.some((run) => run.executionId === executionId));
+  const first = visitors.findIndex((id) => runs.some((run) => run.id === id));
+  const isSpared = first >= 0 && (await hasOtherValue(server, current.at(-1), labels));
+  const isTheirs = labelled.some(isCurrent) || (first >= 0 && !isSpared);
   const later = new Set(isTheirs ? visitors.slice(Math.max(first, 0)) : []);
   const laterRuns = others.filter(({ id, info }) => later.has(id) || (isTheirs && isOpen(info)));
   const keptRuns = await historiesOfRuns(
@@ -110,6 +129,7 @@ async function readThread(
     name,
     histories: [...labelled.filter((each) => !isCurrent(each)), ...(isTheirs ? current : [])],
     laterRuns,
+    isSpared,
     kept: [...keptRuns, ...(isTheirs ? [] : current)],
   };
 }

@@ -5,23 +5,16 @@ import { options } from '../../agent/definition';
 import { labels } from '../../agent/run-options';
 import type { ListedBlob } from '../../blobs/store';
 import { type Labels, threadWorkflowId, WORKFLOWS } from '../../protocol';
-import { referencesOf } from '../blobs/references';
-import { isOpen, wasTerminated } from '../listing';
+import { hasContinued, wasTerminated } from '../listing';
 import type { TerminatedRuns } from '../outcomes/terminated';
-import { ignoreNotFound, type Server } from '../transport/server';
-import {
-  blobsOwnedBy,
-  erase,
-  historiesOfRuns,
-  type History,
-  infoOf,
-  inParallel,
-  refuseIfBlobs,
-  untilErased,
-} from './erase';
+import { inParallel } from '../parallel';
+import type { Server } from '../transport/server';
+import { blobsOnlyOf, blobsOwnedBy, erase, refuseIfBlobs, untilErased, unusedAmong } from './erase';
 import { ForgetError } from './error';
 import { findOutcomes, findRuns, findThreads } from './find';
+import { historiesOfRuns, type History, infoOf } from './histories';
 import { checkKey, findKeys, scrubKey } from './keys';
+import { Unreadable } from './unreadable';
 
 export interface ForgetOptions {
   /** At least one. A run has to have all of them, and may have others. */
@@ -57,6 +50,8 @@ const NOT_REACHED = [
   'the model provider, and whatever tools wrote to',
   'schedules and your own workflows',
   'the amounts in quotas and budgets',
+  'a thread that lacks the labels itself, once retention has removed its runs that had them',
+  'files and `onEnd` calls whose run retention has removed',
 ];
 /** An outcome's workflow closes a moment after it is settled. */
 const CLOSING_MS = 2_000;
@@ -70,35 +65,42 @@ export async function forget(
   { labels, dryRun }: ForgetOptions,
 ): Promise<ForgetReport> {
   server.checkOwnsStore();
-  const labelled = await findRuns(server, taskQueue, labels);
-  const threads = await findThreads(server, taskQueue, labels, labelled);
+  const unreadable = new Unreadable(taskQueue);
+  const labelled = await findRuns(server, unreadable, labels);
+  const threads = await findThreads(server, unreadable, labels, labelled);
   const laterRuns = threads.flatMap((thread) => thread.laterRuns);
   const ofLaterRuns = await historiesOfRuns(server, laterRuns);
   const ofLabelled = await historiesOfRuns(server, labelled);
   const ofRuns = [...ofLaterRuns, ...ofLabelled];
-  const runIds = new Set(ofRuns.filter(({ type }) => type === WORKFLOWS.run).map(({ id }) => id));
-  const outcomes = await findOutcomes(server, taskQueue, labels, runIds);
-  await refuseOpen(server, terminated, runIds, outcomes);
+  const runs = ofRuns.filter(({ type }) => type === WORKFLOWS.run);
+  const outcomes = await findOutcomes(server, unreadable, labels, runs);
+  await refuseOpen(server, terminated, runs, outcomes);
 
   const keys = await findKeys(server, labels);
   const ofThreads = threads.flatMap(({ histories }) => histories);
   const ofKeys = keys.flatMap(({ histories }) => histories);
-  await refuseIfBlobs(server, 'What has these labels', [...ofRuns, ...ofThreads, ...outcomes, ...ofKeys]);
-  const blobs = await blobsOwnedBy(
-    server,
-    [...ofRuns, ...outcomes].map(({ id }) => id),
-  );
+  const found = [...ofRuns, ...ofThreads, ...outcomes, ...ofKeys];
+  // An empty report would say that nothing has the labels.
+  if (found.length === 0) unreadable.throwIfAny();
+  await refuseIfBlobs(server, 'What has these labels', found);
+  const blobs = await blobsOnlyOf(server, [...ofRuns, ...outcomes]);
   for (const { name, kept } of threads) blobs.push(...(await blobsUnusedBy(server, threadWorkflowId(name), kept)));
   // Listed before the keys go on, so that what their next executions store is not among them.
   const keyBlobs = await inParallel(keys, ({ id, kept }) => blobsUnusedBy(server, id, kept));
   const report = {
-    runs: [...runIds],
+    runs: unique(runs.map(({ id }) => id)),
     laterRuns: laterRuns.map(({ id }) => id),
     threads: threads.filter(({ histories }) => histories.length > 0).map(({ name }) => name),
     outcomes: unique(outcomes.map(({ outcomeId }) => outcomeId)),
     keys: keys.length,
     blobs: blobs.length + keyBlobs.flat().length,
-    notReached: [...NOT_REACHED],
+    notReached: [
+      ...unreadable.places,
+      ...threads
+        .filter(({ isSpared }) => isSpared)
+        .map(({ name }) => `thread ${JSON.stringify(name)}, which belongs to other labels, and its later runs`),
+      ...NOT_REACHED,
+    ],
   };
   if (dryRun) return report;
 
@@ -119,30 +121,25 @@ export async function forget(
 async function refuseOpen(
   server: Server,
   terminated: TerminatedRuns,
-  runIds: Set<string>,
+  runs: History[],
   outcomes: (History & { outcomeId: string })[],
 ): Promise<void> {
-  async function openAmong<Workflow extends { id: string }>(workflows: Workflow[]): Promise<Workflow[]> {
-    const infos = await inParallel(workflows, ({ id }) => infoOf(server, { id }));
-    return workflows.filter((_, index) => infos[index] && isOpen(infos[index]));
+  const executionIds = new Set(runs.map(({ executionId }) => executionId));
+  async function openAmong<Workflow extends History>(workflows: Workflow[]): Promise<Workflow[]> {
+    const infos = await inParallel(workflows, async (workflow) => {
+      const info = await infoOf(server, workflow);
+      // The latest execution of an id may be another run's, so it counts only if this one may have led to it.
+      return info && hasContinued(info) ? infoOf(server, { id: workflow.id }) : info;
+    });
+    return workflows.filter((_, index) => infos[index] && !infos[index].closeTime);
   }
   let unsettled = await openAmong(outcomes);
   if (unsettled.length > 0) unsettled = await sleep(CLOSING_MS).then(() => openAmong(unsettled));
-  const unfiled = (await terminated.unfiled()).filter(({ execution }) => runIds.has(execution.id));
+  const unfiled = (await terminated.unfiled()).filter(({ execution }) => executionIds.has(execution.executionId!));
   const outcomeIds = [...unsettled.map(({ outcomeId }) => outcomeId), ...unfiled.map(({ outcome }) => outcome.id)];
-  const open = (await openAmong([...runIds].map((id) => ({ id })))).map(({ id }) => id);
+  const open = unique((await openAmong(runs)).map(({ id }) => id));
   if (open.length + outcomeIds.length > 0) throw new ForgetError('open', open, unique(outcomeIds));
 }
 
 const blobsUnusedBy = async (server: Server, owner: string, kept: History[]): Promise<ListedBlob[]> =>
   unusedAmong(server, await blobsOwnedBy(server, [owner]), kept);
-
-async function unusedAmong(server: Server, blobs: ListedBlob[], kept: History[]): Promise<ListedBlob[]> {
-  if (blobs.length === 0) return [];
-  const used = new Set<string>();
-  async function read(history: History): Promise<void> {
-    for await (const ref of referencesOf(server, history, history.type)) used.add(ref);
-  }
-  await inParallel(kept, (history) => read(history).catch(ignoreNotFound));
-  return blobs.filter(({ ref }) => !used.has(ref));
-}

@@ -1,6 +1,5 @@
 /** Takes the data of some labels out of keys, which go on holding. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowNotFoundError } from '@temporalio/client';
 import {
   type ForgetRequest,
   KEY_LABELS_KEY,
@@ -15,10 +14,11 @@ import { isObject } from '../../text';
 import { valuesOf } from '../blobs/references';
 import { hasLabels } from '../filter/filter';
 import { candidates } from '../filter/query';
+import { UPDATE_MS, updateKey } from '../keys';
 import { query } from '../transport/query';
 import { type Description, ignoreGone, type Server } from '../transport/server';
-import { type History, infoOf } from './erase';
 import { ForgetError } from './error';
+import { type History, infoOf } from './histories';
 
 export interface FoundKey {
   id: string;
@@ -29,9 +29,6 @@ export interface FoundKey {
   /** The open execution, if it is among `histories`. With `unlabelled`, it cannot tell whose some of its actions are. */
   open?: { executionId: string; unlabelled: boolean };
 }
-
-/** Temporal keeps an update for as long as there is no worker. The key refuses one that it reads later than this. */
-const UPDATE_MS = 60_000;
 
 export async function findKeys(server: Server, labels: Labels): Promise<FoundKey[]> {
   const hashes = labelHashes(labels);
@@ -94,23 +91,15 @@ export async function checkKey(server: Server, { id, open }: FoundKey, labels: L
 export async function scrubKey(server: Server, key: FoundKey, labels: Labels): Promise<FoundKey> {
   const { id, open } = key;
   if (!open) return key;
-  const request: ForgetRequest = {
-    labels: labelHashes(labels),
-    unlabelled: open.unlabelled,
-    deadline: Date.now() + UPDATE_MS,
-  };
-  const handle = server.temporal.workflow.getHandle(id, open.executionId);
-  const isForgotten = await server
-    .call(() => handle.executeUpdate<boolean, [ForgetRequest]>(UPDATES.forget, { args: [request] }))
-    .catch((error: unknown) => {
-      if (error instanceof WorkflowNotFoundError) return false;
-      throw error;
-    });
+  const execution = { id, executionId: open.executionId };
+  const request = { labels: labelHashes(labels), unlabelled: open.unlabelled };
+  const isForgotten = await updateKey<ForgetRequest, boolean>(server, execution, UPDATES.forget, request);
   if (!isForgotten) throw new ForgetError('key_in_use');
 
   // Deleting the execution before it has continued as new would free the key.
-  while (!(await infoOf(server, { id, executionId: open.executionId }))?.closeTime) {
-    if (Date.now() > request.deadline) throw new ForgetError('key_in_use');
+  const deadline = Date.now() + UPDATE_MS;
+  while (!(await infoOf(server, execution))?.closeTime) {
+    if (Date.now() > deadline) throw new ForgetError('key_in_use');
     await sleep(50);
   }
   const executionId = (await infoOf(server, { id }))!.execution!.runId!;

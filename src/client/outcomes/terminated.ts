@@ -1,12 +1,12 @@
 /** A terminated run cannot file the side effect that it had in flight. If it has no key, thread or caller, a client does. */
 import { isGrpcServiceError } from '@temporalio/client';
-import pLimit from 'p-limit';
 import { type HandBack, type OutcomeReport, QUERIES, THREAD_KEY, WORKFLOWS } from '../../protocol';
 import { candidates } from '../filter/query';
 import { type Action, ActionReader, outcomeIdOfCall } from '../history/action-reader';
 import { historyEvents } from '../history/pages';
 import { entriesOf, readStart } from '../history/read';
 import { skipForeign } from '../listing';
+import { inParallel } from '../parallel';
 import { query, type QueryOptions } from '../transport/query';
 import type { HistoryEvent } from '../transport/sdk-internals';
 import { type Description, type Execution, ignoreNotFound, type Server } from '../transport/server';
@@ -27,7 +27,6 @@ export interface Unfiled {
 const TERMINATED = `WorkflowType = '${WORKFLOWS.run}' AND ExecutionStatus IN ('Terminated', 'TimedOut')`;
 const CAUSE = 'Its run was terminated or reset while the call was under way.';
 const FAILED_PRECONDITION = 9;
-const PARALLEL_READS = 8;
 /** A list waits this long for workers, and then goes by history alone. */
 const WORKER_MS = 3_000;
 
@@ -86,11 +85,6 @@ export class TerminatedRuns {
 /** Temporal refuses to query a run that was terminated while its workflow task kept failing. */
 const willNeverAnswer = (error: unknown): boolean =>
   isGrpcServiceError(error) && Number(error.code) === FAILED_PRECONDITION;
-
-function inParallel<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
-  const limit = pLimit(PARALLEL_READS);
-  return Promise.all(items.map((item) => limit(() => work(item))));
-}
 
 async function fileIfOpen(server: Server, report: OutcomeReport): Promise<ListedOutcome | undefined> {
   await server.call(() => reportOutcome(server.temporal, report));

@@ -1,6 +1,6 @@
 /** The routes that `useChat` calls. A reader who leaves only ends their stream. */
 import { z } from 'zod';
-import { type AgentRun, RunExistsError } from '../../client';
+import { type AgentRun, RunExistsError, RunNotFoundError } from '../../client';
 import { Chat } from '../chat/chat';
 import { streamOfTurn } from '../chat/chunks';
 import { findTurn, historyOf } from '../chat/history';
@@ -53,12 +53,20 @@ const send = route({
     const run = await client
       .start(agent, text, { ...access.runOptions, id, files, thread: chat.thread, whenBusy: 'steer' })
       .catch((error: unknown) => {
-        if (error instanceof RunExistsError) return client.get(id);
+        if (error instanceof RunExistsError) return unlessDeleted(client.get(id));
         throw error;
       });
     return streamOfTurn(chat, run, id);
   },
 });
+
+async function unlessDeleted(run: AgentRun): Promise<AgentRun> {
+  await run.describe().catch((error: unknown) => {
+    if (!(error instanceof RunNotFoundError)) throw error;
+    throw new HttpError('not_found', 'This message has been deleted with its chat. Send a new one.');
+  });
+  return run;
+}
 
 /** Any other reply is shown again as it was, since a second run would repeat its side effects. */
 async function retryIfFailed(run: AgentRun, id?: string): Promise<void> {

@@ -1,6 +1,6 @@
 /** Starting runs, and acting on them. Bodies are strict, so that one cannot set limits, labels or `context`. */
 import { z } from 'zod';
-import { type AgentRun, type Delivery, type FileInput, RunExistsError } from '../../client';
+import { type AgentRun, type Delivery, type FileInput, RunExistsError, RunNotFoundError } from '../../client';
 import { subjectOf } from '../access';
 import { HttpError } from '../errors';
 import { uploads } from '../files';
@@ -42,7 +42,7 @@ const start = route({
       return { id: (await client.start(agent, input, options)).id };
     } catch (error) {
       if (!(error instanceof RunExistsError)) throw error;
-      if (await beganWith(client.get(error.runId), agent, input)) return { id: error.runId };
+      if (await beganWith(client.get(error.runId), agent, input).catch(refuseIfDeleted)) return { id: error.runId };
       throw new HttpError('key_reused', 'This Idempotency-Key has started another run. Nothing was started.');
     }
   },
@@ -58,6 +58,11 @@ async function requireOnThread(
   await access.require(action, subject);
   const runs = await client.thread(access.thread(thread)).runs({ limit: MAX_OPEN_RUNS });
   for (const run of runs) if (!run.endedAt) await access.require(action, subjectOf(run));
+}
+
+function refuseIfDeleted(error: unknown): never {
+  if (!(error instanceof RunNotFoundError)) throw error;
+  throw new HttpError('key_reused', 'The run of this Idempotency-Key has been deleted. Nothing was started.');
 }
 
 async function beganWith(run: AgentRun, agent: string, input: string): Promise<boolean> {

@@ -31,7 +31,7 @@ const forget = route({
   // Not `chat`: a thread also holds its spending and its unknown outcomes.
   action: 'forget',
   response: z.object({ deleted: z.boolean() }),
-  handle: async (call) => ({ deleted: await call.client.deleteThread(threadOf(call), { runs: true }) }),
+  handle: async (call) => ({ deleted: await call.client.deleteThread(threadOf(call), { runs: true, keepIds: true }) }),
 });
 
 export const threadRoutes = [messages, forget];
