@@ -8,6 +8,7 @@ import { chainOf } from './error-chain';
 import { type Link, type Sign, statedSign, suggestedSign } from './error-signs';
 import { errorText } from './error-text';
 import { followsAnotherRequest, isRefusal } from './refusals';
+import type { SentRequests } from './tool/sent-requests';
 
 export interface Classified {
   kind: ToolErrorKind;
@@ -32,15 +33,15 @@ export function classify(error: unknown): Classified {
   };
 }
 
-/** `sentMore`: the call was seen to send a request that may have acted, besides one that was refused. */
-export function evidenceOf(error: unknown, sentMore = false): Evidence {
+/** `sent` is what was seen of the call's requests. */
+export function evidenceOf(error: unknown, sent?: SentRequests): Evidence {
   const chain = chainOf(error);
   // A chain follows only the first error of an AggregateError.
   const others = chain.flatMap(({ errors }) => (Array.isArray(errors) ? errors.slice(1).map(chainOf) : []));
   const chains = [chain, ...others];
   if (chains.flatMap(signsOf).some((sign) => sign === 'timeout' || sign === 'dropped' || sign === 'garbled'))
     return 'no_answer';
-  if (chains.flat().some(followsAnotherRequest)) return 'not_the_only_request';
+  if (sent?.hasTriedAgain || chains.flat().some(followsAnotherRequest)) return 'not_the_only_request';
   // The tool's author knows what else the tool has sent.
   if (error instanceof ToolError) return 'refused';
   const saysNo = (link: Link) => link instanceof ToolError || isRefusal(link);
@@ -48,7 +49,7 @@ export function evidenceOf(error: unknown, sentMore = false): Evidence {
   const isEveryBranchRefused =
     !chain.some((link) => link instanceof AggregateError) || others.every((each) => each.some(saysNo));
   if (!chain.some(saysNo) || !isEveryBranchRefused) return 'none';
-  return sentMore ? 'not_the_only_request' : 'refused';
+  return sent?.mayHaveActed ? 'not_the_only_request' : 'refused';
 }
 
 function signsOf(chain: Link[]): Sign[] {

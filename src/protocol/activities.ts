@@ -175,7 +175,7 @@ export type ToolVerdict =
   /** `thrownAt` is a file's name and a line, for the tool's author. The model is not told. */
   | { type: 'failed'; error: Failure; thrownAt?: string }
   /** `stillRunning`: the call was given up, and nobody has seen the tool return. `advice` is for the tool's author. */
-  | { type: 'unknown'; cause: string; stillRunning?: true; advice?: string }
+  | { type: 'unknown'; cause: string; stillRunning?: true; advice?: string; thrownAt?: string }
   | { type: 'reset'; execution: string }
   | { type: 'delegate'; task: string }
   | ({ type: 'wait' } & ToolWait);

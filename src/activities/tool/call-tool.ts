@@ -106,7 +106,7 @@ function doubtOf(call: ToolCall, run: ToolRun, requests: SentRequests): Unknown 
   if (!thrown) return undefined;
   const message = errorText(thrown.error);
   if (run.inner === 'unfinished') return unknown(message, run.late && !call.undo);
-  switch (evidenceOf(thrown.error, requests.mayHaveActed)) {
+  switch (evidenceOf(thrown.error, requests)) {
     case 'refused':
       return undefined;
     case 'no_answer':
@@ -117,7 +117,7 @@ function doubtOf(call: ToolCall, run: ToolRun, requests: SentRequests): Unknown 
       const place = placeOf(thrown.error);
       const advice = `The error${place ? ` from ${place}` : ''} does not prove that nothing happened. For a refusal, throw a ToolError.`;
       // A workflow adds the advice to the outcome of a call, and files that of an undo as it is.
-      return { ...unknown(call.undo ? `${clip(message, 300)} ${advice}` : message), advice };
+      return { ...unknown(call.undo ? `${clip(message, 300)} ${advice}` : message), advice, thrownAt: place };
     }
   }
 }

@@ -53,6 +53,8 @@ export async function whyGuardsDiffer(
   changed: unknown,
   run: RunInfo,
 ): Promise<string | undefined> {
+  const { undo, reconcile } = tool.definition;
+  if (undo ?? reconcile) return `the tool's ${undo ? 'undo' : 'reconcile'} would get the original ones.`;
   const [before, after] = await Promise.all([guardsOf(tool, original, run), guardsOf(tool, changed, run)]);
   if ('problem' in after) return `the tool's ${after.problem}`;
   if ('problem' in before) return `the tool's ${before.problem}`;

@@ -19,7 +19,9 @@ const owners = new WeakMap<object, SentRequests>();
 export class SentRequests {
   /** A request that can change something was not refused, or was not the last. */
   mayHaveActed = false;
-  private hasWritten = false;
+  private lastWrite?: object;
+  /** The requests that can change something and have got a 5xx or no answer. */
+  private readonly inDoubt = new Set<object>();
 
   static {
     for (const channel of ['undici:request:create', 'http.client.request.start'])
@@ -29,18 +31,25 @@ export class SentRequests {
       subscribe(channel, (message) => owners.get((message as Message).request)?.recordAnswer(message as Message));
   }
 
+  /** Then the last answer says nothing of the request before it, even if the tool calls it a refusal. */
+  get hasTriedAgain(): boolean {
+    return [...this.inDoubt].some((request) => request !== this.lastWrite);
+  }
+
   watch<Value>(work: () => Value): Value {
     return current.run(this, work);
   }
 
   private recordSent({ request }: Message): void {
-    this.mayHaveActed ||= this.hasWritten;
+    this.mayHaveActed ||= this.lastWrite !== undefined;
     if (ONLY_READ.includes(request.method)) return;
-    this.hasWritten = true;
+    this.inDoubt.add(request);
+    this.lastWrite = request;
     owners.set(request, this);
   }
 
-  private recordAnswer({ response: { statusCode = 0 } }: Message): void {
+  private recordAnswer({ request, response: { statusCode = 0 } }: Message): void {
+    if (statusCode >= 200 && statusCode < 500) this.inDoubt.delete(request);
     this.mayHaveActed ||= statusCode >= 200 && !isRefusingStatus(statusCode);
   }
 }

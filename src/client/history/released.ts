@@ -63,7 +63,7 @@ export interface StoredToolCall {
 export type StoredToolOutcome = { callId: string; ms: number } & (
   | { type: 'done'; content: string; files?: FileRef[] }
   | { type: 'failed'; error: { kind: FailureKind; message: string }; thrownAt?: string }
-  | { type: 'unknown'; cause: string }
+  | { type: 'unknown'; cause: string; thrownAt?: string }
   | { type: 'reset' | 'busy' | 'delegate' }
 );
 
@@ -124,7 +124,7 @@ export function resultOfOutcome(outcome: StoredToolOutcome): CallResult {
     case 'failed':
       return { ...failedResult(outcome.error.kind, outcome.error.message), thrownAt: outcome.thrownAt };
     case 'unknown':
-      return unknownResult(outcome.cause);
+      return { ...unknownResult(outcome.cause), thrownAt: outcome.thrownAt };
     default:
       return failedResult('not_run', 'The call did not run: the run was reset.');
   }

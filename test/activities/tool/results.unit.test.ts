@@ -20,6 +20,11 @@ test.each([
     () => ({ failure: new RangeError('Too far.') }),
     '{"failure":{"name":"RangeError","message":"Too far."}}',
   ],
+  [
+    'an error with a secret',
+    () => [Object.assign(new Error('No.'), { toJSON: () => ({ headers: { Authorization: 'Bearer abc123456' } }) })],
+    JSON.stringify(['{"headers":{"Authorization":"[hidden]"}}']),
+  ],
   ['a generator', steps, '["copying","copied"]'],
   ['an iterator', () => new Map([['a', 1]]).keys(), '["a"]'],
   ['a stream of text', () => Readable.from(['a', 'b']), 'ab'],

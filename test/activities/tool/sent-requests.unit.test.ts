@@ -47,6 +47,13 @@ test.each([
   ["an SDK's only attempt", 'failed', () => [400], sdk],
   ['a ToolError after a request', 'failed', () => [200], () => post().then(refuse)],
   ["a refusal of an SDK's second attempt", 'unknown', () => [502, 400], sdk],
+  ["a ToolError after an SDK's second attempt", 'unknown', () => [502, 400], () => sdk().catch(refuse)],
+  [
+    'a ToolError after two refusals at once',
+    'failed',
+    () => [422, 422],
+    () => Promise.all([post(), post()]).then(refuse),
+  ],
   ['a refusal after a redirect', 'unknown', () => [[303, url], 404], () => post()],
   ['no connection after a redirect', 'unknown', () => [[303, closedUrl]], () => post()],
   ['a refusal of a second request', 'unknown', () => [200, 404], () => post().then(() => fetch(url))],
