@@ -43,6 +43,10 @@ test('with encryption, the server can read no label, and filters find runs from 
   const sent = (await list.mock.results.at(-1).value).executions.map(({ execution }) => execution.workflowId);
   expect(ids[theirs].map((id) => sent.includes(id))).toEqual([true, false, false]);
 
+  const keyless = await AgentClient.connect(place);
+  await expect(keyless.list({ labels }).next()).rejects.toMatchObject({ name: 'EncryptionError' });
+  await keyless.close();
+
   const holdsLabel = (value) =>
     value instanceof Uint8Array || typeof value === 'string'
       ? Buffer.from(value).includes(ours)

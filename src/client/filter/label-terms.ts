@@ -11,6 +11,9 @@ const { labels: ATTRIBUTE } = SEARCH_ATTRIBUTES;
 export const mayHave = (attribute: string, value: string): string =>
   `(${attribute} = '${value}' OR ${attribute} IS NULL)`;
 
+/** Lets a client with no key meet these workflows too, and say that a key is missing. */
+const HASHED = '#hashed';
+
 const keyTerm = (keyId: string): string => `#key=${keyId}`;
 
 /** For each label, its hash under each key. Undefined if payloads are stored as they are. */
@@ -25,13 +28,13 @@ function fingerprintsOf({ options }: Client, labels: Labels = {}) {
 export function labelTerms(client: Client, labels?: Labels): string[] {
   const hashed = fingerprintsOf(client, labels)?.map(([first]) => first!);
   if (!hashed) return termsOf({ labels });
-  return hashed[0] ? [keyTerm(hashed[0].keyId), ...hashed.map(({ hash }) => `#${hash}`)] : [];
+  return hashed[0] ? [HASHED, keyTerm(hashed[0].keyId), ...hashed.map(({ hash }) => `#${hash}`)] : [];
 }
 
 /** Clauses of a query that leave out workflows with other labels. One that was indexed under none of our keys stays in. */
 export function labelClauses(client: Client, labels?: Labels): string[] {
   const hashed = fingerprintsOf(client, labels);
-  if (!hashed) return termsOf({ labels }).map((term) => mayHave(ATTRIBUTE, term));
+  if (!hashed) return termsOf({ labels }).map((term) => `(${mayHave(ATTRIBUTE, term)} OR ${ATTRIBUTE} = '${HASHED}')`);
   return hashed.map((byKey) => {
     const matches = byKey.map(({ hash }) => `${ATTRIBUTE} = '#${hash}'`);
     const isUnderNoKey = byKey.map(({ keyId }) => `${ATTRIBUTE} != '${keyTerm(keyId)}'`).join(' AND ');
