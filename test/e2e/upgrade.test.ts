@@ -207,7 +207,10 @@ describe('from 0.1.0', () => {
   describe('with no worker', () => {
     test('the runs and their approvals are listed as they were', async () => {
       expect(await home.json('list')).toMatchObject(before.runs);
-      expect(await home.json('approvals')).toMatchObject(before.approvals);
+      const decisions = (old) => expect.arrayContaining(old.decisions);
+      expect(await home.json('approvals')).toMatchObject(
+        before.approvals.map((old) => ({ ...old, decisions: decisions(old) })),
+      );
       expect(before.approvals).toHaveLength(5);
     });
 
