@@ -31,6 +31,11 @@ const STATUS = { completed: 2, cancelled: 4, terminated: 5, continued: 6, timedO
 /** In the memo of a run that was retried: when it first started. */
 export const FIRST_START_KEY = 'holdfastFirstStart';
 
+/** In the memo of an execution that only undoes: when the run ended. */
+export const END_BEFORE_UNDO_KEY = 'holdfastEndBeforeUndo';
+
+export const wasUndone = (info: Info): boolean => info.memo?.fields?.[END_BEFORE_UNDO_KEY] !== undefined;
+
 export const hasContinued = (info: Info): boolean => Number(info.status) === STATUS.continued;
 
 export const isOpen = (info: Info): boolean => !info.closeTime || hasContinued(info);
@@ -62,7 +67,12 @@ export async function summaryOf(server: Server, info: Info): Promise<RunSummary>
   };
   if (isOpen(info)) return summary;
   const { approvals, waiting, waits, ...rest } = summary;
-  return { ...rest, state: endState(Number(info.status), memo.state), endedAt: tsToDate(info.closeTime!) };
+  return { ...rest, state: endState(Number(info.status), memo.state), endedAt: await endOf(server, info) };
+}
+
+export async function endOf(server: Server, info: Info): Promise<Date> {
+  const before = await server.decode<string>(info.memo?.fields?.[END_BEFORE_UNDO_KEY], info.execution!.workflowId!);
+  return before ? new Date(before) : tsToDate(info.closeTime!);
 }
 
 export async function startOf(server: Server, info: Info): Promise<Date> {

@@ -3,7 +3,7 @@ import { QUERIES, type UndoAnswer, type UndoOptions, type UndoReport } from '../
 import { UndoError } from './errors';
 import { endingOf, untilClosed } from './history/executions';
 import { readStart } from './history/read';
-import { isOpen, isSubAgent } from './listing';
+import { END_BEFORE_UNDO_KEY, endOf, isOpen, isSubAgent } from './listing';
 import { reopen } from './reopen';
 import { query } from './transport/query';
 import type { Description, Server } from './transport/server';
@@ -17,7 +17,8 @@ export async function undo(server: Server, id: string, options: UndoOptions): Pr
   if (answer.type === 'nothing_to_undo') return answer.report;
 
   const carried = { ...answer.carried, undo: { ...answer.carried.undo, ...options } };
-  const next = await reopen(server, ended, { input: answer.input, carried, state: 'running' });
+  const memo = { [END_BEFORE_UNDO_KEY]: (await endOf(server, ended.info)).toISOString() };
+  const next = await reopen(server, ended, { input: answer.input, carried, state: 'running', memo });
   if (!next?.isUndo) throw new UndoError(id, 'open');
   const ending = await endingOf(server, id, next.executionId);
   // An undo that was terminated has no report. The next one starts from what it had done.

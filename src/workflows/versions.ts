@@ -74,9 +74,10 @@ export type Change =
 
 /**
  * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, lie within
- * a step, or refer to a thread's messages. Inheritance 2 lends the ledger. Key 2 has a slot for each set of labels.
+ * a step, or refer to a thread's messages. Checkpoint 3 can start an undo. Inheritance 2 lends the ledger. Key 2 has a
+ * slot for each set of labels.
  */
-export const STATE_VERSIONS = { checkpoint: 2, inheritance: 2, handBack: 1, thread: 1, leave: 1, key: 2, counter: 1 };
+export const STATE_VERSIONS = { checkpoint: 3, inheritance: 2, handBack: 1, thread: 1, leave: 1, key: 2, counter: 1 };
 
 /** A state that names no version has version 1. */
 export function checkVersion(kind: keyof typeof STATE_VERSIONS, { version = 1 }: { version?: number }): void {

@@ -1,7 +1,9 @@
 // `undo` and `cancel --undo` with the built-in agent.
 import fs from 'node:fs';
+import { AgentClient } from '../../src/client';
 import { useCli } from '../support/cli';
 import { ask, asks, startModelServer, text } from '../support/model-server';
+import { until } from '../support/until';
 
 const folder = useCli();
 let models;
@@ -73,4 +75,35 @@ test('a failed run leaves its files, and undo restores them after the folder has
   fs.renameSync(home.dir, moved.dir);
   expect(await moved.json('undo', 'undo-failed', '--yes')).toMatchObject({ undone: { length: 3 }, notUndone: [] });
   expect(stateOf(moved)).toEqual({ notes: FILES['notes.txt'], edited: 'mine', new: false });
+});
+
+test("undo reverses a sub-agent's call whose history Temporal no longer has", async () => {
+  const [lead, payer] = [
+    [ask('payer', { task: 'Pay.' }), text('done')],
+    [ask('pay'), text('Paid.')],
+  ].map((script) => models.add(script));
+  const source = `import { writeFileSync } from 'node:fs';
+    import { agentTool, defineAgent, defineTool, openai } from 'holdfast';
+    import { z } from 'zod';
+    const undo = () => writeFileSync('undone', '');
+    const pay = defineTool({ name: 'pay', description: '', input: z.object({}), run: () => 'paid', undo });
+    const payer = defineAgent({ name: 'payer', instructions: '', model: openai('${payer.name}'), tools: [pay] });
+    const tools = [agentTool(payer, { name: 'payer', description: 'Pays.' })];
+    export default defineAgent({ name: 'lead', instructions: '', model: openai('${lead.name}'), tools });`;
+  const address = process.env.TEST_TEMPORAL_ADDRESS;
+  const home = folder({ 'agents.ts': source }, { OPENAI_BASE_URL: models.url, TEMPORAL_ADDRESS: address });
+  await home.run('run', 'Go.', '--id', 'undo-expired');
+
+  const client = await AgentClient.connect({ address });
+  const workflowExecution = { workflowId: 'undo-expired/1.1' };
+  await client.temporal.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution });
+  await until(async () => (await client.get('undo-expired').sideEffects()).length === 0);
+  await client.close();
+
+  expect(await home.run('undo', 'undo-expired')).toMatchObject({ code: 2 });
+  expect(await home.run('undo', 'undo-expired', '--yes')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('Undone: pay'),
+  });
+  expect(home.has('undone')).toBe(true);
 });

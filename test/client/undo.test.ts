@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { agentTool, ToolError } from '../../src';
+import { failedSince } from '../../src/client/failed-runs';
+import { Server } from '../../src/client/transport/server';
 import { eventsOf, pending, spyTool, until, useHarness } from '../support/harness';
 import { ask, asks, failure, text } from '../support/model-server';
 
@@ -82,6 +84,36 @@ test.each([
   expect(undone).toHaveLength(1);
 });
 
+test('a run whose repeat a person rejected relies on the earlier action too', async () => {
+  const { tool, call, undone } = payments({ key: () => randomKey });
+  const randomKey = randomUUID();
+  const { run: first } = await ended([call(8), text('Paid.')], [tool]);
+  const second = await h.start(h.agent({ model: h.model([call(8), text('It was paid.')]), tools: [tool] }));
+  const [approval] = await pending(second);
+  await second.decide(approval.id, { type: 'reject' });
+  await second.result();
+  expect(await first.undo()).toMatchObject({ undone: [], notUndone: [{ reliedOnBy: [second.id] }] });
+  expect(undone).toEqual([]);
+});
+
+test('an undone run keeps the time of its end, is not among the failed, and can be retried on its thread', async () => {
+  const { tool, call } = payments();
+  const [thread, since] = [randomUUID(), new Date()];
+  const { run } = await ended([call(1), failure(400), text('I see.')], [tool], {}, { thread, labels: { tenant: 'a' } });
+  const isListed = async () =>
+    (await failedSince(new Server(h.client.temporal), h.client.taskQueue, since)).some(({ id }) => id === run.id);
+  await until(isListed);
+  const { endedAt } = await run.describe();
+  await run.undo();
+  expect(await run.describe()).toMatchObject({ state: 'failed', endedAt });
+  await until(async () => !(await isListed()));
+
+  await run.retry();
+  expect(await run.result()).toMatchObject({ output: 'I see.' });
+  const messages = await h.client.thread(thread).messages();
+  expect(messages.filter(({ content }) => content?.includes('were undone'))).toHaveLength(1);
+});
+
 test('an undo that never began can be tried again, and one that was refused or is unknown cannot', async () => {
   const tries = [];
   function undo({ cents }) {
@@ -106,13 +138,17 @@ test('an undo that never began can be tried again, and one that was refused or i
 test('an unknown outcome that is settled as done is listed so, and can be undone', async () => {
   const run502 = () => Promise.reject(Object.assign(new Error('Bad gateway'), { status: 502 }));
   const { tool, call, undone } = payments({ run: run502 });
-  const { run } = await ended([call(5), text('Unknown.')], [tool]);
+  const thread = randomUUID();
+  const { run } = await ended([call(5), text('Unknown.')], [tool], {}, { thread });
   expect(await run.undo()).toMatchObject({ undone: [], unknown: { length: 1 } });
   const outcome = await until(async () => (await h.client.unknownOutcomes()).find(({ runId }) => runId === run.id));
   await h.client.settle(outcome, { type: 'happened', result: 'found' });
   expect(await statusesOf(run)).toEqual(['5 done']);
   await run.undo();
   expect([undone, await statusesOf(run)]).toEqual([['5 found'], []]);
+  const { model } = await ended([text('I see.')], [tool], {}, { thread });
+  expect(lastRequest(model)).toContain('were undone');
+  expect(lastRequest(model)).not.toContain('found');
 });
 
 test('a retry after an undo knows of it, and a cancel with undo does not reverse the action again', async () => {

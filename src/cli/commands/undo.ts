@@ -4,6 +4,8 @@
  */
 import { existsSync } from 'node:fs';
 import { AgentClient, type AgentRun, type RunSideEffect } from '../../client';
+import { isHistoryWhole } from '../../client/history/side-effects';
+import { Server } from '../../client/transport/server';
 import { changedFilesOf, COMMANDS_STAND, isCommandTool, type KeptFile, type UndoReport } from '../../protocol';
 import { clip } from '../../text';
 import { keptAt } from '../../tools/workspace/kept';
@@ -25,7 +27,7 @@ interface Flags extends WorkerFlags {
   json?: boolean;
 }
 
-const isOfWorkspace = ({ tool }: RunSideEffect) => isCommandTool(tool) || ['write_file', 'edit_file'].includes(tool);
+const isOfWorkspace = ({ tool }: { tool: string }) => isCommandTool(tool) || ['write_file', 'edit_file'].includes(tool);
 
 export const undo = (id: string, flags: Flags): Promise<void> =>
   withRuns(async (client, temporal) => {
@@ -38,10 +40,12 @@ export const undo = (id: string, flags: Flags): Promise<void> =>
     const effects = (await run.sideEffects()).map((effect) => ({ ...effect, file: effect.file && here(effect.file) }));
     const calls = effects.filter((effect) => !isOfWorkspace(effect));
     const standingFiles = () => effects.flatMap(({ file }) => (file?.change && !isRestored(file) ? file : []));
-    if (!flags.yes) await askFirst(calls, standingFiles());
+    const isWhole = await isHistoryWhole(new Server(client.temporal), id);
+    if (!isWhole) say("Temporal no longer has all of this run's history, so there may be more to undo than is listed.");
+    if (!flags.yes && (!isWhole || calls.length + standingFiles().length > 0)) await askFirst(calls, standingFiles());
 
     let ofTools: UndoReport | undefined;
-    if (calls.length > 0) {
+    if (calls.length > 0 || !isWhole) {
       const localAgents = await agentsToPickUp(client, temporal, summary, flags);
       const work = () => undoCalls(run, flags);
       ofTools = await (localAgents ? withWorkerFor({ client, temporal, localAgents, taskQueue }, [id], work) : work());
@@ -50,7 +54,8 @@ export const undo = (id: string, flags: Flags): Promise<void> =>
     const report = await withFiles(effects, ofTools, calls.length > 0 ? await run.sideEffects() : effects);
 
     if (flags.json) printJson(report);
-    else if (effects.length === 0) print('The run left nothing to undo.');
+    else if ([report.undone, report.notUndone, report.unknown].flat().length === 0)
+      print('The run left nothing to undo.');
     else printLines(undoLines(report));
     if (anythingStands(report)) process.exitCode = EXIT.failed;
     await tellThread(new AgentClient(client.temporal, { taskQueue }), id, restoredHere.filter(isRestored));
@@ -70,7 +75,6 @@ function here(file: KeptFile): KeptFile {
 }
 
 async function askFirst(calls: RunSideEffect[], changes: KeptFile[]): Promise<void> {
-  if (calls.length + changes.length === 0) return;
   sayLines([
     ...calls.map(({ tool, brief }) => line(`  ${tool} ${brief}`)),
     ...changedFileLines(changedFilesOf(changes)),
@@ -122,6 +126,9 @@ async function withFiles(
     const list = stands && status === 'unknown' ? 'unknown' : cause ? 'notUndone' : 'undone';
     report[list].push({ runId, callId, tool, brief, path: file?.path, cause });
   }
+  // Calls whose history is gone.
+  for (const { runId, callId } of effects) reported.delete(`${runId} ${callId}`);
+  for (const { list, entry } of reported.values()) report[list].push(entry);
   return report;
 }
 

@@ -5,7 +5,7 @@ import { settlementOf } from '../outcomes/settle';
 import { type Execution, ignoreNotFound, type Server } from '../transport/server';
 import { type Action, ActionReader, outcomeIdOfCall } from './action-reader';
 import { chainOf, successor } from './executions';
-import { readHistory } from './read';
+import { readHistory, readStart } from './read';
 
 /** A call that changed the world or may have, and that its tool's `undo` has not reversed. */
 export interface RunSideEffect extends Omit<UndoEntry, 'cause' | 'reliedOnBy'> {
@@ -31,10 +31,14 @@ export async function sideEffectsOf(server: Server, id: string): Promise<RunSide
   return all.flatMap(({ latest, status, ...effect }) => (status === 'undone' ? [] : { ...effect, status }));
 }
 
+/** False once retention has removed an execution of the run or of a sub-agent. The run's ledger may then know more. */
+export const isHistoryWhole = async (server: Server, id: string): Promise<boolean> =>
+  (await recordedIn(server, id)).isWhole;
+
 /** With the undone ones. An unknown outcome that has been settled counts as its settlement says. */
 async function allSideEffectsOf(server: Server, id: string): Promise<Recorded[]> {
   const effects: Recorded[] = [];
-  for (const effect of await recordedIn(server, id)) {
+  for (const effect of (await recordedIn(server, id)).effects) {
     const { status, latest, runId } = effect;
     const settlement = status === 'unknown' && (await settlementOf(server, outcomeIdOfCall(latest.call, runId)));
     // A settlement of an undo also speaks of the original call: `happened` means that the call stands.
@@ -46,8 +50,9 @@ async function allSideEffectsOf(server: Server, id: string): Promise<Recorded[]>
 }
 
 /** Reads each execution of the run and of its sub-agents, also one that a reset has replaced. */
-async function recordedIn(server: Server, id: string): Promise<Recorded[]> {
+async function recordedIn(server: Server, id: string): Promise<{ effects: Recorded[]; isWhole: boolean }> {
   const { oldest, retries } = await chainOf(server, await server.describe({ id }), NO_WAIT);
+  let isWhole = !(await readStart(server, { id, executionId: oldest }, NO_WAIT)).previous;
   const effects: Recorded[] = [];
 
   async function read(execution: Required<Execution>, afterReset = false): Promise<void> {
@@ -62,7 +67,11 @@ async function recordedIn(server: Server, id: string): Promise<Recorded[]> {
       if (!isCopy) {
         for (const action of actions) record(effects, runId, action);
         for (const event of events) if (event.type === 'end') recordUnknownUndos(effects, event.ending.undo);
-        if (entry.type === 'child') await read(entry).catch(ignoreNotFound);
+        if (entry.type === 'child')
+          await read(entry).catch((error: unknown) => {
+            ignoreNotFound(error);
+            isWhole = false;
+          });
       }
       const next = await successor(server, execution, entry, NO_WAIT);
       if (next) return read({ id: runId, executionId: next }, entry.type !== 'continued');
@@ -72,7 +81,7 @@ async function recordedIn(server: Server, id: string): Promise<Recorded[]> {
   }
 
   await read({ id, executionId: oldest });
-  return effects;
+  return { effects, isWhole };
 }
 
 const AFTER_UNDO = { done: 'undone', failed: 'done', unknown: 'unknown' } as const;

@@ -2,7 +2,17 @@
  * Undoes a run after its end. That is one more execution of the run, as a retry is. Temporal allows one at a time, and
  * each starts from the ledger of the one before, so no action is reversed twice.
  */
-import { emptyMemory, type LateUndo, REVISION, type RunEnding, taskOf, type UndoAnswer } from '../../protocol';
+import {
+  claimOf,
+  digestOfMessages,
+  emptyMemory,
+  type LateUndo,
+  REVISION,
+  type RunEnding,
+  taskOf,
+  type UndoAnswer,
+  type UndoEntry,
+} from '../../protocol';
 import { changedFiles } from '../effects/files';
 import { hearSettlements, watchOutcomes } from '../effects/outcomes';
 import { toRecord } from '../effects/side-effect';
@@ -24,7 +34,8 @@ export function undoAnswerOf(original: Run, executionId: string, wasReset: boole
   const checkpoint = checkpointOfEnded(run, ending, wasReset);
   const policy = { ...checkpoint.state.policy, revision: REVISION };
   const state = { ...checkpoint.state, policy, calls: undefined };
-  const mayBeRetried = original.ended !== undefined && ending.status !== 'completed';
+  const before = earlier?.ending ?? ending;
+  const mayBeRetried = before.status !== 'completed' && !('code' in before && before.code === 'terminated');
   const leave = earlier?.leave ?? (!original.ended && run.hasTurn ? leaveOf(run, ending) : undefined);
   return {
     type: 'ready',
@@ -33,8 +44,8 @@ export function undoAnswerOf(original: Run, executionId: string, wasReset: boole
       checkpoint: { ...checkpoint, state, ...(!mayBeRetried && { messages: [] }) },
       undo: {
         of: executionId,
-        ending: earlier?.ending ?? ending,
-        endedAt: original.ended?.at ?? run.host.now(),
+        ending: before,
+        endedAt: earlier?.endedAt ?? original.ended?.at ?? run.host.now(),
         leave,
       },
     },
@@ -51,7 +62,7 @@ export async function undoLate(
   hearSettlements(run);
   const why = 'A person asked to undo an earlier run';
   const { report, notice } = await undoEffects(run, { why, withFiles: true, evenIfReliedOn });
-  if (notice) await tellThread(run, notice);
+  if (notice) await tellThread(run, notice, report.undone);
 
   run.phase = before.status;
   run.publish();
@@ -62,15 +73,21 @@ export async function undoLate(
   return ending;
 }
 
-/** It leaves under a name that is in no queue, so the thread only adds the notice and the undos that are unknown. */
-async function tellThread({ host, input, ledger }: Run, notice: string): Promise<void> {
+/** It leaves under a name that is in no queue, so the thread only adds the notice and updates its unknown outcomes. */
+async function tellThread(run: Run, notice: string, undone: UndoEntry[]): Promise<void> {
+  const { host, input, ledger, leftOnThread } = run;
   if (input.thread === undefined) return;
-  const doubts = ledger.own.filter(({ outcome }) => outcome.type === 'undo_unknown').map(toRecord);
+  const unknown = ledger.own.filter(({ outcome }) => outcome.type === 'undo_unknown').map(toRecord);
+  // A record with no doubt takes back an outcome that the thread holds as settled.
+  const gone = undone.map(({ runId, callId, tool, brief }) => ({ runId, callId, tool, brief }));
   const message = { role: 'user', content: notice, notice: true } as const;
+  // The run's own notice does not move the thread on, so a retry is still possible.
+  if (leftOnThread) leftOnThread.digest = digestOfMessages([message], leftOnThread.digest);
   await host.leaveThread(input.thread, {
     version: STATE_VERSIONS.leave,
     runId: `${host.execution}/undo`,
+    claim: claimOf(input),
     said: [message],
-    memory: { ...emptyMemory(), keep: 0, doubts },
+    memory: { ...emptyMemory(), keep: 0, doubts: [...gone, ...unknown] },
   });
 }

@@ -203,6 +203,8 @@ export class Key {
     const repeat = labels && this.repeatFor(own);
     if (repeat && !state.hold && !isHeldBack && !despite.includes(repeat.id)) {
       state.watching = adding(state.watching, runId);
+      // If the person says no, the run takes the earlier action for its own.
+      if (latest) recordTold(latest, runId);
       return repeat;
     }
 
