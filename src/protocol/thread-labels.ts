@@ -23,8 +23,6 @@ export function parseThreadClaim(value: unknown): ThreadClaim | undefined {
 }
 
 export const isLabelled = (labels: Labels = {}): boolean => Object.keys(labels).length > 0;
-/** The name under which client/threads/state.ts imports it. */
-export const hasLabels = isLabelled;
 
 /** The labels that a thread takes if it has none. */
 export const lastingLabels = ({ labels = {}, varyingLabels = [] }: ThreadClaim): Labels =>

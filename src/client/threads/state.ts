@@ -6,7 +6,7 @@ import {
   digestOfMessages,
   type Earlier,
   fitsThread,
-  hasLabels,
+  isLabelled,
   type Labels,
   LABELS_KEY,
   type Message,
@@ -183,7 +183,7 @@ class ThreadState {
 
   private hold(messages: Message[], claim?: ThreadClaim): void {
     if (claim && !fitsThread(this.labels, claim)) return;
-    if (claim && hasLabels(claim.labels)) for (const message of messages) this.claims.set(message, claim);
+    if (claim && isLabelled(claim.labels)) for (const message of messages) this.claims.set(message, claim);
     this.held.push(...messages);
   }
 
