@@ -4,11 +4,13 @@
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe } from 'node:diagnostics_channel';
-import { isRefusingStatus } from '../refusals';
+import type { Link } from '../error-signs';
+import { isRefusal, isRefusingStatus } from '../refusals';
 
 interface Message {
   request: { method: string };
   response: { statusCode?: number };
+  error: Link;
 }
 
 const ONLY_READ = ['GET', 'HEAD', 'OPTIONS'];
@@ -29,6 +31,8 @@ export class SentRequests {
     // An answer arrives in the context of its connection, which calls share.
     for (const channel of ['undici:request:headers', 'http.client.response.finish'])
       subscribe(channel, (message) => owners.get((message as Message).request)?.recordAnswer(message as Message));
+    for (const channel of ['undici:request:error', 'http.client.request.error'])
+      subscribe(channel, (message) => owners.get((message as Message).request)?.recordError(message as Message));
   }
 
   /** Then the last answer says nothing of the request before it, even if the tool calls it a refusal. */
@@ -46,6 +50,11 @@ export class SentRequests {
     this.inDoubt.add(request);
     this.lastWrite = request;
     owners.set(request, this);
+  }
+
+  private recordError({ request, error }: Message): void {
+    // An abort's reason can be any value.
+    if (error && isRefusal(error)) this.inDoubt.delete(request);
   }
 
   private recordAnswer({ request, response: { statusCode = 0 } }: Message): void {

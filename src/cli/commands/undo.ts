@@ -27,7 +27,7 @@ interface Flags extends WorkerFlags {
   json?: boolean;
 }
 
-const isOfWorkspace = ({ tool }: { tool: string }) => isCommandTool(tool) || ['write_file', 'edit_file'].includes(tool);
+const isOfWorkspace = ({ tool }: RunSideEffect) => isCommandTool(tool) || ['write_file', 'edit_file'].includes(tool);
 
 export const undo = (id: string, flags: Flags): Promise<void> =>
   withRuns(async (client, temporal) => {

@@ -54,6 +54,15 @@ test.each([
     () => [422, 422],
     () => Promise.all([post(), post()]).then(refuse),
   ],
+  [
+    'a ToolError after two attempts with no connection',
+    'failed',
+    () => [],
+    () =>
+      post(closedUrl)
+        .catch(() => post(closedUrl))
+        .catch(refuse),
+  ],
   ['a refusal after a redirect', 'unknown', () => [[303, url], 404], () => post()],
   ['no connection after a redirect', 'unknown', () => [[303, closedUrl]], () => post()],
   ['a refusal of a second request', 'unknown', () => [200, 404], () => post().then(() => fetch(url))],
