@@ -207,10 +207,7 @@ describe('from 0.1.0', () => {
   describe('with no worker', () => {
     test('the runs and their approvals are listed as they were', async () => {
       expect(await home.json('list')).toMatchObject(before.runs);
-      const decisions = (old) => expect.arrayContaining(old.decisions);
-      expect(await home.json('approvals')).toMatchObject(
-        before.approvals.map((old) => ({ ...old, decisions: decisions(old) })),
-      );
+      expect(await home.json('approvals')).toMatchObject(before.approvals);
       expect(before.approvals).toHaveLength(5);
     });
 
@@ -327,7 +324,10 @@ describe('from 0.2.0', () => {
   describe('with no worker', () => {
     test('the runs, their approvals and the unknown outcome are listed as they were', async () => {
       expect(await home.json('list')).toMatchObject(before.runs);
-      expect(await home.json('approvals')).toMatchObject(before.approvals);
+      // 0.2.0 took `not_happened` without listing it.
+      const listed = (decisions) => (decisions.includes('happened') ? [...decisions, 'not_happened'] : decisions);
+      const approvals = before.approvals.map((old) => ({ ...old, decisions: listed(old.decisions) }));
+      expect(await home.json('approvals')).toMatchObject(approvals);
       expect(await home.json('outcomes')).toMatchObject(outcomes);
       expect([before.approvals.length, outcomes.length]).toEqual([4, 1]);
     });

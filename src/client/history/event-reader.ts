@@ -60,6 +60,8 @@ interface OpenToolCall extends Attempts, Pick<ToolEvent, 'callId' | 'tool' | 'ar
   since?: string;
   /** A busy worker gave it back unbegun, after its `tool_start`. */
   handedBack?: boolean;
+  /** Of an unknown outcome, which a later note reports. */
+  thrownAt?: string;
 }
 
 export class EventReader {
@@ -186,6 +188,7 @@ export class EventReader {
 
   private toolReturned(call: OpenToolCall, outcome: StoredToolOutcome, at: string): EventBody[] {
     call.ms = outcome.ms;
+    if (outcome.type === 'unknown') call.thrownAt = outcome.thrownAt;
     if (call.undo || outcome.type === 'done' || outcome.type === 'failed')
       return this.finishCall(call, resultOfOutcome(outcome), at);
     if (outcome.type === 'reset' || outcome.type === 'busy') {
@@ -242,7 +245,7 @@ export class EventReader {
         if (!call) return [];
         const { status, content, files, kind, via } = note;
         if (call.local && (kind === 'timeout' || kind === 'transient')) call.attempts = this.failedLocally.shift() ?? 1;
-        return this.finishCall(call, { status, content, ...filesField(files), kind, via }, at);
+        return this.finishCall(call, { status, content, ...filesField(files), kind, via, thrownAt: call.thrownAt }, at);
       }
       case 'model_cut_off':
         this.usage = addUsage(this.usage, usageOfCall(note.usage));
