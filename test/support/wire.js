@@ -27,7 +27,9 @@ async function startWire(target) {
     actions: 0,
     /** The workflow id of each request for history. */
     historiesRead: [],
-    reset: () => Object.assign(wire, { calls: {}, actions: 0, historiesRead: [] }),
+    /** The size of all answers, as they came over the wire. */
+    bytesRead: 0,
+    reset: () => Object.assign(wire, { calls: {}, actions: 0, historiesRead: [], bytesRead: 0 }),
   };
   const readers = {
     RespondWorkflowTaskCompleted: (request) => (wire.actions += actionsOfTask(request)),
@@ -49,7 +51,7 @@ async function startWire(target) {
   const server = http2.createServer(options).on('session', (session) => sessions.add(session));
   server.on('stream', (stream, headers) => {
     count(headers[':path'].split('/').at(-1), stream);
-    forward(stream, upstream.request(headers));
+    forward(stream, upstream.request(headers), (chunk) => (wire.bytesRead += chunk.length));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return Object.assign(wire, {
@@ -61,7 +63,7 @@ async function startWire(target) {
   });
 }
 
-function forward(stream, request) {
+function forward(stream, request, onAnswer) {
   let trailers = {};
   stream.on('error', () => {}).on('close', () => request.close(http2.constants.NGHTTP2_CANCEL));
   request.on('error', () => stream.close(http2.constants.NGHTTP2_INTERNAL_ERROR));
@@ -72,6 +74,7 @@ function forward(stream, request) {
     if ('grpc-status' in headers) return stream.respond(headers, { endStream: true });
     stream.respond(headers, { waitForTrailers: true });
     request.pipe(stream.on('wantTrailers', () => stream.sendTrailers(trailers)));
+    request.on('data', onAnswer);
   });
   stream.pipe(request);
 }
