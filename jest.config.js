@@ -12,7 +12,7 @@ module.exports = {
     {
       ...withTemporal,
       displayName: 'server',
-      testMatch: ['**/*.test.ts', '!**/*.unit.test.ts', '!**/*.e2e.test.ts', '!**/test/e2e/**'],
+      testMatch: ['**/*.test.ts', '!**/*.unit.test.ts', '!**/*.e2e.test.ts', '!**/test/{e2e,production}/**'],
     },
     { ...withTemporal, displayName: 'e2e', testMatch: ['**/*.e2e.test.ts', '**/test/e2e/**/*.test.ts'] },
   ],

@@ -48,9 +48,9 @@ const SCENARIO_MINUTES = 60;
 const BIN = path.join(__dirname, '..', root('./package.json').bin.holdfast);
 
 /** Each scenario has a new server, so that none pays for the database of the one before. */
-async function play(name, scale) {
+async function play(name, { scale, production }) {
   console.error(`Running ${name}...`);
-  const rig = await startRig('bench');
+  const rig = await startRig('bench', { production });
   const model = await startModel();
   const client = await root('holdfast/client').AgentClient.connect({ address: rig.address, taskQueue: 'bench' });
   const scaled = (size) => Math.max(2, Math.round(size * scale));
@@ -94,15 +94,17 @@ const program = new Command('npm run bench --')
   )
   .option('--all', 'run every scenario, which takes over an hour')
   .option('--check', 'exit with 1 when a target is missed')
+  .option('--production', 'use Temporal on PostgreSQL, with the settings of deploy/, and not the embedded server')
   .option('--scale <fraction>', 'shrink the work, to try the benchmark out', fraction, 1);
 
-runProgram(program, async (named, { all, check, scale }) => {
+runProgram(program, async (named, { all, check, scale, production }) => {
   const names = named.length > 0 ? named : Object.keys(all ? SCENARIOS : BY_DEFAULT);
   if (names.some((name) => name in COMPARISONS || name === 'history')) installPeers();
-  console.log(`${setting()}${scale < 1 ? ` **Scaled to ${scale}: the targets are for full size.**` : ''}\n`);
+  const server = production ? 'Temporal on PostgreSQL.' : 'The embedded server.';
+  console.log(`${setting()} ${server}${scale < 1 ? ` **Scaled to ${scale}: the targets are for full size.**` : ''}\n`);
 
   const targets = [];
-  for (const name of names) targets.push(...(await play(name, scale)));
+  for (const name of names) targets.push(...(await play(name, { scale, production })));
   const rows = targets.map(({ what, wanted, measured, met }) => [what, wanted, measured, met ? 'met' : '**missed**']);
   console.log(`### Targets\n\n${table(['Measure', 'Target', 'Measured', 'Result'], rows)}`);
   return targets.every(({ met, failed }) => met || !(check || failed));

@@ -3,10 +3,11 @@
 set -eu
 
 prepare() {
-  tool="temporal-sql-tool --plugin postgres12 --endpoint postgres --port 5432 --user temporal --database $1"
+  where="--endpoint ${POSTGRES_SEEDS:-postgres} --port ${DB_PORT:-5432}"
+  tool="temporal-sql-tool --plugin postgres12 $where --user temporal --database $1"
   $tool create-database
   $tool setup-schema --version 0.0
-  $tool update-schema --schema-dir "/etc/temporal/schema/postgresql/v12/$2/versioned"
+  $tool update-schema --schema-dir "${SCHEMA_DIR:-/etc/temporal/schema}/postgresql/v12/$2/versioned"
 }
 
 prepare temporal temporal

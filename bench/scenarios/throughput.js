@@ -27,6 +27,7 @@ module.exports = async (stage) => {
       'Runtime',
       'Steps a second',
       'Range',
+      '× the bare loop',
       '× openai-agents',
       '× LangChain',
       'Processor ms: runtime',
@@ -37,6 +38,7 @@ module.exports = async (stage) => {
       title,
       figure(median(all(name)), 1),
       range(all(name), 1),
+      figure(ratio(name, 'bare'), 2),
       figure(ratio(name), 2),
       figure(ratio(name, 'langchain'), 2),
       figure(median(all(name, 'ownMs')), 1),
@@ -44,7 +46,7 @@ module.exports = async (stage) => {
       figure(warmUp[name][0].rate, 1),
     ]),
     targets: [
-      atLeast('Throughput, × openai-agents', ratio('holdfast'), 1.7),
+      atLeast('Throughput, × the bare loop', ratio('holdfast', 'bare'), 0.9),
       atLeast('Throughput with all local, × openai-agents', ratio('holdfastAllLocal'), 3),
     ],
   };

@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { clip } from '../text';
 import { temporalExecutable } from './executable';
 import { choosePort, LOOPBACK, portBlockedInBrowsers } from './ports';
-import { SEE_RETENTION_SOON, settingsFor } from './settings';
+import { limitListings, SEE_RETENTION_SOON, settingsFor } from './settings';
 import { guardUi, placeForUi } from './ui-guard';
 
 export interface Ports {
@@ -25,6 +25,8 @@ export interface ServerOptions extends Ports {
   prefer?: Ports;
   /** Default: what `temporalExecutable()` finds. */
   executable?: string;
+  /** Default: production's limit of 10. */
+  listingsPerSecond?: number;
 }
 
 export interface Endpoints {
@@ -53,7 +55,7 @@ export async function startServer(options: ServerOptions): Promise<ServerProcess
     try {
       return await withDatabase(options.dbFile, async (isNew) => {
         const retention = isNew ? options.retention : undefined;
-        return launch(executable, { dbFile: options.dbFile, port, uiPort, retention });
+        return launch(executable, { ...options, port, uiPort, retention });
       });
     } catch (error) {
       // Another process can take a port between our check and Temporal's use of it.
@@ -76,9 +78,14 @@ async function withDatabase(dbFile: string, start: (isNew: boolean) => Promise<S
   return server;
 }
 
-async function launch(executable: string, { dbFile, port, uiPort, retention }: ServerOptions): Promise<ServerProcess> {
+async function launch(executable: string, options: ServerOptions): Promise<ServerProcess> {
+  const { dbFile, port, uiPort, retention, listingsPerSecond } = options;
   const address = `${LOOPBACK}:${port}`;
-  const settings = [...(await settingsFor(executable)), ...(retention ? SEE_RETENTION_SOON : [])];
+  const settings = [
+    ...(await settingsFor(executable)),
+    ...limitListings(listingsPerSecond),
+    ...(retention ? SEE_RETENTION_SOON : []),
+  ];
   const ui = await placeForUi();
   // Metrics cannot be turned off. They hold no run's content, so any port will do once the blocked ones are taken.
   const metricsPort = (await portBlockedInBrowsers()) ?? 0;

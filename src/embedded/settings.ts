@@ -3,8 +3,6 @@ import path from 'node:path';
 import { SEARCH_ATTRIBUTES } from '../protocol/names';
 import { EXE, VERSION } from './install';
 
-const UNTHROTTLED = 100_000;
-
 const dynamicConfig = {
   'frontend.enableServerVersionCheck': false,
 
@@ -33,14 +31,6 @@ const dynamicConfig = {
   // Runs with a fairness key take turns. Migration keeps the tasks that were queued before it was turned on.
   'matching.enableFairness': true,
   'matching.enableMigration': true,
-
-  // Limits that protect a shared cluster
-  'frontend.rps': UNTHROTTLED,
-  'frontend.namespaceRPS': UNTHROTTLED,
-  'frontend.namespaceRPS.visibility': UNTHROTTLED,
-  'frontend.namespaceCount': UNTHROTTLED,
-  'history.rps': UNTHROTTLED,
-  'matching.rps': UNTHROTTLED,
 };
 
 const each = (flag: string, values: string[]) => values.flatMap((value) => [flag, value]);
@@ -56,6 +46,10 @@ const FLAGS = [
     Object.entries(dynamicConfig).map(([key, value]) => `${key}=${JSON.stringify(value)}`),
   ),
 ];
+
+/** The dev server allows more listings than production does, and a program must not come to rely on that. */
+export const limitListings = (perSecond = 10) =>
+  each('--dynamic-config-value', [`frontend.namespaceRPS.visibility=${perSecond}`]);
 
 /** Otherwise a run that ends in the first seconds of a new server would still get the default retention. */
 export const SEE_RETENTION_SOON = each('--dynamic-config-value', ['system.namespaceCacheRefreshInterval="250ms"']);

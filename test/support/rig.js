@@ -4,16 +4,20 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
+const { startProduction } = require('./production');
 
 /** Settings that would send a request or a trace to another host, or change what is measured. */
 const FOREIGN_SETTING = /^(TEMPORAL|OPENAI|HOLDFAST|LANGCHAIN|LANGSMITH|OTEL)_/;
 
-async function startRig(name) {
+/** With `production`, the server is the one on PostgreSQL, and `rig.production` can stop and start its parts. */
+async function startRig(name, { production = false } = {}) {
   const { startServer, temporalExecutable } = require('../../dist/embedded');
   const executable = await temporalExecutable(console.error);
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), `holdfast-${name}-`));
   const dbFile = path.join(folder, 'temporal.db');
-  let server = await startServer({ executable, dbFile, port: 0, uiPort: 0 });
+  let server = await (production
+    ? startProduction({ folder })
+    : startServer({ executable, dbFile, port: 0, uiPort: 0 }));
   const { address } = server;
 
   for (const key of Object.keys(process.env)) if (FOREIGN_SETTING.test(key)) delete process.env[key];
@@ -33,6 +37,7 @@ async function startRig(name) {
   return {
     address,
     folder,
+    production: production ? server : undefined,
     /** Starts `file`, which calls `serve`, and resolves once it is ready. Its output goes to `<name>.log`. */
     spawn: (file, settings) => spawn(file, { address, folder, ...settings }, (child) => children.add(child)),
     /** The processor time that the server has used. NaN without Linux's /proc, which counts in hundredths of a second. */
@@ -43,8 +48,9 @@ async function startRig(name) {
     },
     /** Kills the server, and starts it again on the same database and port. */
     async restartServer(downMs) {
-      await server.stop();
+      await (production ? server.stopServer() : server.stop());
       await sleep(downMs);
+      if (production) return server.startServer();
       const port = Number(address.split(':')[1]);
       server = await retry(5, () => startServer({ executable, dbFile, port, uiPort: 0 }));
     },
@@ -52,7 +58,7 @@ async function startRig(name) {
       killChildren();
       process.off('exit', killChildren);
       await server.stop();
-      if (keep) console.error(`The logs and Temporal's database are in ${folder}`);
+      if (keep) console.error(`The logs${production ? '' : " and Temporal's database"} are in ${folder}`);
       else fs.rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
     },
   };
