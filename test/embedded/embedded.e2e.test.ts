@@ -189,3 +189,13 @@ describe("a folder's server", () => {
     expect(fs.readdirSync(path.join(folder, '.holdfast'))).toEqual(['.gitignore']);
   });
 });
+
+test('the server refuses a burst of listings, as production does', async () => {
+  const { address } = await start({ dbFile: path.join(newFolder(), 'temporal.db'), ...ANY_PORTS });
+  // With no interceptors, the SDK does not try again.
+  const connection = await Connection.connect({ address, interceptors: [] });
+  cleanUps.push(() => connection.close());
+  const list = () => connection.workflowService.listWorkflowExecutions({ namespace: 'default' });
+  const answers = await Promise.allSettled(Array.from({ length: 90 }, list));
+  expect(answers.map(({ reason }) => reason?.details)).toContain('namespace rate limit exceeded');
+});
