@@ -1,7 +1,6 @@
 import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { DefinitionError } from '../agent/definition';
-import { withBlobCause } from '../blobs/errors';
-import { inert } from '../text';
+import { logLine } from './log-line';
 import { NO_WORKFLOWS_WARNING } from './sdk-internals';
 
 export interface RuntimeOptions {
@@ -24,14 +23,8 @@ const BUCKETS = {
   holdfast_wait_duration: WAIT_BUCKETS,
 };
 
-function writeLine({ level, message, timestampNanos, meta = {} }: LogEntry): void {
-  if (message === NO_WORKFLOWS_WARNING) return;
-  // The task token stays out of the log: whoever has it can complete the activity.
-  const { taskToken, ...fields } = meta;
-  const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();
-  const readable = (_: string, value: unknown) =>
-    value instanceof Error ? String(withBlobCause(value)) : typeof value === 'bigint' ? String(value) : value;
-  process.stderr.write(`${inert(JSON.stringify({ time, level, message, ...fields }, readable))}\n`);
+function writeLine(entry: LogEntry): void {
+  if (entry.message !== NO_WORKFLOWS_WARNING) process.stderr.write(`${logLine(entry)}\n`);
 }
 
 /** A process has one Temporal runtime. If it is there already, its logger and signals stay as they are. */
