@@ -13,6 +13,7 @@ export const WORKFLOWS = {
 } as const;
 export const UPDATES = {
   ask: 'ask',
+  askMany: 'askMany',
   settle: 'settle',
   reconcile: 'reconcile',
   free: 'free',

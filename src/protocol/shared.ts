@@ -18,6 +18,15 @@ export interface Question {
   deadline: number;
 }
 
+/**
+ * The result of the update `askMany`, in the order of its questions. Null stands for a question that was read too late.
+ * If there are fewer answers than questions, the rest have had no effect and must be asked again.
+ */
+export type Answers<Answer> = (Answer | null)[];
+
+/** A batch of questions or answers ends with the one that reaches this size. Replay depends on it. */
+export const BATCH_BYTES = 200_000;
+
 export interface KeyQuestion extends Question {
   runId: string;
   execution: string;

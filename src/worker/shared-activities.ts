@@ -1,28 +1,27 @@
 /** How a run reaches the workflows that it shares with others. */
-import { activityInfo, cancelled, getClient } from '@temporalio/activity';
-import { WithStartWorkflowOperation, WorkflowNotFoundError } from '@temporalio/client';
+import { activityInfo, cancellationSignal, getClient } from '@temporalio/activity';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { reportOutcome } from '../client/outcomes/report';
 import {
   outcomeWorkflowId,
-  SHARED_TASK_QUEUE,
+  type Question,
   type Settled,
   type Settlement,
   type SharedActivities,
   SIGNALS,
-  UPDATES,
   WORKFLOWS,
 } from '../protocol';
 import { registeredAttributes } from './search-attributes';
+import { Questions } from './shared-questions';
 
-/** An answer needs a worker, and one that is stopping gives none. */
-function ask<Answer>(workflowType: string, workflowId: string, question: unknown): Promise<Answer> {
-  const startWorkflowOperation = new WithStartWorkflowOperation(workflowType, {
-    workflowId,
-    taskQueue: SHARED_TASK_QUEUE,
-    workflowIdConflictPolicy: 'USE_EXISTING',
-  });
-  const answer = getClient().workflow.executeUpdateWithStart(UPDATES.ask, { args: [question], startWorkflowOperation });
-  return Promise.race([answer as Promise<Answer>, cancelled()]);
+/** Each worker has one client. */
+const questionsOf = new WeakMap<Client, Questions>();
+
+/** An answer needs a worker, and one that is stopping gives none. So it waits only until the activity is cancelled. */
+function ask<Answer>(type: string, id: string, question: Question): Promise<Answer> {
+  const client = getClient();
+  if (!questionsOf.has(client)) questionsOf.set(client, new Questions(client));
+  return questionsOf.get(client)!.ask({ type, id }, question, cancellationSignal()) as Promise<Answer>;
 }
 
 async function watch(id: string): Promise<Settled[]> {

@@ -10,7 +10,7 @@ import {
 import { checksSignals, onSignal } from '../host/signals';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { Counter } from './counter';
-import { onQuestion } from './questions';
+import { onQuestions } from './questions';
 
 const SHORTEST_LIFE_MS = 60_000;
 
@@ -18,7 +18,7 @@ const SHORTEST_LIFE_MS = 60_000;
 export async function agentCounter(carried?: SavedCounter & { version: number }): Promise<void> {
   if (carried) checkVersion('counter', carried);
   const counter = new Counter(() => Date.now(), carried);
-  onQuestion((question: CounterQuestion) => counter.ask(question));
+  onQuestions((question: CounterQuestion) => counter.ask(question));
   temporal.setHandler(temporal.defineQuery(QUERIES.shares), () => counter.state);
   onSignal(SIGNALS.adjust, (signal) => {
     if (parseAdjustment(signal) || (signal && !checksSignals())) counter.adjust(signal as Adjustment);

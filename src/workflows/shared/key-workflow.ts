@@ -20,7 +20,7 @@ import { fromKey1, type SavedKey1 } from '../released';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { Key, type SavedKey } from './key';
 import { KeyLabels } from './key-labels';
-import { onQuestion } from './questions';
+import { onQuestions, onRequest } from './questions';
 
 /** How soon it checks that its holder is still there. Each check doubles the time to the next. */
 const CHECK_MS = { first: 3_000, max: 3_600_000 };
@@ -37,16 +37,16 @@ export async function agentKey(given?: (SavedKey | SavedKey1) & { version: numbe
   const changed = (runId: string, execution?: string) =>
     sendSignal(runId, SIGNALS.keyChanged, temporal.workflowInfo().workflowId, execution);
 
-  onQuestion((question: KeyQuestion) => {
-    labels.record(question);
-    return key.ask(question);
-  });
-  onQuestion((request: FreeRequest) => key.free(request), UPDATES.free);
-  onQuestion((request: ForgetRequest) => {
+  onQuestions(
+    (question: KeyQuestion) => key.ask(question),
+    (question) => labels.record(question),
+  );
+  onRequest(UPDATES.free, (request: FreeRequest) => key.free(request));
+  onRequest(UPDATES.forget, (request: ForgetRequest) => {
     const isForgotten = key.forget(request.labels, request.unlabelled);
     hasForgotten ||= isForgotten;
     return isForgotten;
-  }, UPDATES.forget);
+  });
   temporal.setHandler(temporal.defineQuery<KeyRecords, [string[]]>(QUERIES.records), (wanted) => key.records(wanted));
   onSignal(SIGNALS.keyNews, (signal) => {
     if (parseKeyNews(signal) || (signal && !checksSignals())) key.hear(signal as KeyNews);
