@@ -40,10 +40,19 @@ const defined = (limits: Limits<number> = {}) =>
   Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
 
 function policyOf(model: Model, taskQueue: string): ModelPolicy {
-  const { name, timeoutMs, retry, contextWindow, local } = model;
+  const { name, timeoutMs, retry, contextWindow, stream, local } = model;
   const usd = model.cost({ inputTokens: 1_000, cachedTokens: 0, outputTokens: 0 });
   const usdPerInputToken = usd === undefined ? undefined : usd / 1_000;
-  return { name, timeoutMs, retry, contextWindow, usdPerInputToken, local, taskQueue: queueOf(model, taskQueue) };
+  return {
+    name,
+    timeoutMs,
+    retry,
+    contextWindow,
+    usdPerInputToken,
+    stream,
+    local,
+    taskQueue: queueOf(model, taskQueue),
+  };
 }
 
 async function refusalOfContext(agent: Agent, { context = {}, allowTools }: RunOptions): Promise<Refusal | undefined> {

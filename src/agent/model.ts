@@ -51,6 +51,8 @@ export interface Model {
   readonly contextWindow?: number;
   /** Holds across all workers. */
   readonly requestsPerSecond?: number;
+  /** `false` says that it never calls `onText`, so that those who follow a run need not poll for text. */
+  readonly stream?: boolean;
   /** Its first attempt at each reply is a local activity. */
   readonly local?: boolean;
   /** In US dollars, or undefined when the price is not known. */

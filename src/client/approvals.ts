@@ -6,7 +6,7 @@ import type { Approval, RunMemo } from '../protocol';
 import { type RunFilter, runFilter } from './filter/filter';
 import { matcherOf } from './filter/matcher';
 import { byTime, pageOf, type PageOptions, pageOptions } from './filter/page';
-import { readHistory } from './history/read';
+import { readFromStepOf } from './history/recent';
 import { withAllDecisions } from './history/released';
 import { executions, isOpen, memoOf, type RunSummary, skipForeign, summaryOf } from './listing';
 import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
@@ -76,16 +76,15 @@ async function ownApprovals(
   const { approvals = [], waiting = 0 } = memo ?? {};
   const memoIsIncomplete =
     waiting > approvals.length || (args === 'whole' && approvals.some(({ truncated }) => truncated));
-  const stored = memoIsIncomplete
-    ? await fromHistory(server, { id: info.execution!.workflowId!, executionId: info.execution!.runId! })
-    : approvals;
+  const stored = memoIsIncomplete ? await fromHistory(server, info) : approvals;
   return stored.map(withAllDecisions);
 }
 
-async function fromHistory(server: Server, execution: Execution): Promise<Approval[]> {
+async function fromHistory(server: Server, info: Description['info']): Promise<Approval[]> {
+  const execution = { id: info.execution!.workflowId!, executionId: info.execution!.runId! };
   const reader = new EventReader(execution.id);
   const pending = new Map<string | undefined, Approval>();
-  for await (const entry of readHistory(server, execution, {})) {
+  for await (const entry of readFromStepOf(server, execution, Number(info.historyLength ?? 0), {})) {
     for (const event of reader.read(entry)) {
       if (event.type === 'approval' || event.type === 'approved') pending.set(event.approval.id, event.approval);
       if (event.type === 'decision') pending.delete(event.approvalId);

@@ -6,7 +6,7 @@ import { type Approval, type DecideSignal, type Decision, parseDecision, personO
 import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
 import type { Entry } from './history/entries';
-import { readHistory } from './history/read';
+import { readFromStepOf, readOpening } from './history/recent';
 import { isSubAgent } from './listing';
 import { wasDecidedBy } from './repeats';
 import type { Description, Server } from './transport/server';
@@ -52,7 +52,7 @@ async function verdictOn(
   let isStored = false;
   let { approvedBy = [] } = approval;
   try {
-    for await (const entry of readHistory(server, owner, { wait: true, signal })) {
+    for await (const entry of readFromStepOf(server, owner, Number(owner.info.historyLength), { wait: true, signal })) {
       const sent = decisionOn(approval, entry);
       isStored ||= sent?.requestId === requestId;
       if (sent && !isStored) ahead.push(sent);
@@ -70,12 +70,17 @@ async function verdictOn(
     }
   } catch (error) {
     if (error !== signal.reason) throw error;
-    // `authorize` may refuse those ahead, and then this one counts. A sub-agent's callers can have one too.
-    const mayBeRefused = reader.policy?.authorizes || (await isSubAgent(server, owner.info));
-    if (mayBeRefused || !wouldClose({ ...approval, approvedBy }, ahead)) return 'queued';
+    if (!wouldClose({ ...approval, approvedBy }, ahead) || (await mayRefuse(server, owner))) return 'queued';
     throw notPending(approval.id, 'an earlier decision is queued for it');
   }
   throw notPending(approval.id);
+}
+
+/** `authorize` may refuse the decisions ahead, and then a later one counts. A sub-agent's callers can have one too. */
+async function mayRefuse(server: Server, owner: Description): Promise<boolean> {
+  const reader = new EventReader(owner.id);
+  for await (const entry of readOpening(server, owner, {})) reader.read(entry);
+  return reader.policy?.authorizes || isSubAgent(server, owner.info);
 }
 
 /** An edit may turn out to be invalid, which only a worker can tell. So it does not count. */

@@ -9,8 +9,8 @@ import type { Entry } from './history/entries';
 import { EventReader } from './history/event-reader';
 import { eventsOf } from './history/events';
 import { successor } from './history/executions';
-import { readHistory } from './history/read';
-import type { Execution, Server } from './transport/server';
+import { readFromStepOf } from './history/recent';
+import type { Description, Server } from './transport/server';
 
 /** `queued`: no worker took it within 3 s, and Temporal keeps it until one does. */
 export type Delivery = 'accepted' | 'queued';
@@ -68,17 +68,26 @@ export async function hasAccepted(server: Server, id: string, sent: Sent): Promi
   return false;
 }
 
-/** A signal to an execution that has closed is not stored, so it can go to the next one without being heard twice. */
-async function signalLatest(server: Server, id: string, sent: Sent, nextRun?: NextRun): Promise<Execution | undefined> {
+/**
+ * Gives the execution as it was just before the signal. A signal to one that has closed is not stored, so it can go to the
+ * next one without being heard twice.
+ */
+async function signalLatest(
+  server: Server,
+  id: string,
+  sent: Sent,
+  nextRun?: NextRun,
+): Promise<Description | undefined> {
   const args = (nextRun ? [sent, nextRun] : [sent]).map((each) => new RawValue(each));
   const name = 'event' in sent ? SIGNALS.emit : SIGNALS.send;
   for (let tried: string | undefined; ;) {
-    const { executionId } = await server.describe({ id });
+    const latest = await server.describe({ id });
+    const { executionId } = latest;
     if (executionId === tried) return undefined;
     try {
       // Plain JSON whatever the payload converter is, as from the `temporal` CLI.
       await server.temporal.workflow.getHandle(id, executionId).signal(name, ...args);
-      return { id, executionId };
+      return latest;
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
       tried = executionId;
@@ -90,13 +99,14 @@ async function signalLatest(server: Server, id: string, sent: Sent, nextRun?: Ne
  * A run takes signals in the order of its history. So the wait is given up only once the signal is there, when it is
  * known even with no worker whether the run had ended before it. A run forwards a message that `steers` even then.
  */
-async function verdictOn(server: Server, execution: Execution, requestId: string, steers: boolean): Promise<Verdict> {
+async function verdictOn(server: Server, execution: Description, requestId: string, steers: boolean): Promise<Verdict> {
   const runId = execution.id;
   const patience = new AbortController();
   const reader = new EventReader(execution.id);
+  const options = { wait: true, signal: patience.signal };
   let timer: NodeJS.Timeout | undefined;
   try {
-    for await (const entry of readHistory(server, execution, { wait: true, signal: patience.signal })) {
+    for await (const entry of readFromStepOf(server, execution, Number(execution.info.historyLength), options)) {
       if (entry.type === 'ending' && !timer && !steers) return 'ended';
       if (isSignalOf(entry, requestId)) timer ??= setTimeout(() => patience.abort(), VERDICT_MS);
       if (isForwardOf(entry, requestId)) {

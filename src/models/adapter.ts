@@ -110,6 +110,7 @@ export function toModel(adapter: Adapter, settings: Settings): Model {
     timeoutMs: settings.timeout,
     retry: toBackoff(BACKOFF, settings.retry),
     requestsPerSecond: settings.requestsPerSecond,
+    stream: settings.stream,
     local,
     get provider() {
       return TRACED_AS[provider()] ?? provider();

@@ -18,6 +18,8 @@ export interface ModelPolicy {
   retry: Backoff;
   contextWindow?: number;
   usdPerInputToken?: number;
+  /** For followers of the run, who do not poll for the text of a model that has `false`. */
+  stream?: boolean;
   local?: boolean;
   taskQueue?: string;
 }

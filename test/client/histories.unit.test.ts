@@ -14,11 +14,13 @@ describe.each(names)('the history %s', (name) => {
 
   test('goes on from a cursor that was given then', async () => {
     for (const { id, events } of expected) {
-      const middle = Math.floor(events.length / 2);
-      const rest = [];
-      for await (const event of client.get(id).events({ follow: false, after: events[middle].cursor }))
-        rest.push(event);
-      expect(rest).toMatchObject(events.slice(middle + 1));
+      // A late cursor skips the steps before it.
+      for (const index of events.keys()) {
+        const rest = [];
+        for await (const event of client.get(id).events({ follow: false, after: events[index].cursor }))
+          rest.push(event);
+        expect(rest).toMatchObject(events.slice(index + 1));
+      }
     }
   });
 });

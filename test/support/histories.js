@@ -44,7 +44,7 @@ function asReceived(json) {
   return History.decode(History.encode(history).finish());
 }
 
-/** Answers the two calls that reading a run takes, as Temporal did when it held these executions. */
+/** Answers the calls that reading a run takes, as Temporal did when it held these executions. */
 function serve(executions) {
   const began = ({ history: { events } }) => Date.parse((resetOf(events) ?? events[0]).eventTime);
   const newestFirst = executions.toSorted((a, b) => began(b) - began(a));
@@ -68,6 +68,12 @@ function serve(executions) {
       if (historyEventFilterType === CLOSE_EVENT_ONLY) return { history: { events: all.slice(-1) } };
       const from = Number(nextPageToken?.toString() ?? 0);
       const to = from + (maximumPageSize || all.length);
+      return { history: { events: all.slice(from, to) }, nextPageToken: Buffer.from(to < all.length ? `${to}` : '') };
+    },
+    async getWorkflowExecutionHistoryReverse({ execution, maximumPageSize, nextPageToken }) {
+      const all = eventsOf(execution).toReversed();
+      const from = Number(nextPageToken?.toString() ?? 0);
+      const to = from + maximumPageSize;
       return { history: { events: all.slice(from, to) }, nextPageToken: Buffer.from(to < all.length ? `${to}` : '') };
     },
   };

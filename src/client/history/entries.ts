@@ -38,6 +38,8 @@ export type EntryBody =
   | { type: 'ending' }
   /** What comes before this was copied from the execution that was reset. */
   | { type: 'reset'; executionId: string }
+  /** Whole steps before this were not read. */
+  | { type: 'skipped' }
   | { type: 'continued'; executionId: string }
   /** With no `ending`, the ending is in the run's `end` note, or there is none. */
   | { type: 'closed'; ending?: RunEnding; terminated?: boolean; message: string };

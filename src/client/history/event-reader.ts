@@ -46,6 +46,8 @@ interface Attempts {
 /** A model call that has no reply yet. */
 export interface OpenModelCall extends Attempts, Pick<StoredModelCall, 'step' | 'purpose'> {
   model: string;
+  /** False if the call is known to give no live text. */
+  mayStream: boolean;
   activityId: string;
   /** Of the history event that scheduled it. */
   eventId: number;
@@ -80,8 +82,14 @@ export class EventReader {
   /** A terminated run records no ending, so its usage and unknown outcomes are added up here. */
   private usage = NO_USAGE;
   private unknownOutcomes: UnknownOutcome[] = [];
+  private hasSkipped = false;
 
   constructor(private readonly runId: string) {}
+
+  /** The ending of a terminated run is added up from all of its steps, so a reader that skipped some cannot give it. */
+  canRead(entry: Entry): boolean {
+    return !this.hasSkipped || entry.type !== 'closed' || Boolean(entry.ending ?? this.ending);
+  }
 
   read(entry: Entry): EventBody[] {
     switch (entry.type) {
@@ -115,8 +123,9 @@ export class EventReader {
   private scheduled({ name, input, activityId, eventId }: EntryOf<'scheduled'>): EventBody[] {
     if (name === 'holdfast.model') {
       const { step, purpose, model: index } = input as StoredModelCall;
-      const model = this.policy?.models[index]?.name ?? '';
-      this.modelCall = { eventId, activityId, step, purpose, model, attempts: 0 };
+      const { name: model = '', stream = true } = this.policy?.models[index] ?? {};
+      const mayStream = stream && purpose !== 'summary';
+      this.modelCall = { eventId, activityId, step, purpose, model, mayStream, attempts: 0 };
       return [{ type: 'model_start', step, purpose, model }];
     }
     if (name !== 'holdfast.tool') return [];
@@ -138,6 +147,9 @@ export class EventReader {
       // The run waits for neither a model nor a read once it has cancelled them, so a late result counts for nothing.
       if (this.modelCall?.eventId === entry.of) this.modelCall = undefined;
       if (this.activities.get(entry.of)?.effect === 'read') this.activities.delete(entry.of);
+    } else if (entry.type === 'skipped') {
+      this.hasSkipped = true;
+      this.calls.clear();
     } else if (entry.type === 'child') {
       this.children.add(entry.id);
       // A sub-agent's id is the run's, a slash and the call's.

@@ -39,13 +39,15 @@ export async function* eventsOf(server: Server, id: string, given: EventOptions)
   const options = { wait: given.follow ?? true, signal };
   try {
     const latest = await latestOf(server, id, options);
-    if (after && !(await server.describe({ id, executionId: after.executionId }, options).catch(ignoreNotFound))) {
+    const since = after?.executionId;
+    const isOfEarlier = since !== undefined && since !== latest.executionId;
+    if (isOfEarlier && !(await server.describe({ id, executionId: since }, options).catch(ignoreNotFound))) {
       throw new TypeError(
         `This cursor is not of run ${JSON.stringify(id)}, or Temporal no longer keeps that part of it.`,
       );
     }
-    const chain = share(server, `chain ${options.wait} ${latest.executionId}`, options, (stopped) =>
-      chainOf(server, latest, { ...options, signal: stopped }),
+    const chain = share(server, `chain ${options.wait} ${latest.executionId} ${since}`, options, (stopped) =>
+      chainOf(server, latest, { ...options, signal: stopped }, since),
     );
     const { oldest, retries } = await unlessAborted(chain.value, signal);
     for await (const { event, position } of ofRun({ server, options, retries }, { id, executionId: oldest }, after)) {
@@ -70,7 +72,7 @@ async function* ofRun(reading: Reading, { id, executionId }: Required<Execution>
   let next: Next | undefined = { executionId: after?.executionId ?? executionId, from: after ?? 'start' };
   while (next) {
     const execution: Required<Execution> = { id, executionId: next.executionId };
-    const feed = Feed.of(reading.server, execution, reading.options);
+    const feed = Feed.of(reading.server, execution, firstNeeded(next), reading.options);
     try {
       next = yield* ofExecution(reading, execution, feed.value, next.from);
     } finally {
@@ -81,7 +83,11 @@ async function* ofRun(reading: Reading, { id, executionId }: Required<Execution>
 
 /** `continuation` and `reset` say how the reader came here from an earlier execution. */
 type From = Position | 'start' | 'continuation' | 'reset';
-type Next = { executionId: string; from: From };
+/** `whole`: read the steps before `from` too. */
+type Next = { executionId: string; from: From; whole?: true };
+
+/** The history event whose step a reader needs first. */
+const firstNeeded = ({ from, whole }: Next): number => (whole || typeof from === 'string' ? 0 : from.eventId);
 
 async function* ofExecution(
   reading: Reading,
@@ -92,7 +98,7 @@ async function* ofExecution(
   const { server, options } = reading;
   const { id, executionId } = execution;
   const reader = new EventReader(id);
-  // Events up to here were given before. Their entries are still read, since later events depend on them.
+  // Events up to here were given before. The entries of their step are still read, since later events depend on them.
   let position: Position = typeof from === 'string' ? { executionId, eventId: 0, index: 0 } : from;
   // A reset copies the start of the old execution, whose events have been given already.
   let inCopiedPart = false;
@@ -106,7 +112,8 @@ async function* ofExecution(
     const next = unlessAborted(feed.entry(read), options.signal);
     // It is awaited below. Until then, a failure must not count as an unhandled rejection.
     next.catch(() => {});
-    if (poller?.modelCall !== reader.modelCall) poller = reader.modelCall && new ReplyPoller(reader.modelCall);
+    const { modelCall } = reader;
+    if (poller?.modelCall !== modelCall) poller = modelCall?.mayStream ? new ReplyPoller(modelCall) : undefined;
     while (options.wait && poller && !(await endsWithin(next, poller.pauseMs))) {
       for (const event of await poller.poll(feed, options.signal)) yield positioned(event, new Date().toISOString());
     }
@@ -116,6 +123,7 @@ async function* ofExecution(
     const nextExecutionId = await successor(server, execution, entry, options);
     if (nextExecutionId)
       return { executionId: nextExecutionId, from: entry.type === 'continued' ? 'continuation' : 'reset' };
+    if (!reader.canRead(entry)) return { executionId, from: position, whole: true };
     const events = reader.read(entry);
     if (entry.type === 'started') {
       inCopiedPart = from === 'reset' && entry.wasReset;

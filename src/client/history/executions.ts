@@ -8,16 +8,18 @@ import { EventReader } from './event-reader';
 
 /**
  * Walks back from the latest execution. `oldest` is the first, or the oldest that the namespace's retention has left.
- * `retries` maps each execution that was retried to the one that went on from it.
+ * `retries` maps each execution that was retried to the one that went on from it. The walk ends early at execution `until`.
  */
-export async function chainOf(server: Server, latest: Required<Execution>, options: CallOptions) {
+export async function chainOf(server: Server, latest: Required<Execution>, options: CallOptions, until?: string) {
   const { id } = latest;
   const retries = new Map<string, string>();
   let oldest = latest.executionId;
+  if (oldest === until) return { oldest, retries };
   let start = await readStart(server, latest, options);
   while (start.previous) {
     const { previous, retryOf } = start;
     if (retryOf) retries.set(retryOf, oldest);
+    if (previous === until) return { oldest: until, retries };
     const earlier = await readStart(server, { id, executionId: previous }, options).catch(ignoreNotFound);
     if (!earlier) break;
     [oldest, start] = [previous, earlier];

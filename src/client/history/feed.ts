@@ -3,14 +3,12 @@ import type { StreamProgress } from '../../protocol';
 import type { AttemptFailure } from '../event-types';
 import type { CallOptions, Execution, Server } from '../transport/server';
 import type { Entry } from './entries';
-import { readFailure, readHistory } from './read';
+import { readFailure } from './read';
+import { readOpeningAndFromStepOf } from './recent';
 import { share, type Share } from './share';
-
-const STARTED = 2;
 
 /** What history does not hold yet of a model call. */
 export interface PendingCall {
-  isStarted: boolean;
   attempt: number;
   failure?: AttemptFailure;
   progress?: StreamProgress;
@@ -21,21 +19,28 @@ export class Feed {
   private readonly entries: Promise<IteratorResult<Entry, unknown>>[] = [];
   private lastPoll?: { activityId: string; answer: Promise<PendingCall | undefined>; answeredAt: number };
 
-  /** Only followers share a feed. A reader of what history holds now must not get what it held before. */
-  static of(server: Server, execution: Required<Execution>, options: CallOptions): Share<Feed> {
-    if (!options.wait) return { value: new Feed(server, execution, options), leave() {} };
+  /**
+   * A feed that has the step of history event `from`, and all that follows. Only followers share a feed. A reader of what
+   * history holds now must not get what it held before.
+   */
+  static of(server: Server, execution: Required<Execution>, from: number, options: CallOptions): Share<Feed> {
+    if (!options.wait) return { value: new Feed(server, execution, from, options), leave() {} };
     const make = (signal: AbortSignal, withdraw: () => void) =>
-      new Feed(server, execution, { signal, wait: true }, withdraw);
-    return share(server, `feed ${execution.executionId}`, options, make);
+      new Feed(server, execution, from, { signal, wait: true }, withdraw);
+    const usual = share(server, `feed ${execution.executionId}`, options, make);
+    if (usual.value.from <= from) return usual;
+    usual.leave();
+    return share(server, `feed ${execution.executionId} from ${from}`, options, make);
   }
 
   private constructor(
     private readonly server: Server,
-    private readonly execution: Execution,
+    private readonly execution: Required<Execution>,
+    private readonly from: number,
     private readonly options: CallOptions,
     private readonly onFailure = () => {},
   ) {
-    this.history = readHistory(server, execution, options);
+    this.history = readOpeningAndFromStepOf(server, execution, from, options);
   }
 
   /** Ask for them in order, from 0. */
@@ -65,7 +70,6 @@ export class Feed {
     const activity = { activityId, isLocal: false };
     const failure = pending.lastFailure && (await readFailure(server, pending.lastFailure, execution.id, activity));
     return {
-      isStarted: Number(pending.state) === STARTED,
       attempt: pending.attempt!,
       failure: failure ? { kind: failure.kind, message: failure.message } : undefined,
       progress: await server.decode<StreamProgress>(pending.heartbeatDetails?.payloads?.[0], execution.id, activity),

@@ -109,6 +109,8 @@ class Decoder {
 
     const of = Number(about.scheduledEventId);
     const activity = this.activities.get(of);
+    // It was scheduled before the part that is read.
+    if (!activity) return undefined;
     const cause = started?.lastFailure ?? failed?.failure;
     const failure = cause ? await readFailure(this.server, cause, this.id, activity) : undefined;
     if (started) {

@@ -22,7 +22,8 @@ import type { ToolEvent } from '../event-types';
 export type StoredEffect = 'read' | 'idempotent' | 'write';
 
 export interface StoredPolicy {
-  models: { name: string }[];
+  /** `stream` came with release 0.3. */
+  models: { name: string; stream?: boolean }[];
   authorizes?: boolean;
 }
 

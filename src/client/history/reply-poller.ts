@@ -3,15 +3,18 @@ import type { StreamProgress } from '../../protocol';
 import type { AttemptFailure, ModelEvent } from '../event-types';
 import type { EventBody } from './entries';
 import type { OpenModelCall } from './event-reader';
-import type { Feed } from './feed';
+import type { Feed, PendingCall } from './feed';
 import { unlessAborted } from './share';
 
 const FAST_MS = 100;
-const SLOW_MS = 1_000;
+const SLOW_MS = 2_000;
+/** The pause between polls, as a share of the time for which the call has given nothing new. */
+const SHARE_OF_SILENCE = 0.2;
 
 export class ReplyPoller {
-  /** How long to wait before the next poll. It grows while no worker has the call. */
+  /** How long to wait before the next poll. It grows while the model writes nothing. */
   pauseMs = FAST_MS;
+  private lastNewsAt = performance.now();
   private attempt = 1;
   private offset = 0;
   /** The end of the text given so far, up to `offset`. */
@@ -23,10 +26,13 @@ export class ReplyPoller {
   async poll(feed: Feed, signal: AbortSignal): Promise<EventBody[]> {
     // Another follower's answer will do, but never this one's last, even if its timer fires a little early.
     const pending = await unlessAborted(feed.pending(this.modelCall.activityId, this.pauseMs * 0.95), signal);
-    this.pauseMs = pending?.isStarted ? FAST_MS : Math.min(this.pauseMs * 1.2, SLOW_MS);
-    if (!pending) return [];
+    const news = pending ? this.newsIn(pending) : [];
+    if (news.length > 0) this.lastNewsAt = performance.now();
+    this.pauseMs = Math.min(Math.max(FAST_MS, (performance.now() - this.lastNewsAt) * SHARE_OF_SILENCE), SLOW_MS);
+    return news;
+  }
 
-    const { attempt, failure, progress } = pending;
+  private newsIn({ attempt, failure, progress }: PendingCall): EventBody[] {
     const retry = this.retried(attempt, failure);
     // Temporal keeps the last heartbeat of a failed attempt until the next attempt sends one.
     return progress?.attempt === this.attempt ? [...retry, ...this.newText(progress)] : retry;
