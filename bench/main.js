@@ -8,6 +8,7 @@ const { runProgram, startRig, table } = require('../test/support/rig');
 const { startModel } = require('./model');
 const { installPeers } = require('./peers');
 const root = require('./root');
+const reads = require('./scenarios/reads');
 const shared = require('./scenarios/shared');
 const long = require('./scenarios/long');
 const threads = require('./scenarios/threads');
@@ -38,6 +39,8 @@ const SCENARIOS = {
   fairness: require('./scenarios/fairness'),
   waiting: require('./scenarios/waiting'),
   inbox: require('./scenarios/inbox'),
+  'idle-followers': reads.idleFollowers,
+  'late-reads': reads.lateReads,
   long: long.oneWorker,
   turns: long.twoWorkers,
   cold: long.coldCaches,

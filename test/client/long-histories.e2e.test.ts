@@ -64,7 +64,7 @@ async function costsAfter(steps) {
 test('a decision, a message and a resumed follower read no more after 50 steps than twice what they do after 10', async () => {
   const [short, long] = [await costsAfter(10), await costsAfter(50)];
   for (const what of Object.keys(short)) expect([what, long[what] < 2 * short[what]]).toEqual([what, true]);
-}, 120_000);
+});
 
 test('a follower that skipped steps gets the whole usage of a terminated run, and hides nothing from an earlier one', async () => {
   const run = await runAfter(6);
@@ -97,7 +97,7 @@ test('a run that was reset can be resumed after any event, also in the part that
 test('a follower asks nothing while a model that does not stream is at work, and less and less while a stream is silent', async () => {
   async function requestsWhileSilent(stream) {
     let answer;
-    const model = h.model([() => new Promise((resolve) => (answer = resolve))], { stream });
+    const model = h.model(() => new Promise((resolve) => (answer = resolve)), { stream });
     const { seen, done } = follow(await h.start(h.agent({ model })));
     await until(() => answer && seen.length === 2);
     await sleep(stream ? 2_000 : 300);

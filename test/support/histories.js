@@ -48,12 +48,14 @@ function asReceived(json) {
 function serve(executions) {
   const began = ({ history: { events } }) => Date.parse((resetOf(events) ?? events[0]).eventTime);
   const newestFirst = executions.toSorted((a, b) => began(b) - began(a));
+  const received = new Map();
 
   function eventsOf({ workflowId, runId }) {
     const found = newestFirst.find(
       (each) => each.workflowId === workflowId && (!runId || runId === executionIdOf(each.history.events)),
     );
-    if (found) return asReceived(found.history).events;
+    if (found && !received.has(found)) received.set(found, asReceived(found.history).events);
+    if (found) return received.get(found);
     throw Object.assign(new Error('Not found.'), { code: NOT_FOUND, details: 'Not found.', metadata: {} });
   }
 
