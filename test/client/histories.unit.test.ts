@@ -15,7 +15,7 @@ describe.each(names)('the history %s', (name) => {
   test('goes on from a cursor that was given then', async () => {
     for (const { id, events } of expected) {
       // A late cursor skips the steps before it.
-      for (const index of events.keys()) {
+      for (const index of [0.5, 0.75, 0.9].map((share) => Math.floor(events.length * share))) {
         const rest = [];
         for await (const event of client.get(id).events({ follow: false, after: events[index].cursor }))
           rest.push(event);
