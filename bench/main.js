@@ -41,6 +41,7 @@ const SCENARIOS = {
   inbox: require('./scenarios/inbox'),
   'idle-followers': reads.idleFollowers,
   'late-reads': reads.lateReads,
+  chat: require('./scenarios/chat'),
   long: long.oneWorker,
   turns: long.twoWorkers,
   cold: long.coldCaches,

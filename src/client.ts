@@ -38,6 +38,7 @@ export { type Reconciliation, SettleError, type SettleErrorCode } from './client
 export type { Delivery } from './client/send';
 export { AgentThread, type ConversationMessage } from './client/threads/agent-thread';
 export type { DeleteThreadOptions } from './client/threads/delete';
+export type { ThreadRunsOptions } from './client/threads/latest-runs';
 export type { ConnectOptions } from './connection';
 export { encryption, EncryptionError } from './encryption/codec';
 export { FileError } from './files/errors';

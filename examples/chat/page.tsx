@@ -1,10 +1,12 @@
-// A chat with the support agent. All but the two `fetch` calls is `useChat` as it comes.
+// A chat with the support agent. All but the `fetch` calls is `useChat` as it comes.
 import { useChat } from '@ai-sdk/react';
 import { DefaultChatTransport, getToolName, isToolUIPart, type UIMessage } from 'ai';
 import type { ChatMetadata } from 'holdfast/http';
+import { useState } from 'react';
 import { createRoot } from 'react-dom/client';
 
 type Message = UIMessage<ChatMetadata>;
+type Page = { messages: Message[]; next?: string };
 
 const api = '/holdfast/api/agents/support/chat';
 const id = 'help';
@@ -17,6 +19,8 @@ const transport = new DefaultChatTransport<Message>({
 
 // `useChat`'s own `stop` only closes the stream, as closing the tab does. This cancels the run, which ends the stream.
 const cancel = () => fetch(`${api}/${id}/stop`, { method: 'POST', headers: { 'content-type': 'application/json' } });
+
+const load = async (query = ''): Promise<Page> => (await fetch(`${api}/${id}${query}`)).json();
 
 function Bubble({ role, parts, metadata }: Message) {
   return (
@@ -35,13 +39,20 @@ function Bubble({ role, parts, metadata }: Message) {
   );
 }
 
-function Chat({ earlier }: { earlier: Message[] }) {
+function Chat({ latest }: { latest: Page }) {
   const { messages, sendMessage, regenerate, status, error } = useChat({
     id,
     transport,
-    messages: earlier,
+    messages: latest.messages,
     resume: true,
   });
+
+  const [older, setOlder] = useState<Page>({ messages: [], next: latest.next });
+
+  async function showOlder(after: string) {
+    const page = await load(`?${new URLSearchParams({ after })}`);
+    setOlder({ messages: [...page.messages, ...older.messages], next: page.next });
+  }
 
   function send(form: FormData) {
     void sendMessage({ text: String(form.get('text')) });
@@ -49,8 +60,9 @@ function Chat({ earlier }: { earlier: Message[] }) {
 
   return (
     <>
+      {older.next && <button onClick={() => showOlder(older.next!)}>Earlier messages</button>}
       <ol>
-        {messages.map((message) => (
+        {[...older.messages, ...messages].map((message) => (
           <Bubble key={message.id} {...message} />
         ))}
       </ol>
@@ -72,5 +84,4 @@ function Chat({ earlier }: { earlier: Message[] }) {
   );
 }
 
-const { messages } = await (await fetch(`${api}/${id}`)).json();
-createRoot(document.querySelector('main')!).render(<Chat earlier={messages} />);
+createRoot(document.querySelector('main')!).render(<Chat latest={await load()} />);

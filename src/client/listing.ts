@@ -114,7 +114,10 @@ export async function contextOfRun(server: Server, id: string): Promise<RunConte
 }
 
 export async function describeRun(server: Server, id: string): Promise<RunSummary & { executionId: string }> {
-  const { info, executionId } = await server.describe({ id });
+  return describedAs(server, await server.describe({ id }));
+}
+
+export async function describedAs(server: Server, { id, info, executionId }: Description) {
   const first =
     info.firstRunId && info.firstRunId !== executionId
       ? await server.describe({ id, executionId: info.firstRunId }).catch(ignoreNotFound)

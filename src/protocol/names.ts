@@ -63,6 +63,8 @@ export const MEMO_KEY = 'holdfast';
 export const LABELS_KEY = 'holdfastLabels';
 /** In the memo of a run that a client started on a thread, and of its sub-agents: the thread's name. */
 export const THREAD_KEY = 'holdfastThread';
+/** In the memo of a thread: its latest `ThreadSnapshot`. */
+export const SNAPSHOT_KEY = 'holdfastSnapshot';
 /**
  * In a key's memo: the `labelHashes` of all runs whose calls this execution's history holds. It is absent or null if they
  * are too many, or if release 0.2.0 wrote part of that history.

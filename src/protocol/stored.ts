@@ -49,6 +49,15 @@ export interface ThreadTurn extends Omit<ThreadMemory, 'messages'> {
   conversation: Omit<Earlier, 'thread'>;
 }
 
+/** What a thread writes into its memo after a change, so that a client need not read the history before it. */
+export interface ThreadSnapshot {
+  /** The first has the turn. */
+  queue: string[];
+  lastToLeave?: string;
+  /** The conversation and what waits to join it are at most this large as JSON. */
+  maxBytes: number;
+}
+
 export interface ThreadLeave {
   version?: number;
   runId: string;

@@ -70,7 +70,9 @@ export type Change =
   /** A run that ends forwards a steering message which its model has not read. */
   | 'forward-message'
   /** A thread belongs to the labels of its first run, and refuses others. */
-  | 'thread-labels';
+  | 'thread-labels'
+  /** A thread writes a snapshot of its queue and size into its memo. */
+  | 'thread-snapshot';
 
 /**
  * The newest version of each state that one execution hands to another. Checkpoint 2 can start a retry, lie within

@@ -58,6 +58,22 @@ test('a chat remembers, and takes only the newest message from the page', async 
   await until(async () => (await history(agent)).length === 0);
 });
 
+test('a reload gets the newest page, and pages back to the first message', async () => {
+  const agent = h.agent({ model: h.model([text('One.'), text('Two.'), text('Three.')]) });
+  const chat = customer.chat(agent);
+  for (const each of ['First.', 'Second.', 'Third.']) await chat.sendMessage({ text: each });
+
+  const { body: newest } = await customer.get(`${pathOf(agent)}?limit=2`);
+  expect(lines(newest.messages)).toEqual(['user: Second.', 'assistant: Two.', 'user: Third.', 'assistant: Three.']);
+  const older = `${pathOf(agent)}?limit=1&after=${newest.next}`;
+  const { body: oldest } = await customer.get(older);
+  expect(lines(oldest.messages)).toEqual(['user: First.', 'assistant: One.']);
+  expect(oldest.next).toBeUndefined();
+
+  expect((await serve(h.client)(team.colleague).get(older)).body).toEqual({ messages: [] });
+  expect(await customer.get(`${pathOf(agent)}?limit=51`)).toMatchObject(refused(400, 'invalid_request'));
+});
+
 test('text shows as it is written, and that of an attempt that failed does not stay', async () => {
   const shows = (draft) => until(() => chat.lastMessage?.metadata?.draft === draft);
   const first = streamed('You owe $900.', () => shows('You owe $900.').then(() => false));

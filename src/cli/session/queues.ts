@@ -36,9 +36,9 @@ export async function queueOfThread({ temporal }: AgentClient, thread: string): 
 export async function openRunOf(client: AgentClient, thread: string): Promise<AgentRun | undefined> {
   const { Server } = await import('../../client/transport/server.js');
   const { runsAmong } = await import('../../client/threads/runs.js');
-  const { visitorsOf } = await import('../../client/threads/state.js');
+  const { queueOf } = await import('../../client/threads/recent.js');
   const server = new Server(client.temporal);
-  const [first] = await runsAmong(server, thread, (await visitorsOf(server, thread))?.queue ?? [], 'open');
+  const [first] = await runsAmong(server, thread, (await queueOf(server, thread)).queue, 'open');
   return first && client.get(first.id);
 }
 

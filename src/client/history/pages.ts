@@ -4,12 +4,15 @@ import type { HistoryEvent } from '../transport/sdk-internals';
 import type { CallOptions, Execution, Server } from '../transport/server';
 
 export interface ReadOptions extends CallOptions {
+  /** For `backwards`: how many of Temporal's batches of events the first page holds. Each further page holds more. */
+  firstPage?: number;
   /** Default: from the start. `first` and `backwards` fetch small pages, for a reader that stops early. */
   part?: 'first' | 'last' | 'backwards';
   /** From `endOfHistory`: read on from there. */
   pageToken?: Uint8Array;
 }
 
+const LARGE_PAGE = 256;
 const CLOSE_EVENT_ONLY = 2;
 const SMALL_PAGE = 30;
 /** Temporal answers a long poll this long before the request's deadline, so with this deadline it answers at once. */
@@ -22,6 +25,7 @@ export async function* historyEvents(
   options: ReadOptions = {},
 ): AsyncGenerator<HistoryEvent> {
   const { part, wait } = options;
+  let maximumPageSize = options.firstPage ?? SMALL_PAGE;
   const forwards = {
     waitNewEvent: wait && part !== 'first',
     historyEventFilterType: part === 'last' ? CLOSE_EVENT_ONLY : undefined,
@@ -33,10 +37,11 @@ export async function* historyEvents(
       execution,
       (service, target) =>
         part === 'backwards'
-          ? service.getWorkflowExecutionHistoryReverse({ ...target, maximumPageSize: SMALL_PAGE, nextPageToken })
+          ? service.getWorkflowExecutionHistoryReverse({ ...target, maximumPageSize, nextPageToken })
           : service.getWorkflowExecutionHistory({ ...target, ...forwards, nextPageToken }),
       options,
     );
+    maximumPageSize = Math.min(maximumPageSize * 2, LARGE_PAGE);
     yield* page.history?.events ?? [];
     nextPageToken = page.nextPageToken;
   } while (nextPageToken?.length);

@@ -24,7 +24,8 @@ import { query } from '../transport/query';
 import { ignoreNotFound, type Server } from '../transport/server';
 import { threadStart } from './join';
 import { checkLabels } from './labels';
-import { latestRuns } from './runs';
+import { latestRuns, type ThreadRunsOptions } from './latest-runs';
+import { maxBytesOf } from './recent';
 import { currentMessages } from './state';
 
 export interface ConversationMessage {
@@ -41,7 +42,11 @@ export interface ConversationMessage {
   leftOut?: string[];
 }
 
-const runsOptions = options({ limit: z.int().positive().default(50) });
+const runsOptions = options({
+  limit: z.int().positive().default(50),
+  before: z.string().min(1).optional(),
+  open: z.boolean().optional(),
+});
 const appendOptions = options({ labels: runInput.shape.labels, varyingLabels: runInput.shape.varyingLabels });
 
 /** A handle on one thread's conversation. */
@@ -72,9 +77,9 @@ export class AgentThread {
     return (await query<Message[]>(server, { id }, QUERIES.conversation, { noWorker })).map(shown);
   }
 
-  /** Its latest runs that Temporal still has, newest first and without sub-agents. Default: 50. It needs no worker. */
-  async runs(options: { limit?: number } = {}): Promise<RunSummary[]> {
-    return latestRuns(this.#server, this.id, check('options of runs', runsOptions, options).limit);
+  /** Its latest runs that Temporal still has, newest first and without sub-agents. It needs no worker. */
+  async runs(options: ThreadRunsOptions = {}): Promise<RunSummary[]> {
+    return latestRuns(this.#server, this.id, check('options of runs', runsOptions, options));
   }
 
   /**
@@ -89,13 +94,7 @@ export class AgentThread {
     if (checked.length === 0) return;
     if (claim) await checkLabels(this.#server, this.id, claim);
     const hasStore = this.#server.store !== undefined;
-    const limit = hasStore ? MAX_BYTES.threadWithStore : MAX_BYTES.thread;
-    const bytes = jsonBytes([...(await currentMessages(this.#server, this.id)), ...checked]);
-    if (bytes > limit) {
-      const problem = `Thread ${JSON.stringify(this.id)} would have ${bytes} bytes, over the limit of ${limit}.`;
-      const advice = hasStore ? '' : ` A blob store raises the limit. ${SET_A_STORE}`;
-      throw new Error(`Nothing was appended. ${problem} A run on the thread compacts it.${advice}`);
-    }
+    await checkRoom(this.#server, this.id, checked, hasStore);
     await this.#server.temporal.workflow.signalWithStart(WORKFLOWS.thread, {
       ...threadStart(this.id, this.#taskQueue, given),
       signal: SIGNALS.append,
@@ -105,6 +104,16 @@ export class AgentThread {
     // Another tenant may have begun the thread at the same moment, and the thread then drops these messages.
     if (claim) await checkLabels(this.#server, this.id, claim);
   }
+}
+
+async function checkRoom(server: Server, thread: string, messages: Message[], hasStore: boolean): Promise<void> {
+  const limit = hasStore ? MAX_BYTES.threadWithStore : MAX_BYTES.thread;
+  if ((await maxBytesOf(server, thread)) + jsonBytes(messages) <= limit) return;
+  const bytes = jsonBytes([...(await currentMessages(server, thread)), ...messages]);
+  if (bytes <= limit) return;
+  const problem = `Thread ${JSON.stringify(thread)} would have ${bytes} bytes, over the limit of ${limit}.`;
+  const advice = hasStore ? '' : ` A blob store raises the limit. ${SET_A_STORE}`;
+  throw new Error(`Nothing was appended. ${problem} A run on the thread compacts it.${advice}`);
 }
 
 function shown(message: Message): ConversationMessage {

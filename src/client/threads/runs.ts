@@ -1,23 +1,9 @@
 /** Finds the runs of a thread, with no worker. */
 import { THREAD_KEY } from '../../protocol';
 import { readStart } from '../history/read';
-import { describeRun, executions, isOpen, type RunSummary } from '../listing';
+import { executions, isOpen } from '../listing';
 import { type Description, ignoreGone, ignoreNotFound, type Server } from '../transport/server';
-import { allVisitorsOf, decoded } from './state';
-
-/** Newest first. The thread's history knows of a run at once, and needs no search attribute. */
-export async function latestRuns(server: Server, thread: string, limit: number): Promise<RunSummary[]> {
-  const chain = await allVisitorsOf(server, thread);
-  const left = chain.flatMap((each) => each.left).slice(-limit);
-  // A terminated run stays in the queue, so the order comes from the runs themselves.
-  const runs = await runsAmong(server, thread, [...left, ...(chain.at(-1)?.queue ?? [])], 'all');
-  const described = await Promise.all(runs.map(({ id }) => describeRun(server, id).catch(ignoreNotFound)));
-  return described
-    .filter((run) => run !== undefined)
-    .map(({ executionId, ...run }) => run)
-    .sort((a, b) => b.startedAt.getTime() - a.startedAt.getTime())
-    .slice(0, limit);
-}
+import { decoded } from './state';
 
 /** The ids that the listing has for the thread. Only it knows of a delayed run, and of runs from before a deletion. */
 export async function listedOn(server: Server, thread: string, which: 'all' | 'open'): Promise<string[]> {

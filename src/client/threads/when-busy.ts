@@ -6,8 +6,8 @@ import { RunExistsError, SendError } from '../errors';
 import { hasAccepted, sendSteering, unlessRefused } from '../send';
 import { ignoreNotFound, type Server } from '../transport/server';
 import { claimThread, reachable } from './labels';
+import { queueOf } from './recent';
 import { runsAmong } from './runs';
-import { visitorsOf } from './state';
 
 /**
  * Gives the id of the run that has the message. Undefined if no run took it, so that it can be a new run's input.
@@ -19,13 +19,12 @@ export async function steer(server: Server, steering: Steering, from?: string): 
   const { thread } = options;
   const ownRuns = async (ids: string[], which: 'all' | 'open') =>
     reachable(server, thread, options, await runsAmong(server, thread, behind(from, ids), which));
-  const { queue = [], left = [] } = (await visitorsOf(server, thread)) ?? {};
+  const { queue, lastToLeave } = await queueOf(server, thread);
   if (message.id !== undefined) {
     // A duplicate of this request has just started that run.
     const { id } = message;
-    if ([...left, ...queue].includes(id) && (await server.describe({ id }).catch(ignoreNotFound)))
-      throw new RunExistsError(id);
-    const recent = [...left.slice(-1), ...queue];
+    if (await server.describe({ id }).catch(ignoreNotFound)) throw new RunExistsError(id);
+    const recent = lastToLeave === undefined ? queue : [lastToLeave, ...queue];
     for (const run of await ownRuns(recent, 'all')) {
       if (await hasAccepted(server, run.id, message)) return run.id;
     }
@@ -59,7 +58,7 @@ export async function forward(server: Server, from: string, { message, nextRun }
 
 /** Cancels the thread's open runs, except one that a duplicate of this request may have started meanwhile. */
 export async function interrupt(server: Server, thread: string, claim: ThreadClaim, except?: string): Promise<void> {
-  const queue = (await visitorsOf(server, thread))?.queue.filter((id) => id !== except) ?? [];
+  const queue = (await queueOf(server, thread)).queue.filter((id) => id !== except);
   await cancelInTurn(server, await reachable(server, thread, claim, await runsAmong(server, thread, queue, 'open')));
 }
 

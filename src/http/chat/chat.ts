@@ -1,5 +1,5 @@
 /** One user's chat with one agent. It is a thread of theirs. */
-import type { AgentClient, AgentRun, EventOptions, FileRef, RunSummary } from '../../client';
+import type { AgentClient, AgentRun, EventOptions, FileRef, RunSummary, ThreadRunsOptions } from '../../client';
 import type { Access } from '../access';
 import { withoutAgentNames } from '../agent-names';
 import { inertType } from '../files';
@@ -18,10 +18,15 @@ export class Chat {
     this.thread = chatThread(access.user, agent, id);
   }
 
-  /** The latest, oldest first. */
-  async runs(limit: number): Promise<RunSummary[]> {
-    const runs = await this.client.thread(this.thread).runs({ limit });
-    return runs.filter(({ labels }) => this.access.hasOwnLabels(labels)).reverse();
+  /** The latest of those that have the user's labels, oldest first. */
+  async runs({ limit, before, open }: ThreadRunsOptions & { limit: number }): Promise<RunSummary[]> {
+    const own: RunSummary[] = [];
+    for (;;) {
+      const page = await this.client.thread(this.thread).runs({ limit, before, open });
+      own.push(...page.filter(({ labels }) => this.access.hasOwnLabels(labels)));
+      if (own.length >= limit || page.length < limit) return own.slice(0, limit).reverse();
+      before = page.at(-1)!.id;
+    }
   }
 
   async *updates(run: AgentRun, options: EventOptions): AsyncGenerator<Update> {

@@ -1,5 +1,6 @@
 /** A chat's earlier messages, as `useChat` takes them after a reload. */
 import pLimit from 'p-limit';
+import { z } from 'zod';
 import { type AgentRun, type RunSummary, RunNotFoundError } from '../../client';
 import type { Chat } from './chat';
 import { type ChatMetadata, replyId } from './chunks';
@@ -12,18 +13,31 @@ interface Message<Shown = Part> {
   metadata?: ChatMetadata;
 }
 
+const PAGE_RUNS = 10;
 const MAX_RUNS = 50;
-/** Of the newest files together. Older ones are left out. */
+/** Of a page's newest files together. Older ones are left out. */
 const MAX_FILE_BYTES = 10_000_000;
 const PARALLEL_READS = 8;
 
-export async function historyOf(chat: Chat): Promise<Message<{ type: string }>[]> {
-  const limit = pLimit(PARALLEL_READS);
-  const runs = await chat.runs(MAX_RUNS);
-  const messages = (await Promise.all(runs.map((run) => limit(() => messagesOf(chat, run).catch(unlessGone))))).flat();
-  // The stream gives the reply that is under way, from its start.
-  if (runs.at(-1)?.endedAt === undefined) messages.pop();
+export const historyQuery = z.object({
+  limit: z.coerce.number().int().min(1).max(MAX_RUNS).default(PAGE_RUNS).describe('How many runs the page shows.'),
+  after: z.string().min(1).max(255).optional().describe('The `next` of the page before.'),
+});
 
+/** The messages of the latest runs, or of those before an earlier page, oldest first. */
+export async function historyPage(chat: Chat, { limit, after }: z.output<typeof historyQuery>) {
+  // One more run says whether there is another page.
+  const found = await chat.runs({ limit: limit + 1, before: after });
+  const runs = found.slice(-limit);
+  const inTurn = pLimit(PARALLEL_READS);
+  const messages = (await Promise.all(runs.map((run) => inTurn(() => messagesOf(chat, run).catch(unlessGone))))).flat();
+  // The stream gives the reply that is under way, from its start.
+  if (after === undefined && runs.at(-1)?.endedAt === undefined) messages.pop();
+  return { messages: await withFileData(chat, messages), next: found.length > limit ? runs[0]!.id : undefined };
+}
+
+function withFileData(chat: Chat, messages: Message[]): Promise<Message<{ type: string }>[]> {
+  const limit = pLimit(PARALLEL_READS);
   let room = MAX_FILE_BYTES;
   const all = messages.flatMap(({ parts }) => parts).reverse();
   const kept = new Set(all.filter((part) => part.type !== 'file' || (room -= part.file.size) >= 0));
@@ -36,17 +50,26 @@ export async function historyOf(chat: Chat): Promise<Message<{ type: string }>[]
   );
 }
 
-/** Looks in the runs that the history shows, newest first. */
+/** Looks in the latest runs, newest first. */
 export async function findTurn(
   chat: Chat,
   matches: (turn: { id: string; text: string }) => boolean,
 ): Promise<{ id: string; run: AgentRun } | undefined> {
-  for (const { id } of (await chat.runs(MAX_RUNS)).reverse()) {
+  for await (const id of latestRunIds(chat)) {
     const run = chat.client.get(id);
     for await (const update of chat.updates(run, { follow: false }))
       if (update.type === 'turn' && matches(update)) return { id: update.id, run };
   }
   return undefined;
+}
+
+/** Nearly every search ends at the newest run, so the others are listed only after it. */
+async function* latestRunIds(chat: Chat): AsyncGenerator<string> {
+  const [newest] = await chat.runs({ limit: 1 });
+  if (!newest) return;
+  yield newest.id;
+  const older = await chat.runs({ limit: MAX_RUNS - 1, before: newest.id });
+  yield* older.map(({ id }) => id).reverse();
 }
 
 /** Retention may remove a run after it was listed. */

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type AgentRun, RunExistsError, RunNotFoundError } from '../../client';
 import { Chat } from '../chat/chat';
 import { streamOfTurn } from '../chat/chunks';
-import { findTurn, historyOf } from '../chat/history';
+import { findTurn, historyPage, historyQuery } from '../chat/history';
 import { chatBody, newestMessage } from '../chat/message';
 import { CHAT_ID } from '../chat/turns';
 import { HttpError } from '../errors';
@@ -82,7 +82,7 @@ const resume = route({
   subject,
   async handle(call) {
     const chat = chatOf(call);
-    const [latest] = await chat.runs(1);
+    const [latest] = await chat.runs({ limit: 1 });
     const isLongOver = latest?.endedAt && Date.now() - latest.endedAt.getTime() > RESUMABLE_AFTER_END_MS;
     if (!latest || isLongOver) return new Response(null, { status: 204 });
     const run = call.client.get(latest.id);
@@ -95,15 +95,17 @@ const resume = route({
 const history = route({
   method: 'get',
   path: '/agents/:agent/chat/:chat',
-  summary: "A chat's messages, without the reply that is under way",
+  summary: "A page of a chat's messages, the newest page first, without the reply that is under way",
   action: 'chat',
+  query: historyQuery,
   response: z.object({
     messages: z.array(
       z.object({ id: z.string(), role: z.enum(['user', 'assistant']), parts: z.array(z.object({ type: z.string() })) }),
     ),
+    next: z.string().optional().describe('Present if the chat has older messages.'),
   }),
   subject,
-  handle: async (call) => ({ messages: await historyOf(chatOf(call)) }),
+  handle: (call) => historyPage(chatOf(call), call.query),
 });
 
 const stop = route({
@@ -115,7 +117,7 @@ const stop = route({
   response: schemas.status('accepted'),
   subject,
   async handle(call) {
-    const open = (await chatOf(call).runs(MAX_OPEN_RUNS)).filter(({ endedAt }) => !endedAt);
+    const open = await chatOf(call).runs({ limit: MAX_OPEN_RUNS, open: true });
     // The run that has the turn is cancelled last, so that none behind it begins.
     for (const { id } of open.reverse()) await call.client.get(id).cancel({ id: call.key });
     return { status: 'accepted' as const };

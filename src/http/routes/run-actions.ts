@@ -56,8 +56,8 @@ async function requireOnThread(
   thread: string,
 ): Promise<void> {
   await access.require(action, subject);
-  const runs = await client.thread(access.thread(thread)).runs({ limit: MAX_OPEN_RUNS });
-  for (const run of runs) if (!run.endedAt) await access.require(action, subjectOf(run));
+  const runs = await client.thread(access.thread(thread)).runs({ limit: MAX_OPEN_RUNS, open: true });
+  for (const run of runs) await access.require(action, subjectOf(run));
 }
 
 function refuseIfDeleted(error: unknown): never {

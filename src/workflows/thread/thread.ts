@@ -15,9 +15,11 @@ import {
   parseThreadLeave,
   QUERIES,
   SIGNALS,
+  SNAPSHOT_KEY,
   type ThreadClaim,
   type ThreadLeave,
   type ThreadMemory,
+  type ThreadSnapshot,
   type ThreadTurn,
   type TranscriptPage,
 } from '../../protocol';
@@ -40,6 +42,7 @@ interface ThreadState {
   queue: string[];
   /** The run that has been sent its `turn` signal. */
   turnGivenTo?: string;
+  lastToLeave?: string;
   held?: Message[];
   /** The rules of the last run that left messages. An append by a client with a blob store raises them. */
   rules?: number;
@@ -58,6 +61,8 @@ const FIRST_CHECK_ALONE_MS = 60_000;
 const MAX_CHECK_MS = 3_600_000;
 /** Continuing as new stores the conversation again, so a large thread puts it off until Temporal would warn. */
 const LONG = { conversationBytes: 100_000, events: 10_000, historyBytes: 10_000_000 };
+/** A snapshot lists the whole queue, so those of a long queue would make history grow with its square. */
+const MAX_SNAPSHOT_QUEUE_BYTES = 1_000;
 
 /** Holds one conversation and gives its runs their turns. It never closes, so retention never removes it. */
 export async function agentThread(carried?: ThreadState): Promise<void> {
@@ -68,6 +73,8 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   let held = wellFormedMessages(carried?.held ?? []);
   let changed = true;
   let renew = false;
+  /** History has gained messages, by a signal or as the carried state, since the last snapshot. */
+  let isSnapshotDue = carried !== undefined;
   /** The first run of the queue has joined again, so it may have missed its `turn` signal. */
   let firstHasRejoined = false;
   let checkMs = FIRST_CHECK_MS;
@@ -88,6 +95,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
       if (mismatched.length > 0) return;
       if (appended.hasStore) state.rules = Math.max(state.rules ?? 1, FIRST_RULES_WITH_STORE);
       held = [...held, ...appended.messages];
+      isSnapshotDue = true;
       if (state.queue.length === 0) addHeld();
     });
   });
@@ -158,11 +166,22 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     if (leave.memory) state.memory = merged(state.memory, leave.memory, hasTurn);
     if (leave.memory && hasTurn) state.overestimate = leave.overestimate;
     if (leave.rules && hasTurn && areKnown(leave.rules)) keepWithin(leave.rules);
+    if (state.queue.includes(leave.runId)) state.lastToLeave = leave.runId;
     state.queue = state.queue.filter((each) => each !== leave.runId);
     held = [...held, ...(leave.said ?? [])];
     if (hasTurn || state.queue.length === 0) addHeld();
     if (state.turnGivenTo === leave.runId) state.turnGivenTo = undefined;
-    changed = true;
+    changed = isSnapshotDue = true;
+  }
+
+  /** A snapshot covers every signal before it in history, so none may still wait for its labels to be checked. */
+  function writeSnapshot(): void {
+    const { queue, lastToLeave, memory } = state;
+    if (owner.hasWaiting || jsonBytes(queue) > MAX_SNAPSHOT_QUEUE_BYTES || !has('thread-snapshot')) return;
+    const { bytes, length: commas } = measure.of(memory.messages);
+    const snapshot: ThreadSnapshot = { queue, lastToLeave, maxBytes: bytes + commas + jsonBytes(held) };
+    temporal.upsertMemo({ [SNAPSHOT_KEY]: snapshot });
+    isSnapshotDue = false;
   }
 
   /** Cuts the conversation to its size limit. The leaving run has done so, unless it could not read earlier messages. */
@@ -212,6 +231,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
       refused.delete(runId);
       await sendSignal(runId, SIGNALS.turnRefused, new RawValue(mismatched));
     }
+    if (isSnapshotDue) writeSnapshot();
     const [first] = state.queue;
     if (first !== undefined) await giveTurn(first);
     const history = historyState();

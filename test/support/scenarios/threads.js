@@ -84,6 +84,17 @@ module.exports = {
     },
   },
 
+  'thread-snapshot': {
+    agent: gated,
+    async drive(start) {
+      const first = await turn(start, 'snapshot', 1);
+      await pending(first);
+      const second = await turn(start, 'snapshot', 2);
+      await answer(first, { type: 'approve' });
+      await ended(second);
+    },
+  },
+
   'thread-forwarded-message': {
     agent: ({ agent, model, tool }) =>
       agent(model([...calls('pay', 1), text('Heard.')]), [tool('pay', 'write', { needsApproval: true })]),
