@@ -36,6 +36,7 @@ const SCENARIOS = {
   history: require('./scenarios/history'),
   shared: shared.addedToStep,
   counter: shared.busyCounter,
+  contention: require('./scenarios/contention'),
   fairness: require('./scenarios/fairness'),
   waiting: require('./scenarios/waiting'),
   inbox: require('./scenarios/inbox'),

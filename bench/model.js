@@ -4,6 +4,8 @@ const { completion, startModelServer, toolCall } = require('../test/support/mode
 const { answerOf, MODEL, readPage, TOOL } = require('./work');
 
 const TASK = /^Job (\S+): read (\d+) pages of (\d+) bytes/;
+/** Stands before the result of a call that another run has made. */
+const FROM_KEY = /^This action was already done.*\n/;
 /** About a token. */
 const PIECE = 4;
 
@@ -40,7 +42,7 @@ async function startModel() {
     const [, id, steps, bytes] = TASK.exec(textOf(task));
     const lastCall = messages.findLast(({ tool_calls }) => tool_calls)?.tool_calls[0];
     const read = lastCall ? JSON.parse(lastCall.function.arguments) : { page: 0 };
-    const result = textOf(messages.at(-1));
+    const result = textOf(messages.at(-1)).replace(FROM_KEY, '');
     if (lastCall && result !== readPage(read)) return say(`Page ${read.page} is wrong: ${result.slice(0, 200)}`);
 
     watchers.get(id)?.({ step: read.page, messages, worker: headers.authorization.replace('Bearer ', '') });

@@ -40,7 +40,7 @@ serve(async (settings) => {
         ...work.TOOL,
         input: z.object({ page: z.number(), bytes: z.number() }),
         effect: write ? 'write' : 'read',
-        key: keyScope && (({ page }, { runId }) => `${runId}/${page}`),
+        key: keyScope && (({ page }, { runId, context }) => `${context.batch ?? runId}/${page}`),
         keyScope,
         quota: quota && { by: () => name, max: PLENTY, per: '1d' },
         local,
@@ -55,7 +55,7 @@ serve(async (settings) => {
 
   return {
     async run(job) {
-      const context = budgetBy && { tenant: name, job: job.id };
+      const context = budgetBy ? { tenant: name, job: job.id } : job.batch && { batch: job.batch };
       const run = await client.start('reader', work.taskOf(job), { id: job.id, thread: job.thread, context });
       return (await run.result()).output;
     },
