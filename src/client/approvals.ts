@@ -30,15 +30,23 @@ const unexpired = (approvals: Approval[]): Approval[] =>
     .filter(({ expiresAt }) => Date.parse(expiresAt) > Date.now())
     .sort((a, b) => Date.parse(a.requestedAt) - Date.parse(b.requestedAt));
 
-/** The pending approvals of a run and of its running sub-agents, with their arguments uncut. */
-export async function approvalsOfRun(server: Server, execution: Execution): Promise<Approval[]> {
+/**
+ * The pending approvals of a run and of its running sub-agents, with their arguments uncut. A memo can lag a moment behind
+ * an `approval` event, and history does not.
+ */
+export async function approvalsOfRun(
+  server: Server,
+  execution: Execution,
+  from: 'memo' | 'history' = 'memo',
+): Promise<Approval[]> {
   const { info, pendingChildren } = await server.describe(execution);
   if (!isOpen(info)) return [];
   const memo = await memoOf(server, info);
   const ofChildren = pendingChildren.map(({ workflowId }) =>
-    approvalsOfRun(server, { id: workflowId! }).catch(ignoreNotFound),
+    approvalsOfRun(server, { id: workflowId! }, from).catch(ignoreNotFound),
   );
-  const all = await Promise.all([ownApprovals(server, info, 'whole', memo), ...ofChildren]);
+  const own = from === 'memo' ? ownApprovals(server, info, 'whole', memo) : fromHistory(server, info);
+  const all = await Promise.all([own, ...ofChildren]);
   return unexpired(all.flatMap((each) => each ?? []));
 }
 
@@ -76,8 +84,7 @@ async function ownApprovals(
   const { approvals = [], waiting = 0 } = memo ?? {};
   const memoIsIncomplete =
     waiting > approvals.length || (args === 'whole' && approvals.some(({ truncated }) => truncated));
-  const stored = memoIsIncomplete ? await fromHistory(server, info) : approvals;
-  return stored.map(withAllDecisions);
+  return memoIsIncomplete ? fromHistory(server, info) : approvals.map(withAllDecisions);
 }
 
 async function fromHistory(server: Server, info: Description['info']): Promise<Approval[]> {
@@ -94,5 +101,5 @@ async function fromHistory(server: Server, info: Description['info']): Promise<A
       }
     }
   }
-  return [...pending.values()];
+  return [...pending.values()].map(withAllDecisions);
 }

@@ -21,7 +21,9 @@ export async function decide(server: Server, id: string, approvalId: string, dec
   const requestId = once ?? randomUUID();
   const signal = parseDecision({ ...decision, approvalId, requestId });
   if (typeof signal === 'string') throw new DecisionError('malformed', signal);
-  const approval = (await approvalsOfRun(server, { id })).find((each) => each.id === approvalId);
+  const pendingIn = async (from: 'memo' | 'history') =>
+    (await approvalsOfRun(server, { id }, from)).find((each) => each.id === approvalId);
+  const approval = (await pendingIn('memo')) ?? (await pendingIn('history'));
   if (once !== undefined && (await wasDecidedBy(server, id, once))) return 'applied';
   if (!approval) throw notPending(approvalId);
   const allowed = approval.decisions;

@@ -66,6 +66,18 @@ test('a decision, a message and a resumed follower read no more after 50 steps t
   for (const what of Object.keys(short)) expect([what, long[what] < 2 * short[what]]).toEqual([what, true]);
 });
 
+test('an approval can be decided as soon as its event has come, also when the run has put off writing its memo', async () => {
+  const run = await runAfter(0);
+  const verdicts = [];
+  // A run puts off every fiftieth list of approvals.
+  for await (const event of run.events()) {
+    if (event.type === 'approval') verdicts.push(await run.decide(event.approval.id, { type: 'approve' }));
+    if (verdicts.length === 53) break;
+  }
+  await run.cancel();
+  expect(verdicts).toHaveLength(53);
+});
+
 test('a follower that skipped steps gets the whole usage of a terminated run, and hides nothing from an earlier one', async () => {
   const run = await runAfter(6);
   const before = await eventsOf(run);
