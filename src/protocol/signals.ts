@@ -9,7 +9,7 @@ import { parseSettlement } from './decisions';
 import type { Message } from './messages';
 import type { Usage } from './run';
 import type { Adjustment, KeyNews } from './shared';
-import type { EffectRecord, HandBack, ThreadLeave, ThreadTurn } from './stored';
+import type { EffectRecord, HandBack, StoredEffects, ThreadLeave, ThreadTurn } from './stored';
 import { parseThreadClaim } from './thread-labels';
 
 type Check = (value: unknown) => boolean;
@@ -32,6 +32,10 @@ function oneOf(...allowed: unknown[]): Check {
 
 function either(...checks: Check[]): Check {
   return (value) => checks.some((check) => check(value));
+}
+
+function both(first: Check, second: Check): Check {
+  return (value) => first(value) && second(value);
 }
 
 function optional(check: Check): Check {
@@ -107,9 +111,7 @@ const unknownOutcome = { ...ofCall, cause: text };
 const toolPolicy = shape({ effect: text, timeoutMs: amount });
 const sharedNames = shape({ token: text, key: optional(isWorkflowId), quota: optional(isWorkflowId) });
 
-const effectRecord = shape({
-  ...ofCall,
-  brief: text,
+const ofOneEffect = {
   key: optionalText,
   digest: optionalText,
   args: optional(isObject),
@@ -117,13 +119,54 @@ const effectRecord = shape({
   doubt: optionalText,
   unknown: optional(oneOf('call', 'undo')),
   anyTool: optional(flag),
-  notUndone: optionalText,
-  undo: optional(shape({ agent: text, policy: toolPolicy, action: text })),
   file: optional(shape({ root: text, id: text, path: text })),
-  shared: optional(sharedNames),
   outcomeId: optional(isWorkflowId),
   settlement: optional((value) => !text(parseSettlement(value))),
+};
+
+const effectRecord = shape({
+  ...ofCall,
+  ...ofOneEffect,
+  brief: text,
+  notUndone: optionalText,
+  undo: optional(shape({ agent: text, policy: toolPolicy, action: text })),
+  shared: optional(sharedNames),
 });
+
+const packedEffects = shape({
+  kinds: listOf(
+    shape({
+      runId: text,
+      tool: text,
+      notUndone: optionalText,
+      undo: optional(shape({ agent: text, policy: toolPolicy, origin: optional(text) })),
+      shared: optional(shape({ execution: optional(text), quota: optional(isWorkflowId) })),
+    }),
+  ),
+  rows: listOf(
+    either(
+      oneOf(null),
+      shape({
+        ...ofOneEffect,
+        kind: count,
+        callId: text,
+        brief: optional(text),
+        action: optional(text),
+        token: optional(text),
+        keyId: optional(isWorkflowId),
+      }),
+    ),
+  ),
+});
+
+/** Each row has to lead to a kind or to a whole record. */
+const storedEffects: Check = (value) => {
+  if (!shape({ ledger: listOf(effectRecord), packed: optional(packedEffects) })(value)) return false;
+  const { ledger, packed } = value as StoredEffects;
+  if (!packed) return true;
+  const { kinds, rows } = packed;
+  return rows.filter((row) => !row).length === ledger.length && rows.every((row) => !row || row.kind < kinds.length);
+};
 
 const outcomeReport = shape({
   outcome: shape({ ...unknownOutcome, id: isWorkflowId, agent: text, since: text }),
@@ -186,18 +229,20 @@ export const parseThreadTurn = parserOf<ThreadTurn>(
 );
 
 export const parseHandBack = parserOf<HandBack>(
-  shape({
-    version: optional(count),
-    firstExecution: optional(text),
-    ending,
-    ledger: listOf(effectRecord),
-    undoneKeys: optional(recordOf(count)),
-    perTool: recordOf(count),
-    waitedMs: number,
-    takenEvents: optional(listOf(text)),
-    unreported: optional(outcomeReport),
-    wasReset: optional(flag),
-  }),
+  both(
+    storedEffects,
+    shape({
+      version: optional(count),
+      firstExecution: optional(text),
+      ending,
+      undoneKeys: optional(recordOf(count)),
+      perTool: recordOf(count),
+      waitedMs: number,
+      takenEvents: optional(listOf(text)),
+      unreported: optional(outcomeReport),
+      wasReset: optional(flag),
+    }),
+  ),
 );
 
 export const parseKeyNews = parserOf<KeyNews>(

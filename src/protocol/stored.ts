@@ -35,6 +35,29 @@ export interface EffectRecord extends Omit<UndoEntry, 'cause' | 'reliedOnBy'> {
   settlement?: Settlement;
 }
 
+/** What the records of many calls have in common. An action starts with `origin`, and a token with `execution`. */
+export interface EffectKind extends Pick<EffectRecord, 'runId' | 'tool' | 'notUndone'> {
+  undo?: { agent: string; policy: ToolPolicy; origin?: string };
+  shared?: { execution?: string; quota?: string };
+}
+
+/** The rest of a record. `brief`, `digest`, `action` and `token` are absent where they follow from the other fields. */
+export interface EffectRow extends Omit<EffectRecord, keyof EffectKind | 'brief'> {
+  /** An index into `kinds`. */
+  kind: number;
+  brief?: string;
+  action?: string;
+  value?: Json;
+  token?: string;
+  keyId?: string;
+}
+
+/** The entries of a ledger, oldest first. With `packed`, `ledger` has only the unknown ones, and a null row stands for each. */
+export interface StoredEffects {
+  ledger: EffectRecord[];
+  packed?: { kinds: EffectKind[]; rows: (EffectRow | null)[] };
+}
+
 export interface ThreadMemory {
   messages: Message[];
   usage: Usage;
@@ -120,6 +143,8 @@ export interface LentLedger {
   unknown: EffectRecord[];
   /** How much of the ledger's room the others take. */
   bytes: number;
+  /** How many those are. A caller that release 0.2.0 began does not say, and takes back no packed ledger. */
+  writes?: number;
   /** The callers that have done or undone an action with a key, nearest first. */
   keyHolders: { runId: string; execution: string }[];
 }
@@ -132,14 +157,12 @@ export interface KeyRecord {
   timesUndone: number;
 }
 
-/** What a sub-agent gives back, however it ends. */
-export interface HandBack {
+/** What a sub-agent gives back, however it ends. Its ledger has what it was given, as that is now, and what it has added. */
+export interface HandBack extends StoredEffects {
   version?: number;
   /** Tells the sub-agent from others that have had its run id. Releases 0.1.0 and 0.2.0 stored none. */
   firstExecution?: string;
   ending: RunEnding;
-  /** What it was given, as that is now, and what it has added. */
-  ledger: EffectRecord[];
   undoneKeys?: Counts;
   perTool: Counts;
   waitedMs: number;

@@ -33,6 +33,12 @@ const BEFORE_REVISIONS = {
   /** A run stops when its ledger has no room for a side effect. */
   stopsWhenLedgerIsFull: false,
 
+  /** A ledger is stored packed, and holds a stated number of writes. */
+  packsLedger: false,
+
+  /** A sub-agent whose id Temporal could not store is not started. */
+  boundsSubAgentIds: false,
+
   /** A transcript says which words are Holdfast's. The size of a message decides when a run compacts. */
   marksNotices: false,
 };
@@ -50,6 +56,8 @@ const REVISION_3: Switches = {
   unansweredIsUnknown: true,
   countsCancelledRequests: true,
   stopsWhenLedgerIsFull: true,
+  packsLedger: true,
+  boundsSubAgentIds: true,
   marksNotices: true,
 };
 

@@ -11,6 +11,10 @@ const VERSION_1 = {
   outageTimeoutMs: 3_600_000,
   /** Of messages that the model has not read, and again of events that no tool has taken. */
   maxBacklog: 100,
+  /** In a packed ledger, with an undo, a key or an unknown outcome. One execution's history has to hold the undo of all. */
+  maxWrites: 2_000,
+  /** With this many unknown outcomes in a packed ledger, no further undo begins. */
+  maxUnknownUndos: 100,
   maxBytes: {
     message: 64_000,
     backlog: 130_000,

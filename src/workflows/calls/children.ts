@@ -2,6 +2,7 @@
 import { isMadeBy, type HandBack, type Inheritance, type Message, QUERIES } from '../../protocol';
 import { asText, clipBytes, CUT, jsonBytes } from '../../text';
 import { fileOutcome, watchOutcomes } from '../effects/outcomes';
+import { unpack } from '../effects/packing';
 import { fromRecord, isUnknown, listOf } from '../effects/side-effect';
 import { hasFiles } from '../policy/files';
 import { remaining, STOP_NOTICES } from '../policy/limits';
@@ -79,7 +80,7 @@ function inheritanceOf(
   { depth, callers, input, policy, budget, ledger, mailbox, window }: Delegating,
   lends: boolean,
 ): Inheritance {
-  const { origin, ledger: records, undoneKeys, wasReset } = ledger.save();
+  const { origin, undoneKeys, wasReset, ...effects } = ledger.save();
   return {
     version: STATE_VERSIONS.inheritance,
     depth: depth + 1,
@@ -93,7 +94,7 @@ function inheritanceOf(
     // This run keeps enough for one more call of its own, to use the answer.
     budget: remaining(budget.left, { modelCalls: 1, tokens: window.promptTokens }),
     toolsLeft: budget.toolsLeft,
-    ...(lends ? { ledger: null, lent: ledger.lend() } : { ledger: records, undoneKeys }),
+    ...(lends ? { ledger: null, lent: ledger.lend() } : { ledger: unpack(effects), undoneKeys }),
     wasReset,
   };
 }
@@ -109,8 +110,10 @@ function resultOf(back: HandBack, passedOn: Message[], maxBytes: number): Result
   return { status: 'done', content: answer + notes };
 }
 
-function effectsOf({ ending, ledger }: HandBack): string {
-  const own = ledger.filter((each) => isMadeBy(each, ending.runId)).map(fromRecord);
+function effectsOf({ ending, ...effects }: HandBack): string {
+  const own = unpack(effects)
+    .filter((each) => isMadeBy(each, ending.runId))
+    .map(fromRecord);
   const lists = {
     'Its side effects that stand': own.filter((effect) => !isUnknown(effect)),
     'Its side effects whose outcome is unknown': own.filter(isUnknown),

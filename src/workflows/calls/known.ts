@@ -10,6 +10,7 @@ export function knownOf(run: Knowing, call: Call): Known {
   const { host, budget, ledger, progress, waits } = run;
   const { repeats: limit } = budget.limits;
   const repeat = call.policy.repeatable ? 'run' : progress.judgeRepeat(fingerprintOf(call), limit);
+  const full = ledger.fullFor(call);
   return {
     cancelled: host.cancelled(),
     hasNews: run.mailbox.hasNews,
@@ -18,11 +19,7 @@ export function knownOf(run: Knowing, call: Call): Known {
     mustAskCallers: ledger.callersKeys.mustAsk(call),
     finished: ledger.finishedAs(call),
     hasToolCallsLeft: budget.hasRoomFor(call.tool),
-    // This measures the whole ledger, so it is left until a rule asks for it.
-    get ledgerLimit() {
-      const limit = { bytes: run.rules.maxBytes.ledger, stopsRun: run.switches.stopsWhenLedgerIsFull };
-      return ledger.hasRoomFor(call) ? undefined : limit;
-    },
+    ledgerLimit: full && { ...full, stopsRun: run.switches.stopsWhenLedgerIsFull },
     mayRepeat: ledger.mayRepeat(call),
     resetAs: ledger.wasReset ? ledger.execution : undefined,
     autoApprove: run.input.autoApprove === true,

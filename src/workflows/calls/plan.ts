@@ -1,6 +1,7 @@
 /** Decides what happens to a call next. It is pure. docs/architecture.md has the same rules as a table. */
 import type { CallQuota, DecisionType, KeyRecord, StopReason } from '../../protocol';
 import { type Call, digestOf, failed, notRun, type Result, SKIPPED_FOR_NEW_MESSAGE } from '../call';
+import type { Full } from '../effects/ledger';
 import { fromRecord, isSameCall, isUnknown, toRecord, type UnknownEffect } from '../effects/side-effect';
 import { STOP_NOTICES } from '../policy/limits';
 import type { ReasonsToAsk } from '../waits/waits';
@@ -19,8 +20,8 @@ export interface Known {
   /** The finished call with the same key, of this run or its callers. */
   finished?: KeyRecord['finished'];
   hasToolCallsLeft: boolean;
-  /** The size that the ledger would pass with this call. */
-  ledgerLimit?: { bytes: number; stopsRun: boolean };
+  /** The limit that the ledger would pass with this call. */
+  ledgerLimit?: Full & { stopsRun: boolean };
   /** The unknown outcomes in the ledger that the call may repeat. */
   mayRepeat: UnknownEffect[];
   /** The run's execution, if the run was reset. */
@@ -82,9 +83,13 @@ function answerWithoutRunning(call: Call, known: Known): Answer | undefined {
   if (!known.hasToolCallsLeft) return answer(notRun('the limit on tool calls is reached'), 'tool_calls');
   const { ledgerLimit } = known;
   if (!ledgerLimit) return undefined;
-  const why = `the record of this run's side effects would pass its limit of ${ledgerLimit.bytes} bytes`;
-  return answer(notRun(why), ledgerLimit.stopsRun ? 'side_effects' : undefined);
+  return answer(notRun(whyFull(ledgerLimit)), ledgerLimit.stopsRun ? 'side_effects' : undefined);
 }
+
+const whyFull = (full: Full): string =>
+  'maxWrites' in full
+    ? `this run has reached its limit of ${full.maxWrites} writes that have an undo, a key or an unknown outcome`
+    : `this run can keep no more than its ${full.writes} writes, since a run has ${full.maxBytes} bytes for their arguments and results`;
 
 const repeatedResult = (limit: number): Result =>
   failed({

@@ -10,6 +10,7 @@ import {
   type OutcomeReport,
   type Settled,
   type Settlement,
+  type StoredEffects,
   type ToolCall,
   type ToolDone,
   type ToolKey,
@@ -19,7 +20,8 @@ import { asText, canonical, clip, jsonBytes } from '../../text';
 import { briefOf, type Call, digestOf, fingerprintOf } from '../call';
 import type { Setting } from '../run/setting';
 import { CallersKeys, type SavedCallersKeys } from './callers-keys';
-import { essentialBytes, fitted, hasRoom } from './room';
+import { pack, unpack } from './packing';
+import { fitted, packedSize, Room, wholeSize } from './room';
 import {
   fromRecord,
   isSameCall,
@@ -32,10 +34,9 @@ import {
   withUnknownUndo,
 } from './side-effect';
 
-export interface SavedLedger {
+export interface SavedLedger extends StoredEffects {
   /** The origin of the topmost run, which sub-agents share so that a key names one action for them all. */
   origin: string;
-  ledger: EffectRecord[];
   /** Idempotent calls that got no answer. Asking for one again is the same action. */
   unanswered: { call: string; action: string }[];
   wasReset: boolean;
@@ -51,6 +52,10 @@ type CallName = Pick<EffectRecord, 'runId' | 'callId' | 'tool' | 'brief'>;
 const nameOf = ({ runId, callId, tool, brief }: CallName): CallName => ({ runId, callId, tool, brief });
 
 const MAX_UNANSWERED = 100;
+const CAUSE_NOT_KEPT = 'Its undo failed. The run had no room to keep the cause.';
+
+/** Why a ledger takes no more side effects: it holds `writes`, and one more would pass a limit. */
+export type Full = { writes: number } & ({ maxWrites: number } | { maxBytes: number });
 
 /** Without a key on both, any two calls of a tool may be one action. A lost sub-agent may have called any tool. */
 function mayBeSameAction(effect: SideEffect, { tool, key, policy }: Call): boolean {
@@ -62,6 +67,7 @@ function mayBeSameAction(effect: SideEffect, { tool, key, policy }: Call): boole
 export class Ledger {
   callersKeys: CallersKeys;
   private entries: SideEffect[];
+  private measured?: Room;
   private unanswered: SavedLedger['unanswered'];
   private origin: string;
   private reset: boolean;
@@ -74,10 +80,10 @@ export class Ledger {
   unreported?: OutcomeReport;
 
   constructor(
-    private readonly run: Setting,
+    private readonly run: Setting & { depth: number },
     saved: SavedLedger,
   ) {
-    this.entries = saved.ledger.map(fromRecord);
+    this.entries = unpack(saved).map(fromRecord);
     this.unanswered = saved.unanswered;
     this.origin = saved.origin;
     this.reset = saved.wasReset;
@@ -92,7 +98,8 @@ export class Ledger {
   save(): SavedLedger {
     const { origin, unanswered, wasReset, undoneKeys, heldByThread } = this;
     const ledger = this.entries.map(toRecord);
-    return { origin, ledger, unanswered, wasReset, undoneKeys, heldByThread, callersKeys: this.callersKeys.lent };
+    const effects = this.isPacked ? pack(ledger) : { ledger };
+    return { origin, ...effects, unanswered, wasReset, undoneKeys, heldByThread, callersKeys: this.callersKeys.lent };
   }
 
   /** Oldest first, with the unknown ones of the run's callers and of its thread. */
@@ -108,6 +115,17 @@ export class Ledger {
   /** The run's own effects that are done and could be undone. */
   get undoable(): SideEffect[] {
     return this.own.filter(({ undo, outcome }) => undo && outcome.type === 'done');
+  }
+
+  get hasUndoable(): boolean {
+    const { runId } = this.run.host;
+    return this.entries.some((each) => each.undo && each.outcome.type === 'done' && isMadeBy(each, runId));
+  }
+
+  /** Each undo whose outcome is unknown makes the ledger and the ending larger, so their number is bounded. */
+  get mayBeginUndo(): boolean {
+    const unknown = this.entries.filter(({ outcome }) => outcome.type === 'undo_unknown');
+    return !this.isPacked || unknown.length < this.run.rules.maxUnknownUndos;
   }
 
   /** The entry of the same call as it is now. Undefined once that is undone. */
@@ -158,8 +176,14 @@ export class Ledger {
   }
 
   /** A side effect that could not be recorded does not run. */
-  hasRoomFor({ policy, args }: Call): boolean {
-    return policy.effect === 'read' || hasRoom(this.entries, policy.undo && args, this.maxBytes);
+  fullFor({ policy, args }: Call): Full | undefined {
+    if (policy.effect === 'read') return undefined;
+    const { count, bytes } = this.room.essential;
+    const { maxWrites, maxBytes } = this.run.rules;
+    const writes = count + (this.callersKeys.lent.writes ?? 0);
+    if (this.isPacked && writes >= maxWrites) return { writes, maxWrites };
+    const added = jsonBytes([policy.undo && args]) + ','.length;
+    return bytes + added > this.maxBytes ? { writes, maxBytes: maxBytes.ledger } : undefined;
   }
 
   /** How often the action of this call's key has been undone, by this run and its callers. */
@@ -261,7 +285,11 @@ export class Ledger {
   /** Its caller may come to undo it too, and must not try again. */
   recordUndoFailed(effect: SideEffect, cause: string): void {
     const { result } = toRecord(effect);
-    this.replace({ ...effect, outcome: { type: 'undo_failed', cause: clip(cause, 200), result } });
+    const isFull = this.isPacked && this.room.all.bytes > this.maxBytes;
+    this.replace({
+      ...effect,
+      outcome: { type: 'undo_failed', cause: isFull ? CAUSE_NOT_KEPT : clip(cause, 200), result },
+    });
   }
 
   recordUndoUnknown(effect: SideEffect, why: string): void {
@@ -275,13 +303,15 @@ export class Ledger {
 
   /** What a sub-agent starts with. It does not grow with the side effects that are done. */
   lend(): LentLedger {
-    const { bytes, keyHolders } = this.callersKeys.lent;
+    const { bytes, writes = 0, keyHolders } = this.callersKeys.lent;
     const done = this.entries.filter((effect) => !isUnknown(effect));
+    const { essential } = new Room(done, this.measure);
     const hasKeys = this.undoneKeys !== undefined || done.some(({ key }) => key !== undefined);
     const holder = { runId: this.run.host.runId, execution: this.run.host.liveExecution() };
     return {
       unknown: this.entries.filter(isUnknown).map(toRecord),
-      bytes: bytes + essentialBytes(done),
+      bytes: bytes + essential.bytes,
+      writes: this.isPacked ? writes + essential.count : undefined,
       keyHolders: hasKeys ? [holder, ...keyHolders] : keyHolders,
     };
   }
@@ -290,21 +320,21 @@ export class Ledger {
     this.undoneKeys = undoneKeys;
     this.origin = origin;
     this.entries = (ledger ?? lent!.unknown).map(fromRecord);
-    this.callersKeys = new CallersKeys(lent && { bytes: lent.bytes, keyHolders: lent.keyHolders });
+    this.callersKeys = new CallersKeys(lent && { bytes: lent.bytes, writes: lent.writes, keyHolders: lent.keyHolders });
     this.reset = wasReset;
   }
 
   /** Takes in what a sub-agent has made of its inheritance. Returns whether that is a change. */
   takeBack({ ledger, lent }: Inheritance, back: HandBack): boolean {
     const wasGiven = (effect: SideEffect) => (ledger ?? lent!.unknown).some((each) => isSameCall(each, effect));
-    const returned = back.ledger.map(fromRecord);
+    const returned = unpack(back).map(fromRecord);
     const changed = canonical(returned.map(toRecord)) !== canonical(this.entries.filter(wasGiven).map(toRecord));
     const added = returned.filter((effect) => !this.current(effect));
     // What was settled meanwhile stays unknown here, until this run's own model has been told.
     const kept = this.entries.flatMap((effect) =>
       effect.outcomeId || !wasGiven(effect) ? effect : returned.filter((each) => isSameCall(each, effect)),
     );
-    this.entries = lent ? fitted([...kept, ...added], this.maxBytes) : [...kept, ...added];
+    this.entries = lent ? fitted([...kept, ...added], this.maxBytes, this.measure) : [...kept, ...added];
     // A sub-agent that was lent the ledger counts only its own undos.
     for (const [name, times] of Object.entries(back.undoneKeys ?? {}))
       this.undoneKeys = { ...this.undoneKeys, [name]: times + ((lent && this.undoneKeys?.[name]) || 0) };
@@ -325,6 +355,21 @@ export class Ledger {
     const unknown = this.entries.filter(isUnknown);
     const settled = this.heldByThread.filter((held) => !unknown.some((each) => isSameCall(each, held)));
     return [...settled, ...unknown.map(toRecord)];
+  }
+
+  /** A sub-agent hands its ledger back in the form that its caller keeps. */
+  private get isPacked(): boolean {
+    return this.run.switches.packsLedger && (this.run.depth === 0 || this.callersKeys.lent.writes !== undefined);
+  }
+
+  private get measure() {
+    return this.isPacked ? packedSize : wholeSize;
+  }
+
+  /** Every change but `add` makes a new list of entries, which is then counted afresh. */
+  private get room(): Room {
+    if (this.measured?.effects !== this.entries) this.measured = new Room(this.entries, this.measure);
+    return this.measured;
   }
 
   private get maxBytes(): number {
@@ -355,7 +400,9 @@ export class Ledger {
   }
 
   private add(effect: SideEffect): void {
-    this.entries = fitted([...this.entries, effect], this.maxBytes);
+    const { room, maxBytes } = this;
+    room.add(effect);
+    if (room.all.bytes > maxBytes) this.entries = fitted(this.entries, maxBytes, this.measure);
   }
 
   private remove(effect: SideEffect): void {

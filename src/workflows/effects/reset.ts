@@ -2,6 +2,7 @@
 import { type HandBack, QUERIES } from '../../protocol';
 import { QUERY_OF_ENDED } from '../policy/schedule';
 import type { Owners } from '../run/run';
+import { unpack } from './packing';
 import { fromRecord, isSameCall } from './side-effect';
 import { undoneNotice } from './undone-notice';
 
@@ -17,7 +18,7 @@ export async function learnOfReset(run: Resetting, execution: string): Promise<v
   const question = { runId: host.runId, executionId, query: QUERIES.handBack };
   const asked = await host.call('holdfast.queryEnded', question, QUERY_OF_ENDED);
   const answer = asked.type === 'ok' && asked.value.type === 'answer' ? (asked.value.value as HandBack) : undefined;
-  const before = answer?.ledger.map(fromRecord);
+  const before = answer && unpack(answer).map(fromRecord);
   for (const effect of undoable) {
     const outcome = before?.find((each) => isSameCall(each, effect))?.outcome;
     if (!before || outcome?.type === 'undo_unknown') ledger.recordUndoUnknown(effect, 'The run was reset since.');

@@ -1,14 +1,92 @@
-/** Keeps the ledger within its size. */
+/** Keeps the ledger within its size. Each entry is measured once, so a write costs the same however many came before. */
 import { jsonBytes } from '../../text';
+import { split, staysWhole } from './packing';
 import { isUnknown, type SideEffect, toRecord } from './side-effect';
 
+interface Size {
+  bytes: number;
+  /** What the entry shares with others, as JSON. It is stored once for them all. */
+  kind?: string;
+}
+
+type Measure = (effect: SideEffect) => Size;
+
+/** An entry is never changed in place, so its size stays true. */
+function remembered(measure: Measure): Measure {
+  const sizes = new WeakMap<SideEffect, Size>();
+  return (effect) => {
+    if (!sizes.has(effect)) sizes.set(effect, measure(effect));
+    return sizes.get(effect)!;
+  };
+}
+
 /** The size leaves out `unknown`, so that a ledger fills up at the same call as it did before that field was stored. */
-const measured = (effect: SideEffect) => ({ ...toRecord(effect), unknown: undefined });
+export const wholeSize = remembered((effect) => ({ bytes: jsonBytes({ ...toRecord(effect), unknown: undefined }) }));
+
+/** An entry counts for no less than its line in the report of an undo, which has to fit into a payload too. */
+export const packedSize = remembered((effect) => {
+  const record = toRecord(effect);
+  if (staysWhole(record)) return { bytes: jsonBytes(record) + 'null,'.length };
+  const { kind, row } = split(record);
+  const { runId, callId, tool, brief } = record;
+  const bytes = Math.max(jsonBytes({ kind: 1_000, ...row }), jsonBytes({ runId, callId, tool, brief }));
+  return { bytes, kind: JSON.stringify(kind) };
+});
+
+/** The number and the size of a list of entries. */
+class Tally {
+  count = 0;
+  private sum = 0;
+  private readonly kinds = new Set<string>();
+
+  constructor(
+    effects: SideEffect[],
+    private readonly measure: Measure,
+  ) {
+    for (const effect of effects) this.add(effect);
+  }
+
+  /** With brackets and commas. */
+  get bytes(): number {
+    return this.sum + Math.max(this.count + 1, 2);
+  }
+
+  add(effect: SideEffect): void {
+    const { bytes, kind } = this.measure(effect);
+    this.count++;
+    this.sum += bytes;
+    if (kind === undefined || this.kinds.has(kind)) return;
+    this.kinds.add(kind);
+    this.sum += jsonBytes(JSON.parse(kind)) + 1;
+  }
+}
+
+/** What a list of entries takes: all of it, and the part that cannot be dropped. */
+export class Room {
+  readonly all: Tally;
+  readonly essential: Tally;
+
+  constructor(
+    readonly effects: SideEffect[],
+    measure: Measure,
+  ) {
+    this.all = new Tally(effects, measure);
+    this.essential = new Tally(effects.flatMap(essentials), measure);
+  }
+
+  /** Appends to `effects`. */
+  add(effect: SideEffect): void {
+    this.effects.push(effect);
+    this.all.add(effect);
+    for (const each of essentials(effect)) this.essential.add(each);
+  }
+}
 
 /** What must stay of an entry when space is short: an unknown outcome, a key or an undo. */
 function essentials(effect: SideEffect): SideEffect[] {
   if (isUnknown(effect)) return [effect];
   if (!effect.undo && effect.key === undefined) return [];
+  if (toRecord(effect).result === undefined) return [effect];
   return [
     {
       ...effect,
@@ -28,17 +106,12 @@ function cutDown(effects: SideEffect[]): SideEffect[] {
 }
 
 /** Cuts the older half down to its essentials if that is needed, and then all but the newest. */
-export function fitted(effects: SideEffect[], maxBytes: number): SideEffect[] {
+export function fitted(effects: SideEffect[], maxBytes: number, measure = wholeSize): SideEffect[] {
   let kept = effects;
   for (const share of [0.5, 1]) {
-    if (jsonBytes(kept.map(measured)) <= maxBytes) break;
+    if (new Tally(kept, measure).bytes <= maxBytes) break;
     const old = Math.floor((kept.length - 1) * share);
     kept = [...cutDown(kept.slice(0, old)), ...kept.slice(old)];
   }
   return kept;
 }
-
-export const essentialBytes = (effects: SideEffect[]): number => jsonBytes(effects.flatMap(essentials).map(measured));
-
-export const hasRoom = (effects: SideEffect[], added: unknown, maxBytes: number): boolean =>
-  jsonBytes([effects.flatMap(essentials).map(measured), added]) <= maxBytes;

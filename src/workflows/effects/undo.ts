@@ -24,6 +24,7 @@ type UndoVerdict = ToolVerdict | ({ type: 'postponed' } & Postponed);
 
 const AFTER_RESET = 'The run was reset, so the undo may have run before.';
 const RELIED_ON = 'Another run was told that it is done, so a person has to confirm its undo.';
+const TOO_MANY_UNKNOWN = 'Too many undos have an unknown outcome. Settle those, and undo the run again.';
 /** After these failures it is certain that nothing happened, and a later try may work. */
 const NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'transient', 'rate_limited'];
 
@@ -49,6 +50,7 @@ export async function undoEffects(
 async function undoEffect(run: Undoer, effect: SideEffect, evenIfReliedOn?: boolean): Promise<Postponed | undefined> {
   const { host, ledger } = run;
   if (!ledger.wasReset) {
+    if (!ledger.mayBeginUndo) return { cause: TOO_MANY_UNKNOWN };
     ledger.recordUndoBegun(effect, reportOfUndo(run, effect));
     const { shared } = effect;
     const verdict = await (shared ? callSharedUndo(run, effect, shared, evenIfReliedOn) : callUndo(run, effect));

@@ -35,7 +35,7 @@ export const INTERRUPTED: Reply = { type: 'interrupted' };
 
 export async function askEachModel(run: Run, { length, ...question }: Question): Promise<Round> {
   const { host, budget, ledger, input, progress } = run;
-  const execution = ledger.undoable.length > 0 ? ledger.execution : undefined;
+  const execution = ledger.hasUndoable ? ledger.execution : undefined;
   const allowed = { allowTools: input.allowTools, allowSideEffects: run.policy.allowSideEffects };
   const marksNotices = run.switches.marksNotices || undefined;
   const call = { ...run.caller, ...question, ...allowed, marksNotices, step: progress.step + 1, execution };

@@ -72,11 +72,11 @@ function decideOnUndo({ host, policy, switches, undoOnCancel, isReopening }: Run
 
 /** What a sub-agent gives back to the run that called it. */
 export function handBackOf(run: Run, ending: RunEnding): HandBack {
-  const { ledger, undoneKeys, wasReset } = run.ledger.save();
+  const { ledger, packed, undoneKeys, wasReset } = run.ledger.save();
   const { perTool, waitedMs } = run.budget.save();
   const takenEvents = run.mailbox.save().taken;
   const { unreported } = run.ledger;
   const version = STATE_VERSIONS.handBack;
   const sender = { version, firstExecution: run.host.origin };
-  return { ...sender, ending, ledger, undoneKeys, perTool, waitedMs, takenEvents, unreported, wasReset };
+  return { ...sender, ending, ledger, packed, undoneKeys, perTool, waitedMs, takenEvents, unreported, wasReset };
 }

@@ -44,7 +44,8 @@ export function undoAnswerOf(original: Run, executionId: string, wasReset: boole
       checkpoint: { ...checkpoint, state, ...(!mayBeRetried && { messages: [] }) },
       undo: {
         of: executionId,
-        ending: before,
+        // The undo makes a report of its own, and the payload may have no room for two.
+        ending: { ...before, undo: undefined },
         endedAt: earlier?.endedAt ?? original.ended?.at ?? run.host.now(),
         leave,
       },

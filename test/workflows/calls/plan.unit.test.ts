@@ -21,7 +21,7 @@ const RULES = [
   ['keeps giving one result', {}, { repeated: { limit: 2, isLoop: true } }, answered('repeated', 'loop')],
   ['has the key of a finished call', {}, { finished }, { type: 'answer', result: { status: 'done', via: 'key' } }],
   ['is past the limit on tool calls', {}, { hasToolCallsLeft: false }, answered('not_run', 'tool_calls')],
-  ['does not fit into the ledger', {}, { ledgerLimit: { bytes: 1, stopsRun: true } }, answered('not_run', 'side_effects')],
+  ['does not fit into the ledger', {}, { ledgerLimit: { writes: 1, maxWrites: 1, stopsRun: true } }, answered('not_run', 'side_effects')],
   ['has an approval', {}, { hasApproval: true }, { type: 'await_decision' }],
   ['may repeat an outcome that is settled', {}, { mayRepeat: [{ ...unknown, settlement: {} }] }, { type: 'take_settlement' }],
   ['needs a person, and has not seen its shared state', { ask: true }, { isShared: true, keyChanges: 1 }, { type: 'peek' }],
