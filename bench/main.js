@@ -43,6 +43,7 @@ const SCENARIOS = {
   'idle-followers': reads.idleFollowers,
   'late-reads': reads.lateReads,
   chat: require('./scenarios/chat'),
+  ledger: require('./scenarios/ledger'),
   long: long.oneWorker,
   turns: long.twoWorkers,
   cold: long.coldCaches,

@@ -3,6 +3,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
+import { check } from './agent/definition';
+import { taskQueueName } from './agent/ids';
 import { storeIn } from './blobs/blobs';
 import { blobStore, withConfiguredStore } from './blobs/setting';
 import { findEmbeddedServer, homeOf } from './embedded/link';
@@ -59,7 +61,7 @@ export async function resolveConnection(options: ConnectOptions = {}): Promise<R
 }
 
 export const taskQueueOf = ({ taskQueue }: ConnectOptions): string =>
-  taskQueue || process.env.HOLDFAST_TASK_QUEUE || DEFAULT_TASK_QUEUE;
+  check('task queue', taskQueueName, taskQueue || process.env.HOLDFAST_TASK_QUEUE || DEFAULT_TASK_QUEUE);
 
 /** The address in TEMPORAL_ADDRESS or in Temporal's profile, if there is one. */
 export const configuredAddress = (): string | undefined => loadSettings().connectionOptions.address || undefined;

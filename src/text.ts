@@ -9,7 +9,9 @@ const { imul } = Math;
 /** For estimates. */
 export const BYTES_PER_TOKEN = 4;
 
-export const jsonBytes = (value: unknown): number => encoder.encode(JSON.stringify(value)).length;
+export const textBytes = (text: string): number => encoder.encode(text).length;
+
+export const jsonBytes = (value: unknown): number => textBytes(JSON.stringify(value));
 
 /** At most `length` UTF-16 units, and never half a character. */
 export const clip = (text: string, length: number): string =>
@@ -54,9 +56,9 @@ export const isDeeper = (value: unknown, levels = MAX_DEPTH): boolean =>
   value !== null &&
   (levels === 0 || Object.values(value).some((each) => isDeeper(each, levels - 1)));
 
-/** Whether it can be part of a workflow id, which Temporal limits to 1,000 bytes. */
+/** Whether it can be part of a workflow id, on a server that takes 1,000 bytes. New ids are held to `MAX_ID_BYTES`. */
 export const isId = (value: unknown): value is string =>
-  typeof value === 'string' && value !== '' && encoder.encode(value).length <= 900;
+  typeof value === 'string' && value !== '' && textBytes(value) <= 900;
 
 /** 64 bits that tell texts apart. It is no defence against crafted collisions. */
 export function hash(text: string): string {

@@ -3,8 +3,9 @@ import { NativeConnection } from '@temporalio/worker';
 import { z } from 'zod';
 import type { Agent } from './agent/agent';
 import { check, duration, options } from './agent/definition';
+import { idWithin } from './agent/ids';
 import { type ConnectOptions, resolveConnection } from './connection';
-import type { Duration } from './protocol';
+import { type Duration, MAX_ID_BYTES } from './protocol';
 import { workflowCode } from './worker/bundle';
 import { holdfast, type PluginOptions, pluginOptions } from './worker/plugin';
 import { installRuntime, type RuntimeOptions } from './worker/runtime';
@@ -36,17 +37,9 @@ const later = z.unknown().optional();
 const MAX_CONCURRENCY = 100_000;
 /**
  * Temporal refuses the polls of a worker with a reserved or very long name. It then looks healthy, gets no work and never
- * drains. The bound of 255 is ours, well within Temporal's.
+ * drains.
  */
-const versionPart = z
-  .string()
-  .min(1)
-  .max(255)
-  .regex(/^(?!__)/, 'expected no "__" at the start');
-const queueName = z
-  .string()
-  .max(1_000)
-  .regex(/^(?!\/_sys\/)/, 'expected no "/_sys/" at the start');
+const versionPart = idWithin(MAX_ID_BYTES.versionPart).regex(/^(?!__)/, 'expected no "__" at the start');
 
 const workerOptions = options({
   agents: later,
@@ -85,7 +78,6 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
   const { agents, resolveAgent, logArguments, tracing, metricsAddress, logLevel, handleSignals } = given;
   const plugin = holdfast(agents, { resolveAgent, logArguments, tracing, toolConcurrency, heartbeatInterval });
   const { connection: settings, namespace, taskQueue, dataConverter } = await resolveConnection(given);
-  check('task queue', queueName, taskQueue);
   installRuntime({ metricsAddress, logLevel, handleSignals });
   containStrayRejections();
 

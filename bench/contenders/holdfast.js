@@ -45,6 +45,7 @@ serve(async (settings) => {
         quota: quota && { by: () => name, max: PLENTY, per: '1d' },
         local,
         needsApproval,
+        undo: settings.undoable && (() => {}),
         run: work.readPage,
       }),
     ],

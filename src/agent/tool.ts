@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { WithFiles } from '../files/with-files';
 import { type Backoff, type Duration, type Effect, type KeyScope, TOOL_BACKOFF, type ToolPolicy } from '../protocol';
 import { atMostDays, callback, check, DefinitionError, options, timeout, toJsonSchema, zodSchema } from './definition';
+import { taskQueueName } from './ids';
 import type { RunInfo } from './middleware';
 import type { ToolSpec } from './model';
 import { type RetryOptions, retryOptions, toBackoff } from './retry';
@@ -133,7 +134,7 @@ const toolOptions = options({
   reconcile: callback.optional(),
   undo: callback.optional(),
   local: z.boolean().optional(),
-  taskQueue: z.string().min(1).optional(),
+  taskQueue: taskQueueName.optional(),
   repeatable: z.boolean().optional(),
   interruptible: z.boolean().optional(),
 }).superRefine(({ effect, retry, local, taskQueue, reconcile, undo, key, keyScope, keyTtl, quota }, issues) => {

@@ -3,6 +3,7 @@ import { Client } from '@temporalio/client';
 import { z } from 'zod';
 import type { Agent } from '../agent/agent';
 import { check, options } from '../agent/definition';
+import { idWithin } from '../agent/ids';
 import { runInput } from '../agent/run-options';
 import { type ConnectOptions, resolveConnection, taskQueueOf } from '../connection';
 import { checkFiles, type FileInput } from '../files/input';
@@ -15,6 +16,7 @@ import {
   type KeyRecords,
   type RunOptions,
   type Settlement,
+  MAX_ID_BYTES,
 } from '../protocol';
 import { abortSignal, AgentRun } from './agent-run';
 import { begin } from './begin';
@@ -38,6 +40,7 @@ import { ignoreNotFound, Server } from './transport/server';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
 import { checkLabels } from './threads/labels';
+import { checkThreadName } from './threads/name';
 import { interrupt, steer } from './threads/when-busy';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
@@ -132,11 +135,12 @@ export class AgentClient {
     const { id, signal, whenBusy, priority, files: given, ...rest } = check('run', startOptions, options);
     const checked = checkFiles(given);
     signal?.throwIfAborted();
+    if (rest.thread !== undefined) await checkThreadName(this.#server, rest.thread);
     if (rest.thread !== undefined) await checkLabels(this.#server, rest.thread, rest);
     // A request that arrives twice must not store files, steer or cancel, even if its first run has been deleted.
     if (id !== undefined && (await this.#server.describeWorkflow({ id }).catch(ignoreNotFound)))
       throw new RunExistsError(id);
-    const runId = id ?? `run-${randomBytes(8).toString('hex')}`;
+    const runId = check('run id', idWithin(MAX_ID_BYTES.run), id ?? `run-${randomBytes(8).toString('hex')}`);
     const files = filesField(await storeFiles(checked, this.#server.blobs, { runId, thread: rest.thread }));
     if (checked.length > 0) signal?.throwIfAborted();
     if (whenBusy === 'interrupt') await interrupt(this.#server, rest.thread!, rest, id);

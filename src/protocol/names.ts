@@ -3,6 +3,8 @@
 export const DEFAULT_TASK_QUEUE = 'holdfast';
 /** Keys and counters outlast the task queue of the run that made them, so they have one of their own. */
 export const SHARED_TASK_QUEUE = 'holdfast-shared';
+/** Where a tool call waits when its worker has no free slot. */
+export const overflowQueueOf = (taskQueue: string): string => `${taskQueue}.tools`;
 export const WORKFLOWS = {
   run: 'agentRun',
   thread: 'agentThread',

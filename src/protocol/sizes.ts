@@ -1,3 +1,5 @@
+import { overflowQueueOf, threadWorkflowId } from './names';
+
 /**
  * Sizes as JSON, in bytes. Together they keep each payload under Temporal's 2 MiB. These are today's, for clients and
  * activities. A run replays with those of its own day, in `workflows/rules.ts`.
@@ -17,6 +19,22 @@ export const MAX_BYTES = {
   threadWithStore: 18_000_000,
   /** A model call or its reply, with what it stores of the request. Past this it stores none of it. */
   withRequest: 1_000_000,
+} as const;
+
+/** PostgreSQL stores 255 characters of an id. A Temporal server that is set to that limit counts them as bytes of UTF-8. */
+const ID = 255;
+/** What three levels of sub-agents add to a run's id. */
+const CALL_PATH = 3 * '/9999999.500'.length;
+/** Temporal makes one workflow id from this and both names of a deployment's version, and gives each name half. */
+const VERSION_PREFIX = 'temporal-sys-worker-deployment-version:';
+
+/** Each name leaves room for the ids that are made from it. */
+export const MAX_ID_BYTES = {
+  any: ID,
+  run: ID - CALL_PATH,
+  thread: ID - threadWorkflowId('').length,
+  taskQueue: ID - overflowQueueOf('').length,
+  versionPart: (ID - VERSION_PREFIX.length) / 2,
 } as const;
 
 /** The start of a run's input, as listings show it. */

@@ -2,10 +2,11 @@ import type { Worker, WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { Agents, queueOf } from '../activities/agents';
 import { callUserCode, PATIENCE_MS } from '../activities/deadline';
 import type { Agent } from '../agent/agent';
+import { idWithin, taskQueueName } from '../agent/ids';
 import { storeIn } from '../blobs/blobs';
 import { withConfiguredStore } from '../blobs/setting';
 import { callback, check, duration, options } from '../agent/definition';
-import { type Duration, SHARED_TASK_QUEUE } from '../protocol';
+import { type Duration, MAX_ID_BYTES, SHARED_TASK_QUEUE } from '../protocol';
 import { z } from 'zod';
 import { workerActivities } from './activities';
 import { DEFAULT_HEARTBEAT_MS, MAX_HEARTBEAT_MS } from './heartbeats';
@@ -72,6 +73,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
     configureWorker(given) {
       const own = { ...given, dataConverter: withConfiguredStore(settings.blobStore, given.dataConverter) };
       const { taskQueue, connection, namespace = 'default' } = own;
+      check('task queue', taskQueueName, taskQueue);
       if (connection) storeIn(own.dataConverter)?.useWith(connection.workflowService, namespace);
       const inherited = {
         ...DEFAULTS,
@@ -143,7 +145,9 @@ function ratesOf(agents: Agents, taskQueue: string): Map<string, number> {
   const rates = new Map<string, number>();
   for (const model of agents.all.flatMap(({ models }) => models)) {
     const queue = queueOf(model, taskQueue);
-    if (queue) rates.set(queue, Math.min(model.requestsPerSecond!, rates.get(queue) ?? Infinity));
+    if (!queue) continue;
+    check(`task queue "${queue}", which holds the model's requestsPerSecond`, idWithin(MAX_ID_BYTES.any), queue);
+    rates.set(queue, Math.min(model.requestsPerSecond!, rates.get(queue) ?? Infinity));
   }
   return rates;
 }

@@ -2,9 +2,11 @@
 import { activityInfo, cancelled, getClient } from '@temporalio/activity';
 import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
 import { attemptFailed } from '../activities/attempt';
+import { DefinitionError } from '../agent/definition';
 import { readStart } from '../client/history/read';
 import { joinThread } from '../client/threads/join';
 import { labelsOfEarlierRuns } from '../client/threads/labels';
+import { checkThreadName } from '../client/threads/name';
 import { forward } from '../client/threads/when-busy';
 import { tsToMs } from '../client/transport/sdk-internals';
 import { Server } from '../client/transport/server';
@@ -30,7 +32,11 @@ export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities
   async 'holdfast.joinThread'(thread) {
     const { taskQueue, workflowExecution } = activityInfo();
     const { workflowId: id, runId: executionId } = workflowExecution!;
-    const { input } = await readStart(new Server(getClient()), { id, executionId });
+    const server = new Server(getClient());
+    await checkThreadName(server, thread).catch((error: unknown) => {
+      throw error instanceof DefinitionError ? attemptFailed('invalid_input', error.message) : error;
+    });
+    const { input } = await readStart(server, { id, executionId });
     await joinThread(getClient(), thread, id, taskQueue, input);
   },
 

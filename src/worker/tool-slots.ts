@@ -4,7 +4,7 @@
  */
 import { activityInfo } from '@temporalio/activity';
 import type { ActivitySlotInfo, CustomSlotSupplier, WorkerOptions } from '@temporalio/worker';
-import type { ToolCall, ToolOutcome } from '../protocol';
+import { overflowQueueOf, type ToolCall, type ToolOutcome } from '../protocol';
 
 export type ToolActivity = (call: ToolCall) => Promise<unknown>;
 
@@ -28,7 +28,7 @@ export class ToolSlots {
     const all = worker.maxConcurrentActivityTaskExecutions ?? SDK_SLOTS.activities;
     this.free = slots ?? Math.min(DEFAULT_TOOL_SLOTS, Math.ceil(all / 2));
     this.maxRunsReadingLocally = (worker.maxConcurrentWorkflowTaskExecutions ?? SDK_SLOTS.workflowTasks) * LOCAL_SHARE;
-    this.overflowQueue = `${worker.taskQueue}.tools`;
+    this.overflowQueue = overflowQueueOf(worker.taskQueue);
   }
 
   /** The tool activity of the main worker. */

@@ -69,6 +69,8 @@ export type Change =
   | 'check-signals'
   /** A run that ends forwards a steering message which its model has not read. */
   | 'forward-message'
+  /** A run that had no turn does not signal a thread whose name is too long for an id. */
+  | 'long-thread-name'
   /** A thread belongs to the labels of its first run, and refuses others. */
   | 'thread-labels'
   /** A thread writes a snapshot of its queue and size into its memo. */

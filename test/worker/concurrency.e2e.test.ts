@@ -99,7 +99,7 @@ test.concurrent('runs and their thread go to the current version of a deployment
 test.concurrent('a run whose workers are not of the current version says so, and goes on once they are', async () => {
   const f = await fleet('export default agent([]);', [text('Done.')]);
   // The longest names that are allowed.
-  const [deploymentName, buildId] = [f.taskQueue.padEnd(255, 'a'), '1'.repeat(255)];
+  const [deploymentName, buildId] = [f.taskQueue.padEnd(108, 'a'), '1'.repeat(108)];
   const worker = await f.worker('--deployment', deploymentName, '--build-id', buildId);
   const { workflowService } = f.client.temporal;
   const queue = { namespace: 'default', taskQueue: { name: f.taskQueue }, taskQueueType: 1 };
@@ -123,7 +123,7 @@ test.each([
   [{ deployment: { name: 'shop:eu', buildId: '1' } }, 'deployment.name: expected a name with no dot or colon'],
   [{ deployment: { name: '__shop', buildId: '1' } }, 'deployment.name: expected no "__"'],
   [{ deployment: { name: 'shop', buildId: '__1' } }, 'deployment.buildId: expected no "__"'],
-  [{ deployment: { name: 'shop', buildId: '1'.repeat(256) } }, 'deployment.buildId: Too big'],
+  [{ deployment: { name: 'shop', buildId: '1'.repeat(109) } }, 'deployment.buildId: 109 bytes'],
   [{ taskQueue: '/_sys/agents' }, 'task queue: expected no "/_sys/"'],
 ])('%j is refused', async (options, message) => {
   const address = process.env.TEST_TEMPORAL_ADDRESS;

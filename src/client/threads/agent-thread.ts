@@ -25,6 +25,7 @@ import { ignoreNotFound, type Server } from '../transport/server';
 import { threadStart } from './join';
 import { checkLabels } from './labels';
 import { latestRuns, type ThreadRunsOptions } from './latest-runs';
+import { checkThreadName } from './name';
 import { maxBytesOf } from './recent';
 import { currentMessages } from './state';
 
@@ -92,6 +93,7 @@ export class AgentThread {
     const claim = 'labels' in options ? given : undefined;
     const checked = check('messages', appendedMessages, messages);
     if (checked.length === 0) return;
+    await checkThreadName(this.#server, this.id);
     if (claim) await checkLabels(this.#server, this.id, claim);
     const hasStore = this.#server.store !== undefined;
     await checkRoom(this.#server, this.id, checked, hasStore);

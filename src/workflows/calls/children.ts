@@ -1,6 +1,6 @@
 /** Sub-agents, which run as child workflows. */
-import { isMadeBy, type HandBack, type Inheritance, type Message, QUERIES } from '../../protocol';
-import { asText, clipBytes, CUT, jsonBytes } from '../../text';
+import { isMadeBy, type HandBack, type Inheritance, MAX_ID_BYTES, type Message, QUERIES } from '../../protocol';
+import { asText, clipBytes, CUT, jsonBytes, textBytes } from '../../text';
 import { fileOutcome, watchOutcomes } from '../effects/outcomes';
 import { unpack } from '../effects/packing';
 import { fromRecord, isUnknown, listOf } from '../effects/side-effect';
@@ -29,10 +29,14 @@ export async function delegate(
   const { host } = run;
   if (run.depth >= MAX_DEPTH) return notRun(`sub-agents may be nested only ${MAX_DEPTH} deep`);
   if (run.mailbox.hasNews) return SKIPPED_FOR_NEW_MESSAGE;
+  // A client leaves room for this. A run that a schedule or a workflow started may have none.
+  const runId = run.children.runIdFor(call.id);
+  if (run.switches.boundsSubAgentIds && textBytes(runId) > MAX_ID_BYTES.any)
+    return notRun(`the sub-agent's id would pass ${MAX_ID_BYTES.any} bytes, because this run's id is too long`);
 
   const { context, labels, autoApprove } = run.input;
   const input = { agent: call.policy.agent!, input: task, context, labels, autoApprove };
-  const runId = run.children.begin(call.id);
+  run.children.begin(call.id);
   const inheritance = inheritanceOf(run, host.has('lend-ledger'));
   let attempted = await host.delegate(runId, input, inheritance);
   run.children.end(call.id);

@@ -10,11 +10,12 @@ export class OpenChildren {
     return [...this.byCall.values()];
   }
 
-  /** Returns the sub-agent's run id. */
-  begin(callId: string): string {
-    const runId = `${this.run.host.runId}/${callId}`;
-    this.byCall.set(callId, runId);
-    return runId;
+  runIdFor(callId: string): string {
+    return `${this.run.host.runId}/${callId}`;
+  }
+
+  begin(callId: string): void {
+    this.byCall.set(callId, this.runIdFor(callId));
   }
 
   end(callId: string): void {

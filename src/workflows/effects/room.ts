@@ -5,8 +5,8 @@ import { isUnknown, type SideEffect, toRecord } from './side-effect';
 
 interface Size {
   bytes: number;
-  /** What the entry shares with others, as JSON. It is stored once for them all. */
-  kind?: string;
+  /** What the entry shares with others, which is stored once for them all. */
+  kind?: { json: string; bytes: number };
 }
 
 type Measure = (effect: SideEffect) => Size;
@@ -30,7 +30,7 @@ export const packedSize = remembered((effect) => {
   const { kind, row } = split(record);
   const { runId, callId, tool, brief } = record;
   const bytes = Math.max(jsonBytes({ kind: 1_000, ...row }), jsonBytes({ runId, callId, tool, brief }));
-  return { bytes, kind: JSON.stringify(kind) };
+  return { bytes, kind: { json: JSON.stringify(kind), bytes: jsonBytes(kind) } };
 });
 
 /** The number and the size of a list of entries. */
@@ -55,9 +55,9 @@ class Tally {
     const { bytes, kind } = this.measure(effect);
     this.count++;
     this.sum += bytes;
-    if (kind === undefined || this.kinds.has(kind)) return;
-    this.kinds.add(kind);
-    this.sum += jsonBytes(JSON.parse(kind)) + 1;
+    if (!kind || this.kinds.has(kind.json)) return;
+    this.kinds.add(kind.json);
+    this.sum += kind.bytes + 1;
   }
 }
 

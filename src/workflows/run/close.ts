@@ -1,6 +1,6 @@
 /** Ends a run after its loop: undoes side effects if that is due, leaves the thread and records the ending. */
-import { causesOf, type HandBack, type RunEnding } from '../../protocol';
-import { isId } from '../../text';
+import { causesOf, type HandBack, MAX_ID_BYTES, type RunEnding } from '../../protocol';
+import { isId, textBytes } from '../../text';
 import { changedFiles } from '../effects/files';
 import { undoEffects } from '../effects/undo';
 import { undoReport } from '../effects/undo-report';
@@ -22,7 +22,7 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   const undo = decideOnUndo(run, conclusion)
     ? (await undoEffects(run, { why: 'That run ended early', withFiles })).report
     : undefined;
-  if (isId(input.thread)) {
+  if (isId(input.thread) && canSignalThread(run, input.thread)) {
     if (changesEarlier(run, conclusion)) await readEarlier(run);
     const leave = leaveOf(run, conclusion);
     if (leave.said) {
@@ -42,6 +42,10 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   if (run.policy.hasOnEnd && host.has('on-end')) await callOnEnd(run, ending);
   return withLateCancel(run, ending);
 }
+
+/** A signal to an id that is too long would fail every workflow task. A thread that has given the run a turn exists. */
+const canSignalThread = ({ host, hasTurn }: Run, thread: string): boolean =>
+  hasTurn || textBytes(thread) <= MAX_ID_BYTES.thread || !host.has('long-thread-name');
 
 const TOO_LATE = { cause: 'The cancel came too late, so nothing was undone. Undo the run now that it has ended.' };
 

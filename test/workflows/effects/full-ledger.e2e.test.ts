@@ -66,7 +66,7 @@ test('writes with a key fill the room sooner, and the refusal says after how man
 });
 
 test('2,000 undos that are refused, each in its own words, still fit', async () => {
-  const undo = ({ orderId }) => Promise.reject(new ToolError(orderId.padEnd(500, '.')));
+  const undo = ({ orderId }) => Promise.reject(new ToolError('failed', orderId.padEnd(500, '.')));
   const ending = await runOf(inReplies(0, 2_500), { undo }, failing);
   expect(ending.undo.notUndone).toHaveLength(2_000);
 });
