@@ -62,7 +62,7 @@ describe('ids', () => {
 
   test('a run that was started by hand with no room for a sub-agent is told so, and ends', async () => {
     const { agent, model } = callerOf(h.agent({ model: h.model([]) }));
-    await (await startByHand(nameOf(255), { agent: agent.name })).result();
+    await (await startByHand(randomUUID().padEnd(255, 'x'), { agent: agent.name })).result();
     expect(toolResults(model.seen.requests.at(-1))).toEqual([expect.stringContaining('would pass 255 bytes')]);
   });
 });
@@ -82,7 +82,7 @@ test.each([1, 8])(
     );
 
     const seconds = model.seen.requests.map(({ at }) => (at - began) / 1_000);
-      expect(seconds).toHaveLength(count);
+    expect(seconds).toHaveLength(count);
     seconds.forEach((second, index) => expect(index + 1).toBeLessThanOrEqual(rate * (second + 1) + 4));
   },
   90_000,

@@ -33,6 +33,18 @@ module.exports = {
     },
   },
 
+  'thread-name-too-long': {
+    agent: ({ agent, model }) => agent(model([text('One.')])),
+    async drive(start, temporal) {
+      const run = await start();
+      await ended(run);
+      const args = [{ agent: 'clerk', input: 'Go.', thread: 'é'.repeat(120) }];
+      await ended(
+        await temporal.workflow.start('agentRun', { workflowId: `${run.id}-by-hand`, taskQueue: run.id, args }),
+      );
+    },
+  },
+
   'thread-terminated-run': {
     agent: gated,
     async drive(start, temporal) {
