@@ -10,6 +10,7 @@ const { installPeers } = require('./peers');
 const root = require('./root');
 const reads = require('./scenarios/reads');
 const shared = require('./scenarios/shared');
+const listings = require('./scenarios/listings');
 const long = require('./scenarios/long');
 const threads = require('./scenarios/threads');
 const wire = require('./scenarios/wire');
@@ -44,6 +45,9 @@ const SCENARIOS = {
   'late-reads': reads.lateReads,
   chat: require('./scenarios/chat'),
   ledger: require('./scenarios/ledger'),
+  inboxes: listings.inboxes,
+  terminated: listings.terminated,
+  ended: listings.ended,
   long: long.oneWorker,
   turns: long.twoWorkers,
   cold: long.coldCaches,

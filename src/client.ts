@@ -28,6 +28,7 @@ export type { RunSideEffect } from './client/history/side-effects';
 export { RequestNotFoundError } from './client/request';
 export { ForgetError, type ForgetErrorCode } from './client/forget/error';
 export type { ForgetOptions, ForgetReport } from './client/forget/forget';
+export type { InboxEntry } from './client/inbox';
 export { type FreeKeyOptions, KeyError, type KeyErrorCode, type KeyOptions } from './client/keys';
 export type { ListOptions } from './client/list';
 export type { RunSummary } from './client/listing';

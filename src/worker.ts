@@ -75,8 +75,16 @@ export async function createWorker(given: CreateWorkerOptions): Promise<AgentWor
     workerOptions,
     given,
   );
-  const { agents, resolveAgent, logArguments, tracing, metricsAddress, logLevel, handleSignals } = given;
-  const plugin = holdfast(agents, { resolveAgent, logArguments, tracing, toolConcurrency, heartbeatInterval });
+  const { agents, resolveAgent, logArguments, tracing, searchAttributes, metricsAddress, logLevel, handleSignals } =
+    given;
+  const plugin = holdfast(agents, {
+    resolveAgent,
+    logArguments,
+    tracing,
+    searchAttributes,
+    toolConcurrency,
+    heartbeatInterval,
+  });
   const { connection: settings, namespace, taskQueue, dataConverter } = await resolveConnection(given);
   installRuntime({ metricsAddress, logLevel, handleSignals });
   containStrayRejections();

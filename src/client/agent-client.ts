@@ -28,6 +28,7 @@ import { RunExistsError } from './errors';
 import type { RunFilter } from './filter/filter';
 import { forget, type ForgetOptions, forgetOptions, type ForgetReport } from './forget/forget';
 import { untilClosed } from './history/executions';
+import { Inbox, type InboxEntry } from './inbox';
 import { freeKey, type FreeKeyOptions, freeKeyOptions, type KeyOptions, keyOptions, readKey } from './keys';
 import { type ListOptions, listOptions, listRuns } from './list';
 import type { RunSummary } from './listing';
@@ -102,6 +103,7 @@ export class AgentClient {
   readonly taskQueue: string;
   readonly #server: Server;
   readonly #terminated: TerminatedRuns;
+  readonly #inbox: Inbox;
   #disconnect?: () => Promise<void>;
 
   /** Rejects, naming the address, if Temporal cannot be reached. No worker has to run. */
@@ -123,6 +125,7 @@ export class AgentClient {
     this.taskQueue = taskQueueOf(options);
     this.#server = new Server(temporal);
     this.#terminated = new TerminatedRuns(this.#server, this.taskQueue);
+    this.#inbox = new Inbox(this.#server, this.taskQueue, this.#terminated);
   }
 
   /** Resolves once Temporal has stored the run. `start<typeof agent>(…)` types its output and context. */
@@ -174,7 +177,16 @@ export class AgentClient {
 
   /** The open runs that wait, in no order, each with its own `approvals` and `waits`. It takes one listing. */
   async waiting(filter: Omit<RunFilter, 'state'> = {}): Promise<RunSummary[]> {
-    return waitingRuns(this.#server, this.taskQueue, check('filter of waiting', waitingOptions, filter));
+    const which = check('filter of waiting', waitingOptions, filter);
+    return (await waitingRuns(this.#server, this.taskQueue, which)).map(({ run }) => run);
+  }
+
+  /**
+   * Approvals, questions and unknown outcomes, oldest first, for pages that poll. All calls share one listing of the
+   * namespace, so it can be some seconds old, and they share its entries, which must not be changed.
+   */
+  async inbox(filter: Omit<RunFilter, 'state'> = {}): Promise<InboxEntry[]> {
+    return this.#inbox.read(check('filter of inbox', waitingOptions, filter));
   }
 
   /** The namespace's unknown outcomes that nobody has settled, of open and ended runs, oldest first. */

@@ -1,15 +1,16 @@
 /** Finds pending approvals with no worker: in memos, and in history for what a memo had no room for. */
-import pLimit from 'p-limit';
 import { z } from 'zod';
 import { options } from '../agent/definition';
-import type { Approval, RunMemo } from '../protocol';
+import { type Approval, MEMO_KEY, type RunMemo } from '../protocol';
 import { type RunFilter, runFilter } from './filter/filter';
 import { matcherOf } from './filter/matcher';
 import { byTime, pageOf, type PageOptions, pageOptions } from './filter/page';
 import { readFromStepOf } from './history/recent';
+import type { Pace } from './filter/requests';
 import { withAllDecisions } from './history/released';
 import { executions, isOpen, memoOf, type RunSummary, skipForeign, summaryOf } from './listing';
-import { type Description, type Execution, ignoreNotFound, type Server } from './transport/server';
+import { inParallel } from './parallel';
+import { type Description, type Execution, ignoreGone, ignoreNotFound, type Server } from './transport/server';
 import { EventReader } from './history/event-reader';
 
 type Place = Pick<Approval, 'id' | 'requestedAt'>;
@@ -19,8 +20,6 @@ export interface ApprovalsOptions extends RunFilter, PageOptions<Place> {}
 export const approvalsOptions = options({ ...runFilter, ...pageOptions({ requestedAt: z.iso.datetime() }) });
 
 export const waitingOptions = options(runFilter).omit({ state: true });
-
-const PARALLEL_READS = 8;
 
 const oldestFirst = byTime<Place>(({ requestedAt }) => requestedAt);
 
@@ -50,27 +49,37 @@ export async function approvalsOfRun(
   return unexpired(all.flatMap((each) => each ?? []));
 }
 
+/** `info` is the run's entry in the listing. */
+export interface WaitingRun {
+  run: RunSummary;
+  info: Description['info'];
+}
+
 /** The open runs that wait, each with all of its pending approvals. One listing gives nearly all of it. */
-export async function waitingRuns(server: Server, taskQueue: string, which: RunFilter): Promise<RunSummary[]> {
-  const limit = pLimit(PARALLEL_READS);
+export async function waitingRuns(server: Server, taskQueue: string, which: RunFilter, pace?: Pace) {
   const matches = await matcherOf(server, which);
-  const open = new Map<string, Description['info']>();
-  for await (const info of executions(server, 'open', which)) open.set(info.execution!.runId!, info);
-  const read = async (info: Description['info']): Promise<RunSummary | undefined> => {
-    const memo = await memoOf(server, info);
-    if (memo?.state !== 'waiting') return undefined;
-    const run = await summaryOf(server, info);
-    if (!(await matches(run, info))) return undefined;
-    return { ...run, approvals: unexpired(await ownApprovals(server, info, 'listed', memo)) };
-  };
-  const reads = [...open.values()].map((info) =>
-    limit(() => read(info).catch(ignoreNotFound).catch(skipForeign(info, taskQueue))),
-  );
-  return (await Promise.all(reads)).filter((run) => run !== undefined);
+  async function readIfWaiting(info: Description['info']): Promise<RunSummary | undefined> {
+    // A run that has no memo yet does not wait, and its summary would take a request.
+    const run = info.memo?.fields?.[MEMO_KEY] ? await summaryOf(server, info) : undefined;
+    return run?.state === 'waiting' && (await matches(run, info)) ? run : undefined;
+  }
+
+  const byExecution = new Map<string, WaitingRun>();
+  for await (const info of executions(server, 'open', { ...which, state: 'waiting' }, pace)) {
+    const run = await readIfWaiting(info).catch(ignoreNotFound).catch(skipForeign(info, taskQueue));
+    if (run) byExecution.set(info.execution!.runId!, { run, info });
+  }
+  return inParallel([...byExecution.values()], async ({ run, info }): Promise<WaitingRun> => {
+    // One run whose history cannot be read must not hide the others. Its memo has its first approvals.
+    const approvals = await ownApprovals(server, info, 'listed', run)
+      .catch(ignoreGone)
+      .catch(skipForeign(info, taskQueue));
+    return { run: { ...run, approvals: unexpired(approvals ?? run.approvals?.map(withAllDecisions) ?? []) }, info };
+  });
 }
 
 export async function approvalsOfAll(server: Server, taskQueue: string, which: ApprovalsOptions): Promise<Approval[]> {
-  const all = unexpired((await waitingRuns(server, taskQueue, which)).flatMap(({ approvals = [] }) => approvals));
+  const all = unexpired((await waitingRuns(server, taskQueue, which)).flatMap(({ run }) => run.approvals ?? []));
   // The calls of one reply are asked about in the same millisecond. Only pages need an order that their ids decide.
   return which.limit || which.after ? pageOf(all, oldestFirst, which) : all;
 }

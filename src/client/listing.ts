@@ -11,6 +11,7 @@ import {
 } from '../protocol';
 import type { RunFilter } from './filter/filter';
 import { candidates } from './filter/query';
+import type { Pace } from './filter/requests';
 import { readStart } from './history/read';
 import { type Description, ignoreNotFound, type Server } from './transport/server';
 import { tsToDate } from './transport/sdk-internals';
@@ -39,6 +40,8 @@ export const wasUndone = (info: Info): boolean => info.memo?.fields?.[END_BEFORE
 export const hasContinued = (info: Info): boolean => Number(info.status) === STATUS.continued;
 
 export const isOpen = (info: Info): boolean => !info.closeTime || hasContinued(info);
+
+export const closedAt = (info: Info): number => tsToDate(info.closeTime!).getTime();
 
 export const wasTerminated = (info: Info): boolean =>
   [STATUS.terminated, STATUS.timedOut].includes(Number(info.status));
@@ -94,9 +97,14 @@ async function memoOfStart(server: Server, { execution }: Info): Promise<RunMemo
 }
 
 /** The open executions, then the closed ones, the latest to close first. Not all of them match `filter`. */
-export function executions(server: Server, which: 'all' | 'open', filter?: RunFilter): AsyncGenerator<Info> {
+export function executions(
+  server: Server,
+  which: 'all' | 'open',
+  filter?: RunFilter,
+  pace?: Pace,
+): AsyncGenerator<Info> {
   const query = `WorkflowType = '${WORKFLOWS.run}'${which === 'open' ? " AND ExecutionStatus = 'Running'" : ''}`;
-  return candidates(server, query, filter);
+  return candidates(server, query, filter, pace);
 }
 
 /** Skips a run that we cannot decode, if it is on another task queue: another application may have its own keys, converter or store. */

@@ -1,5 +1,6 @@
 import { type Context, Hono } from 'hono';
 import { Access, subjectOf } from './access';
+import { ClosedItems } from './closed-items';
 import { consolePage } from './console';
 import { notFound, toHttpError } from './errors';
 import { bodyOf, idempotencyKey, parse, queryOf } from './input';
@@ -16,15 +17,21 @@ const HEADERS = {
   'x-content-type-options': 'nosniff',
 };
 
-/** The API, the chat protocol and the console. It only counts its open streams, so any copy can take any request. */
+/** All that a handler keeps between requests. No request depends on it, so any copy can take any request. */
+interface Memory {
+  streams: Streams;
+  closed: ClosedItems;
+}
+
+/** The API, the chat protocol and the console. */
 export function createHandler<U extends User>(options: HandlerOptions<U>): (request: Request) => Promise<Response> {
   const settings = settingsOf(options as unknown as HandlerOptions);
-  const streams = new Streams(settings);
+  const memory = { streams: new Streams(settings), closed: new ClosedItems() };
   const app = new Hono({ strict: false }).basePath(settings.basePath?.replace(/\/$/, '') || '/');
   app.get('/', () => consolePage());
   for (const route of routes)
     app.on(route.method, `/api${route.path}`, (context) =>
-      answer(route, context, settings, streams).catch((error: unknown) =>
+      answer(route, context, settings, memory).catch((error: unknown) =>
         toHttpError(error, settings.onError).toResponse(),
       ),
     );
@@ -40,7 +47,12 @@ export function createHandler<U extends User>(options: HandlerOptions<U>): (requ
 }
 
 /** Every route passes the same checks in the same order. Nothing of a body is read before `authorize` has allowed it. */
-async function answer(route: Route, context: Context, settings: Settings, streams: Streams): Promise<Response> {
+async function answer(
+  route: Route,
+  context: Context,
+  settings: Settings,
+  { streams, closed }: Memory,
+): Promise<Response> {
   const { client, limits } = settings;
   const request = context.req.raw;
   const access = await Access.of(request, settings);
@@ -50,7 +62,7 @@ async function answer(route: Route, context: Context, settings: Settings, stream
   const query = route.query && parse('query', route.query, queryOf(context));
   const given = parse('Idempotency-Key', idempotencyKey.optional(), context.req.header('idempotency-key'));
   const key = given && access.digest(route.path, params, given);
-  const call = { client, settings, access, request, params, query, run, key } as Call;
+  const call = { client, settings, access, closed, request, params, query, run, key } as Call;
 
   async function authorize(): Promise<Subject> {
     const subject = (await route.subject?.(call)) ?? (run ? subjectOf(run) : {});

@@ -53,11 +53,12 @@ export const pageQuery = {
 const oldestFirst = (a: Place, b: Place): number =>
   Date.parse(a.since) - Date.parse(b.since) || (a.id < b.id ? -1 : Number(a.id > b.id));
 
+/** `all` is sorted, oldest first. */
 export function pageOf<Item extends Place>(
   all: Item[],
   { limit, after }: { limit: number; after?: Place },
 ): CountedPage<Item> {
-  const rest = all.filter((item) => !after || oldestFirst(after, item) < 0).sort(oldestFirst);
+  const rest = after ? all.filter((item) => oldestFirst(after, item) < 0) : all;
   const next = rest.length > limit ? toCursor(rest[limit - 1]!) : undefined;
   return { items: rest.slice(0, limit), total: all.length, next };
 }

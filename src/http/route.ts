@@ -2,6 +2,7 @@
 import type { z } from 'zod';
 import type { AgentClient, RunSummary } from '../client';
 import type { Access } from './access';
+import type { ClosedItems } from './closed-items';
 import type { Settings } from './options';
 import type { EventStream } from './streams';
 import type { Action, Subject } from './types';
@@ -16,6 +17,7 @@ export interface Call<Path = string, Query = unknown, Body = unknown> {
   client: AgentClient;
   settings: Settings;
   access: Access;
+  closed: ClosedItems;
   request: Request;
   params: Record<ParamsOf<Path>, string>;
   query: Query;

@@ -12,6 +12,7 @@ import { workerActivities } from './activities';
 import { DEFAULT_HEARTBEAT_MS, MAX_HEARTBEAT_MS } from './heartbeats';
 import { startOutcomeMetric } from './outcome-metric';
 import { onShutdown, OwnWorker } from './sdk-internals';
+import { declareAttributes, declaredByEnvironment } from './search-attributes';
 import { sharedWorkerOptions, whenSharing } from './shared-worker';
 import { temporalActivities } from './temporal-activities';
 import { type ToolActivity, ToolSlots } from './tool-slots';
@@ -29,12 +30,18 @@ export interface PluginOptions {
   toolConcurrency?: number;
   /** Default 2 s, at most 5 s. A cancel reaches a running call within it, and streamed text in 15% of it. */
   heartbeatInterval?: Duration;
+  /**
+   * Says that the namespace has Holdfast's three search attributes, for Temporal Cloud, where a worker cannot ask. If it
+   * lacks one, runs are blocked until that is registered. Default: HOLDFAST_SEARCH_ATTRIBUTES.
+   */
+  searchAttributes?: boolean;
 }
 
 export const pluginOptions = options({
   resolveAgent: callback.optional(),
   logArguments: z.boolean().optional(),
   tracing: z.boolean().optional(),
+  searchAttributes: z.boolean().optional(),
   blobStore: z.string().optional(),
   toolConcurrency: z.int().positive().optional(),
   heartbeatInterval: duration
@@ -63,6 +70,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
     pluginOptions,
     settings,
   );
+  const hasAttributes = settings.searchAttributes ?? declaredByEnvironment();
   const agents = new Agents(given, settings.resolveAgent);
   const activities = workerActivities(agents, settings, heartbeatInterval);
   const sharing = whenSharing(agents.all);
@@ -75,6 +83,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       const { taskQueue, connection, namespace = 'default' } = own;
       check('task queue', taskQueueName, taskQueue);
       if (connection) storeIn(own.dataConverter)?.useWith(connection.workflowService, namespace);
+      if (connection && hasAttributes) declareAttributes(connection, namespace);
       const inherited = {
         ...DEFAULTS,
         ...Object.fromEntries(Object.entries(own).filter(([name]) => INHERITED.includes(name))),

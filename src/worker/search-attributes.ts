@@ -22,11 +22,26 @@ const answers = new LRUCache<Client, Registered>({
       if (types[agent] !== KEYWORD || types[state] !== KEYWORD) return 'none';
       return types[labels] === KEYWORD_LIST ? 'all' : 'agent_and_state';
     } catch {
-      // Temporal Cloud refuses this question.
+      // Temporal Cloud refuses this question, so its workers need the option `searchAttributes`.
       return 'none';
     }
   },
 });
 
-export const registeredAttributes = async (client: Client): Promise<Registered> =>
-  (await answers.fetch(client)) ?? 'none';
+/** The namespaces that a worker's options say have all of them, by the worker's connection. */
+const declared = new WeakMap<object, string[]>();
+
+export function declareAttributes(connection: object, namespace: string): void {
+  declared.set(connection, [...(declared.get(connection) ?? []), namespace]);
+}
+
+export function declaredByEnvironment(): boolean {
+  const value = process.env.HOLDFAST_SEARCH_ATTRIBUTES?.trim() || 'false';
+  if (value === 'true' || value === 'false') return value === 'true';
+  throw new Error(`HOLDFAST_SEARCH_ATTRIBUTES is ${JSON.stringify(value)}. Set it to true or false.`);
+}
+
+export async function registeredAttributes(client: Client): Promise<Registered> {
+  if (declared.get(client.connection)?.includes(client.options.namespace)) return 'all';
+  return (await answers.fetch(client)) ?? 'none';
+}

@@ -18,7 +18,7 @@ export async function matcherOf(server: Server, { labels, agent, state, thread }
 }
 
 /** A run of release 0.1, or one that was started without a client, has no thread in its memo. The thread knows it. */
-async function threadTest(server: Server, thread: string) {
+export async function threadTest(server: Server, thread: string) {
   const visitors = (await allVisitorsOf(server, thread)).flatMap(({ left, queue }) => [...left, ...queue]);
   return async function isOnThread(info: Info): Promise<boolean> {
     const id = info.execution!.workflowId!;

@@ -1,7 +1,7 @@
 /** Finds all executions of some runs. An id can be used again, so it does not show whose an execution is. */
 import { isDeepStrictEqual } from 'node:util';
-import { endWorkflowId, isPlain, type Labels, LABELS_KEY, THREAD_KEY, WORKFLOWS } from '../../protocol';
-import { candidates } from '../filter/query';
+import { endWorkflowId, type Labels, LABELS_KEY, THREAD_KEY, WORKFLOWS } from '../../protocol';
+import { executionsWithIds } from '../filter/query';
 import { historyEvents } from '../history/pages';
 import { readStart } from '../history/read';
 import { inParallel } from '../parallel';
@@ -93,14 +93,11 @@ export async function othersWithIdsOf(server: Server, histories: History[]): Pro
   return all.filter(({ executionId }) => !known.has(executionId));
 }
 
-/** Each execution of a run with one of `ids`. An id that cannot go into a query takes the whole listing. */
+/** Each execution of a run with one of `ids`. */
 export async function runsWithIds(server: Server, ids: Set<string>): Promise<History[]> {
-  const ofType = `WorkflowType = '${WORKFLOWS.run}'`;
-  const arePlain = [...ids].every((id) => isPlain(id.replaceAll('/', '-')));
   // The listing may lack the latest execution.
   const infos = await inParallel([...ids], (id) => infoOf(server, { id }));
-  for (const query of arePlain ? [...ids].map((id) => `${ofType} AND WorkflowId = '${id}'`) : [ofType])
-    for await (const info of candidates(server, query)) if (ids.has(info.execution!.workflowId!)) infos.push(info);
+  for await (const info of executionsWithIds(server, [...ids])) infos.push(info);
   const runs = infos.flatMap((info) => (info?.type?.name === WORKFLOWS.run ? [historyOf(info)] : []));
   return [...new Map(runs.map((run) => [run.executionId, run])).values()];
 }

@@ -6,6 +6,7 @@ import { MEMO_KEY, type OpenOutcome, type RunPhase, WORKFLOWS } from '../../prot
 import { hasLabels, type RunFilter, runFilter } from '../filter/filter';
 import { byTime, pageOf, type PageOptions, pageOptions } from '../filter/page';
 import { candidates } from '../filter/query';
+import type { Pace } from '../filter/requests';
 import { skipForeign, summaryOf } from '../listing';
 import { ignoreNotFound, type Server } from '../transport/server';
 
@@ -28,9 +29,10 @@ export async function listOutcomes(
   taskQueue: string,
   ofTerminatedRuns: ListedOutcome[],
   { labels, agent, thread, state, ...page }: OutcomesOptions,
+  pace?: Pace,
 ): Promise<ListedOutcome[]> {
   const outcomes = new Map(ofTerminatedRuns.map((outcome) => [outcome.id, outcome]));
-  for await (const info of candidates(server, OPEN, { labels, agent, thread })) {
+  for await (const info of candidates(server, OPEN, { labels, agent, thread }, pace)) {
     const outcome = await server
       .decode<OpenOutcome>(info.memo?.fields?.[MEMO_KEY], info.execution!.workflowId!)
       .catch(skipForeign(info, taskQueue));

@@ -1,17 +1,26 @@
 /** A terminated run cannot file the side effect that it had in flight. If it has no key, thread or caller, a client does. */
 import { isGrpcServiceError } from '@temporalio/client';
-import { type HandBack, type OutcomeReport, QUERIES, THREAD_KEY, WORKFLOWS } from '../../protocol';
-import { candidates } from '../filter/query';
+import { LRUCache } from 'lru-cache';
+import { type HandBack, type Labels, LABELS_KEY, type OutcomeReport, QUERIES, THREAD_KEY } from '../../protocol';
+import type { Pace } from '../filter/requests';
 import { type Action, ActionReader, outcomeIdOfCall } from '../history/action-reader';
 import { historyEvents } from '../history/pages';
 import { entriesOf, readStart } from '../history/read';
-import { skipForeign } from '../listing';
+import { memoOf, skipForeign } from '../listing';
 import { inParallel } from '../parallel';
 import { query, type QueryOptions } from '../transport/query';
 import type { HistoryEvent } from '../transport/sdk-internals';
-import { type Description, type Execution, ignoreNotFound, type Server } from '../transport/server';
+import {
+  type Description,
+  type Execution,
+  ignoreGone,
+  ignoreNotFound,
+  isLostBlob,
+  type Server,
+} from '../transport/server';
 import type { ListedOutcome } from './list';
 import { describeOutcome, reportOutcome } from './report';
+import { UncheckedRuns } from './unchecked';
 
 /** What the end of a terminated execution's history shows. */
 export interface Unfiled {
@@ -24,47 +33,58 @@ export interface Unfiled {
   fromHistory?: OutcomeReport;
 }
 
-const TERMINATED = `WorkflowType = '${WORKFLOWS.run}' AND ExecutionStatus IN ('Terminated', 'TimedOut')`;
 const CAUSE = 'Its run was terminated or reset while the call was under way.';
 const FAILED_PRECONDITION = 9;
 /** A list waits this long for workers, and then goes by history alone. */
 const WORKER_MS = 3_000;
+const REMEMBERED_RUNS = 50_000;
 
 export class TerminatedRuns {
-  /** Executions that have nothing left to file. They never change, so they are not read again. */
-  private finished = new Set<string>();
+  /** Executions that have nothing left to file, or that this client cannot read. It does not read them again. */
+  private readonly known = new LRUCache<string, 'finished' | 'unreadable'>({
+    maxSize: REMEMBERED_RUNS,
+    sizeCalculation: () => 1,
+  });
+  private readonly unchecked: UncheckedRuns;
 
   constructor(
     private readonly server: Server,
     private readonly taskQueue: string,
-  ) {}
+  ) {
+    this.unchecked = new UncheckedRuns(server);
+  }
 
   /** Gives those that it has just filed, and those that it could not file. */
-  async fileAll(): Promise<ListedOutcome[]> {
-    const unfiled = await this.unfiled();
+  async fileAll(pace?: Pace): Promise<ListedOutcome[]> {
+    const unfiled = await this.unfiled(pace);
     const options = { deadline: AbortSignal.timeout(WORKER_MS), noWorker: () => new Error('No worker answered.') };
     const filed = await inParallel(unfiled, (each) => this.file(each, options).catch(() => each.outcome));
     return filed.filter((outcome) => outcome !== undefined);
   }
 
   /** Needs no worker. */
-  async unfiled(): Promise<Unfiled[]> {
-    const [known, listed] = [this.finished, new Set<string>()];
-    const unread: Description['info'][] = [];
-    for await (const info of candidates(this.server, TERMINATED)) {
-      listed.add(info.execution!.runId!);
-      if (!known.has(info.execution!.runId!)) unread.push(info);
+  async unfiled(pace?: Pace): Promise<Unfiled[]> {
+    let found: (Unfiled | undefined)[] = [];
+    await this.unchecked.visit(async (listed) => {
+      const unread = listed.filter(({ execution }) => !this.known.has(execution!.runId!));
+      found = await inParallel(unread, (info) => this.read(info));
+      return listed.filter(({ execution }) => this.known.get(execution!.runId!) !== 'finished');
+    }, pace);
+    return found.filter((each) => each !== undefined);
+  }
+
+  private async read(info: Description['info']): Promise<Unfiled | undefined> {
+    const executionId = info.execution!.runId!;
+    try {
+      const last = await unansweredCall(this.server, info).catch(ignoreNotFound);
+      if (last && !(await describeOutcome(this.server, last.outcome.id))) return last;
+      this.known.set(executionId, 'finished');
+    } catch (error) {
+      if (!isLostBlob(error)) skipForeign(info, this.taskQueue)(error);
+      else if (info.taskQueue === this.taskQueue) process.emitWarning(cannotTell(info.execution!.workflowId!, error));
+      this.known.set(executionId, 'unreadable');
     }
-    this.finished = new Set([...known].filter((executionId) => listed.has(executionId)));
-    const found = await inParallel(unread, async (info) => {
-      const last = await unansweredCall(this.server, info)
-        .catch(ignoreNotFound)
-        .catch(skipForeign(info, this.taskQueue));
-      if (last && !(await describeOutcome(this.server, last.outcome.id))) return [last];
-      this.finished.add(info.execution!.runId!);
-      return [];
-    });
-    return found.flat();
+    return undefined;
   }
 
   /** Only the run knows all that a settlement takes, so a worker has to replay it. Undefined if it has nothing open. */
@@ -77,10 +97,13 @@ export class TerminatedRuns {
       },
     );
     const outcome = unreported && (await fileIfOpen(server, unreported));
-    this.finished.add(execution.executionId!);
+    this.known.set(execution.executionId!, 'finished');
     return outcome;
   }
 }
+
+const cannotTell = (id: string, { message }: Error): string =>
+  `Run ${JSON.stringify(id)} was terminated, and whether it had a side effect in flight cannot be read. ${message}`;
 
 /** Temporal refuses to query a run that was terminated while its workflow task kept failing. */
 const willNeverAnswer = (error: unknown): boolean =>
@@ -102,13 +125,17 @@ async function unansweredCall(server: Server, info: Description['info']): Promis
   // A run also undoes the calls of its sub-agents.
   const runId = undo?.runId ?? execution.id;
   const id = outcomeIdOfCall({ execution: execution.executionId, ...call }, runId);
-  const { input, isSubAgent } = await readStart(server, execution);
-  const thread = input.thread ?? (await server.decode<string>(info.memo?.fields?.[THREAD_KEY], execution.id));
-  const outcome = { id, runId, callId, tool, args, cause: CAUSE, agent, thread, labels: input.labels, since };
+  // The task may be in a blob that is lost. The memo then tells whose run it was.
+  const start = await readStart(server, execution).catch(ignoreGone);
+  const noted = <Value>(key: string) => server.decode<Value>(info.memo?.fields?.[key], execution.id);
+  const thread = start?.input.thread ?? (await noted<string>(THREAD_KEY));
+  const labels = start?.input.labels ?? (await noted<Labels>(LABELS_KEY));
+  const isSubAgent = start?.isSubAgent ?? Boolean(info.parentExecution);
+  const outcome = { id, runId, callId, tool, args, cause: CAUSE, agent, thread, labels, since };
   const report: OutcomeReport = {
     outcome: undo ? { ...outcome, undo: true } : outcome,
     taskQueue: info.taskQueue!,
-    agents: [...new Set([input.agent, agent])],
+    agents: [...new Set([start?.input.agent ?? (await memoOf(server, info))?.agent ?? agent, agent])],
     context: call.context,
   };
   const fromHistory = isSubAgent ? undefined : report;

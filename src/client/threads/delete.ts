@@ -1,4 +1,5 @@
 import { type NextRun, type SentMessage, SIGNALS, threadWorkflowId, WORKFLOWS } from '../../protocol';
+import { leaveBookmark } from '../bookmarks';
 import { ThreadBusyError } from '../errors';
 import { blobsOnlyOf, blobsOwnedBy, erase, keepId, refuseIfBlobs } from '../forget/erase';
 import { historiesOfRuns, type History, infoOf, runsWithIds, tagsOf } from '../forget/histories';
@@ -40,6 +41,7 @@ export async function deleteThread(server: Server, thread: string, options: Dele
   // Listed first, so that a store that is down stops the call before it has deleted anything.
   const blobs = options.runs ? [...(await blobsOwnedBy(server, [id])), ...(await blobsOnlyOf(server, ofRuns))] : [];
   if (options.keepIds) await keepIds(server, ofRuns);
+  if (ofRuns.length > 0) await leaveBookmark(server, 'deleted-runs');
   await erase(server, [...ofRuns, ...ofThread], blobs);
   return chain.length + runs.length + blobs.length > 0;
 }

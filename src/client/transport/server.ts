@@ -172,8 +172,8 @@ export function ignoreNotFound(error: unknown): undefined {
   throw error;
 }
 
+export const isLostBlob = (error: unknown): error is BlobError =>
+  error instanceof BlobError && ['missing', 'damaged'].includes(error.code);
+
 /** Also for a history that cannot be read because a blob of it is lost. */
-export function ignoreGone(error: unknown): undefined {
-  const isLost = error instanceof BlobError && ['missing', 'damaged'].includes(error.code);
-  return isLost ? undefined : ignoreNotFound(error);
-}
+export const ignoreGone = (error: unknown): undefined => (isLostBlob(error) ? undefined : ignoreNotFound(error));

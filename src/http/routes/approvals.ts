@@ -76,15 +76,21 @@ const decide = route({
     ...(await subjectOfApproval(call)),
     decision: { ...call.body, by: call.access.user.id },
   }),
-  async handle({ client, access, key }, subject) {
+  async handle({ client, access, closed, key }, subject) {
     const { approval, decision } = subject;
     if (decision.type === 'happened' || decision.type === 'not_happened') await access.require('settle', subject);
     const owner = client.get(approval.runId);
+    const item = { ...approval, since: approval.requestedAt };
     try {
-      return { status: await owner.decide(approval.id, decision, { id: key && access.digest(key, decision) }) };
+      const status = await owner.decide(approval.id, decision, { id: key && access.digest(key, decision) });
+      const needsOthers = approval.approvers && (await owner.approvals()).some(({ id }) => id === approval.id);
+      if (status === 'applied' && !needsOthers) closed.add(item);
+      return { status };
     } catch (error) {
       if (!(error instanceof DecisionError && error.code === 'not_pending')) throw error;
-      throw new HttpError('not_pending', error.message, { closed: (await findApproval(owner, approval.id)).closed });
+      const closing = (await findApproval(owner, approval.id)).closed;
+      if (closing) closed.add(item);
+      throw new HttpError('not_pending', error.message, { closed: closing });
     }
   },
 });

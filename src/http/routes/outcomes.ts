@@ -41,11 +41,12 @@ const settle = route({
   response: schemas.status('applied'),
   beforeBody: async (call) => [await subject(call)],
   subject: async (call) => ({ ...(await subject(call)), decision: { ...call.body, by: call.access.user.id } }),
-  async handle({ client, key }, { outcome, decision }) {
+  async handle({ client, closed, key }, { outcome, decision }) {
     await client.settle(outcome, decision).catch((error: unknown) => {
       const isRepeat = key !== undefined && canonical(settledAs(error)) === canonical(decision);
       if (!isRepeat) throw error;
     });
+    closed.add(outcome);
     return { status: 'applied' as const };
   },
 });
@@ -58,7 +59,11 @@ const reconcile = route({
   body: z.strictObject({}),
   response: z.union([schemas.settlement, z.object({ type: z.literal('unknown'), cause: z.string() })]),
   subject,
-  handle: ({ client }, { outcome }) => client.reconcile(outcome),
+  async handle({ client, closed }, { outcome }) {
+    const finding = await client.reconcile(outcome);
+    if (finding.type !== 'unknown') closed.add(outcome);
+    return finding;
+  },
 });
 
 export const outcomeRoutes = [describe, settle, reconcile];

@@ -83,10 +83,13 @@ const send = route({
   }),
   uploads: true,
   response: delivery,
-  async handle({ client, run, key, body: { text, files, question } }) {
+  async handle({ client, closed, run, key, body: { text, files, question } }) {
     const handle = client.get(run.id);
-    if (question !== undefined) return { status: await answer(handle, question, text, files) };
-    return { status: await handle.send(text, { files, id: key }) };
+    if (question === undefined) return { status: await handle.send(text, { files, id: key }) };
+    const status = await answer(handle, question, text, files);
+    const wait = run.waits?.find(({ id }) => id === question);
+    if (wait && status === 'accepted') closed.add(wait);
+    return { status };
   },
 });
 

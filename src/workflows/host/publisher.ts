@@ -1,6 +1,7 @@
 /** Keeps a run's memo, search attributes and details in the Temporal UI up to date. */
 import * as temporal from '@temporalio/workflow';
 import {
+  isLabelled,
   LABELS_KEY,
   MEMO_KEY,
   termsOf,
@@ -20,6 +21,8 @@ import { detailsOf, factsOf, memoOf } from './display';
 const MEMOS_AT_ONCE = 50;
 /** Temporal warns of a memo of 2 KB, and a model can make up any number of tools. */
 const MAX_TOTALS_BYTES = 1_000;
+/** The term of a run with no labels and no thread. With none, every filter would have to list it, as it does older runs. */
+const UNTAGGED = '#none';
 
 export class Publisher {
   private indexedState?: string;
@@ -46,7 +49,9 @@ export class Publisher {
   private index({ agent, state }: RunStatus): void {
     const { searchAttributes, labelsAttribute, labels, labelTerms = termsOf({ labels }), thread } = this.policy();
     if (!searchAttributes || this.indexedState === state) return;
-    const terms = labelsAttribute && !this.indexedState ? [...labelTerms, ...termsOf({ thread: thread?.name })] : [];
+    const isTagged = isLabelled(labels) || thread !== undefined;
+    const own = isTagged ? [...labelTerms, ...termsOf({ thread: thread?.name })] : [UNTAGGED];
+    const terms = labelsAttribute && !this.indexedState ? own : [];
     this.indexedState = state;
     temporal.upsertSearchAttributes({
       [SEARCH_ATTRIBUTES.agent]: [agent],
