@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AgentClient } from '../../src/client';
 import { eventsOf, reset, spyTool, until, useHarness } from '../support/harness';
-import { ask, text } from '../support/model-server';
+import { ask, asks, text } from '../support/model-server';
 import { startWire } from '../support/wire';
 
 const h = useHarness();
@@ -64,6 +64,28 @@ async function costsAfter(steps) {
 test('a decision, a message and a resumed follower read no more after 50 steps than twice what they do after 10', async () => {
   const [short, long] = [await costsAfter(10), await costsAfter(50)];
   for (const what of Object.keys(short)) expect([what, long[what] < 2 * short[what]]).toEqual([what, true]);
+});
+
+test('a follower that resumes after continue-as-new does not read the conversation that was carried over', async () => {
+  const tools = [
+    spyTool('page', 'read', ({ n }) => `${n}`.padEnd(isContinued ? 10 : 60_000, '.')),
+    spyTool('pay', 'write', () => 'paid', { needsApproval: true }),
+  ];
+  let [n, stepsSince, isContinued] = [0, 0, false];
+  const model = h.model(async (request) => {
+    if (!request.tools) return text('A summary.');
+    const { raw, runId } = await h.client.temporal.workflow.getHandle(id).describe();
+    isContinued = raw.workflowExecutionInfo.firstRunId !== runId;
+    if (isContinued) return ask(++stepsSince > 10 ? 'pay' : 'page', { n: ++n });
+    return asks(...Array.from({ length: 6 }, () => ['page', { n: ++n }]));
+  });
+  const id = `${h.taskQueue}-continued`;
+  const run = await h.start(h.agent({ model, tools, limits: { modelCalls: 100 } }), 'Go.', { id });
+  await h.pending(run);
+  const all = await eventsOf(run);
+  const resumed = () => follow(run, { after: all.at(-6).cursor, follow: false }).done;
+  expect(await bytesOf(async () => expect(await resumed()).toEqual(all.slice(-5)))).toBeLessThan(60_000);
+  await run.cancel();
 });
 
 test('an approval can be decided as soon as its event has come, also when the run has put off writing its memo', async () => {

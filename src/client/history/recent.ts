@@ -1,12 +1,13 @@
 /** Reads a history from one step on, so that the cost does not grow with the steps before it. */
 import { type HistoryEvent, localActivityOf } from '../transport/sdk-internals';
-import type { CallOptions, Execution, Server } from '../transport/server';
+import { type CallOptions, type Execution, ignoreNotFound, type Server } from '../transport/server';
 import type { Entry } from './entries';
 import { endOfHistory, historyEvents } from './pages';
 import { entriesOf, readHistory } from './read';
 
 /** Up to this many events, reading from the start is cheaper than the requests that it takes to skip them. */
 const FEW_EVENTS = 40;
+const CONTINUED_AS_NEW = 6;
 
 /**
  * The entries from the model call that began the step of history event `eventId`, or from an earlier point. No call and
@@ -40,13 +41,27 @@ export async function* readOpeningAndFromStepOf(
   }
 }
 
-/** The entries up to the one with the run's policy. A retry has a checkpoint, and yet takes a new policy. */
+/** The entries that name the run's agent and policy. A retry has a checkpoint, and yet takes a new policy. */
 export async function* readOpening(server: Server, execution: Execution, options: CallOptions): AsyncGenerator<Entry> {
-  for await (const entry of readHistory(server, execution, { ...options, part: 'first' })) {
-    yield entry;
-    if (entry.type === 'started' && entry.checkpoint && !entry.retryOf) return;
-    if (entry.type === 'local' && entry.name === 'holdfast.open') return;
+  const opener = await openerOf(server, execution, options);
+  for await (const entry of readHistory(server, opener, { ...options, part: 'first' })) {
+    const isOpening = entry.type === 'local' && entry.name === 'holdfast.open';
+    if (isOpening || entry.type === 'started') yield entry;
+    if (isOpening || (entry.type === 'started' && entry.checkpoint && !entry.retryOf)) return;
   }
+}
+
+/**
+ * An execution that continues another starts with the whole conversation. The first of their chain has the same policy and
+ * is cheaper to read, unless retention has removed it or a reset has replaced it.
+ */
+async function openerOf(server: Server, execution: Execution, options: CallOptions): Promise<Execution> {
+  const { info, executionId } = await server.describe(execution, options);
+  if (!info.firstRunId || info.firstRunId === executionId) return execution;
+  const first = { id: execution.id, executionId: info.firstRunId };
+  const found = await server.describeWorkflow(first, options).catch(ignoreNotFound);
+  const hasContinued = Number(found?.workflowExecutionInfo?.status) === CONTINUED_AS_NEW;
+  return hasContinued && !found?.workflowExtendedInfo?.resetRunId ? first : execution;
 }
 
 async function* eventsFromStepOf(server: Server, execution: Execution, eventId: number, options: CallOptions) {
