@@ -6,7 +6,7 @@ import type { Steering } from './mail';
 import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
 import type { Note } from './notes';
-import type { OutcomeReport, Settled } from './outcomes';
+import type { OutcomeReport, Settled, Settlement } from './outcomes';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
 import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
 import type { CallUsage, Labels, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
@@ -184,6 +184,14 @@ export type ToolVerdict =
 export type ToolBusy = { type: 'busy'; taskQueue: string };
 
 export type ToolOutcome = (ToolVerdict | ToolBusy) & { callId: string; ms: number };
+
+/** How a write or its undo ended, from a worker that could not say so in time. `id` is that of its outcome. */
+export interface LateResult {
+  id: string;
+  verdict: Extract<ToolVerdict, { type: 'done' | 'failed' | 'unknown' }>;
+  /** Absent if the worker does not know either. */
+  settlement?: Settlement;
+}
 
 /** Asks the `authorize` of each of these agents about a decision. */
 export interface Authorization {

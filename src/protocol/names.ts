@@ -39,6 +39,7 @@ export const SIGNALS = {
   watch: 'watch',
   settle: 'settle',
   settled: 'settled',
+  lateResult: 'lateResult',
 } as const;
 export const QUERIES = {
   status: 'status',

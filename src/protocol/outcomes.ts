@@ -48,6 +48,12 @@ export interface Settled {
   settlement: Settlement;
 }
 
+/** The `by` of a settlement that the worker which ran the call has made. */
+export const BY_WORKER = 'holdfast worker';
+
+/** With its other fields, a settlement has to fit the limit on a result. */
+export const MAX_SETTLED_RESULT_BYTES = 60_000;
+
 /** `settled`: this settlement stands. `too_late`: that one came first. */
 export type SettleAnswer =
   | { type: 'settled' | 'too_late'; settlement: Settlement }

@@ -5,6 +5,7 @@
  * They must accept all that any release has sent, and they let fields pass that they do not know.
  */
 import { isDeeper, isId, isObject } from '../text';
+import type { LateResult } from './activities';
 import { parseSettlement } from './decisions';
 import type { Message } from './messages';
 import type { Usage } from './run';
@@ -111,6 +112,9 @@ const unknownOutcome = { ...ofCall, cause: text };
 const toolPolicy = shape({ effect: text, timeoutMs: amount });
 const sharedNames = shape({ token: text, key: optional(isWorkflowId), quota: optional(isWorkflowId) });
 
+const settlement: Check = (value) => !text(parseSettlement(value));
+const keptFile = shape({ root: text, id: text, path: text });
+
 const ofOneEffect = {
   key: optionalText,
   digest: optionalText,
@@ -119,9 +123,9 @@ const ofOneEffect = {
   doubt: optionalText,
   unknown: optional(oneOf('call', 'undo')),
   anyTool: optional(flag),
-  file: optional(shape({ root: text, id: text, path: text })),
+  file: optional(keptFile),
   outcomeId: optional(isWorkflowId),
-  settlement: optional((value) => !text(parseSettlement(value))),
+  settlement: optional(settlement),
 };
 
 const effectRecord = shape({
@@ -252,6 +256,24 @@ export const parseKeyNews = parserOf<KeyNews>(
     shape({ type: oneOf('released'), id: text }),
     shape({ type: oneOf('unknown'), id: text, cause: text }),
   ),
+);
+
+export const parseLateResult = parserOf<LateResult>(
+  shape({
+    id: isWorkflowId,
+    verdict: either(
+      shape({
+        type: oneOf('done'),
+        content: text,
+        files: optional(listOf(file)),
+        kept: optional(keptFile),
+        ref: absent,
+      }),
+      shape({ type: oneOf('failed'), error: shape({ kind: text, message: text, hint: optionalText }) }),
+      shape({ type: oneOf('unknown'), cause: text, advice: optional(text) }),
+    ),
+    settlement: optional(settlement),
+  }),
 );
 
 export const parseAdjustment = parserOf<Adjustment>(shape({ token: text, amount }));

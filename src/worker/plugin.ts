@@ -9,6 +9,7 @@ import { callback, check, duration, options } from '../agent/definition';
 import { type Duration, MAX_ID_BYTES, SHARED_TASK_QUEUE } from '../protocol';
 import { z } from 'zod';
 import { workerActivities } from './activities';
+import { deliveringResults } from './deliver-result';
 import { DEFAULT_HEARTBEAT_MS, MAX_HEARTBEAT_MS } from './heartbeats';
 import { startOutcomeMetric } from './outcome-metric';
 import { onShutdown, OwnWorker } from './sdk-internals';
@@ -75,6 +76,8 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
   const activities = workerActivities(agents, settings, heartbeatInterval);
   const sharing = whenSharing(agents.all);
   const otherWorkers = new Map<string, Promise<WorkerOptions>[]>();
+  /** By task queue. */
+  const drainingSince = new Map<string, number>();
 
   return {
     name: 'holdfast',
@@ -88,8 +91,11 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
         ...DEFAULTS,
         ...Object.fromEntries(Object.entries(own).filter(([name]) => INHERITED.includes(name))),
       };
+      drainingSince.delete(taskQueue);
+      const delivering = deliveringResults(() => drainingSince.get(taskQueue));
+      const interceptors = { ...own.interceptors, activity: [delivering, ...(own.interceptors?.activity ?? [])] };
       // Keys and counters belong to the whole namespace, and so to no deployment.
-      const { interceptors, workerDeploymentOptions } = own;
+      const { workerDeploymentOptions } = own;
       const forAgents = { ...inherited, interceptors, workerDeploymentOptions };
       const toolSlots = new ToolSlots(own, toolConcurrency);
       const runTool = activities['holdfast.tool'] as ToolActivity;
@@ -108,6 +114,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       return {
         ...DEFAULTS,
         ...own,
+        interceptors,
         activities: {
           ...own.activities,
           ...activities,
@@ -123,6 +130,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       startOutcomeMetric(worker, agents.all);
       const stopped = running.catch(() => {});
       const draining = new Promise<void>((resolve) => onShutdown(worker, resolve));
+      void draining.then(() => drainingSince.set(worker.options.taskQueue, Date.now()));
       const others = otherWorkers.get(worker.options.taskQueue)!.map(async (needed) => {
         const options = await Promise.race([stopped, needed]);
         if (!options) return;

@@ -94,6 +94,7 @@ function listen(run: Run): void {
     if (typeof key === 'string' || !checksSignals()) await receiveKeyChange(run, key);
   });
   onSignal(SIGNALS.settled, (value) => receiveSettled(run, value));
+  onSignal(SIGNALS.lateResult, (value) => run.lateResults.receive(value));
   onSignal(
     SIGNALS.decide,
     (value) => receiveDecision(run, value, decisions++),

@@ -41,6 +41,9 @@ const BEFORE_REVISIONS = {
 
   /** A transcript says which words are Holdfast's. The size of a message decides when a run compacts. */
   marksNotices: false,
+
+  /** A run waits a moment for the worker of a write that Temporal has lost, and takes the result that it sends. */
+  takesLateResults: false,
 };
 
 export type Switches = Readonly<typeof BEFORE_REVISIONS>;
@@ -59,6 +62,7 @@ const REVISION_3: Switches = {
   packsLedger: true,
   boundsSubAgentIds: true,
   marksNotices: true,
+  takesLateResults: true,
 };
 
 export function switchesOf({ revision }: Pick<RunPolicy, 'revision'>): Switches {

@@ -71,6 +71,8 @@ export type Change =
   | 'forward-message'
   /** A run that had no turn does not signal a thread whose name is too long for an id. */
   | 'long-thread-name'
+  /** The worker that ran a call can settle its unknown outcome. */
+  | 'settled-by-worker'
   /** A thread belongs to the labels of its first run, and refuses others. */
   | 'thread-labels'
   /** A thread writes a snapshot of its queue and size into its memo. */

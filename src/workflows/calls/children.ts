@@ -16,7 +16,7 @@ const PASSED_ON = '\nThe messages that follow came while it worked, and were pas
 const WITHOUT_FILES = ' It was not given their files.';
 
 export type Delegating = Owners<
-  'budget' | 'callers' | 'children' | 'depth' | 'input' | 'ledger' | 'mailbox' | 'window'
+  'budget' | 'callers' | 'children' | 'depth' | 'input' | 'lateResults' | 'ledger' | 'mailbox' | 'window'
 >;
 
 /** Runs a sub-agent within what is left of this run's limits. */

@@ -1,5 +1,5 @@
 /** The only loop over one call: it makes the move that `plan` names, and asks again, until the call has its result. */
-import type { Settlement } from '../../protocol';
+import { BY_WORKER, type Settlement } from '../../protocol';
 import { asText } from '../../text';
 import { type Call, digestOf, failed, fingerprintOf, type Result } from '../call';
 import { namesOf } from '../effects/shared-effect';
@@ -120,8 +120,10 @@ function takeSettlement(
   else ledger.confirm(earlier, settlement);
   if (settlement.type === 'not_happened') return undefined;
 
-  const content = `A person confirmed that the earlier call ${earlier.tool} ${earlier.brief} did happen, so this one did not run. Its result:\n${asText(settlement.result)}`;
-  if (decided || isSameAction(earlier, call)) return { status: 'done', via: 'person', content };
+  const isByWorker = !decided && settlement.by === BY_WORKER;
+  const content = `${isByWorker ? 'Its worker' : 'A person'} confirmed that the earlier call ${earlier.tool} ${earlier.brief} did happen, so this one did not run. Its result:\n${asText(settlement.result)}`;
+  if (decided || isSameAction(earlier, call))
+    return { status: 'done', via: isByWorker ? 'reconcile' : 'person', content };
   return failed({ kind: 'not_run', message: content, hint: 'If this call is another action, make it again.' });
 }
 

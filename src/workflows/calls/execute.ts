@@ -1,6 +1,7 @@
 /** Runs one call, and turns whatever became of it into a result and an entry of the ledger. */
-import type { ToolCall, ToolDone, ToolVerdict } from '../../protocol';
+import { outcomeIdOf, type ToolCall, type ToolDone, type ToolPolicy, type ToolVerdict } from '../../protocol';
 import { clip, codeSpan } from '../../text';
+import type { AttemptedWrite } from '../effects/late-results';
 import { fileOutcome } from '../effects/outcomes';
 import { learnOfReset, type Resetting } from '../effects/reset';
 import { type Reporting, reportOfCall } from '../effects/shared-effect';
@@ -18,6 +19,10 @@ type WhyUnknown = { cause: string; advice?: string };
 
 const summaryOf = ({ tool, args }: Call) => codeSpan(`${tool} ${briefOf(args)}`);
 
+/** A worker that fell silent may still be at work, so "it has not happened" means nothing before the timeout. */
+const untilReconcile = (attempted: AttemptedWrite, { timeoutMs }: ToolPolicy): number =>
+  attempted.type === 'lost' && attempted.silent ? timeoutMs - HEARTBEAT_MS.write : 0;
+
 /** Gives no result if the worker has refused the call because the run was reset. */
 export async function execute(run: Executing, call: Call, maxBytes: number): Promise<Result | undefined> {
   const { host, budget, ledger } = run;
@@ -29,14 +34,18 @@ export async function execute(run: Executing, call: Call, maxBytes: number): Pro
   budget.spendOnTool(tool);
   if (policy.effect !== 'read') ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
   const schedule = () => ({ ...toolSchedule(policy, budget.left.duration), summary: summaryOf(call) });
-  let attempted = await host.call('holdfast.tool', request, schedule());
+  let attempted: AttemptedWrite = await host.call('holdfast.tool', request, schedule());
   if (attempted.type === 'ok' && attempted.value.type === 'busy') {
     const { taskQueue } = attempted.value;
     attempted = await host.call('holdfast.tool', request, { ...schedule(), taskQueue, local: false });
   }
+  const recorded = attempted.type === 'ok';
+  if (policy.effect === 'write' && !recorded) {
+    const waitMs = policy.reconcile ? untilReconcile(attempted, policy) : undefined;
+    attempted = await run.lateResults.orLate(outcomeIdOf(ledger.execution, call.id), attempted, waitMs);
+  }
   const isIdempotent = policy.effect === 'idempotent';
   const verdict = request.unansweredIsUnknown ? verdictOfIdempotent(attempted) : verdictOf(attempted, policy.effect);
-  const recorded = attempted.type === 'ok';
   if (isIdempotent) trackAnswer(run, call, request, verdict);
 
   switch (verdict.type) {
@@ -63,9 +72,8 @@ export async function execute(run: Executing, call: Call, maxBytes: number): Pro
       // No worker has said that all of the attempts have ended.
       if (isIdempotent && attempted.type !== 'ok')
         return reconcile(run, call, { ...request, stillRunning: true }, verdict);
-      // A worker that fell silent may still be at work, so "it has not happened" means nothing before the timeout.
-      if (attempted.type === 'lost' && attempted.silent)
-        await host.wait(() => false, policy.timeoutMs - HEARTBEAT_MS.write, 'the timeout of a lost write');
+      if (!run.switches.takesLateResults)
+        await host.wait(() => false, untilReconcile(attempted, policy), 'the timeout of a lost write');
       return reconcile(run, call, request, verdict);
   }
 }

@@ -1,4 +1,5 @@
 import {
+  BY_WORKER,
   isMadeBy,
   type Counts,
   type EffectRecord,
@@ -261,7 +262,10 @@ export class Ledger {
 
   /** A person says whether a call happened. If its undo was unknown, `not_happened` means that it is undone. */
   confirm({ outcomeId, settlement: _, ...effect }: SideEffect, settlement: Settlement): void {
-    if (settlement.type === 'happened') {
+    if (settlement.type === 'happened' && settlement.by === BY_WORKER && effect.outcome.type === 'undo_unknown') {
+      // That settlement holds why the undo failed, and not the call's result.
+      this.replace({ ...effect, outcome: { type: 'done', result: effect.outcome.result } });
+    } else if (settlement.type === 'happened') {
       const undo = effect.undo && { ...effect.undo, value: settlement.result };
       this.replace({ ...effect, undo, outcome: { type: 'done', result: asText(settlement.result) } });
     } else if (effect.outcome.type === 'undo_unknown') this.recordUndone(effect);

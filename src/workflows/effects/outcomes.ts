@@ -1,13 +1,20 @@
 /** A run's part in the namespace's unknown outcomes: it files its own, and hears when one is settled. */
-import { isMadeBy, type OutcomeReport } from '../../protocol';
+import { isMadeBy, type OutcomeReport, outcomeWorkflowId, SIGNALS } from '../../protocol';
 import { asText, clip } from '../../text';
 import { SHARED_STATE, UNTIL_DONE } from '../policy/schedule';
 import type { Owners } from '../run/run';
 import type { SideEffect } from './side-effect';
 
-export async function fileOutcome({ host, ledger }: Owners<'ledger'>, report: OutcomeReport): Promise<void> {
+export async function fileOutcome(
+  { host, lateResults, ledger }: Owners<'lateResults' | 'ledger'>,
+  report: OutcomeReport,
+): Promise<void> {
   ledger.recordFiled(report.outcome);
   await host.call('holdfast.reportOutcome', report, UNTIL_DONE);
+  // A worker that has sent its result meanwhile found no outcome to settle.
+  const { id } = report.outcome;
+  const settlement = lateResults.find(id)?.settlement;
+  if (settlement) await host.signal(outcomeWorkflowId(id), SIGNALS.lateResult, { id, settlement });
 }
 
 /** Subscribes to the outcomes that the run has taken over from a thread, a caller, a sub-agent or its own past. */

@@ -14,7 +14,7 @@ import { briefOf, type Call, digestOf } from '../call';
 import type { Owners } from '../run/run';
 import { type SideEffect, undoUnknown } from './side-effect';
 
-export type Reporting = Owners<'callers' | 'input' | 'ledger'>;
+export type Reporting = Owners<'callers' | 'input' | 'lateResults' | 'ledger'>;
 
 const HOLDER_LOST = 'Its run was terminated or reset while the call was under way.';
 const UNDOER_LOST = undoUnknown('The run was terminated or reset meanwhile.');

@@ -1,9 +1,17 @@
-import { type FailureKind, labelHashes, type SharedNames, type ToolVerdict, type UndoReport } from '../../protocol';
+import {
+  type FailureKind,
+  labelHashes,
+  type SharedNames,
+  type ToolVerdict,
+  undoOutcomeIdOf,
+  type UndoReport,
+} from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import { deadlineOfQuestion, SHARED_STATE, toolSchedule } from '../policy/schedule';
 import { gotNoAnswer, verdictOf, verdictOfIdempotent } from '../policy/verdict';
 import type { Owners } from '../run/run';
 import { restoreFile } from './files';
+import type { AttemptedWrite } from './late-results';
 import { fileOutcome } from './outcomes';
 import { learnOfReset, type Resetting } from './reset';
 import { giveBack, holdOfUndo, type Reporting, reportOfUndo, tellKey } from './shared-effect';
@@ -132,7 +140,7 @@ async function callUndo(
 ): Promise<ToolVerdict> {
   const { agent, policy, action, value } = undo!;
   const unansweredIsUnknown = (policy.effect === 'idempotent' && run.switches.unansweredIsUnknown) || undefined;
-  const attempted = await run.host.call(
+  let attempted: AttemptedWrite = await run.host.call(
     'holdfast.tool',
     {
       ...run.caller,
@@ -149,6 +157,8 @@ async function callUndo(
     { ...toolSchedule(policy), onCancel: 'ignore', summary: codeSpan(`undo ${tool} ${brief}`) },
   );
   if (unansweredIsUnknown) return verdictOfIdempotent(attempted);
+  if (policy.effect === 'write' && attempted.type !== 'ok')
+    attempted = await run.lateResults.orLate(undoOutcomeIdOf(run.ledger.execution, { runId, callId }), attempted);
   const verdict = verdictOf(attempted, policy.effect);
   const isUnanswered = policy.effect === 'idempotent' && verdict.type === 'failed' && gotNoAnswer(verdict.error.kind);
   return isUnanswered && run.host.has('unanswered-undo') ? { type: 'unknown', cause: verdict.error.message } : verdict;

@@ -1,6 +1,7 @@
 import type { Caller, Note, RunEnding, RunInput, RunPhase, RunPolicy, RunStatus, RunTotals } from '../../protocol';
 import { OpenCalls } from '../calls/open-calls';
 import { OpenChildren } from '../calls/open-children';
+import { LateResults } from '../effects/late-results';
 import { Ledger } from '../effects/ledger';
 import type { Host } from '../host/host';
 import { ContextWindow } from '../model/context-window';
@@ -35,6 +36,7 @@ export class Run implements Setting {
   readonly calls: OpenCalls;
   readonly waits = new Waits();
   readonly children: OpenChildren = new OpenChildren(this);
+  readonly lateResults: LateResults = new LateResults(this);
   readonly inOrder = new InOrder();
   /** Only a run's first execution counts them. Those of a longer run are read from its history. */
   readonly totals?: RunTotals;

@@ -5,7 +5,9 @@ import {
   isWorkflowId,
   type Json,
   type JsonObject,
+  MAX_SETTLED_RESULT_BYTES,
   type OutcomeReport,
+  parseSettled,
   parseSettlement,
   type SettleAnswer,
   type Settlement,
@@ -18,11 +20,11 @@ import { asText, clip, clipBytes, codeSpan, CUT, isDeeper, isId, jsonBytes } fro
 import { activityOptions } from '../host/activity-options';
 import { checksSignals, onSignal, sendSignal } from '../host/signals';
 import { BOOKKEEPING, reconcileSchedule } from '../policy/schedule';
+import type { Change } from '../versions';
 import { noticesOf } from './notices';
 
 /** A watcher is a run that inherited the outcome. Only the newest are kept, since the others have most likely ended. */
 const MAX_WATCHERS = 100;
-const MAX_RESULT_BYTES = 60_000;
 
 /** One unknown outcome. It stays open until it is settled, and then signals the runs, thread and key that it held back. */
 export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
@@ -41,6 +43,11 @@ export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
     watchers = [...watchers, runId].slice(-MAX_WATCHERS);
   });
   onSignal(SIGNALS.settle, async (value) => void (await settleIfAuthorized(value)));
+  // Like `reconcile`, the worker that ran the call reports a fact, so `authorize` is not asked.
+  onSignal(SIGNALS.lateResult, async (value) => {
+    const late = parseSettled(value);
+    if (late?.id === id && temporal.patched('settled-by-worker' satisfies Change)) await settle(late.settlement);
+  });
   temporal.setHandler(temporal.defineUpdate<SettleAnswer, [unknown]>(UPDATES.settle), settleIfAuthorized);
   temporal.setHandler(temporal.defineUpdate<SettleAnswer>(UPDATES.reconcile), async (): Promise<SettleAnswer> => {
     const found = await reconcile(report);
@@ -93,10 +100,10 @@ function whyUnauthorized({ outcome, agents, context }: OutcomeReport, decision: 
   );
 }
 
-/** A settlement has to fit the limit on a result with its other fields. `value` is what an undo is given. */
+/** `value` is what an undo is given. */
 function resultOf({ value, content }: ToolDone): Json {
-  const fits = value !== undefined && jsonBytes(value) <= MAX_RESULT_BYTES && !isDeeper([value]);
-  return fits ? value : clipBytes(content, MAX_RESULT_BYTES, CUT);
+  const fits = value !== undefined && jsonBytes(value) <= MAX_SETTLED_RESULT_BYTES && !isDeeper([value]);
+  return fits ? value : clipBytes(content, MAX_SETTLED_RESULT_BYTES, CUT);
 }
 
 /** What the tool's `reconcile` has found, or why that settles nothing. */

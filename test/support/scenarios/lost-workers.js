@@ -1,5 +1,6 @@
 // Calls whose worker falls silent.
 const { failure, text } = require('../model-server');
+const { pending } = require('../until');
 const { answer, calls, ended } = require('./kit');
 
 const firstCall = ({ callId }) => callId === '1.1';
@@ -11,6 +12,20 @@ module.exports = {
     async drive(start) {
       const run = await start({ autoApprove: true });
       await answer(run, { type: 'reject' });
+      await ended(run);
+    },
+  },
+
+  // Stopping the worker ends its silence, so it sends the result after the outcome was filed.
+  'lost-write-settled-by-worker': {
+    agent: ({ agent, model, tool }) =>
+      agent(model([...calls('pay', 1, 1), text('Done.')]), [tool('pay', 'write', { timeout: '3s' })]),
+    silentAfter: firstCall,
+    async drive(start, _, worker) {
+      const run = await start();
+      await pending(run);
+      await worker.stop();
+      await worker.start();
       await ended(run);
     },
   },
