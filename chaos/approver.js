@@ -9,7 +9,7 @@ const SETTLES = 0.5;
 const HOLDS_TO_QUOTA = 0.3;
 const PAID_ALREADY = { type: 'reject', reason: 'It is paid already.' };
 
-function startApprover({ client, ledger, seed, validMs }) {
+function startApprover({ client, ledger, known, seed, validMs }) {
   const decisions = [];
   const seen = new Set();
   /** By account, the accounts and receipts that its approvals have named. */
@@ -21,6 +21,7 @@ function startApprover({ client, ledger, seed, validMs }) {
     const isThisInvoice = ({ invoice }) => invoice === args.invoice;
     if (why === 'repeat' && (await readBooks()).some(isThisInvoice)) return PAID_ALREADY;
     if (why === 'unknown_outcome') {
+      await known.workersHadTime(explanation);
       // Only once the earlier request has expired does "not in the ledger" mean that it never will be.
       await sleep(validMs);
       const standing = await readBooks();

@@ -9,6 +9,7 @@ const {
   termsOf,
 } = require('./invoices');
 
+const SETTLE_MS = 10_000;
 const CALLED_A_FAILURE = /^Error \((?!unknown_outcome)/;
 const CONFLICTS_WITH = /conflicts with a finished one.*"reference":"([^"]+)"/;
 
@@ -126,14 +127,25 @@ function auditReliance(entries, told, breach) {
   }
 }
 
+/** A worker that lived has to settle what it knew, in its time or else as soon as the outcome is filed. */
+function auditKnown(knownButFiled, breach) {
+  for (const { reference, undo, worker, hasLived, dueAt, filedAt, settledAt = Infinity } of knownButFiled) {
+    if (hasLived && settledAt > Math.max(dueAt, filedAt + SETTLE_MS))
+      breach(
+        'withheld',
+        `${undo ? 'the undo of ' : ''}${reference} stayed unknown although ${worker} knew its outcome`,
+      );
+  }
+}
+
 /**
  * Compares the ledger with what the runs reported, and returns the breaches as `{ kind, detail }`. `endings` maps each
  * account to its run's result, or to `{ lost }`, and `told` each call's reference to what the model read of it.
  * `terminated` maps an account to the receipts that its events show, and `listed` has the references that
  * `client.unknownOutcomes()` has shown. `takenAsPaid` maps an account to invoices. `shown.model` and `shown.approver` map
- * it to the accounts and receipts that they read of.
+ * it to the accounts and receipts that they read of. `knownButFiled` is described in known.js.
  */
-function audit({ seed, entries, endings, interruptions, told, terminated, listed, takenAsPaid, shown }) {
+function audit({ seed, entries, endings, interruptions, told, terminated, listed, takenAsPaid, shown, knownButFiled }) {
   const breaches = [];
   const breach = (kind, detail) => void breaches.push({ kind, detail });
   const standing = auditLedger(seed, entries, breach);
@@ -142,6 +154,7 @@ function audit({ seed, entries, endings, interruptions, told, terminated, listed
 
   auditTenants(payments, { shown, takenAsPaid }, breach);
   auditReliance(entries, told, breach);
+  auditKnown(knownButFiled, breach);
   for (const { reference, receipt } of payments) {
     if (CALLED_A_FAILURE.test(told.get(reference) ?? ''))
       breach('miscalled', `${reference} was booked as ${receipt}, and the model read: ${told.get(reference)}`);

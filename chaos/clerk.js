@@ -8,7 +8,7 @@ const POLL_MS = 3_000;
 /** Of the outcomes of runs that go on. The others are left to the approver, or to the run's result. */
 const SETTLES = 0.3;
 
-function startClerk({ client, ledger, operator, seed, validMs }) {
+function startClerk({ client, ledger, known, operator, seed, validMs }) {
   /** The references of the calls that the list has shown. */
   const listed = new Set();
   const settlements = [];
@@ -17,6 +17,7 @@ function startClerk({ client, ledger, operator, seed, validMs }) {
 
   async function settle(outcome) {
     const { reference, invoice } = outcome.args;
+    await known.workersHadTime(JSON.stringify(reference));
     await sleep(validMs);
     const standing = await ledger.call('statementOf', { tenant: tenantOf(reference), invoice });
     const payment = standing.find((each) => each.reference === reference);

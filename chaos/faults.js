@@ -7,6 +7,11 @@ const AIM_MS = 2_000;
 const FIND_TARGET_MS = 300_000;
 /** Temporal gives up on an attempt this long after the tool's timeout. */
 const GRACE_MS = 2_000;
+const SHORTEST_OUTAGE_MS = 5_000;
+/** After an outage, no fault comes for this long. */
+const RECOVERY_MS = 5_000;
+/** Attempts, half a second apart, that outlast the longest outage. */
+const PAST_AN_OUTAGE = 600;
 
 function end(worker, signal, expectedEnding) {
   worker.expectedEnding = expectedEnding;
@@ -29,6 +34,20 @@ async function expectCrash({ worker, fleet }) {
   if (!hasEnded) fleet.healthy.add(worker);
 }
 
+async function stopPostgres({ rig: { production }, ms }) {
+  await production.stopPostgres();
+  await sleep(ms);
+  await production.startPostgres();
+}
+
+/** Notes when Temporal was away. */
+async function away({ outages }, outage) {
+  const times = { from: Date.now() };
+  outages.push(times);
+  await outage;
+  times.to = Date.now();
+}
+
 /** Up to past the 10 s of silence after which Temporal gives up the model calls of the same worker. */
 const blockMs = ({ share }) => Math.ceil(1_000 + 12_000 * share);
 
@@ -42,7 +61,7 @@ const FAULTS = {
   SIGTERM: { on: 'worker', strike: ({ worker }) => end(worker, 'SIGTERM', 0) },
   'SIGSTOP, short': { on: 'worker', strike: (at) => freeze(at, at.timeoutMs * at.share) },
   'SIGSTOP, past the timeout': { on: 'worker', strike: (at) => freeze(at, at.timeoutMs + 3 * GRACE_MS * at.share) },
-  'Server restart': { on: 'server', alone: true, strike: ({ rig, share }) => rig.restartServer(2_000 * share) },
+  'Server restart': { on: 'server', alone: true, strike: (at) => away(at, at.rig.restartServer(2_000 * at.share)) },
   'Provider outage': { on: 'provider', strike: ({ model, share }) => model.goDown(3_000 + 9_000 * share) },
   '5xx after a commit': {
     on: 'payment',
@@ -80,6 +99,9 @@ const FAULTS = {
     times: 2,
     strike: ({ operator, account, timeoutMs }) => operator.terminate(account, timeoutMs + GRACE_MS),
   },
+  // These are in no round. `withOutages` places them.
+  'Server outage': { on: 'server', times: 0, alone: true, strike: (at) => away(at, at.rig.restartServer(at.ms)) },
+  'PostgreSQL outage': { on: 'server', times: 0, alone: true, strike: (at) => away(at, stopPostgres(at)) },
 };
 const KINDS = Object.keys(FAULTS);
 const ROUND = KINDS.flatMap((kind) => Array(FAULTS[kind].times ?? 1).fill(kind));
@@ -97,6 +119,19 @@ function planOf(seed, count, gapMs) {
       share: chance(seed, index, 'length'),
     };
   });
+}
+
+/** Spreads aimed outages over a plan. Their lengths rise by a fixed factor from 5 s to the longest, which a single one has. */
+function withOutages(plan, { outages, longestOutage, production }) {
+  const kinds = production ? ['PostgreSQL outage', 'Server outage'] : ['Server outage'];
+  const ratio = (longestOutage * 1_000) / SHORTEST_OUTAGE_MS;
+  const all = [...plan];
+  for (let index = outages - 1; index >= 0; index--) {
+    const ms = Math.round(SHORTEST_OUTAGE_MS * ratio ** (outages === 1 ? 1 : index / (outages - 1)));
+    const outage = { kind: kinds[index % kinds.length], aimed: true, afterMs: 0, ms };
+    all.splice(Math.ceil(((index + 1) * plan.length) / (outages + 1)), 0, outage);
+  }
+  return all;
 }
 
 /** An aimed fault waits for the worst moment: a payment is booked, and its worker does not know yet. */
@@ -133,25 +168,28 @@ async function inflict(plan, world) {
   const lasting = [];
   let lastAlone;
   for (const fault of plan) {
-    const { kind, afterMs, share } = fault;
+    const { kind, afterMs, share, ms } = fault;
     const { on, alone, strike, twist } = FAULTS[kind];
     await sleep(afterMs);
     if (alone) await lastAlone;
     const target = await targetOf(fault, world);
     const inFlight = await ledger.call('inFlight');
     const hit = kind === 'Late commit' ? 1 : paymentsHit(on, inFlight, target);
-    const at = { ...world, ...target, share };
+    const at = { ...world, ...target, share, ms };
     if (on === 'worker') fleet.healthy.delete(target.worker);
     lasting.push(strike?.(at));
     if (alone) lastAlone = lasting.at(-1);
     await ledger.call('struck', twist?.(at));
 
     struck.push({ kind, hit });
-    const where = [kind, on === 'worker' && target.worker.name, target.account].filter(Boolean).join(', ');
+    const where = [kind, ms && `${ms / 1_000} s`, on === 'worker' && target.worker.name, target.account]
+      .filter(Boolean)
+      .join(', ');
     console.error(`${new Date().toISOString()} ${struck.length}/${plan.length} ${where}, payments in flight: ${hit}`);
+    if (ms) await lastAlone.then(() => sleep(RECOVERY_MS));
   }
   await Promise.all(lasting);
   return struck;
 }
 
-module.exports = { KINDS, ROUND, planOf, inflict };
+module.exports = { KINDS, PAST_AN_OUTAGE, ROUND, planOf, withOutages, inflict };

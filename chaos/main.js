@@ -5,8 +5,9 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const { Command, InvalidArgumentError } = require('commander');
 const { runProgram, startRig } = require('../test/support/rig');
 const { audit } = require('./audit');
-const { inflict, planOf } = require('./faults');
+const { inflict, planOf, withOutages } = require('./faults');
 const { startFleet } = require('./fleet');
+const { watchKnown } = require('./known');
 const { startModel } = require('./model');
 const { printReport } = require('./report');
 
@@ -41,18 +42,20 @@ async function chaos(options) {
   const timeoutMs = options.toolTimeout * 1_000;
   const validMs = Math.min(timeoutMs / 2, 4_000);
   const startedAt = Date.now();
-  const rig = await startRig('chaos');
+  const rig = await startRig('chaos', { production: options.production });
   const ledger = await rig.spawn(require.resolve('./ledger'), { name: 'ledger', seed, validMs });
   const model = await startModel(options);
   const settings = { ...options, ledgerUrl: await ledger.call('url'), modelUrl: model.url, timeoutMs, validMs };
   const fleet = await startFleet(rig, options.workers, settings);
   const client = await AgentClient.connect({ address: rig.address });
-  const approver = startApprover({ client, ledger, seed, validMs });
   const operator = await startOperator({ ...options, client, ledger, model, validMs });
-  const clerk = startClerk({ client, ledger, operator, seed, validMs });
+  const outages = [];
+  const known = watchKnown({ folder: rig.folder, client, fleet, outages, wasTerminated: operator.wasTerminated });
+  const approver = startApprover({ client, ledger, known, seed, validMs });
+  const clerk = startClerk({ client, ledger, known, operator, seed, validMs });
 
-  const world = { rig, fleet, ledger, model, operator, timeoutMs };
-  const struck = await inflict(planOf(seed, options.faults, GAP_MS), world);
+  const world = { rig, fleet, ledger, model, operator, outages, timeoutMs };
+  const struck = await inflict(withOutages(planOf(seed, options.faults, GAP_MS), options), world);
 
   model.takeNoMoreInvoices();
   const endings = await operator.endings(sleep(FINISH_MS, { lost: 'it was still open long after the last fault' }));
@@ -60,6 +63,7 @@ async function chaos(options) {
   // A stray request of a worker that has just woken gets its time to land.
   await sleep(validMs);
   await clerk.stop();
+  const knownButFiled = await known.filed();
   fleet.dismiss();
 
   const entries = await ledger.call('entries');
@@ -73,6 +77,7 @@ async function chaos(options) {
     shown: { model: model.shown, approver: approver.shown },
     terminated: await operator.doneByTerminated(),
     listed: clerk.listed,
+    knownButFiled,
   };
   const breaches = [
     ...audit(findings),
@@ -101,15 +106,21 @@ async function chaos(options) {
   return sound && proved;
 }
 
-function positive(text) {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Expected a whole number above 0.');
-}
+const wholeNumber =
+  (min, max = Infinity) =>
+  (text) => {
+    if (/^\d+$/.test(text) && text >= min && text <= max) return Number(text);
+    throw new InvalidArgumentError(`Expected a whole number from ${min}${max < Infinity ? ` to ${max}` : ''}.`);
+  };
+const positive = wholeNumber(1);
 
 const program = new Command('npm run chaos --')
   .option('--seed <n>', 'fixes the faults, the invoices and the decisions', positive, 1)
   .option('--runs <n>', 'runs at once', positive, 25)
-  .option('--faults <n>', 'faults in all', positive, 60)
+  .option('--faults <n>', 'faults, besides the outages', positive, 60)
+  .option('--outages <n>', 'of the server, and with --production of PostgreSQL in turn', wholeNumber(0), 3)
+  .option('--longest-outage <seconds>', 'the shortest takes 5', wholeNumber(5, 120), 120)
+  .option('--production', 'use Temporal on PostgreSQL in place of the embedded server')
   .option('--workers <n>', 'worker processes', positive, 4)
   .option('--tool-timeout <seconds>', 'of a payment', positive, 4);
 for (const [flag, mistake] of Object.entries(CONTROLS)) program.option(flag, `control: ${mistake}`);

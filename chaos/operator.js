@@ -4,6 +4,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const { WorkflowNotFoundError } = require('@temporalio/client');
 const { AgentRunError, RetryError, RunExistsError, UndoError } = require('holdfast/client');
 const { retry } = require('../test/support/rig');
+const { PAST_AN_OUTAGE } = require('./faults');
 const { KEYED_TOOLS, TENANTS, tenantOf, TOOLS } = require('./invoices');
 const { taskOf } = require('./model');
 const { chance } = require('./random');
@@ -71,7 +72,7 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
     const name = `${tenantOf(account.name)}-${++opened}`;
     const book = KEYED_TOOLS.includes(account.tool) ? account.book : `book-${opened}`;
     terminated.set(account.name, account.run);
-    const run = await retry(60, () =>
+    const run = await retry(PAST_AN_OUTAGE, () =>
       start({ ...account, name, book }, name).catch((error) => {
         // After a restart of the server, the first try may have arrived.
         if (error instanceof RunExistsError) return client.get(name);
@@ -83,10 +84,12 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
 
   async function seeThrough(account) {
     for (let ends = 1; ; ends++) {
-      const ending = await account.run.result().catch((error) => {
-        if (error instanceof AgentRunError) return error;
-        throw error;
-      });
+      const ending = await retry(PAST_AN_OUTAGE, () =>
+        account.run.result().catch((error) => {
+          if (error instanceof AgentRunError) return error;
+          throw error;
+        }),
+      );
       if (account.trouble?.undoes)
         await ledger.call('note', { type: 'undo_over', account: account.name, report: ending.undo });
       if (ending.status === 'completed') return ending;
@@ -150,7 +153,7 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
     interruptions,
     wasTerminated: (name) => terminated.has(name),
     terminate: (name, mayBeginMs) =>
-      trouble(find(name), 'terminate', false, () => retry(60, () => terminate(find(name), mayBeginMs))),
+      trouble(find(name), 'terminate', false, () => retry(PAST_AN_OUTAGE, () => terminate(find(name), mayBeginMs))),
     /** Maps each account whose run was terminated to the receipts that its events show. */
     async doneByTerminated() {
       const done = new Map();
@@ -165,7 +168,8 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
     },
     /** The accounts whose run has no cause to end, so that an end can be put down to the one that it is given. */
     untroubled: () => accounts.filter(({ trouble, modelCalls }) => !trouble && !modelCalls).map(({ name }) => name),
-    cancel: (name, undo) => trouble(find(name), 'cancel', undo, () => retry(60, () => find(name).run.cancel({ undo }))),
+    cancel: (name, undo) =>
+      trouble(find(name), 'cancel', undo, () => retry(PAST_AN_OUTAGE, () => find(name).run.cancel({ undo }))),
     revokeKey: (name) => trouble(find(name), 'revoked', find(name).onFailure === 'undo', () => model.revoked.add(name)),
     /** Maps each account to its run's result, or to `{ lost }`. */
     async endings(deadline) {

@@ -20,6 +20,7 @@ const BREACHES = {
   reusedKey: 'Payments with the key of a reversed one',
   unreported: 'Payments reported neither as done nor as unknown',
   unlisted: 'Payments of terminated runs neither done nor listed',
+  withheld: 'Outcomes that stayed unknown although their worker knew them',
   invented: 'Receipts reported that the ledger does not have',
   crashed: 'Workers that ended on their own, or badly after SIGTERM',
   malformed: 'Conversations that a model server would refuse',
@@ -51,11 +52,11 @@ function printReport(findings) {
   const keyed = payments.filter(({ tool }) => KEYED_TOOLS.includes(tool));
   const isPaidByAll = (invoice) =>
     TENANTS.every((tenant) => keyed.some((each) => each.tenant === tenant && each.invoice === invoice));
-  const { terminated, settlements } = findings;
+  const { terminated, settlements, knownButFiled } = findings;
   const isLeftOpen = ({ reference, receipt }) => terminated.get(accountOf(reference))?.includes(receipt) === false;
 
   const sections = [
-    `Seed ${seed}: ${runs} runs at once on ${workers} workers${label}, ${seconds} s.`,
+    `Seed ${seed}: ${runs} runs at once on ${workers} workers${options.production ? ' and PostgreSQL' : ''}${label}, ${seconds} s.`,
     table(
       ['Fault', 'Times', 'With a payment in flight', 'Payments hit'],
       [
@@ -110,6 +111,9 @@ function printReport(findings) {
         ['After that, a person allowed a call', decided('unknown_outcome', 'approve', 'edit')],
         ['Settled from the list as happened', count(settlements, (type) => type === 'happened')],
         ['Settled from the list as not happened', count(settlements, (type) => type === 'not_happened')],
+        ['Outcomes filed as unknown that a worker knew', knownButFiled.length],
+        ['Of those, settled by that worker', count(knownButFiled, ({ by }) => by === 'holdfast worker')],
+        ['Of those, whose worker ended too soon', count(knownButFiled, ({ hasLived }) => !hasLived)],
         ['Unknown outcomes in the results', unknown.length],
         ['Of those, booked', count(unknown, ({ args }) => references.has(args.reference))],
       ],

@@ -3,6 +3,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const { defineTool, ToolError } = require('holdfast');
 const { z } = require('zod');
 const { customerOf, NEEDS_APPROVAL_ABOVE, QUOTA, receiptOf, SHARED_TOOL } = require('./invoices');
+const { noteKnown } = require('./known');
 
 const blockEventLoop = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
@@ -22,7 +23,7 @@ const READERS = {
   pay_keyed: async (response) => JSON.parse((await response.text()) || '{}').booked.receipt,
 };
 
-function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, ...controls }) {
+function paymentTools({ name: worker, folder, ledgerUrl, timeoutMs, validMs, ...controls }) {
   const { mislabel, hideDoubt, ownKey, runKey, looseQuota, fakeUndo } = controls;
   const keyOf = ({ invoice }, idempotencyKey) => (ownKey ? invoice : idempotencyKey);
 
@@ -45,6 +46,7 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, ...controls
     }
     if (answer.blockMs) blockEventLoop(answer.blockMs);
     if (answer.crash) await crashWorker();
+    if (!signal.aborted) noteKnown(folder, { worker, reference: payment.reference });
     if (!answer.booked) throw new ToolError('failed', 'The request expired, and nothing was paid.');
     return receiptOf(answer.booked);
   }
@@ -52,6 +54,7 @@ function paymentTools({ name: worker, ledgerUrl, timeoutMs, validMs, ...controls
   async function undo({ reference }, { signal }) {
     if (fakeUndo) return;
     const { booked } = await post('/reverse', { reference }, signal);
+    if (!signal.aborted) noteKnown(folder, { worker, reference, undo: true });
     if (!booked) throw new ToolError('failed', 'The request expired, and nothing was reversed.');
   }
 

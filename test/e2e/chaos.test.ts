@@ -1,8 +1,9 @@
 import { execFile } from 'node:child_process';
 import path from 'node:path';
 import { audit } from '../../chaos/audit';
-import { KINDS, planOf, ROUND } from '../../chaos/faults';
+import { KINDS, planOf, ROUND, withOutages } from '../../chaos/faults';
 import { QUOTA, SHARED_TOOL, termsOf } from '../../chaos/invoices';
+import { dueAfter } from '../../chaos/known';
 import { read } from '../../chaos/model';
 
 const SMALL = [
@@ -16,6 +17,8 @@ const SMALL = [
   '3',
   '--tool-timeout',
   '3',
+  '--outages',
+  '0',
 ];
 const PATIENCE_MS = 280_000;
 
@@ -33,9 +36,9 @@ function chaos(...flags: string[]) {
 test(
   'a round of faults gives no breach, and the runs that end early go on',
   async () => {
-    const { code, output, row } = await chaos();
+    const { code, output, row } = await chaos('--outages', '1', '--longest-outage', '8');
     expect({ code, output }).toEqual({ code: 0, output: expect.not.stringContaining('Breach (') });
-    for (const kind of KINDS) expect(row(kind)[0]).toBeGreaterThan(0);
+    for (const kind of KINDS.filter((kind) => kind !== 'PostgreSQL outage')) expect(row(kind)[0]).toBeGreaterThan(0);
     expect(row('All')[1]).toBeGreaterThan(0);
     expect(row('Retries after a cancel')).toEqual([row('Cancel')[0]]);
     expect(row('Retries after a revoked key')).toEqual([row('Revoked API key')[0]]);
@@ -84,6 +87,24 @@ test('a seed fixes the faults', () => {
   expect(planOf(7, 50, 1_000)).not.toEqual(planOf(8, 50, 1_000));
 });
 
+test('outages last from 5 s to the longest, and take turns on PostgreSQL', () => {
+  const plan = withOutages(planOf(7, 8, 1_000), { outages: 3, longestOutage: 120, production: true });
+  expect(plan.flatMap(({ kind, ms }, at) => (ms ? [[at, kind, ms]] : []))).toEqual([
+    [2, 'PostgreSQL outage', 5_000],
+    [5, 'Server outage', 24_495],
+    [8, 'PostgreSQL outage', 120_000],
+  ]);
+});
+
+test("a worker's time to tell what it knows begins anew after an outage that cuts into it", () => {
+  const outages = [
+    { from: 0, to: 500 },
+    { from: 5_000, to: 60_000 },
+    { from: 90_000, to: 95_000 },
+  ];
+  expect(dueAfter(1_000, outages)).toBe(80_000);
+});
+
 test('the model keeps a receipt with the invoice that it names, whichever call brought it', () => {
   const paying = (invoice, content) => [
     { role: 'assistant', tool_calls: [{ function: { arguments: JSON.stringify({ reference: invoice, invoice }) } }] },
@@ -125,6 +146,10 @@ describe('the audit', () => {
   const ofOtherTenant = (key) => [...paid, ...again(key).map((entry) => ({ ...entry, tenant: 'b', reference: 'b#1' }))];
   const conflict = `Error (key_conflict): This call conflicts with a finished one: ${JSON.stringify(call)}`;
 
+  const known = (more) => ({
+    knownButFiled: [{ reference: 'a#1', hasLived: true, filedAt: 0, dueAt: 20_000, ...more }],
+  });
+
   function breachesOf(given) {
     const {
       entries = paid,
@@ -138,12 +163,14 @@ describe('the audit', () => {
       takenAsPaid,
       model,
       approver,
+      knownButFiled = [],
       ...more
     } = given;
     const ending = { output: JSON.stringify(receipts), unknownOutcomes: [], usage: { toolCalls: 2 }, ...more };
     const findings = {
       entries,
       interruptions,
+      knownButFiled,
       endings: new Map(endings ?? [['a', ending]]),
       terminated: new Map(terminated),
       listed: new Set(listed),
@@ -166,6 +193,8 @@ describe('the audit', () => {
     ['a listed payment of a terminated run', { ...terminated, listed: ['a#1'] }],
     ['one invoice number that each tenant pays', { entries: ofOtherTenant('l'), takenAsPaid: [['b', [invoice]]] }],
     ["a run that learns of its own tenant's payment", { toldOther: conflict, model: [['a-2', ['a', 'R-2']]] }],
+    ['an outcome that its worker settles in time', known({ settledAt: 15_000 })],
+    ['an outcome that was lost with its worker', known({ hasLived: false })],
     ['an end that has a cause', { interruptions: [{ account: 'a', cause: 'cancel' }] }],
   ])('passes %s', (_, findings) => expect(breachesOf(findings)).toEqual([]));
 
@@ -210,6 +239,8 @@ describe('the audit', () => {
     ["a model that reads the other tenant's receipt", { model: [['b', ['R-2']]] }, 'leaked'],
     ["an approver who reads of the other tenant's run", { approver: [['b', ['a']]] }, 'leaked'],
     ['a reversal of what another run relied on', { entries: undone, receipts: [], toldOther: conflict }, 'reliedOn'],
+    ['an outcome that its worker knew and left open', known({}), 'withheld'],
+    ['an outcome that its worker knew and left to a person', known({ settledAt: 23_000 }), 'withheld'],
     ['a lost run', { lost: 'it failed' }, 'lost'],
   ])('finds %s', (_, findings, kind) => expect(breachesOf(findings)).toEqual([kind]));
 });
