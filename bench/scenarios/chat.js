@@ -1,5 +1,6 @@
 // What a client asks of Temporal early and late in one long chat, counted by a proxy in front of it.
 const { randomBytes } = require('node:crypto');
+const { until } = require('../../test/support/until');
 const { startWire } = require('../../test/support/wire');
 const { checkAnswer, newJob, startContender } = require('../contenders');
 const { atMost, figure, median, sum } = require('../measure');
@@ -15,18 +16,18 @@ const API = 'http://localhost/api/agents/reader/chat';
 const noise = () => randomBytes(300).toString('hex');
 
 /** One user's chat, and what can be done to it. Each of `ways` gives its own cost. */
-function chatOf({ model }, client, cost) {
+function chatOf({ model, client: { temporal } }, client, cost) {
   const { chatThread, createHandler } = root('holdfast/http');
   const handler = createHandler({ client, agents: ['reader'], authenticate: () => USER });
   const thread = chatThread(USER, 'reader', 'long');
   const options = { thread, labels: USER.labels };
   let turns = 0;
 
-  /** The model answers once `until` has resolved. */
-  function nextJob(until) {
+  /** The model answers once `held` has resolved. */
+  function nextJob(held) {
     turns++;
     const job = { ...newJob(0, 0), remark: noise() };
-    model.behave(job.id, async () => (await until, { words: noise() }));
+    model.behave(job.id, async () => (await held, { words: noise() }));
     return job;
   }
 
@@ -51,11 +52,18 @@ function chatOf({ model }, client, cost) {
     return measured;
   }
 
+  /** Waits until the thread has taken all its signals. A call that comes sooner reads its history's end again. */
+  const rest = () =>
+    until(
+      async () => !(await temporal.workflow.getHandle(`holdfast-thread/${thread}`).describe()).raw.pendingWorkflowTask,
+    );
+
   const steer = (job) => client.start('reader', 'Go on.', { ...options, id: `${job.id}-more`, whenBusy: 'steer' });
   const load = async (query = '') => (await handler(new Request(`${API}/long${query}`))).json();
   return {
     say,
     load,
+    rest,
     turns: () => turns,
     ways: {
       'A chat message': () => cost(say),
@@ -68,11 +76,11 @@ function chatOf({ model }, client, cost) {
   };
 }
 
-async function costsOf({ ways }) {
+async function costsOf({ ways, rest }) {
   const costs = {};
   for (const [name, measure] of Object.entries(ways)) {
     const samples = [];
-    while (samples.length < SAMPLES) samples.push(await measure());
+    while (samples.length < SAMPLES) samples.push(await rest().then(measure));
     costs[name] = medianCost(samples);
   }
   return costs;
