@@ -60,6 +60,7 @@ export type {
   RunEnding,
   RunErrorCode,
   RunFailure,
+  Replaced,
   RunOptions,
   RunPhase,
   RunResult,

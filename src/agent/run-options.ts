@@ -56,6 +56,8 @@ export const runInput = options({
   input: z.string().regex(/\S/, 'expected some text').check(within(MAX_BYTES.input)),
   files: z.custom<FileRef[]>(areFileRefs, 'expected references to files, which a client makes').optional(),
   thread: z.string().min(1).max(200).optional(),
+  inputId: z.string().min(1).max(200).optional(),
+  replaces: options({ run: z.string().min(1).max(255), message: z.string().min(1).max(200).optional() }).optional(),
   limits: limits.optional(),
   onLimit: onLimit.optional(),
   allowTools: z.array(z.string()).optional(),

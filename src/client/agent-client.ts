@@ -14,6 +14,7 @@ import {
   type FileRef,
   filesField,
   type KeyRecords,
+  type Replaced,
   type RunOptions,
   type Settlement,
   MAX_ID_BYTES,
@@ -42,7 +43,8 @@ import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
 import { checkLabels } from './threads/labels';
 import { checkThreadName } from './threads/name';
-import { interrupt, steer } from './threads/when-busy';
+import { takerOf } from './threads/taken-ids';
+import { checkReplaced, interrupt, steer } from './threads/when-busy';
 
 export type AgentOutput<A> = A extends Agent<infer Output> ? Output : unknown;
 
@@ -50,7 +52,7 @@ export type AgentContext<A> = A extends Agent<unknown, infer Context> ? Context 
 
 export interface StartOptions<Context = unknown> extends RunOptions {
   context?: RunOptions['context'] & Context;
-  /** The run's workflow id. It can be used once for as long as Temporal keeps the run. Default: a random one. */
+  /** The run's workflow id. It can be used once for as long as Temporal keeps the run, and once on a thread. Default: a random one. */
   id?: string;
   /** Images, PDFs and text files for the model. A refusal throws FileError. */
   files?: FileInput[];
@@ -61,10 +63,15 @@ export interface StartOptions<Context = unknown> extends RunOptions {
    * and returns that run. `interrupt` cancels it, with no undo.
    */
   whenBusy?: 'queue' | 'steer' | 'interrupt';
+  /**
+   * Rewinds the thread to this message, whose place the input takes. Its open runs are cancelled. What the dropped turns
+   * have done stands, and is not repeated unless a person approves.
+   */
+  replaces?: Replaced;
   priority?: RunPriority;
 }
 
-const { agent, input, ...runOptions } = runInput.shape;
+const { agent, input, inputId, ...runOptions } = runInput.shape;
 const runId = z.string().regex(/^[^\p{C}]{1,200}$/u, 'expected 1 to 200 printable characters');
 const request = z.object({ agent, input });
 const startOptions = options({
@@ -74,10 +81,19 @@ const startOptions = options({
   priority: priority.optional(),
   signal: abortSignal.optional(),
   whenBusy: z.enum(['queue', 'steer', 'interrupt']).default('queue'),
-}).refine(({ whenBusy, thread, delay }) => whenBusy === 'queue' || (thread !== undefined && delay === undefined), {
-  path: ['whenBusy'],
-  error: '"steer" and "interrupt" need a thread, and cannot have a delay',
-});
+})
+  .refine(({ whenBusy, thread, delay }) => whenBusy === 'queue' || (thread !== undefined && delay === undefined), {
+    path: ['whenBusy'],
+    error: '"steer" and "interrupt" need a thread, and cannot have a delay',
+  })
+  .refine(
+    ({ replaces, whenBusy, thread, delay }) =>
+      !replaces || (thread !== undefined && delay === undefined && whenBusy !== 'steer'),
+    {
+      path: ['replaces'],
+      error: 'needs a thread, and cannot steer or have a delay',
+    },
+  );
 const fileRef = z.custom<FileRef>(
   (file) => areFileRefs([file]),
   'expected one of the `files` of an event or a message',
@@ -141,17 +157,22 @@ export class AgentClient {
     if (rest.thread !== undefined) await checkThreadName(this.#server, rest.thread);
     if (rest.thread !== undefined) await checkLabels(this.#server, rest.thread, rest);
     // A request that arrives twice must not store files, steer or cancel, even if its first run has been deleted.
-    if (id !== undefined && (await this.#server.describeWorkflow({ id }).catch(ignoreNotFound)))
-      throw new RunExistsError(id);
+    const taker = id === undefined ? undefined : await this.#takerOf(id, rest.thread);
+    if (taker !== undefined && taker === id) throw new RunExistsError(id);
+    if (taker !== undefined) return this.get<A>(taker);
+    if (rest.replaces) await checkReplaced(this.#server, rest.thread!, rest.replaces);
     const runId = check('run id', idWithin(MAX_ID_BYTES.run), id ?? `run-${randomBytes(8).toString('hex')}`);
     const files = filesField(await storeFiles(checked, this.#server.blobs, { runId, thread: rest.thread }));
     if (checked.length > 0) signal?.throwIfAborted();
-    if (whenBusy === 'interrupt') await interrupt(this.#server, rest.thread!, rest, id);
+    if (whenBusy === 'interrupt' || rest.replaces) await interrupt(this.#server, rest.thread!, rest, id);
     const start = { id: runId, taskQueue: this.taskQueue, priority };
-    const nextRun = { ...start, options: { agent, ...rest, thread: rest.thread! } };
+    const named = rest.thread !== undefined && (id !== undefined || rest.replaces) ? { inputId: runId } : {};
+    const nextRun = { ...start, options: { agent, ...rest, ...named, thread: rest.thread! } };
     const steered =
       whenBusy === 'steer' ? await steer(this.#server, { message: { text: input, ...files, id }, nextRun }) : undefined;
-    const run = this.get<A>(steered ?? (await begin(this.temporal, { agent, input, ...files, ...rest }, start)));
+    const run = this.get<A>(
+      steered ?? (await begin(this.temporal, { agent, input, ...files, ...rest, ...named }, start)),
+    );
     if (signal) this.#cancelOnAbort(run, signal);
     return run;
   }
@@ -260,6 +281,12 @@ export class AgentClient {
   async close(): Promise<void> {
     this.#server.close();
     await this.#disconnect?.();
+  }
+
+  /** The run that has this id, or that an earlier start with this id has steered and that has ended. */
+  async #takerOf(id: string, thread?: string): Promise<string | undefined> {
+    if (await this.#server.describeWorkflow({ id }).catch(ignoreNotFound)) return id;
+    return thread === undefined ? undefined : takerOf(this.#server, thread, id);
   }
 
   #cancelOnAbort(run: AgentRun, given: AbortSignal): void {

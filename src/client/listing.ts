@@ -3,6 +3,8 @@ import {
   type Labels,
   LABELS_KEY,
   MEMO_KEY,
+  type Replaced,
+  REPLACES_KEY,
   type RunContext,
   type RunMemo,
   type RunPhase,
@@ -23,6 +25,8 @@ export interface RunSummary extends RunMemo {
   /** The workflow that started it as a child: a sub-agent's caller, or a workflow of your own. */
   parentId?: string;
   labels?: Labels;
+  /** The message of its thread that its input takes the place of. */
+  replaces?: Replaced;
   taskQueue: string;
   startedAt: Date;
   endedAt?: Date;
@@ -59,12 +63,14 @@ export async function summaryOf(server: Server, info: Info): Promise<RunSummary>
   const id = info.execution!.workflowId!;
   const memo = (await memoOf(server, info)) ?? (await memoOfStart(server, info));
   const labels = await server.decode<Labels>(info.memo?.fields?.[LABELS_KEY], id);
+  const replaces = await server.decode<Replaced>(info.memo?.fields?.[REPLACES_KEY], id);
   const parentId = info.parentExecution?.workflowId;
   const summary = {
     id,
     ...(parentId && { parentId }),
     ...memo,
     ...(labels && { labels }),
+    ...(replaces && { replaces }),
     taskQueue: info.taskQueue!,
     startedAt: await startOf(server, info),
   };

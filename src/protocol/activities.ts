@@ -9,7 +9,8 @@ import type { Note } from './notes';
 import type { OutcomeReport, Settled, Settlement } from './outcomes';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
 import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
-import type { CallUsage, Labels, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
+import type { Rewind } from './rewind';
+import type { CallUsage, Labels, Replaced, ReplyProblem, RunContext, RunEnding, RunErrorCode } from './run';
 import type { CallQuota, CounterAnswer, CounterQuestion, KeyAnswer, KeyQuestion } from './shared';
 import type { KeyRecord, LentLedger, ThreadMemory, ToolKey } from './stored';
 import type { ToolWaitSubject } from './waits';
@@ -227,6 +228,8 @@ export interface TemporalActivities extends SharedActivities {
   /** For a thread that does not know its labels: those of its earlier runs. `newcomers` do not count. */
   'holdfast.labelsOfThread'(newcomers: string[]): Promise<Labels>;
   'holdfast.readThread'(thread: string): Promise<ThreadMemory>;
+  /** For a run that has the turn. It only reads. */
+  'holdfast.rewind'(asked: { thread: string; replaced: Replaced }): Promise<Rewind>;
   /** The answer of each of these callers, in their order. */
   'holdfast.askCallers'(asked: ToolKey & Pick<LentLedger, 'keyHolders'>): Promise<KeyRecord[]>;
   'holdfast.queryEnded'(asked: { runId: string; executionId?: string; query: string }): Promise<EndedAnswer>;

@@ -21,6 +21,8 @@ export * from './totals';
 export * from './usage';
 export type * from './waits';
 export * from './mail';
+export * from './message-ids';
+export type * from './rewind';
 export * from './shared';
 export * from './wording';
 export * from './notices';

@@ -1,7 +1,7 @@
 /** How a run's labels and thread are stored, so that a listing can find it. */
 import { hash } from '../text';
-import { LABELS_KEY, THREAD_KEY } from './names';
-import type { Labels } from './run';
+import { LABELS_KEY, REPLACES_KEY, THREAD_KEY } from './names';
+import type { Labels, Replaced } from './run';
 
 /** Together these keep a run's terms under Temporal's 2 KB for a search attribute, and each under its 255 characters. */
 export const LABEL_LIMITS = { count: 8, nameLength: 32, valueLength: 100 } as const;
@@ -12,9 +12,10 @@ export interface Tags {
 }
 
 /** The fields of a memo that never change. */
-export const memoOfTags = ({ labels, thread }: Tags) => ({
+export const memoOfTags = ({ labels, thread, replaces }: Tags & { replaces?: Replaced }) => ({
   ...(labels && { [LABELS_KEY]: labels }),
   ...(thread !== undefined && { [THREAD_KEY]: thread }),
+  ...(replaces && { [REPLACES_KEY]: replaces }),
 });
 
 /** Labels as a key keeps them. Two runs have equal labels if these are equal. */

@@ -26,7 +26,7 @@ export interface RunStart {
 
 /** The run that a steering message starts if no open run can read it. It is the second argument of the signal. */
 export interface NextRun extends RunStart {
-  options: RunOptions & { agent: string; thread: string };
+  options: RunOptions & { agent: string; thread: string; inputId?: string };
 }
 
 export interface Steering {

@@ -47,6 +47,8 @@ export interface TextMessage {
   content: string;
   files?: FileRef[];
   error?: Omit<Failure, 'message'>;
+  /** The `id` of the start that said this on a thread. */
+  id?: string;
   /** This run's input, which compaction keeps. */
   task?: boolean;
   /** Holdfast wrote `content`, and no person. */
@@ -66,6 +68,8 @@ export interface Earlier {
   /** How many fewer they are with images and PDFs as the provider last counted them. */
   overestimate?: number;
   digest: string;
+  /** If the run has rewound the thread: the digest of all that it held. */
+  cutFrom?: string;
 }
 
 /** The first `length` messages of a transcript, for a worker that may have most of them already. */

@@ -50,6 +50,10 @@ export const QUERIES = {
   thread: 'thread',
   /** A thread's messages, with those that wait for a run to leave. */
   conversation: 'conversation',
+  /** The run that took the start with some id, or null. */
+  takerOf: 'takerOf',
+  /** What is left of a thread's messages if one is taken back. */
+  cut: 'cut',
   /** A counter's state. A query has no clock, so its reader leaves out what no longer counts. */
   shares: 'shares',
   /** What a key remembers of the runs with some labels. */
@@ -66,6 +70,8 @@ export const MEMO_KEY = 'holdfast';
 export const LABELS_KEY = 'holdfastLabels';
 /** In the memo of a run that a client started on a thread, and of its sub-agents: the thread's name. */
 export const THREAD_KEY = 'holdfastThread';
+/** In the memo of a run that replaces a message of its thread: which one. */
+export const REPLACES_KEY = 'holdfastReplaces';
 /** In the memo of a thread: its latest `ThreadSnapshot`. */
 export const SNAPSHOT_KEY = 'holdfastSnapshot';
 /**

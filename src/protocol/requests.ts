@@ -1,8 +1,10 @@
 /** What history holds of a request to a model, and how the request's messages are made from that. */
 import { clipBytes, jsonBytes } from '../text';
 import { type FileRef, filesField } from './files';
+import { idField } from './message-ids';
 import type { AssistantMessage, Message } from './messages';
 import { isNotice, marked, withoutMark } from './notices';
+import type { RunInput } from './run';
 
 /** The results of an assistant message's calls follow it, in the order of the calls. */
 export type ModelMessage = AssistantMessage | { role: 'user' | 'tool'; content: string; files?: FileRef[] };
@@ -46,10 +48,11 @@ export interface StoredPrompt extends Partial<Prompt> {
 /** A message, the `ref` of one in an activity's result, or a range of the transcript as the call before had it. */
 export type TranscriptPiece = Message | string | [from: number, to: number];
 
-export const taskMessage = ({ input, files }: { input: string; files?: FileRef[] }): Message => ({
+export const taskMessage = ({ input, files, inputId }: Pick<RunInput, 'input' | 'files' | 'inputId'>): Message => ({
   role: 'user',
   content: input,
   ...filesField(files),
+  ...idField(inputId),
   task: true,
 });
 

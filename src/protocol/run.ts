@@ -57,10 +57,20 @@ export interface RunOptions {
   delay?: Duration;
 }
 
+/** A message of a thread: the input of a run, or one that the run was sent. */
+export interface Replaced {
+  run: string;
+  /** The `id` of a message that the run was sent. Default: the run's input. */
+  message?: string;
+}
+
 export interface RunInput extends RunOptions {
   agent: string;
   input: string;
   files?: FileRef[];
+  /** The `id` of a start on a thread. The thread remembers it, and keeps it on the input's message. */
+  inputId?: string;
+  replaces?: Replaced;
 }
 
 export interface TokenCounts {

@@ -214,6 +214,7 @@ export const parseThreadLeave = parserOf<ThreadLeave>(
     said: optional(listOf(message)),
     claim: optional((value) => parseThreadClaim(value) !== undefined),
     unreported: optional(outcomeReport),
+    idHashes: optional(listOf(text)),
   }),
 );
 

@@ -6,6 +6,7 @@ import type { ThreadMessage } from './mail';
 import type { Earlier, Message } from './messages';
 import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
 import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
+import type { DroppedEffect } from './rewind';
 import type { OnFailure, RunEnding, RunInput, ThreadLimits, UndoEntry, UndoOptions, UndoReport, Usage } from './run';
 import type { ThreadClaim } from './thread-labels';
 import { NO_USAGE } from './usage';
@@ -99,6 +100,8 @@ export interface ThreadLeave {
   claim?: ThreadClaim;
   /** What a terminated run had in flight. */
   unreported?: OutcomeReport;
+  /** Of the ids of the start that began the run, and of those that steered it. */
+  idHashes?: string[];
 }
 
 /** The limits that a thread or a calling run shares out. */
@@ -134,6 +137,7 @@ export interface Inheritance {
   /** The whole ledger, from a caller that does not lend it. */
   ledger: EffectRecord[] | null;
   lent?: LentLedger;
+  dropped?: DroppedEffect[];
   undoneKeys?: Counts;
   wasReset: boolean;
 }

@@ -4,6 +4,7 @@ import { QueryNotRegisteredError, type WorkflowHandle, WorkflowNotFoundError } f
 import { attemptFailed } from '../activities/attempt';
 import { DefinitionError } from '../agent/definition';
 import { readStart } from '../client/history/read';
+import { droppedBy } from '../client/threads/dropped';
 import { joinThread } from '../client/threads/join';
 import { labelsOfEarlierRuns } from '../client/threads/labels';
 import { checkThreadName } from '../client/threads/name';
@@ -11,6 +12,7 @@ import { forward } from '../client/threads/when-busy';
 import { tsToMs } from '../client/transport/sdk-internals';
 import { Server } from '../client/transport/server';
 import {
+  type Cut,
   endWorkflowId,
   type KeyRecord,
   QUERIES,
@@ -20,7 +22,7 @@ import {
   threadWorkflowId,
   WORKFLOWS,
 } from '../protocol';
-import { codeSpan } from '../text';
+import { clip, codeSpan } from '../text';
 
 const SCHEDULED = 1;
 
@@ -69,6 +71,18 @@ export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities
 
   'holdfast.readThread': (thread) =>
     ask<ThreadMemory>(getClient().workflow.getHandle(threadWorkflowId(thread)), QUERIES.thread),
+
+  async 'holdfast.rewind'({ thread, replaced: asked }) {
+    const { workflowId } = activityInfo().workflowExecution!;
+    const dropped = await droppedBy(new Server(getClient()), thread, workflowId, asked);
+    if (!dropped) throw attemptFailed('not_found', 'It has no such message to replace.');
+    const { replaced, ids, ...rest } = dropped;
+    const cut = await ask<Cut>(getClient().workflow.getHandle(threadWorkflowId(thread)), QUERIES.cut, {
+      replaced,
+      ids,
+    });
+    return { ...cut, ...rest, brief: clip(replaced.text, 200) };
+  },
 
   'holdfast.askCallers': ({ keyHolders, ...key }) =>
     Promise.all(

@@ -244,22 +244,6 @@ test("a failure is an error without the provider's words, and regenerate retries
   expect([chat.status, ...lines(chat.messages)]).toEqual(['ready', 'user: Hello.', 'assistant: Back.']);
 });
 
-test('regenerate after a reload starts no run, whether the message began one or steered it', async () => {
-  const pay = spyTool('pay', 'write');
-  const model = h.model([ask('ask_user', { question: 'Sure?' }), ask('pay'), text('Paid.'), text('Bye.'), ask('pay')]);
-  const agent = h.agent({ model, tools: [askUser(), pay] });
-  const chat = customer.chat(agent);
-  for (const text of ['Pay.', 'Yes.', 'Thanks.']) await chat.sendMessage({ text });
-  const expected = lines(chat.messages);
-  for (const page of [customer.chat(agent, 'chat-1', await history(agent)), chat])
-    for (const length of [6, 4]) {
-      await page.regenerate({ messageId: page.messages[length - 1].id });
-      expect(lines(page.messages)).toEqual(expected.slice(0, length));
-    }
-  expect(model.seen.requests).toHaveLength(4);
-  expect(pay.calls).toHaveLength(1);
-});
-
 test('regenerate refuses a message that the chat no longer has, and sends one that never arrived', async () => {
   const agent = h.agent({ model: h.model([text('Hi.')]) });
   const pageWith = (id) =>

@@ -9,6 +9,7 @@ import {
   LABELS_KEY,
   type Message,
   SIGNALS,
+  type TakenId,
   threadWorkflowId,
 } from '../../protocol';
 import { historyEvents } from '../history/pages';
@@ -58,6 +59,10 @@ export async function currentMessages(server: Server, thread: string): Promise<M
   return state?.allMessages ?? [];
 }
 
+export async function takenIdsOf(server: Server, thread: string): Promise<TakenId[]> {
+  return (await readThread(server, thread, { withMessages: true }))?.state.takenIds ?? [];
+}
+
 /** Signals that come during a workflow task reach history only when that task ends, so this reads again until it has. */
 export async function betweenTasks(read: () => Promise<ThreadState | undefined>): Promise<ThreadState | undefined> {
   let state = await read();
@@ -70,12 +75,13 @@ export async function betweenTasks(read: () => Promise<ThreadState | undefined>)
 }
 
 /** The messages that a run began with. Undefined if Temporal no longer has them. */
-export async function earlierMessages(server: Server, { thread, digest }: Earlier): Promise<Message[] | undefined> {
+export async function earlierMessages(server: Server, earlier: Earlier): Promise<Message[] | undefined> {
+  const { thread, length, cutFrom: digest = earlier.digest } = earlier;
   const until = (state: ThreadState) => state.digest === digest && digestOfMessages(state.messages) === digest;
   let executionId: string | undefined;
   do {
     const read = await readThread(server, thread, { executionId, withMessages: true, until });
-    if (read && until(read.state)) return read.state.messages;
+    if (read && until(read.state)) return read.state.messages.slice(0, length);
     executionId = read?.execution.previous;
   } while (executionId);
   return undefined;

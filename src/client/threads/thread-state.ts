@@ -8,9 +8,11 @@ import {
   parseAppended,
   parseStoredMessage,
   parseThreadLeave,
+  type TakenId,
   type ThreadClaim,
   type ThreadMemory,
   type ThreadTurn,
+  withIdsOf,
 } from '../../protocol';
 import type { HistoryEvent } from '../transport/sdk-internals';
 
@@ -22,6 +24,7 @@ export interface Carried {
   turnGivenTo?: string;
   labels?: Labels;
   lastToLeave?: string;
+  takenIds?: TakenId[];
 }
 
 export class ThreadState {
@@ -34,6 +37,7 @@ export class ThreadState {
   messages: Message[];
   /** Appended, and not yet part of the conversation that a run was given. */
   held: Message[];
+  takenIds: TakenId[];
   /** Of the conversation at the latest turn, as the thread measured it. */
   digest?: string;
   /** The run that has the turn. */
@@ -53,6 +57,7 @@ export class ThreadState {
     this.left = carried?.lastToLeave === undefined ? [] : [carried.lastToLeave];
     this.messages = carried?.memory?.messages.filter(parseStoredMessage) ?? [];
     this.held = carried?.held?.filter(parseStoredMessage) ?? [];
+    this.takenIds = carried?.takenIds ?? [];
     this.holder = carried?.turnGivenTo;
     this.joined = new Set(carried?.queue);
     this.labels = carried?.labels ?? {};
@@ -105,7 +110,9 @@ export class ThreadState {
 
   /** `sender` is the run that signalled. History names it outside the payload, so it is known with no key. */
   leave(signal: unknown, sender?: string | null): void {
-    const { runId, memory, said = [], claim } = parseThreadLeave(signal) ?? {};
+    const leave = parseThreadLeave(signal);
+    const { runId, memory, said = [], claim } = leave ?? {};
+    if (leave?.idHashes && this.queue.has(leave.runId)) this.takenIds = withIdsOf(leave, this.takenIds);
     if (runId !== undefined && runId === this.holder) {
       if (memory) this.messages = [...this.messages.slice(0, memory.keep), ...memory.messages];
       this.holder = undefined;

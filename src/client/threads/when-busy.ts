@@ -1,5 +1,5 @@
 /** What `start` does about the open runs of its thread. */
-import { filesField, parseMessage, type Steering, type ThreadClaim } from '../../protocol';
+import { filesField, parseMessage, type Replaced, type Steering, type ThreadClaim } from '../../protocol';
 import { AgentRun } from '../agent-run';
 import { begin } from '../begin';
 import { RunExistsError, SendError } from '../errors';
@@ -54,6 +54,12 @@ export async function forward(server: Server, from: string, { message, nextRun }
     },
   );
   return steered ?? begin(server.temporal, { ...options, input: text, ...filesField(files) }, nextRun);
+}
+
+/** It comes before the open runs are cancelled, so that a wrong id changes nothing. */
+export async function checkReplaced(server: Server, thread: string, { run }: Replaced): Promise<void> {
+  if ((await runsAmong(server, thread, [run], 'all')).length > 0) return;
+  throw new Error(`Nothing was replaced. Thread ${JSON.stringify(thread)} has no run ${JSON.stringify(run)}.`);
 }
 
 /** Cancels the thread's open runs, except one that a duplicate of this request may have started meanwhile. */

@@ -1,13 +1,26 @@
 /** One user's chat with one agent. It is a thread of theirs. */
-import type { AgentClient, AgentRun, EventOptions, FileRef, RunSummary, ThreadRunsOptions } from '../../client';
+import {
+  type AgentClient,
+  type AgentRun,
+  type EventOptions,
+  type FileRef,
+  type Replaced,
+  RunNotFoundError,
+  type RunSummary,
+  type ThreadRunsOptions,
+} from '../../client';
 import type { Access } from '../access';
 import { withoutAgentNames } from '../agent-names';
 import { inertType } from '../files';
 import { chatThread } from '../user';
 import { Turns, type Update } from './turns';
 
+const SKIPPED_AT_A_TIME = 10;
+
 export class Chat {
   readonly thread: string;
+  /** By run: the message that it was sent and that an edit has replaced, as far as `runs` has come. */
+  private readonly cutAt = new Map<string, string>();
 
   constructor(
     readonly client: AgentClient,
@@ -18,13 +31,21 @@ export class Chat {
     this.thread = chatThread(access.user, agent, id);
   }
 
-  /** The latest of those that have the user's labels, oldest first. */
+  /** The latest of those that have the user's labels, oldest first. Only `open` gives any that an edit has dropped. */
   async runs({ limit, before, open }: ThreadRunsOptions & { limit: number }): Promise<RunSummary[]> {
     const own: RunSummary[] = [];
+    // After a run that replaces a message, the chat goes on with what came before that message.
+    let skipTo = before === undefined ? undefined : await this.replacedBy(before);
     for (;;) {
-      const page = await this.client.thread(this.thread).runs({ limit, before, open });
-      own.push(...page.filter(({ labels }) => this.access.hasOwnLabels(labels)));
-      if (own.length >= limit || page.length < limit) return own.slice(0, limit).reverse();
+      const size = skipTo ? Math.max(limit, SKIPPED_AT_A_TIME) : limit;
+      const page = await this.client.thread(this.thread).runs({ limit: size, before, open });
+      for (const run of page) {
+        if (skipTo && run.id !== skipTo.run) continue;
+        if (skipTo?.message) this.cutAt.set(run.id, skipTo.message);
+        if ((!skipTo || skipTo.message) && this.access.hasOwnLabels(run.labels)) own.push(run);
+        skipTo = open ? undefined : run.replaces;
+      }
+      if (own.length >= limit || page.length < size) return own.slice(0, limit).reverse();
       before = page.at(-1)!.id;
     }
   }
@@ -36,7 +57,21 @@ export class Chat {
       if (!asked.has(tool)) asked.set(tool, access.may('see_tool', { agent, tool }));
       return asked.get(tool)!;
     });
-    for await (const event of run.events(options)) yield* await turns.read(withoutAgentNames(event));
+    let isDropped = false;
+    for await (const event of run.events(options)) {
+      isDropped ||= event.type === 'message' && this.cutAt.has(run.id) && event.id === this.cutAt.get(run.id);
+      // A call that began before the dropped message still gets its result.
+      if (!isDropped || event.type === 'tool') yield* await turns.read(withoutAgentNames(event));
+    }
+  }
+
+  private async replacedBy(runId: string): Promise<Replaced | undefined> {
+    try {
+      return (await this.client.get(runId).describe()).replaces;
+    } catch (error) {
+      if (error instanceof RunNotFoundError) return undefined;
+      throw error;
+    }
   }
 
   /** A data URL needs no sign-in, and does not depend on where the handler is mounted. */

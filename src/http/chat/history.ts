@@ -1,7 +1,7 @@
 /** A chat's earlier messages, as `useChat` takes them after a reload. */
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import { type AgentRun, type RunSummary, RunNotFoundError } from '../../client';
+import { type RunSummary, RunNotFoundError } from '../../client';
 import type { Chat } from './chat';
 import { type ChatMetadata, replyId } from './chunks';
 import type { Part } from './turns';
@@ -48,28 +48,6 @@ function withFileData(chat: Chat, messages: Message[]): Promise<Message<{ type: 
       parts: await Promise.all(parts.filter((part) => kept.has(part)).map(shown)),
     })),
   );
-}
-
-/** Looks in the latest runs, newest first. */
-export async function findTurn(
-  chat: Chat,
-  matches: (turn: { id: string; text: string }) => boolean,
-): Promise<{ id: string; run: AgentRun } | undefined> {
-  for await (const id of latestRunIds(chat)) {
-    const run = chat.client.get(id);
-    for await (const update of chat.updates(run, { follow: false }))
-      if (update.type === 'turn' && matches(update)) return { id: update.id, run };
-  }
-  return undefined;
-}
-
-/** Nearly every search ends at the newest run, so the others are listed only after it. */
-async function* latestRunIds(chat: Chat): AsyncGenerator<string> {
-  const [newest] = await chat.runs({ limit: 1 });
-  if (!newest) return;
-  yield newest.id;
-  const older = await chat.runs({ limit: MAX_RUNS - 1, before: newest.id });
-  yield* older.map(({ id }) => id).reverse();
 }
 
 /** Retention may remove a run after it was listed. */

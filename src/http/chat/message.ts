@@ -8,6 +8,7 @@ export const chatBody = z.object({
   id: chatId,
   messages: z.array(z.unknown()).min(1).describe('Only the last is read.'),
   trigger: z.enum(['submit-message', 'regenerate-message']).optional(),
+  messageId: z.string().optional().describe('The message that is edited.'),
 });
 
 /** The server fetches no address that a user gives. */
@@ -29,6 +30,8 @@ const userMessage = z.object({
     )
     .refine((parts) => parts.some((part) => part.type === 'file' || part.text.trim()), 'expected some text or a file'),
 });
+
+export type NewestMessage = ReturnType<typeof newestMessage>;
 
 export function newestMessage({ messages }: z.output<typeof chatBody>) {
   const { id, parts } = parse('message', userMessage, messages.at(-1));

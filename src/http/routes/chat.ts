@@ -1,12 +1,10 @@
 /** The routes that `useChat` calls. A reader who leaves only ends their stream. */
 import { z } from 'zod';
-import { type AgentRun, RunExistsError, RunNotFoundError } from '../../client';
 import { Chat } from '../chat/chat';
 import { streamOfTurn } from '../chat/chunks';
-import { findTurn, historyPage, historyQuery } from '../chat/history';
+import { historyPage, historyQuery } from '../chat/history';
 import { chatBody, newestMessage } from '../chat/message';
-import { CHAT_ID } from '../chat/turns';
-import { HttpError } from '../errors';
+import { takeMessage } from '../chat/send';
 import { parse } from '../input';
 import { type Call, route } from '../route';
 import * as schemas from '../schemas';
@@ -19,7 +17,6 @@ const MAX_OPEN_RUNS = 20;
  * `useChat` replaces it.
  */
 const RESUMABLE_AFTER_END_MS = 30_000;
-const TURN_ID = new RegExp(`^${CHAT_ID}[0-9a-f]{32}$`);
 
 const subject = ({ access, params }: Pick<Call<'/:agent'>, 'access' | 'params'>) => access.agent(params.agent);
 const chatOf = ({ client, access, params }: Call<'/:agent/:chat'>) =>
@@ -37,41 +34,11 @@ const send = route({
   subject,
   async handle({ client, access, params: { agent }, body, key }) {
     const chat = new Chat(client, access, agent, body.id);
-    const { id: messageId, text, files } = newestMessage(body);
-    // A message that the user has edited keeps its id.
-    const id = CHAT_ID + access.digest(chat.thread, key ?? messageId, text);
-    if (body.trigger === 'regenerate-message') {
-      // After a reload, the page has the turn's own id.
-      const turn = await findTurn(chat, (each) => each.id === id || (each.id === messageId && each.text === text));
-      if (turn) {
-        await retryIfFailed(turn.run, key);
-        return streamOfTurn(chat, turn.run, turn.id);
-      }
-      // Any other message has never arrived, and is sent now.
-      if (TURN_ID.test(messageId)) throw new HttpError('not_found', 'This chat has no such message. Send a new one.');
-    }
-    const run = await client
-      .start(agent, text, { ...access.runOptions, id, files, thread: chat.thread, whenBusy: 'steer' })
-      .catch((error: unknown) => {
-        if (error instanceof RunExistsError) return unlessDeleted(client.get(id));
-        throw error;
-      });
+    const intent = body.trigger === 'regenerate-message' ? 'regenerate' : body.messageId ? 'edit' : 'send';
+    const { id, run } = await takeMessage(chat, { ...newestMessage(body), intent, key });
     return streamOfTurn(chat, run, id);
   },
 });
-
-async function unlessDeleted(run: AgentRun): Promise<AgentRun> {
-  await run.describe().catch((error: unknown) => {
-    if (!(error instanceof RunNotFoundError)) throw error;
-    throw new HttpError('not_found', 'This message has been deleted with its chat. Send a new one.');
-  });
-  return run;
-}
-
-/** Any other reply is shown again as it was, since a second run would repeat its side effects. */
-async function retryIfFailed(run: AgentRun, id?: string): Promise<void> {
-  if ((await run.describe()).state === 'failed') await run.retry({ id });
-}
 
 const resume = route({
   method: 'get',

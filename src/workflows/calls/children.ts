@@ -84,7 +84,7 @@ function inheritanceOf(
   { depth, callers, input, policy, budget, ledger, mailbox, window }: Delegating,
   lends: boolean,
 ): Inheritance {
-  const { origin, undoneKeys, wasReset, ...effects } = ledger.save();
+  const { origin, undoneKeys, wasReset, dropped, ...effects } = ledger.save();
   return {
     version: STATE_VERSIONS.inheritance,
     depth: depth + 1,
@@ -100,6 +100,7 @@ function inheritanceOf(
     toolsLeft: budget.toolsLeft,
     ...(lends ? { ledger: null, lent: ledger.lend() } : { ledger: unpack(effects), undoneKeys }),
     wasReset,
+    dropped,
   };
 }
 

@@ -21,6 +21,7 @@ export function knownOf(run: Knowing, call: Call): Known {
     hasToolCallsLeft: budget.hasRoomFor(call.tool),
     ledgerLimit: full && { ...full, stopsRun: run.switches.stopsWhenLedgerIsFull },
     mayRepeat: ledger.mayRepeat(call),
+    dropped: ledger.droppedOf(call),
     resetAs: ledger.wasReset ? ledger.execution : undefined,
     autoApprove: run.input.autoApprove === true,
     hasApproval: waits.approvalOf(call.id) !== undefined,

@@ -1,5 +1,5 @@
 /** Decides what happens to a call next. It is pure. docs/architecture.md has the same rules as a table. */
-import type { CallQuota, DecisionType, KeyRecord, StopReason } from '../../protocol';
+import type { CallQuota, DecisionType, DroppedEffect, KeyRecord, StopReason } from '../../protocol';
 import { type Call, digestOf, failed, notRun, type Result, SKIPPED_FOR_NEW_MESSAGE } from '../call';
 import type { Full } from '../effects/ledger';
 import { fromRecord, isSameCall, isUnknown, toRecord, type UnknownEffect } from '../effects/side-effect';
@@ -24,6 +24,8 @@ export interface Known {
   ledgerLimit?: Full & { stopsRun: boolean };
   /** The unknown outcomes in the ledger that the call may repeat. */
   mayRepeat: UnknownEffect[];
+  /** What the call's tool did in turns that the run has dropped from its thread, oldest first. */
+  dropped?: DroppedEffect[];
   /** The run's execution, if the run was reset. */
   resetAs?: string;
   autoApprove: boolean;
@@ -80,6 +82,8 @@ function answerWithoutRunning(call: Call, known: Known): Answer | undefined {
   if (known.mustAskCallers) return answer(notRun("the calling agent's record of side effects could not be read"));
   const finished = known.finished ?? (call.seen?.key?.type === 'done' ? call.seen.key : undefined);
   if (finished) return answer(finished.digest === digestOf(call.args) ? recorded(finished) : conflictWith(finished));
+  const dropped = known.dropped?.findLast(({ status, digest }) => status === 'done' && digest === digestOf(call.args));
+  if (dropped) return answer(dropped === known.dropped!.at(-1) ? recorded(dropped) : doneBeforeOthers(dropped));
   if (!known.hasToolCallsLeft) return answer(notRun('the limit on tool calls is reached'), 'tool_calls');
   const { ledgerLimit } = known;
   if (!ledgerLimit) return undefined;
@@ -102,6 +106,14 @@ const recorded = ({ result = '(no longer kept)' }: { result?: string }): Result 
   via: 'key',
   content: `This action was already done and did not run again. Its recorded result:\n${result}`,
 });
+
+/** A later call of the tool may have reversed it, so it does not count as done. */
+const doneBeforeOthers = ({ result = '(no longer kept)' }: DroppedEffect): Result =>
+  failed({
+    kind: 'not_run',
+    message: `This call did not run again: it was done in a dropped turn, before other calls of its tool. Its result then:\n${result}`,
+    hint: 'If it has to be done once more, end your reply by asking the user.',
+  });
 
 const conflictWith = ({ brief }: { brief: string }): Result =>
   failed({
@@ -134,7 +146,9 @@ interface Reason extends Pick<ReasonsToAsk, 'why' | 'names' | 'earlier'> {
 /** Undefined if the call needs nobody, or if a person has approved each of its reasons. */
 export function reasonsToAsk(call: Call, known: Known): ReasonsToAsk | undefined {
   // The first of these is the approval's `why`.
-  const reasons = [unknownOutcome, reset, repeat, overQuota, toolPolicy].flatMap((rule) => rule(call, known) ?? []);
+  const reasons = [unknownOutcome, reset, repeat, afterRewind, overQuota, toolPolicy].flatMap(
+    (rule) => rule(call, known) ?? [],
+  );
   const names = reasons.flatMap((reason) => reason.names);
   if (names.every((name) => call.cleared.includes(name))) return undefined;
 
@@ -177,6 +191,17 @@ function repeat(call: Call): Reason | undefined {
     : `A run for someone else, or one whose details are no longer kept, has used the same key for ${tool}. ` +
       'Check in your own records that this has not been done for this customer. If you approve, it is done as a separate action.';
   return { why: 'repeat', names: [repeatReason(call, id)], explanation, decisions: ['reject'] };
+}
+
+/** A model that is asked again seldom writes the same arguments, so any call of the tool may be the same action. */
+function afterRewind({ tool, keyId }: Call, { dropped }: Known): Reason | undefined {
+  const earlier = dropped?.at(-1);
+  // A key that outlasts its run tells the actions apart.
+  if (!earlier || keyId !== undefined) return undefined;
+  const explanation =
+    `A message was edited or answered again after run ${earlier.runId} had called ${tool}: ${earlier.brief}. That was not undone. ` +
+    'If you approve, this call is done as well.';
+  return { why: 'repeat', names: ['rewind'], explanation, decisions: ['reject'] };
 }
 
 function overQuota({ tool, quota, seen }: Call): Reason | undefined {

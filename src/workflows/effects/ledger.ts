@@ -2,6 +2,7 @@ import {
   BY_WORKER,
   isMadeBy,
   type Counts,
+  type DroppedEffect,
   type EffectRecord,
   type HandBack,
   type Inheritance,
@@ -46,6 +47,8 @@ export interface SavedLedger extends StoredEffects {
   /** The unknown outcomes that the run's thread had when the run's turn came. */
   heldByThread?: CallName[];
   callersKeys?: SavedCallersKeys;
+  /** The side effects of the turns that the topmost run has dropped from its thread, oldest first. */
+  dropped?: DroppedEffect[];
 }
 
 type CallName = Pick<EffectRecord, 'runId' | 'callId' | 'tool' | 'brief'>;
@@ -75,6 +78,7 @@ export class Ledger {
   private executionId: string;
   private undoneKeys?: Counts;
   private heldByThread: CallName[];
+  private dropped?: DroppedEffect[];
   /** The entry that a write, an undo or a sub-agent in flight would leave if the run were terminated now. */
   private inFlight?: { effect: SideEffect; report: OutcomeReport };
   /** Of a terminated run: that entry's report, which nobody has filed. */
@@ -90,6 +94,7 @@ export class Ledger {
     this.reset = saved.wasReset;
     this.executionId = run.host.execution;
     this.undoneKeys = saved.undoneKeys;
+    this.dropped = saved.dropped;
     this.callersKeys = new CallersKeys(saved.callersKeys);
     // Release 0.1 stored no such list, and kept each of those entries.
     this.heldByThread =
@@ -97,10 +102,11 @@ export class Ledger {
   }
 
   save(): SavedLedger {
-    const { origin, unanswered, wasReset, undoneKeys, heldByThread } = this;
+    const { origin, unanswered, wasReset, undoneKeys, heldByThread, dropped } = this;
     const ledger = this.entries.map(toRecord);
     const effects = this.isPacked ? pack(ledger) : { ledger };
-    return { origin, ...effects, unanswered, wasReset, undoneKeys, heldByThread, callersKeys: this.callersKeys.lent };
+    const callersKeys = this.callersKeys.lent;
+    return { origin, ...effects, unanswered, wasReset, undoneKeys, heldByThread, callersKeys, dropped };
   }
 
   /** Oldest first, with the unknown ones of the run's callers and of its thread. */
@@ -174,6 +180,11 @@ export class Ledger {
   /** The unknown outcomes that this call might repeat. */
   mayRepeat(call: Call): UnknownEffect[] {
     return this.entries.filter(isUnknown).filter((effect) => mayBeSameAction(effect, call));
+  }
+
+  /** What this call's tool did in the turns that were dropped, oldest first. */
+  droppedOf({ tool }: Call): DroppedEffect[] | undefined {
+    return this.dropped?.filter((effect) => effect.tool === tool);
   }
 
   /** A side effect that could not be recorded does not run. */
@@ -300,6 +311,10 @@ export class Ledger {
     this.replace(withUnknownUndo(effect, why));
   }
 
+  recordDropped(effects: DroppedEffect[]): void {
+    this.dropped = effects;
+  }
+
   recordReset(execution: string): void {
     this.executionId = execution;
     this.reset = true;
@@ -320,7 +335,8 @@ export class Ledger {
     };
   }
 
-  inherit({ origin, ledger, lent, undoneKeys, wasReset }: Inheritance): void {
+  inherit({ origin, ledger, lent, undoneKeys, wasReset, dropped }: Inheritance): void {
+    this.dropped = dropped;
     this.undoneKeys = undoneKeys;
     this.origin = origin;
     this.entries = (ledger ?? lent!.unknown).map(fromRecord);

@@ -1,4 +1,5 @@
 import {
+  type Cut,
   type Earlier,
   type Failure,
   type Message,
@@ -59,6 +60,14 @@ export class Transcript {
   startAfter(earlier: Earlier): void {
     this.earlier = earlier;
     this.bytes += earlier.bytes;
+  }
+
+  /** Goes on from the first of the thread's messages alone. It is for a run that has made no request yet. */
+  keepEarlier(kept: Cut['kept']): void {
+    if (!this.earlier) return;
+    const { thread, bytes, digest: cutFrom } = this.earlier;
+    this.bytes += kept.bytes - bytes;
+    this.earlier = kept.length > 0 ? { thread, ...kept, cutFrom } : undefined;
   }
 
   /** `messages` are those that `earlier` names. */

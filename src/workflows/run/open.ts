@@ -2,6 +2,7 @@
 import { type Inheritance, noticeField, type RunPolicy, taskMessage, taskOf, type WaitOutcome } from '../../protocol';
 import { watchOutcomes } from '../effects/outcomes';
 import { BOOKKEEPING } from '../policy/schedule';
+import { rewind } from '../thread/rewind';
 import { takeTurn } from '../thread/turn';
 import { checkVersion } from '../versions';
 import { beginWait, endWait, pause } from '../waits/wait';
@@ -42,6 +43,10 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
 
   const refusal = (input.thread === undefined ? undefined : await takeTurn(run, input.thread)) ?? missingPrice(run);
   if (refusal) return refusal;
+  if (input.replaces && input.thread !== undefined && !run.hasBegun) {
+    const unrewound = await rewind(run, input.thread, input.replaces);
+    if (unrewound) return unrewound;
+  }
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
   if (!run.hasBegun) giveTask(run, opened.value.taskRef);
   run.isReopening = false;

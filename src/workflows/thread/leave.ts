@@ -3,12 +3,13 @@ import {
   asOnThread,
   claimOf,
   filesField,
+  idField,
   type Message,
   type ThreadLeave,
   type ThreadMessage,
   usageBeyond,
 } from '../../protocol';
-import { jsonBytes } from '../../text';
+import { hash, isId, jsonBytes } from '../../text';
 import { newestWithin } from '../policy/compaction';
 import type { Conclusion } from '../run/conclusion';
 import type { Run } from '../run/run';
@@ -19,7 +20,8 @@ type Ended = Pick<Conclusion, 'status'> & { code?: string };
 const REFUSED = '[Removed, because the provider refused the request that had it.]';
 
 export function leaveOf(run: Run, ended: Ended): ThreadLeave {
-  const leave = { version: STATE_VERSIONS.leave, runId: run.host.runId, unreported: run.ledger.unreported };
+  const { unreported } = run.ledger;
+  const leave = { version: STATE_VERSIONS.leave, runId: run.host.runId, unreported, idHashes: idHashesOf(run) };
   if (!run.hasTurn) {
     const said = saidBeforeTurn(run, ended);
     return { ...leave, said, claim: said && claimOf(run.input) };
@@ -32,6 +34,11 @@ export function leaveOf(run: Run, ended: Ended): ThreadLeave {
   const added = { keep: (earlier?.length ?? 0) + keep, messages: all.slice(keep) };
   const memory = { usage, doubts: run.ledger.forThread(), ...added };
   return { ...leave, rules: run.policy.rules ?? 1, overestimate: run.window.overestimate || undefined, memory };
+}
+
+function idHashesOf({ input: { inputId }, mailbox }: Run): string[] | undefined {
+  const all = [...(isId(inputId) ? [hash(inputId)] : []), ...(mailbox.save().steeredBy ?? [])];
+  return all.length > 0 ? all : undefined;
 }
 
 /** Whether leaving may cut or remove earlier messages of the thread, which the run then has to read first. */
@@ -54,11 +61,16 @@ export function conversationLeft(run: Run, ended: Ended): Message[] {
 /** A run that is cancelled in the queue has no replies. The thread keeps its input and the messages sent to it. */
 function saidBeforeTurn(run: Run, { status }: Ended): ThreadMessage[] | undefined {
   if (status !== 'cancelled' || run.phase !== 'queued' || run.isReopening) return undefined;
-  return [{ role: 'user', content: run.input.input, ...filesField(run.input.files) }, ...run.mailbox.messages];
+  const { input, files, inputId } = run.input;
+  return [{ role: 'user', content: input, ...filesField(files), ...idField(inputId) }, ...run.mailbox.messages];
 }
 
 /** The provider would refuse every later run's requests too. It has accepted the messages before its last reply. */
 function withoutRefused(messages: Message[]): Message[] {
   const accepted = messages.findLastIndex(({ role }) => role === 'assistant');
-  return messages.map((message, index) => (index > accepted ? { role: message.role, content: REFUSED } : message));
+  return messages.map((message, index) =>
+    index <= accepted || message.role === 'assistant'
+      ? message
+      : { role: message.role, content: REFUSED, ...idField(message.id) },
+  );
 }

@@ -2,6 +2,7 @@ import { RawValue } from '@temporalio/common';
 import * as temporal from '@temporalio/workflow';
 import {
   addUsage,
+  type CutQuestion,
   type EffectRecord,
   emptyMemory,
   isLabelled,
@@ -16,12 +17,15 @@ import {
   QUERIES,
   SIGNALS,
   SNAPSHOT_KEY,
+  type TakenId,
+  takerAmong,
   type ThreadClaim,
   type ThreadLeave,
   type ThreadMemory,
   type ThreadSnapshot,
   type ThreadTurn,
   type TranscriptPage,
+  withIdsOf,
 } from '../../protocol';
 import { isId, isObject, jsonBytes } from '../../text';
 import { isSameCall } from '../effects/side-effect';
@@ -30,6 +34,7 @@ import { pageOf } from '../model/transcript';
 import { newestWithin } from '../policy/compaction';
 import { FIRST_RULES_WITH_STORE, rulesOf } from '../rules';
 import { type Change, checkVersion, STATE_VERSIONS } from '../versions';
+import { cutOf } from './cut';
 import { Measure } from './measure';
 import { Owner } from './owner';
 import { repairedMemory, wellFormedMessages } from './repair';
@@ -50,6 +55,8 @@ interface ThreadState {
   overestimate?: number;
   /** `Owner.labels`. */
   labels?: Labels;
+  /** Oldest first. */
+  takenIds?: TakenId[];
 }
 
 const has = (change: Change) => temporal.patched(change);
@@ -87,6 +94,13 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   temporal.setHandler(temporal.defineQuery(QUERIES.conversation), () => conversation());
   temporal.setHandler(temporal.defineQuery<unknown, [TranscriptPage]>(QUERIES.transcript), ({ from, to }) =>
     pageOf(state.memory.messages.slice(from, to)),
+  );
+  temporal.setHandler(
+    temporal.defineQuery<unknown, [string]>(QUERIES.takerOf),
+    (id) => takerAmong(state.takenIds, id) ?? null,
+  );
+  temporal.setHandler(temporal.defineQuery<unknown, [CutQuestion]>(QUERIES.cut), (question) =>
+    cutOf(state.memory.messages, question, rulesOf(state)),
   );
   onSignal(SIGNALS.append, (signal) => {
     const appended = parseAppended(signal);
@@ -166,7 +180,10 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     if (leave.memory) state.memory = merged(state.memory, leave.memory, hasTurn);
     if (leave.memory && hasTurn) state.overestimate = leave.overestimate;
     if (leave.rules && hasTurn && areKnown(leave.rules)) keepWithin(leave.rules);
-    if (state.queue.includes(leave.runId)) state.lastToLeave = leave.runId;
+    if (state.queue.includes(leave.runId)) {
+      state.lastToLeave = leave.runId;
+      if (leave.idHashes) state.takenIds = withIdsOf(leave, state.takenIds);
+    }
     state.queue = state.queue.filter((each) => each !== leave.runId);
     held = [...held, ...(leave.said ?? [])];
     if (hasTurn || state.queue.length === 0) addHeld();

@@ -1,4 +1,14 @@
-import type { FileRef, Inheritance, KeptEvent, MailRefusal, NextRun, SentMessage, Steering } from '../../protocol';
+import {
+  type FileRef,
+  filesField,
+  idField,
+  type Inheritance,
+  type KeptEvent,
+  type MailRefusal,
+  type NextRun,
+  type SentMessage,
+  type Steering,
+} from '../../protocol';
 import { hash, jsonBytes } from '../../text';
 import type { Setting } from '../run/setting';
 
@@ -6,12 +16,13 @@ interface UserMessage {
   role: 'user';
   content: string;
   files?: FileRef[];
+  id?: string;
 }
 
 export type UnreadSteering = Steering & { isInTranscript?: boolean };
 
 export interface SavedMail {
-  /** Those that the model has not read, oldest first. One with no files is its text alone. */
+  /** Those that the model has not read, oldest first. One with no files and no id is its text alone. */
   messages: (string | UserMessage)[];
   events: KeptEvent[];
   /** Hashes of the latest ids. */
@@ -20,6 +31,8 @@ export interface SavedMail {
   taken: string[];
   /** The latest message that steered the run, until a model has read it. */
   steering?: UnreadSteering;
+  /** Hashes of the ids of the latest starts that steered the run, for its thread to remember. */
+  steeredBy?: string[];
 }
 
 const REMEMBERED_IDS = 2_000;
@@ -58,10 +71,13 @@ export class Mailbox {
 
   addMessage(message: SentMessage, nextRun?: NextRun): MailRefusal | undefined {
     const { text, files, id } = message;
-    const messages = [...this.state.messages, files?.length ? { role: 'user' as const, content: text, files } : text];
+    const startId = nextRun?.options.inputId === id ? id : undefined;
+    const whole = { role: 'user' as const, content: text, ...filesField(files), ...idField(startId) };
+    const messages = [...this.state.messages, files?.length || startId ? whole : text];
     const refusal = this.admit(id ? hash(id) : undefined, messages, 'messages that it has not read');
     if (refusal) return refusal;
     this.state.messages = messages;
+    if (startId) this.state.steeredBy = [...(this.state.steeredBy ?? []), hash(startId)].slice(-REMEMBERED_IDS);
     if (nextRun) this.state.steering = { message, nextRun };
     return undefined;
   }

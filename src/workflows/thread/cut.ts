@@ -1,0 +1,32 @@
+/** Finds where a thread's conversation ends if a message is taken back. It answers a query, so no replay depends on it. */
+import { type Cut, type CutQuestion, digestOfMessages, isNotice, type Message } from '../../protocol';
+import { sizeOf } from '../policy/files';
+import type { Rules } from '../rules';
+
+const idOf = (message: Message): string | undefined => (message.role === 'assistant' ? undefined : message.id);
+
+export function cutOf(messages: Message[], question: CutQuestion, rules: Rules): Cut {
+  const { length, at } = placeOfCut(messages, question, rules);
+  const kept = messages.slice(0, length);
+  return { kept: { length, bytes: sizeOf(kept), digest: digestOfMessages(kept) }, at };
+}
+
+function placeOfCut(messages: Message[], { replaced, ids }: CutQuestion, { words }: Rules) {
+  const firstDropped = messages.findIndex((each) => ids.some((id) => id === idOf(each)));
+  const end = firstDropped < 0 ? messages.length : firstDropped;
+  const index = messages.some((each) => idOf(each) === replaced.id) ? end : findByText(messages, end, replaced.text);
+  // A summary stands for all that came before it, and follows the few messages that were kept of that.
+  const afterSummary = messages.findLastIndex((each) => isNotice(each) && each.content.startsWith(words.summary)) + 1;
+  if (index < afterSummary) return { length: Math.max(index < 0 ? end : 0, afterSummary), at: 'summary' } as const;
+  if (messages[index]!.role !== 'tool') return { length: index, at: 'message' } as const;
+  const reply = messages.findLastIndex(({ role }, each) => each < index && role === 'assistant');
+  return { length: reply, at: 'answer' } as const;
+}
+
+/** An answer to a question has no id, and nor has the input of a start that was given none. */
+function findByText(messages: Message[], end: number, text: string): number {
+  const index = messages.findLastIndex(
+    (each, at) => at < end && (idOf(each) !== undefined || (each.role !== 'assistant' && each.content === text)),
+  );
+  return index >= 0 && idOf(messages[index]!) === undefined ? index : -1;
+}
