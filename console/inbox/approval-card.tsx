@@ -41,7 +41,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
   const needsDetails = item.approval.truncated || form === 'edit' || gone;
   const details = useData(Boolean(needsDetails) && String(gone), () => get<ApprovalDetails>(path));
   const { args, preview, truncated } = details.data?.approval ?? item.approval;
-  const { agent, tool, said, why, explanation, approvers, approvedBy = [], expiresAt } = item.approval;
+  const { agent, tool, said, from, why, explanation, approvers, approvedBy = [], expiresAt } = item.approval;
 
   const applied = sent?.status === 'applied' ? sent.decision : undefined;
   const others = approvedBy.filter((name) => personOf(name) !== personOf(me.id));
@@ -132,7 +132,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
   return (
     <Card
       item={item}
-      kind={{ tone: 'info', text: why === 'repeat' ? 'Possible repeat' : 'Approval' }}
+      kind={{ tone: 'info', text: from ? 'For the user' : why === 'repeat' ? 'Possible repeat' : 'Approval' }}
       title={`${words(agent)} wants to run “${words(tool)}”`}
       href={link('approvals', item.runId, item.id)}
       until={expiresAt}
@@ -140,7 +140,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
       progress={sent?.status === 'queued' ? queued('decision') : hasApproved ? APPROVED_IN_PART : undefined}
       answer={answer()}
     >
-      {why !== 'policy' && <Notice tone="warn">{revealed(explanation)}</Notice>}
+      {(why !== 'policy' || from) && <Notice tone="warn">{revealed(explanation)}</Notice>}
       {preview && closed?.type !== 'edit' && <Preview text={preview} />}
       {truncated ? (
         <Await loaded={details}>{() => null}</Await>

@@ -14,8 +14,12 @@ export async function whyUnauthorized(agents: Agents, asked: Authorization, run:
       const { authorize } = agent.definition;
       if (!authorize) continue;
       const allowed = await callUserCode('authorize', PATIENCE_MS.question, () => authorize(decision, approval, run));
-      if (allowed !== true)
-        return `Agent "${name}" does not accept this decision ${decision.by ? `from ${JSON.stringify(decision.by)}` : 'without `by`'}.`;
+      if (allowed === true) continue;
+      const who = decision.by ? `from ${JSON.stringify(decision.by)}` : 'without `by`';
+      const hint = approval.from
+        ? " Its `authorize` also judges the user's confirmations, which have `approval.from`."
+        : '';
+      return `Agent "${name}" does not accept this decision ${who}.${hint}`;
     }
     return undefined;
   } catch (error) {

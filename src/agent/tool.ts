@@ -22,6 +22,8 @@ export interface ToolContext extends RunInfo {
 
 /** Asks for an approval, on these terms. */
 export interface ApprovalTerms {
+  /** `user`: the chat's own user confirms the call. Default `staff`, whose approvals no chat can answer. */
+  from?: 'user' | 'staff';
   /** How many different people have to approve. Default 1, and at most 20. */
   approvers?: number;
   /** Default: the agent's `approvalTimeout`. */
@@ -29,8 +31,12 @@ export interface ApprovalTerms {
 }
 
 export const approvalTerms = options({
+  from: z.enum(['user', 'staff']).optional(),
   approvers: z.int().min(1).max(20).optional(),
   timeout: atMostDays(365).optional(),
+}).refine(({ from, approvers = 1 }) => from !== 'user' || approvers === 1, {
+  path: ['approvers'],
+  error: 'a chat has one user, so `from: "user"` cannot have several approvers',
 });
 
 /** Bounds the sum of `amount` for each `by`, over all runs. A call that would pass it waits for a person. */
@@ -114,7 +120,7 @@ const toolOptions = options({
     timeout: retryOptions.optional(),
   }).optional(),
   needsApproval: z
-    .union([z.boolean(), callback, approvalTerms], 'expected a boolean, { approvers, timeout } or a function')
+    .union([z.boolean(), callback, approvalTerms], 'expected a boolean, { from, approvers, timeout } or a function')
     .optional(),
   decisions: z
     .array(z.enum(['approve', 'edit', 'reject']))

@@ -50,8 +50,8 @@ export interface ModelEvent extends OfModelCall {
   type: 'model';
   /** The whole text, whether or not it was streamed before. */
   text: string;
-  /** Each of these gets exactly one `tool` event. */
-  calls: { id: string; tool: string; args: Json }[];
+  /** Each of these gets exactly one `tool` event. `from` marks a call that the user is to confirm. */
+  calls: { id: string; tool: string; args: Json; from?: 'user' }[];
   /** Absent when no request was made, as when middleware answered. */
   usage?: CallUsage;
   /** Of the last attempt. */

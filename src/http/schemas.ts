@@ -61,6 +61,7 @@ export const approval: z.ZodType<Approval> = z.object({
   args: json,
   task: text.optional(),
   said: text.optional(),
+  from: z.literal('user').optional(),
   approvers: z.int().optional(),
   approvedBy: z.array(text).optional(),
   preview: text.optional(),

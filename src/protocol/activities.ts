@@ -63,6 +63,7 @@ export interface ReadyCall {
   /** `autoApprove` does not lift `always`. */
   ask?: boolean | 'always';
   /** Only if `needsApproval` states them. */
+  from?: 'user';
   approvers?: number;
   approvalTimeoutMs?: number;
   preview?: string;

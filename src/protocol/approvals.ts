@@ -26,6 +26,8 @@ export interface Approval {
   task?: string;
   /** The start of what the model said with the call. */
   said?: string;
+  /** It asks the run's own user to confirm the call, and their chat can answer it. Absent when it is for staff. */
+  from?: 'user';
   /** How many people have to approve, if more than one. */
   approvers?: number;
   /** Those of them who have. */

@@ -28,6 +28,8 @@ interface CallState {
   cleared: readonly string[];
   /** Who has approved its arguments as they are now. */
   approvedBy?: string[];
+  /** Present once the user has confirmed its arguments as they are now. It is empty if they gave no name. */
+  confirmedBy?: string[];
   edited?: boolean;
   /** Its callers were asked about its key, and did not answer. */
   callersSilent?: true;

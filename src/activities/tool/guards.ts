@@ -1,5 +1,6 @@
 /** Asks a tool's `needsApproval`, `key` and `quota` about one set of arguments. */
 import { isDeepStrictEqual } from 'node:util';
+import type { z } from 'zod';
 import { describeIssues } from '../../agent/definition';
 import type { RunInfo } from '../../agent/middleware';
 import { approvalTerms, type Tool } from '../../agent/tool';
@@ -11,15 +12,16 @@ import { quotaOf } from '../shared';
 
 export interface Guards {
   /** Absent when the call needs no approval. */
-  approval?: { approvers?: number; timeout?: number };
+  approval?: z.output<typeof approvalTerms>;
   key?: string;
   /** The tool has a `key`, which threw, hung or gave neither text nor a number. */
   keyFailed: boolean;
   quota?: CallQuota;
 }
 
-/** Any other object, such as a row that a predicate has found, just means yes. */
-const namesTerms = (verdict: unknown): boolean => isObject(verdict) && ('approvers' in verdict || 'timeout' in verdict);
+/** Any other object, such as a row that a predicate has found, just means yes. A mail has a `from` too. */
+const namesTerms = (verdict: unknown): boolean =>
+  isObject(verdict) && (verdict.from === 'user' || 'approvers' in verdict || 'timeout' in verdict);
 
 /** With a `problem`, nobody knows who has to approve the call. Asking one person might be fewer than was meant. */
 export async function guardsOf(tool: Tool, input: unknown, run: RunInfo): Promise<Guards | { problem: string }> {

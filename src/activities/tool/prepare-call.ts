@@ -55,7 +55,7 @@ export async function prepareCall(tool: Tool, given: JsonObject, run: RunInfo, m
     return { error: { kind: 'not_run', message: errorText(message, Math.min(maxBytes, 4_000)) } };
   }
   const { approval, key, keyFailed, quota } = guards;
-  const { approvers = 1, timeout } = approval ?? {};
+  const { from, approvers = 1, timeout } = approval ?? {};
   // A key that fails means "ask", since the call might be a repeat.
   const asks = keyFailed ? 'always' : approval !== undefined;
   // A tool on another task queue has its files on another machine.
@@ -72,6 +72,7 @@ export async function prepareCall(tool: Tool, given: JsonObject, run: RunInfo, m
     keyId: key !== undefined && tool.policy.sharedKey ? keyId(tool.name, key) : undefined,
     quota,
     ask: asks || undefined,
+    from: from === 'user' ? from : undefined,
     approvers: approvers > 1 ? approvers : undefined,
     approvalTimeoutMs: timeout,
     preview: preview?.text === undefined ? undefined : clipBytes(preview.text, maxBytes, PREVIEW_CUT),

@@ -24,6 +24,7 @@ export function card(approval: Approval & { labels?: Labels }): Line[] {
     line(`  Run ${runId}, until ${time(expiresAt)}`, 'dim'),
     ...(named.length > 0 ? [line(`  Labels: ${named.join(', ')}`, 'dim')] : []),
     ...(why === 'policy' ? [] : [line(`  ${explanation}`, 'alarm')]),
+    ...(approval.from ? [line(`  ${explanation}`, 'yellow')] : []),
     ...(task ? [line('  Task:', 'dim'), ...block(task, () => 'dim')] : []),
     ...(said ? [line('  The model said:', 'dim'), ...block(said, () => 'dim')] : []),
     ...(task || said ? [line('  Arguments:')] : []),

@@ -55,7 +55,12 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
     case 'tool':
       return toolLines(event, show(event.args));
     case 'approval':
-      return [line(`  ? ${event.approval.tool} ${show(event.approval.args)} waits for approval`, 'yellow')];
+      return [
+        line(
+          `  ? ${event.approval.tool} ${show(event.approval.args)} waits for ${event.approval.from ? 'the user to confirm' : 'approval'}`,
+          'yellow',
+        ),
+      ];
     case 'decision':
       return [decisionLine(event, show)];
     case 'decision_ignored':

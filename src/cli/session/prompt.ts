@@ -84,8 +84,8 @@ export const askAtTerminal: Decider = (approval, signal) =>
   });
 
 /** Whether only the tool's `needsApproval` holds the call back, and nothing suggests that it may be a repeat. */
-export const isRoutine = ({ why, explanation }: Approval): boolean =>
-  why === 'policy' && explanation.endsWith(' needs approval.');
+export const isRoutine = ({ from, why, explanation }: Approval): boolean =>
+  from === 'user' || (why === 'policy' && explanation.endsWith(' needs approval.'));
 
 /** Whether a flag or a rule may approve it, in place of a person who reads it. */
 export const mayPassUnasked = (approval: Approval): boolean =>

@@ -189,9 +189,9 @@ export class EventReader {
     const { model, usage, ms } = reply;
     if (usage) this.usage = addUsage(this.usage, usageOfCall(usage));
     // Neither a last answer nor a summary offers tools, so their calls never run.
-    const calls = (purpose ? [] : callsOf(step, reply)).map(({ id, tool, args, local }) => {
+    const calls = (purpose ? [] : callsOf(step, reply)).map(({ id, tool, args, local, from }) => {
       this.calls.set(id, { callId: id, tool, args, attempts: 0, local });
-      return { id, tool, args };
+      return { id, tool, args, ...(from && { from }) };
     });
     const text = reply.message.content;
     const problem = problemOf(reply);

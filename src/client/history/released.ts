@@ -37,7 +37,7 @@ export interface StoredModelCall {
 }
 
 /** `args` is present when validation changed the model's arguments. */
-export type StoredPreparedCall = { policy: { local?: boolean }; args?: Json } | { error: unknown };
+export type StoredPreparedCall = { policy: { local?: boolean }; args?: Json; from?: 'user' } | { error: unknown };
 
 export interface StoredReply {
   model: string;
@@ -108,8 +108,8 @@ export function callsOf(step: number, { message, verdict }: StoredReply) {
   return (message.calls ?? []).map(({ name, args }, index) => {
     const prepared = verdict.calls[index]!;
     const call = { id: `${step}.${index + 1}`, tool: name };
-    if ('error' in prepared) return { ...call, args, local: false };
-    return { ...call, args: prepared.args ?? args, local: prepared.policy.local };
+    if ('error' in prepared) return { ...call, args, local: false, from: undefined };
+    return { ...call, args: prepared.args ?? args, local: prepared.policy.local, from: prepared.from };
   });
 }
 

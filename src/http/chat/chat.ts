@@ -5,6 +5,7 @@ import {
   type EventOptions,
   type FileRef,
   type Replaced,
+  type RunEvent,
   RunNotFoundError,
   type RunSummary,
   type ThreadRunsOptions,
@@ -13,6 +14,7 @@ import type { Access } from '../access';
 import { withoutAgentNames } from '../agent-names';
 import { inertType } from '../files';
 import { chatThread } from '../user';
+import { Confirmations } from './confirmations';
 import { Turns, type Update } from './turns';
 
 const SKIPPED_AT_A_TIME = 10;
@@ -54,14 +56,17 @@ export class Chat {
     const { access } = this;
     const asked = new Map<string, Promise<boolean>>();
     const turns = new Turns(run.id, (agent, tool) => {
-      if (!asked.has(tool)) asked.set(tool, access.may('see_tool', { agent, tool }));
-      return asked.get(tool)!;
+      const name = `${agent} ${tool}`;
+      if (!asked.has(name)) asked.set(name, access.may('see_tool', { agent, tool }));
+      return asked.get(name)!;
     });
+    const cards = new Confirmations(run.id, (event) => turns.finished(event));
+    const read = async (event: RunEvent) => cards.read(event, await turns.read(event));
     let isDropped = false;
     for await (const event of run.events(options)) {
       isDropped ||= event.type === 'message' && this.cutAt.has(run.id) && event.id === this.cutAt.get(run.id);
       // A call that began before the dropped message still gets its result.
-      if (!isDropped || event.type === 'tool') yield* await turns.read(withoutAgentNames(event));
+      if (!isDropped || event.type === 'tool') yield* await read(withoutAgentNames(event));
     }
   }
 

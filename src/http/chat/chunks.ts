@@ -1,8 +1,8 @@
 /** One turn as the AI SDK's UI message stream. */
-import type { AgentRun, RunEnding } from '../../client';
+import type { AgentRun, Approval, RunEnding } from '../../client';
 import { EventStream } from '../streams';
 import type { Chat } from './chat';
-import type { Part, WaitingFor } from './turns';
+import type { Part, ToolPart, WaitingFor } from './turns';
 
 /** The `metadata` of an assistant's message. */
 export interface ChatMetadata {
@@ -28,24 +28,26 @@ const metadata = (messageMetadata: Partial<ChatMetadata>): Chunk => ({ type: 'me
 const finish = (finishReason: string): Chunk => ({ type: 'finish', finishReason });
 const error = (errorText: string): Chunk => ({ type: 'error', errorText });
 
-export const streamOfTurn = (chat: Chat, run: AgentRun, turn: string): EventStream =>
+/** With the id of a card that the page has `answered`, it gives only what follows that card. */
+export const streamOfTurn = (chat: Chat, run: AgentRun, turn: string, answered?: string): EventStream =>
   new EventStream(
     async function* (signal) {
       const start = { type: 'start', messageId: replyId(turn), messageMetadata: { runId: run.id } };
       yield { data: JSON.stringify(start) };
-      for await (const chunk of chunksOfTurn(chat, run, turn, signal)) yield { data: JSON.stringify(chunk) };
+      for await (const chunk of chunksOfTurn(chat, run, turn, signal, answered)) yield { data: JSON.stringify(chunk) };
       yield { data: '[DONE]' };
     },
     ({ message }) => ({ data: JSON.stringify(error(message)) }),
     { 'x-vercel-ai-ui-message-stream': 'v1' },
   );
 
-/** It ends with the run, at a question that waits, or at the user's next message, whose own stream goes on. */
+/** It ends with the run, at a question or a card that waits, or at the user's next message, whose own stream goes on. */
 async function* chunksOfTurn(
   chat: Chat,
   run: AgentRun,
   turn: string,
   signal: AbortSignal,
+  answered?: string,
 ): AsyncGenerator<Chunk, void, void> {
   let hasBegun = false;
   let draft = '';
@@ -56,7 +58,9 @@ async function* chunksOfTurn(
       return yield* chunksOfTurn(chat, chat.client.get(update.to), turn, signal);
     }
     if (!hasBegun) {
-      hasBegun = update.type === 'turn' && update.id === turn;
+      hasBegun = answered
+        ? update.type === 'part' && update.asks?.card === answered
+        : update.type === 'turn' && update.id === turn;
       continue;
     }
     switch (update.type) {
@@ -66,7 +70,10 @@ async function* chunksOfTurn(
       case 'forwarded':
         break;
       case 'part':
-        yield* await chunksOfPart(chat, update.part);
+        if (update.asks && !(await isPending(chat, update.asks.approval))) break;
+        if ('toolCallId' in update.part) yield* chunksOfCall(update.part, update.isInEarlierStep, answered);
+        else yield* await chunksOfPart(chat, update.part);
+        if (update.asks) return yield finish('tool-calls');
         break;
       case 'draft':
         if (update.text && update.text.length < draft.length * DRAFT_GROWTH) break;
@@ -102,7 +109,7 @@ function chunkOfEnding(ending: RunEnding): Chunk {
   }
 }
 
-async function chunksOfPart(chat: Chat, part: Part): Promise<Chunk[]> {
+async function chunksOfPart(chat: Chat, part: Exclude<Part, ToolPart>): Promise<Chunk[]> {
   switch (part.type) {
     case 'step-start':
       return [{ type: 'start-step' }];
@@ -117,10 +124,33 @@ async function chunksOfPart(chat: Chat, part: Part): Promise<Chunk[]> {
     }
     case 'data-output':
       return [part];
-    default: {
-      const { type, state, input, output, errorText, ...call } = part;
-      const begun = { type: 'tool-input-available', ...call, toolName: type.slice('tool-'.length), input };
-      return state === 'input-available' ? [begun] : [begun, { type: `tool-${state}`, ...call, output, errorText }];
-    }
+  }
+}
+
+/** The protocol cannot mark a card as answered, so a stream requests no approval that has closed. */
+const isPending = async ({ client }: Chat, { runId, id }: Approval): Promise<boolean> =>
+  (await client.get(runId).approvals()).some((each) => each.id === id);
+
+function chunksOfCall(part: ToolPart, isInEarlierStep = false, answered?: string): Chunk[] {
+  const { type, state, input, output, errorText, approval, ...call } = part;
+  // `useChat` takes this chunk for a new call unless the call is in the last step.
+  const begun = isInEarlierStep
+    ? []
+    : [{ type: 'tool-input-available', ...call, toolName: type.slice('tool-'.length), input }];
+  const request = { type: 'tool-approval-request', toolCallId: call.toolCallId, approvalId: approval?.id };
+  switch (state) {
+    case 'input-available':
+      return begun;
+    case 'approval-requested':
+      return [request];
+    case 'output-denied':
+      // A denied part has an `approval`, which a second request would rob of the page's answer.
+      return [
+        ...begun,
+        ...(approval?.id === answered ? [] : [request]),
+        { type: 'tool-output-denied', toolCallId: call.toolCallId },
+      ];
+    default:
+      return [...begun, { type: `tool-${state}`, ...call, output, errorText }];
   }
 }

@@ -31,8 +31,10 @@ export async function historyPage(chat: Chat, { limit, after }: z.output<typeof 
   const runs = found.slice(-limit);
   const inTurn = pLimit(PARALLEL_READS);
   const messages = (await Promise.all(runs.map((run) => inTurn(() => messagesOf(chat, run).catch(unlessGone))))).flat();
-  // The stream gives the reply that is under way, from its start.
-  if (after === undefined && runs.at(-1)?.endedAt === undefined) messages.pop();
+  // The stream gives the reply that is under way, from its start. One that ends in a card can be answered as it is.
+  const last = messages.at(-1)?.parts.at(-1);
+  const endsInCard = last && 'state' in last && last.state === 'approval-requested';
+  if (after === undefined && runs.at(-1)?.endedAt === undefined && !endsInCard) messages.pop();
   return { messages: await withFileData(chat, messages), next: found.length > limit ? runs[0]!.id : undefined };
 }
 

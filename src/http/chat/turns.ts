@@ -2,7 +2,7 @@
  * What a chat user is shown of a run. A turn is one of their messages and all that follows it, up to their next.
  * It names what is shown, so a new type of event stays hidden.
  */
-import type { FileRef, RunEnding, RunEvent, ToolEvent, Wait } from '../../client';
+import type { Approval, FileRef, RunEnding, RunEvent, ToolEvent, Wait } from '../../client';
 import { filesOf } from '../files';
 
 /** Starts the ids of a chat's runs and messages. What an operator sends to the run has another, and is not shown. */
@@ -11,10 +11,11 @@ export const CHAT_ID = 'chat-';
 export interface ToolPart {
   type: `tool-${string}`;
   toolCallId: string;
-  state: 'input-available' | 'output-available' | 'output-error';
+  state: 'input-available' | 'approval-requested' | 'output-available' | 'output-error' | 'output-denied';
   input: unknown;
   output?: unknown;
   errorText?: string;
+  approval?: { id: string; approved?: boolean };
   /** Without it, `useChat` would ask the page to run the tool. */
   providerExecuted: true;
 }
@@ -34,7 +35,8 @@ export type Update =
   /** The run ended before its model read the turn's message, and the run `to` has it. */
   | { type: 'forwarded'; id?: string; to: string }
   | { type: 'uploads'; id: string; files: FileRef[] }
-  | { type: 'part'; part: Part }
+  /** `asks` comes with a part that requests an approval. `isInEarlierStep`: the message has the call, but not in its last step. */
+  | { type: 'part'; part: Part; asks?: { card: string; approval: Approval }; isInEarlierStep?: true }
   /** All the text so far of the attempt in flight. */
   | { type: 'draft'; text: string }
   | { type: 'waiting'; for: WaitingFor | null }
@@ -141,7 +143,7 @@ export class Turns {
     return { type: `tool-${tool}`, toolCallId, state: 'input-available', input, providerExecuted: true };
   }
 
-  private async finished(event: ToolEvent): Promise<Update[]> {
+  async finished(event: ToolEvent): Promise<Update[]> {
     const [begun, isShown] = [await this.toolPart(event), await this.maySee(event.agent, event.tool)];
     if (event.status === 'done') {
       const files = isShown ? filesOf(event).map((file) => part({ type: 'file', file })) : [];

@@ -1,5 +1,6 @@
 /** The routes that `useChat` calls. A reader who leaves only ends their stream. */
 import { z } from 'zod';
+import { answerIn, takeAnswer } from '../chat/answers';
 import { Chat } from '../chat/chat';
 import { streamOfTurn } from '../chat/chunks';
 import { historyPage, historyQuery } from '../chat/history';
@@ -34,6 +35,11 @@ const send = route({
   subject,
   async handle({ client, access, params: { agent }, body, key }) {
     const chat = new Chat(client, access, agent, body.id);
+    const answer = answerIn(body.messages.at(-1));
+    if (answer) {
+      const { run, turn } = await takeAnswer(chat, answer);
+      return streamOfTurn(chat, run, turn, answer.approval.id);
+    }
     const intent = body.trigger === 'regenerate-message' ? 'regenerate' : body.messageId ? 'edit' : 'send';
     const { id, run } = await takeMessage(chat, { ...newestMessage(body), intent, key });
     return streamOfTurn(chat, run, id);

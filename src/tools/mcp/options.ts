@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { callback, options, timeout } from '../../agent/definition';
-import type { ToolDefinition } from '../../agent/tool';
+import { approvalTerms, type ToolDefinition } from '../../agent/tool';
 import type { Duration } from '../../protocol';
 
 /** `undefined` is allowed by the type for the sake of `process.env.NAME`, and is refused by name. */
@@ -44,7 +44,10 @@ const values = z.record(z.string(), z.string());
 const ownSettings = options({
   effect: z.enum(['read', 'idempotent', 'write']).optional(),
   needsApproval: z
-    .union([z.boolean(), fn<OwnSettings['needsApproval']>()], 'expected a boolean or a function')
+    .union(
+      [z.boolean(), fn<OwnSettings['needsApproval']>(), approvalTerms],
+      'expected a boolean, { from, approvers, timeout } or a function',
+    )
     .optional(),
   timeout: timeout.optional(),
 });

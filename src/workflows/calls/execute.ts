@@ -81,7 +81,7 @@ export async function execute(run: Executing, call: Call, maxBytes: number): Pro
 function requestFor(run: Executing, call: Call, action: string, maxBytes: number): ToolCall {
   const { caller, callers, ledger, switches } = run;
   const { id, tool, args, policy } = call;
-  const approved = call.cleared.length > 0;
+  const approved = call.cleared.length > 0 || call.confirmedBy !== undefined;
   return {
     ...caller,
     callers: callers.length > 0 ? callers : undefined,
@@ -93,7 +93,7 @@ function requestFor(run: Executing, call: Call, action: string, maxBytes: number
     execution: policy.effect === 'read' ? undefined : ledger.execution,
     unansweredIsUnknown: (policy.effect === 'idempotent' && switches.unansweredIsUnknown) || undefined,
     approved: approved || undefined,
-    approvedBy: approved ? call.approvedBy : undefined,
+    approvedBy: approved ? [...(call.confirmedBy ?? []), ...(call.approvedBy ?? [])] : undefined,
     basis: approved && !call.edited ? call.basis : undefined,
     maxBytes,
     thread: run.policy.thread?.name,

@@ -73,6 +73,8 @@ export class OpenCalls {
       quota,
       preview,
       approvalTimeoutMs,
+      from: call.from ?? edited.from,
+      confirmedBy: undefined,
       edited: true,
       seen: undefined,
       ...morePeople,
@@ -87,6 +89,11 @@ export class OpenCalls {
     const { approvers, cleared } = this.get(id);
     const areEnough = !approvers || approvedBy.length >= approvers;
     this.change(id, { approvedBy, cleared: areEnough ? [...cleared, ...reasons] : [] });
+  }
+
+  /** The user's confirmation clears none of the reasons to ask staff. */
+  recordConfirmation(id: string, confirmedBy: string[]): void {
+    this.change(id, { confirmedBy });
   }
 
   /** Takes the result of the first call that is left. */

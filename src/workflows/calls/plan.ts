@@ -145,6 +145,8 @@ interface Reason extends Pick<ReasonsToAsk, 'why' | 'names' | 'earlier'> {
 
 /** Undefined if the call needs nobody, or if a person has approved each of its reasons. */
 export function reasonsToAsk(call: Call, known: Known): ReasonsToAsk | undefined {
+  // The user is asked first and apart, so that their answer clears nothing that staff have to judge.
+  if (call.from && !call.confirmedBy && !known.autoApprove) return confirmation(call);
   // The first of these is the approval's `why`.
   const reasons = [unknownOutcome, reset, repeat, afterRewind, overQuota, toolPolicy].flatMap(
     (rule) => rule(call, known) ?? [],
@@ -156,6 +158,18 @@ export function reasonsToAsk(call: Call, known: Known): ReasonsToAsk | undefined
   const ofTool = call.policy.decisions ?? ['approve', 'edit', 'reject'];
   const explanation = reasons.flatMap((reason) => reason.explanation ?? []).join(' ') || whyToolAsks(call);
   return { names, why, explanation, earlier, decisions: more ? [...new Set([...ofTool, ...more])] : ofTool };
+}
+
+function confirmation({ tool, policy }: Call): ReasonsToAsk {
+  const mayApprove = policy.decisions?.includes('approve') ?? true;
+  const explanation = `This call of ${tool} waits for the user to confirm it. A decision here answers in their place.`;
+  return {
+    from: 'user',
+    why: 'policy',
+    names: [],
+    explanation,
+    decisions: mayApprove ? ['approve', 'reject'] : ['reject'],
+  };
 }
 
 function unknownOutcome(call: Call, { mayRepeat: inLedger }: Known): Reason | undefined {
@@ -216,8 +230,11 @@ function overQuota({ tool, quota, seen }: Call): Reason | undefined {
   return { ...reason, explanation };
 }
 
-const toolPolicy = ({ ask }: Call, { autoApprove }: Known): Reason | undefined =>
-  ask === 'always' || (ask && !autoApprove) ? { why: 'policy', names: ['policy'] } : undefined;
+function toolPolicy({ ask, from, approvers }: Call, { autoApprove }: Known): Reason | undefined {
+  // After an edit, a call can need both the user and several approvers.
+  const needsStaff = ask && (!from || approvers);
+  return ask === 'always' || (needsStaff && !autoApprove) ? { why: 'policy', names: ['policy'] } : undefined;
+}
 
 const whyToolAsks = ({ tool, ask }: Call): string =>
   `This call of ${tool} ${ask === 'always' ? 'may be a repeat: its key function failed' : 'needs approval'}.`;

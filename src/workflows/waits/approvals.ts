@@ -79,7 +79,7 @@ const timeoutOf = ({ policy }: Owners, call: Call): number => call.approvalTimeo
 
 function openApproval(run: Asking, { call, reasons }: Question): ApprovalWait {
   const { host, input } = run;
-  const { why, explanation, decisions } = reasons;
+  const { from, why, explanation, decisions } = reasons;
   const approval: Approval = {
     id: newId(host),
     runId: host.runId,
@@ -88,11 +88,13 @@ function openApproval(run: Asking, { call, reasons }: Question): ApprovalWait {
     tool: call.tool,
     args: call.args,
     ...(host.has('approval-context') && { task: taskOf(input.input), said: call.said }),
+    ...(from && { from }),
     // The person who edited the call has approved it. Those who cleared an earlier reason have not seen this one.
-    ...(call.approvers && {
-      approvers: call.approvers,
-      approvedBy: (call.cleared.length === 0 && call.approvedBy) || [],
-    }),
+    ...(call.approvers &&
+      !from && {
+        approvers: call.approvers,
+        approvedBy: (call.cleared.length === 0 && call.approvedBy) || [],
+      }),
     preview: call.preview,
     why,
     explanation,

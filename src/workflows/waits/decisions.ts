@@ -73,7 +73,7 @@ async function decideIfAuthorized(
   const { decision, requestId } = authorize;
   const approvedBy = approversAfter(wait.approval, decision);
   const note: Note =
-    decision.type === 'approve' && approvedBy.length < (wait.call.approvers ?? 0)
+    decision.type === 'approve' && approvedBy.length < (wait.approval.approvers ?? 0)
       ? { type: 'approved', approval: { ...wait.approval, approvedBy }, decision, requestId }
       : decisionNote(run, wait, decision, requestId);
   const noted = await authorizeAndNote(run, authorize, note);
@@ -101,8 +101,10 @@ function recordApproval(
   { call, reasons, approval }: ApprovalWait,
   decision: Decision,
 ): void {
-  if (decision.type === 'approve' || decision.type === 'edit')
-    calls.recordApproval(call.id, reasons.names, approversAfter(approval, decision));
+  if (decision.type !== 'approve' && decision.type !== 'edit') return;
+  const by = approversAfter(approval, decision);
+  if (reasons.from) calls.recordConfirmation(call.id, by);
+  else calls.recordApproval(call.id, reasons.names, by);
 }
 
 async function edit(

@@ -2,7 +2,7 @@ import type { Approval, EffectRecord, IgnoredBecause, Note, Wait } from '../../p
 import type { Call } from '../call';
 
 /** Why a call has to wait for a person. */
-export interface ReasonsToAsk extends Pick<Approval, 'why' | 'explanation' | 'decisions'> {
+export interface ReasonsToAsk extends Pick<Approval, 'from' | 'why' | 'explanation' | 'decisions'> {
   /** An approval clears these and no others: it does not cover an unknown outcome or a reset that comes after it. */
   names: string[];
   /** The unknown outcome that `happened` is about. */
