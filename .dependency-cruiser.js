@@ -18,6 +18,7 @@ const MAY_IMPORT = {
   client: ['agent', 'blobs', 'connection', 'encryption', 'files', 'protocol', 'text'],
   worker: ['activities', 'agent', 'blobs', 'client', 'connection', 'protocol', 'text'],
   http: ['agent', 'client', 'numbers', 'protocol', 'text'],
+  chat: [],
   testing: ['activities', 'agent', 'blobs', 'files', 'protocol', 'text', 'workflows'],
 };
 

@@ -3,6 +3,7 @@ const { execFileSync } = require('node:child_process');
 const { createHash } = require('node:crypto');
 const fs = require('node:fs');
 const path = require('node:path');
+const { buildSync } = require('esbuild');
 const { buildConsole } = require('./build-console');
 
 const root = path.join(__dirname, '..');
@@ -38,6 +39,8 @@ async function build() {
   const tsc = [require.resolve('typescript/bin/tsc'), '--project', root, '--noCheck'];
   execFileSync(process.execPath, tsc, { stdio: 'inherit' });
   buildConsole(dist);
+  // From CommonJS, a page's bundler would take a second copy of the whole AI SDK.
+  buildSync({ entryPoints: [path.join(root, 'src/chat.ts')], outfile: path.join(dist, 'chat.mjs'), target: 'es2022' });
 
   const { bundleWorkflowCode, DefaultLogger } = require('@temporalio/worker');
   const { prebuiltBundlePath, sources } = require('../dist/worker/bundle');

@@ -126,6 +126,47 @@ describe('the support agent', () => {
     }
     expect(await refunded('42')).toBe(24_000);
   });
+
+  test('on the chat page, closing the tab leaves the run open, Stop cancels it, and a reload pages back', async () => {
+    const browser = await launchBrowser();
+    try {
+      const context = await browser.newContext();
+      const open = async () => {
+        const tab = await context.newPage();
+        await tab.goto(url);
+        return tab;
+      };
+      let page = await open();
+      const stop = () => page.getByRole('button', { name: 'Stop' });
+      async function send(words) {
+        await page.getByLabel('Message').fill(words);
+        await page.getByRole('button', { name: 'Send' }).click();
+      }
+      script();
+      for (let turn = 0; turn < 10; turn++) {
+        await send(`Question ${turn}.`);
+        await page.getByText('Done.').nth(turn).waitFor();
+        await stop().waitFor({ state: 'detached' });
+      }
+      script(ask('refund', { orderId: '44', cents: 7_900 }));
+      await send('Refund order 44.');
+      const isOurs = ({ task }) => task === 'Refund order 44.';
+      const { runId } = await until(async () => (await client.approvals({ agent: 'support' })).find(isOurs));
+      const state = async () => (await client.get(runId).describe()).state;
+      await page.close();
+
+      page = await open();
+      await page.getByText('A colleague has to approve this.').waitFor();
+      expect(await page.getByText('Question 0.').count()).toBe(0);
+      await page.getByRole('button', { name: 'Earlier messages' }).click();
+      await page.getByText('Question 0.').waitFor();
+      expect([await page.getByRole('listitem').count(), await state()]).toEqual([22, 'waiting']);
+      await stop().click();
+      await until(async () => (await state()) === 'cancelled');
+    } finally {
+      await browser.close();
+    }
+  });
 });
 
 test('the chat page compiles', () => {

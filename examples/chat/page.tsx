@@ -1,28 +1,17 @@
-// A chat with the support agent. All but the `fetch` calls is `useChat` as it comes.
+// A chat with the support agent.
 import { useChat } from '@ai-sdk/react';
-import { DefaultChatTransport, getToolName, isToolUIPart, type UIMessage } from 'ai';
+import { getToolName, isToolUIPart, type UIMessage } from 'ai';
+import { type ChatPage, HoldfastChatTransport } from 'holdfast/chat';
 import type { ChatMetadata } from 'holdfast/http';
 import { useState } from 'react';
 import { createRoot } from 'react-dom/client';
 
 type Message = UIMessage<ChatMetadata>;
-type Page = { messages: Message[]; next?: string };
 
-const api = '/holdfast/api/agents/support/chat';
 const id = 'help';
+const transport = new HoldfastChatTransport<Message>({ api: '/holdfast/api/agents/support/chat' });
 
-const transport = new DefaultChatTransport<Message>({
-  api,
-  // The server reads only the newest message, so there is no need to upload the others.
-  prepareSendMessagesRequest: ({ id, messages, trigger }) => ({ body: { id, trigger, messages: messages.slice(-1) } }),
-});
-
-// `useChat`'s own `stop` only closes the stream, as closing the tab does. This cancels the run, which ends the stream.
-const cancel = () => fetch(`${api}/${id}/stop`, { method: 'POST', headers: { 'content-type': 'application/json' } });
-
-const load = async (query = ''): Promise<Page> => (await fetch(`${api}/${id}${query}`)).json();
-
-function Bubble({ role, parts, metadata }: Message) {
+function Bubble({ role, parts }: Message) {
   return (
     <li className={role}>
       {parts.map((part, index) => (
@@ -32,26 +21,25 @@ function Bubble({ role, parts, metadata }: Message) {
           {isToolUIPart(part) && <small>{getToolName(part)}</small>}
         </div>
       ))}
-      {metadata?.draft}
-      {metadata?.waitingFor === 'approval' && <small>A colleague has to approve this.</small>}
-      {metadata?.status === 'cancelled' && <small>Stopped.</small>}
     </li>
   );
 }
 
-function Chat({ latest }: { latest: Page }) {
-  const { messages, sendMessage, regenerate, status, error } = useChat({
+function Chat({ latest }: { latest: ChatPage<Message> }) {
+  const { messages, setMessages, sendMessage, regenerate, stop, status, error } = useChat({
     id,
     transport,
     messages: latest.messages,
     resume: true,
   });
+  const [earlier, setEarlier] = useState(latest.next);
+  const isReplying = status === 'submitted' || status === 'streaming';
 
-  const [older, setOlder] = useState<Page>({ messages: [], next: latest.next });
-
-  async function showOlder(after: string) {
-    const page = await load(`?${new URLSearchParams({ after })}`);
-    setOlder({ messages: [...page.messages, ...older.messages], next: page.next });
+  async function showEarlier() {
+    setEarlier(undefined);
+    const page = await transport.loadMessages({ chatId: id, after: earlier });
+    setMessages((shown) => [...page.messages, ...shown]);
+    setEarlier(page.next);
   }
 
   function send(form: FormData) {
@@ -60,12 +48,13 @@ function Chat({ latest }: { latest: Page }) {
 
   return (
     <>
-      {older.next && <button onClick={() => showOlder(older.next!)}>Earlier messages</button>}
+      {earlier && <button onClick={showEarlier}>Earlier messages</button>}
       <ol>
-        {[...older.messages, ...messages].map((message) => (
+        {messages.map((message) => (
           <Bubble key={message.id} {...message} />
         ))}
       </ol>
+      {isReplying && messages.at(-1)?.metadata?.waitingFor === 'approval' && <p>A colleague has to approve this.</p>}
       {error && (
         <p role="alert">
           Something went wrong. <button onClick={() => regenerate()}>Try again</button>
@@ -74,8 +63,8 @@ function Chat({ latest }: { latest: Page }) {
       <form action={send}>
         <input name="text" aria-label="Message" autoComplete="off" required />
         <button>Send</button>
-        {(status === 'submitted' || status === 'streaming') && (
-          <button type="button" onClick={cancel}>
+        {isReplying && (
+          <button type="button" onClick={stop}>
             Stop
           </button>
         )}
@@ -84,4 +73,4 @@ function Chat({ latest }: { latest: Page }) {
   );
 }
 
-createRoot(document.querySelector('main')!).render(<Chat latest={await load()} />);
+createRoot(document.querySelector('main')!).render(<Chat latest={await transport.loadMessages({ chatId: id })} />);

@@ -4,7 +4,7 @@ import { ClosedItems } from './closed-items';
 import { consolePage } from './console';
 import { notFound, toHttpError } from './errors';
 import { bodyOf, idempotencyKey, parse, queryOf } from './input';
-import { type HandlerOptions, type Settings, settingsOf } from './options';
+import { connector, type HandlerOptions, type Settings, withDefaults } from './options';
 import type { Call, Route } from './route';
 import { routes } from './routes';
 import { type EventStream, Streams } from './streams';
@@ -25,15 +25,16 @@ interface Memory {
 
 /** The API, the chat protocol and the console. */
 export function createHandler<U extends User>(options: HandlerOptions<U>): (request: Request) => Promise<Response> {
-  const settings = settingsOf(options as unknown as HandlerOptions);
+  const settings = withDefaults(options as unknown as HandlerOptions);
+  const connect = connector(settings);
   const memory = { streams: new Streams(settings), closed: new ClosedItems() };
   const app = new Hono({ strict: false }).basePath(settings.basePath?.replace(/\/$/, '') || '/');
   app.get('/', () => consolePage());
   for (const route of routes)
     app.on(route.method, `/api${route.path}`, (context) =>
-      answer(route, context, settings, memory).catch((error: unknown) =>
-        toHttpError(error, settings.onError).toResponse(),
-      ),
+      connect()
+        .then((connected) => answer(route, context, connected, memory))
+        .catch((error: unknown) => toHttpError(error, settings.onError).toResponse()),
     );
   app.notFound(() => notFound('route').toResponse());
   app.onError((error) => toHttpError(error, settings.onError).toResponse());

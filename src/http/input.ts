@@ -23,10 +23,22 @@ export function parse<Value>(what: string, schema: z.ZodType<Value>, value: unkn
 export const queryOf = ({ req }: Context): Record<string, unknown> =>
   Object.fromEntries(Object.entries(req.queries()).map(([name, all]) => [name, all.length > 1 ? all : all[0]]));
 
-export async function bodyOf(request: Request, maxBytes: number, ifTooLarge = ''): Promise<unknown> {
-  // A page on another site cannot send this type without asking first, so it cannot act with a user's cookie.
-  if (!/^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? ''))
+/** A page on another site cannot send this type without asking first, so it cannot act with a user's cookie. */
+function requireJson({ headers }: Request): void {
+  if (!/^application\/json\s*(;|$)/i.test(headers.get('content-type') ?? ''))
     throw new HttpError('unsupported_media_type', 'Send the header "Content-Type: application/json".');
+}
+
+/** Guards a POST that has no body. A browser says where each POST comes from, so one that does not is a program's. */
+export function requireOwnOriginOrJson(request: Request): void {
+  const [site, origin] = [request.headers.get('sec-fetch-site'), request.headers.get('origin')];
+  // Browsers send the first only over HTTPS and to localhost. Unlike the second, it also holds behind a proxy.
+  const isOwn = site === null ? origin === null || origin === new URL(request.url).origin : site === 'same-origin';
+  if (!isOwn) requireJson(request);
+}
+
+export async function bodyOf(request: Request, maxBytes: number, ifTooLarge = ''): Promise<unknown> {
+  requireJson(request);
   const tooLarge = (limit: string) =>
     new HttpError('too_large', `The body is over the limit of ${limit}. ${ifTooLarge}`.trim());
   const bytes = await bytesOf(request, maxBytes, () => tooLarge(`${maxBytes} bytes`));

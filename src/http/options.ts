@@ -20,7 +20,11 @@ export interface HandlerLimits {
 }
 
 export interface HandlerOptions<U extends User = User> {
-  client: AgentClient;
+  /**
+   * A function is called at the first request, and at the next if it has failed. So a module that makes the handler
+   * loads while Temporal is unreachable, as it has to in `next build`.
+   */
+  client: AgentClient | (() => Promise<AgentClient>);
   /** Who sends the request. Nobody is answered with 401. */
   authenticate: (request: Request) => U | null | undefined | Promise<U | null | undefined>;
   /** Only `true` allows. Default: users may chat on their own threads, and nothing else. */
@@ -46,8 +50,8 @@ const limits = options({
 });
 
 const handlerOptions = options({
-  client: z.custom((value) => typeof (value as AgentClient | undefined)?.start === 'function', {
-    error: 'expected an AgentClient',
+  client: z.custom((value) => typeof ((value as AgentClient | undefined)?.start ?? value) === 'function', {
+    error: 'expected an AgentClient, or a function that connects one',
   }),
   authenticate: callback,
   authorize: callback.optional(),
@@ -60,12 +64,26 @@ const handlerOptions = options({
   onError: callback.optional(),
 });
 
-export type Settings = HandlerOptions &
+export type Options = HandlerOptions &
   Required<Pick<HandlerOptions, 'authorize' | 'onError'>> & { limits: z.output<typeof limits> };
 
-export function settingsOf(given: HandlerOptions): Settings {
+/** The options, once the client has connected. */
+export type Settings = Omit<Options, 'client'> & { client: AgentClient };
+
+export function withDefaults(given: HandlerOptions): Options {
   const { limits } = check('options of createHandler', handlerOptions, given);
   const { authorize = (_, action) => action === 'chat', onError = (error) => console.error(scrub(inspect(error))) } =
     given;
   return { ...given, authorize, onError, limits };
+}
+
+/** All requests share one attempt to connect. One that has failed is forgotten. */
+export function connector({ client, ...rest }: Options): () => Promise<Settings> {
+  const connect = async () => ({ ...rest, client: typeof client === 'function' ? await client() : client });
+  let connected: Promise<Settings> | undefined;
+  return () =>
+    (connected ??= connect().catch((error: unknown) => {
+      connected = undefined;
+      throw error;
+    }));
 }

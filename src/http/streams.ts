@@ -2,7 +2,7 @@
 import type { Context } from 'hono';
 import { type SSEMessage, streamSSE } from 'hono/streaming';
 import { HttpError, toHttpError } from './errors';
-import type { Settings } from './options';
+import type { Options } from './options';
 
 /** Proxies close a connection that is silent for 30 to 60 s. */
 const KEEP_ALIVE_MS = 15_000;
@@ -21,7 +21,7 @@ export class Streams {
   private readonly byUser = new Map<string, number>();
   private total = 0;
 
-  constructor(private readonly settings: Settings) {}
+  constructor(private readonly settings: Options) {}
 
   /** The place is taken before `begin` acts, so that a request that is refused has done nothing. */
   async open(context: Context, user: string, begin: () => Promise<EventStream | Response>): Promise<Response> {
@@ -52,7 +52,7 @@ export class Streams {
     // Without the first, nginx holds events back.
     for (const [name, value] of Object.entries({ 'x-accel-buffering': 'no', ...source.headers }))
       context.header(name, value);
-    return streamSSE(context, async (stream) => {
+    const response = streamSSE(context, async (stream) => {
       const over = new AbortController();
       const { signal } = over;
       stream.onAbort(() => over.abort());
@@ -74,5 +74,8 @@ export class Streams {
         release();
       }
     });
+    // Express's `compression()` would hold events back until it has a block of them.
+    response.headers.append('cache-control', 'no-transform');
+    return response;
   }
 }

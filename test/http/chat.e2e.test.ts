@@ -25,16 +25,6 @@ const prompts = (model) =>
     .messages.slice(1)
     .map(({ content }) => content);
 
-/** A streamed reply that stops after `words` until `then` has resolved, and is whole if that gives true. */
-const streamed = (words, then) => async (response) => {
-  const send = (choice) => response.write(`data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`);
-  response.writeHead(200, { 'content-type': 'text/event-stream' });
-  send({ delta: { role: 'assistant', content: words } });
-  if (!(await then())) return response.destroy();
-  send({ delta: {}, finish_reason: 'stop' });
-  response.end('data: [DONE]\n\n');
-};
-
 function payer(...replies) {
   const pay = spyTool('pay', 'write', undefined, { needsApproval: true });
   const model = h.model([ask('pay'), ...replies]);
@@ -72,17 +62,6 @@ test('a reload gets the newest page, and pages back to the first message', async
 
   expect((await serve(h.client)(team.colleague).get(older)).body).toEqual({ messages: [] });
   expect(await customer.get(`${pathOf(agent)}?limit=51`)).toMatchObject(refused(400, 'invalid_request'));
-});
-
-test('text shows as it is written, and that of an attempt that failed does not stay', async () => {
-  const shows = (draft) => until(() => chat.lastMessage?.metadata?.draft === draft);
-  const first = streamed('You owe $900.', () => shows('You owe $900.').then(() => false));
-  const second = streamed('Nothing is due.', () => shows('Nothing is due.'));
-  const chat = customer.chat(h.agent({ model: h.model([first, second], { stream: true }) }));
-  await chat.sendMessage({ text: 'What do I owe?' });
-  expect(lines(chat.messages)).toEqual(['user: What do I owe?', 'assistant: Nothing is due.']);
-  expect(JSON.stringify(chat.messages)).not.toContain('$900');
-  expect(chat.lastMessage.metadata).toMatchObject({ draft: '', status: 'completed' });
 });
 
 test("tools' arguments, results, errors and files are shown only where the server allows it", async () => {
@@ -213,12 +192,19 @@ test("an operator's message is not shown, and the reply goes on", async () => {
   expect(lines(chat.messages)).toEqual(['user: Pay.', 'assistant: Left it.']);
 });
 
-test('stop cancels the run, and the chat goes on', async () => {
+test("a plain POST to /stop cancels the run, unless it is another site's, and the chat goes on", async () => {
   const { pay, agent } = payer(text('Hello.'));
   const chat = customer.chat(agent);
   const sent = chat.sendMessage({ text: 'Pay.' });
   await waitsFor(chat, 'approval');
-  await Promise.all([customer.post(`${pathOf(agent)}/stop`), sent]);
+  const stop = (headers) => customer.fetch(`/api${pathOf(agent)}/stop`, { method: 'POST', headers });
+  const foreign = [{ origin: 'https://other.example' }, { origin: 'null' }, { 'sec-fetch-site': 'same-site' }];
+  for (const headers of foreign) expect((await stop(headers)).status).toBe(415);
+  expect(await pending(runOf(chat))).toHaveLength(1);
+  const behindProxy = { origin: 'https://shop.example', 'sec-fetch-site': 'same-origin' };
+  for (const headers of [{ origin: 'http://localhost' }, behindProxy, {}])
+    expect((await stop(headers)).status).toBe(200);
+  await sent;
   expect([chat.status, chat.lastMessage.metadata.status, pay.calls]).toEqual(['ready', 'cancelled', []]);
   await chat.sendMessage({ text: 'Hello?' });
   expect(textOf(chat.lastMessage)).toBe('Hello.');

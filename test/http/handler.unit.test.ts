@@ -17,6 +17,14 @@ const LEAD = { id: 'lead', isLead: true, labels: 'all' };
 const authenticate = () => LEAD;
 const JSON_TYPE = { 'content-type': 'application/json' };
 
+async function closedAddress() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return `127.0.0.1:${port}`;
+}
+
 async function post(body, { headers = JSON_TYPE, ...options } = {}) {
   const response = await serve(
     client,
@@ -30,6 +38,18 @@ test('there is no handler without authenticate, or with a misspelt option', () =
   expect(() => createHandler({ client, agents: 'all', authenticate, authorise: () => false })).toThrow(
     'unknown option "authorise"',
   );
+});
+
+test('a client that is given as a function connects at the first request, and again only if that failed', async () => {
+  const connect = jest.fn(async () => client);
+  connect.mockImplementationOnce(async () => AgentClient.connect({ address: await closedAddress() }));
+  const onError = jest.fn();
+  const lead = serve(connect, { onError })(LEAD);
+  expect(connect).not.toHaveBeenCalled();
+  expect(await lead.get('/me')).toMatchObject(refused(503, 'unavailable'));
+  expect(onError.mock.calls[0][0].message).toContain('Could not connect to Temporal');
+  expect(await Promise.all([lead.get('/me'), lead.get('/me')])).toMatchObject([{ status: 200 }, { status: 200 }]);
+  expect(connect).toHaveBeenCalledTimes(2);
 });
 
 test('there is no handler without agents', () => {
@@ -88,7 +108,7 @@ test('a chat that is too long to post is told how to send only its newest messag
   const earlier = [{ id: 'm1', role: 'user', parts: [{ type: 'text', text: 'x'.repeat(1_000) }] }];
   const chat = serve(client, { limits: { uploadBytes: 1_000 } })(LEAD).chat({ name: 'support' }, 'chat-1', earlier);
   await chat.sendMessage({ text: 'Hello.' });
-  const message = expect.stringContaining('prepareSendMessagesRequest');
+  const message = expect.stringContaining('HoldfastChatTransport');
   expect(JSON.parse(chat.error.message).error).toMatchObject({ code: 'too_large', message });
 });
 

@@ -1,6 +1,6 @@
 // The HTTP handler on a harness's client, with users who sign in by name, and the AI SDK's own chat client.
 const { randomUUID } = require('node:crypto');
-const { AbstractChat, DefaultChatTransport } = require('ai');
+const ai = require('ai');
 const { createParser } = require('eventsource-parser');
 const { createHandler } = require('../../src/http');
 
@@ -37,13 +37,17 @@ function serve(client, options) {
       send,
       get: (path) => send('GET', path),
       post: (path, body = {}, key) => send('POST', path, body, key),
-      chat: (agent, id, messages) => chatOf(fetch, `/api/agents/${agent.name}/chat`, id, messages),
+      /** `sdk` is one of `chatSdk`'s, and the other options are those of `useChat`. */
+      chat(agent, id, messages, { sdk = ai, Transport = sdk.DefaultChatTransport, ...options } = {}) {
+        const transport = new Transport({ api: `/api/agents/${agent.name}/chat`, fetch });
+        return chatOf({ sdk, id, messages, transport, ...options });
+      },
     };
   };
 }
 
 /** What `useChat` holds, without React. `seen` has each state of each message. */
-function chatOf(fetch, api, id = 'chat-1', messages = []) {
+function chatOf({ sdk, id = 'chat-1', messages = [], ...options }) {
   const seen = [];
   const state = {
     status: 'ready',
@@ -56,8 +60,8 @@ function chatOf(fetch, api, id = 'chat-1', messages = []) {
       state.messages = state.messages.toSpliced(index, 1, seen.at(-1));
     },
   };
-  class Chat extends AbstractChat {}
-  return Object.assign(new Chat({ id, state, transport: new DefaultChatTransport({ api, fetch }) }), { seen });
+  class Chat extends sdk.AbstractChat {}
+  return Object.assign(new Chat({ id, state, ...options }), { seen });
 }
 
 /** The server-sent events of a response, each with its `data` parsed. */
@@ -79,4 +83,4 @@ async function allIn(response) {
 const runPath = ({ id }) => `/runs/${encodeURIComponent(id)}`;
 const refused = (status, code, rest) => ({ status, body: { error: { code, ...rest } } });
 
-module.exports = { allIn, eventsIn, refused, runPath, serve, tenant };
+module.exports = { allIn, chatOf, eventsIn, refused, runPath, serve, tenant };

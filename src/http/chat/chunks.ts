@@ -2,25 +2,16 @@
 import type { AgentRun, Approval, RunEnding } from '../../client';
 import { EventStream } from '../streams';
 import type { Chat } from './chat';
+import { type Chunk, LiveText } from './live-text';
 import type { Part, ToolPart, WaitingFor } from './turns';
 
 /** The `metadata` of an assistant's message. */
 export interface ChatMetadata {
   runId: string;
-  /**
-   * What the model is writing. The protocol cannot take a text part back when an attempt fails, so text becomes a part
-   * only once its reply is whole.
-   */
-  draft?: string;
   waitingFor?: WaitingFor | null;
   /** Present once the run has ended. */
   status?: RunEnding['status'];
 }
-
-type Chunk = { type: string } & Record<string, unknown>;
-
-/** Each draft is sent whole. Sending one only when it has grown by this much keeps the stream linear. */
-const DRAFT_GROWTH = 1.02;
 
 export const replyId = (turn: string): string => `${turn}-reply`;
 
@@ -50,11 +41,11 @@ async function* chunksOfTurn(
   answered?: string,
 ): AsyncGenerator<Chunk, void, void> {
   let hasBegun = false;
-  let draft = '';
+  const text = new LiveText();
   let ending: RunEnding | null = null;
   for await (const update of chat.updates(run, { signal })) {
     if (update.type === 'forwarded' && update.id === turn) {
-      yield metadata({ runId: update.to, draft: '', waitingFor: null });
+      yield* [...text.draft(''), metadata({ runId: update.to, waitingFor: null })];
       return yield* chunksOfTurn(chat, chat.client.get(update.to), turn, signal);
     }
     if (!hasBegun) {
@@ -65,20 +56,18 @@ async function* chunksOfTurn(
     }
     switch (update.type) {
       case 'turn':
-        return yield* [metadata({ draft: '', waitingFor: null }), finish('other')];
+        return yield* [...text.draft(''), metadata({ waitingFor: null }), finish('other')];
       case 'uploads':
       case 'forwarded':
         break;
       case 'part':
         if (update.asks && !(await isPending(chat, update.asks.approval))) break;
         if ('toolCallId' in update.part) yield* chunksOfCall(update.part, update.isInEarlierStep, answered);
-        else yield* await chunksOfPart(chat, update.part);
+        else yield* await chunksOfPart(chat, text, update.part);
         if (update.asks) return yield finish('tool-calls');
         break;
       case 'draft':
-        if (update.text && update.text.length < draft.length * DRAFT_GROWTH) break;
-        draft = update.text;
-        yield metadata({ draft });
+        yield* text.draft(update.text);
         break;
       case 'waiting':
         yield metadata({ waitingFor: update.for });
@@ -109,15 +98,12 @@ function chunkOfEnding(ending: RunEnding): Chunk {
   }
 }
 
-async function chunksOfPart(chat: Chat, part: Exclude<Part, ToolPart>): Promise<Chunk[]> {
+async function chunksOfPart(chat: Chat, text: LiveText, part: Exclude<Part, ToolPart>): Promise<Chunk[]> {
   switch (part.type) {
     case 'step-start':
-      return [{ type: 'start-step' }];
+      return text.step();
     case 'text':
-      return [{ type: 'text-start' }, { type: 'text-delta', delta: part.text }, { type: 'text-end' }].map((chunk) => ({
-        ...chunk,
-        id: 'text',
-      }));
+      return text.whole(part.text);
     case 'file': {
       const { filename, ...chunk } = await chat.filePart(part.file);
       return [chunk];

@@ -37,7 +37,7 @@ export type Update =
   | { type: 'uploads'; id: string; files: FileRef[] }
   /** `asks` comes with a part that requests an approval. `isInEarlierStep`: the message has the call, but not in its last step. */
   | { type: 'part'; part: Part; asks?: { card: string; approval: Approval }; isInEarlierStep?: true }
-  /** All the text so far of the attempt in flight. */
+  /** All the text so far of the attempt in flight. The next text part completes it, and an empty draft withdraws it. */
   | { type: 'draft'; text: string }
   | { type: 'waiting'; for: WaitingFor | null }
   | { type: 'question'; waitId: string }
@@ -77,16 +77,18 @@ export class Turns {
         return this.heard(this.runId, event.input, filesOf(event));
       case 'model_start':
         this.isSummarizing = event.purpose === 'summary';
-        return [];
+        return this.drafted('');
       case 'text':
-        return this.isSummarizing ? [] : this.drafted(this.draft + event.text);
+        // A reader who joins a long reply misses its start, and waits until it is whole.
+        return this.isSummarizing || event.offset !== this.draft.length ? [] : this.drafted(this.draft + event.text);
       case 'retry':
       case 'model_failure':
         return this.drafted('');
       case 'model': {
-        const cleared = this.drafted('');
-        if (event.purpose === 'summary') return cleared;
+        if (event.purpose === 'summary') return [];
         this.lastText = event.problem ? '' : event.text;
+        const cleared = this.lastText ? [] : this.drafted('');
+        this.draft = '';
         const calls = event.calls.map(({ id, ...call }) => ({ ...call, callId: id, agent: event.agent }));
         for (const call of calls) this.calls.set(call.callId, call);
         const begun = await Promise.all(calls.map(async (call) => part(await this.toolPart(call))));

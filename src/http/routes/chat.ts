@@ -6,7 +6,7 @@ import { streamOfTurn } from '../chat/chunks';
 import { historyPage, historyQuery } from '../chat/history';
 import { chatBody, newestMessage } from '../chat/message';
 import { takeMessage } from '../chat/send';
-import { parse } from '../input';
+import { parse, requireOwnOriginOrJson } from '../input';
 import { type Call, route } from '../route';
 import * as schemas from '../schemas';
 import { chatId } from '../user';
@@ -30,7 +30,7 @@ const send = route({
   action: 'chat',
   body: chatBody,
   uploads: true,
-  ifTooLarge: "Only the newest message is read: have the transport's `prepareSendMessagesRequest` send no other.",
+  ifTooLarge: 'Only the newest message is read. `HoldfastChatTransport` from holdfast/chat sends no other.',
   response: 'stream',
   subject,
   async handle({ client, access, params: { agent }, body, key }) {
@@ -86,10 +86,10 @@ const stop = route({
   path: '/agents/:agent/chat/:chat/stop',
   summary: "Cancel a chat's open run, with no undo",
   action: 'chat',
-  body: z.strictObject({}),
   response: schemas.status('accepted'),
   subject,
   async handle(call) {
+    requireOwnOriginOrJson(call.request);
     const open = await chatOf(call).runs({ limit: MAX_OPEN_RUNS, open: true });
     // The run that has the turn is cancelled last, so that none behind it begins.
     for (const { id } of open.reverse()) await call.client.get(id).cancel({ id: call.key });
