@@ -1,24 +1,27 @@
 // The client is the AI SDK's own, set up for approvals as its docs show.
-import { lastAssistantMessageIsCompleteWithApprovalResponses, validateUIMessages } from 'ai';
 import { agentTool, askUser } from '../../src';
+import { chatSdk } from '../support/chat-sdk';
 import { pending, spyTool, until, useHarness } from '../support/harness';
 import { refused, runPath, serve, tenant } from '../support/http';
 import { ask, asks, text } from '../support/model-server';
 
 const h = useHarness();
-let team, customer;
+const pageOf = (version, transport) => ({ sdk: chatSdk(version), Transport: chatSdk(version)[transport] });
+let team, customer, page;
 beforeEach(() => {
+  page = pageOf(6, 'DefaultChatTransport');
   team = tenant();
   customer = serve(h.client)(team.customer);
 });
 
 const pathOf = (agent) => `/agents/${agent.name}/chat`;
 const open = (agent, messages) =>
-  Object.assign(customer.chat(agent, 'chat-1', messages), {
-    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
+  customer.chat(agent, 'chat-1', messages, {
+    ...page,
+    sendAutomaticallyWhen: page.sdk.lastAssistantMessageIsCompleteWithApprovalResponses,
   });
 const history = async (agent) =>
-  validateUIMessages({ messages: (await customer.get(`${pathOf(agent)}/chat-1`)).body.messages });
+  page.sdk.validateUIMessages({ messages: (await customer.get(`${pathOf(agent)}/chat-1`)).body.messages });
 const shown = ({ parts }) =>
   parts.flatMap(({ type, text, state }) => (type === 'step-start' ? [] : (text ?? `${type} ${state}`)));
 const cardOf = (chat) => chat.lastMessage.parts.find(({ state }) => state === 'approval-requested');
@@ -47,79 +50,86 @@ async function asked(settings, definition, replies = [text('Done.')]) {
   return { pay, model, agent, chat };
 }
 
-test('the user sees the arguments, confirms, and the same message goes on', async () => {
-  const { pay, agent, chat } = await asked();
-  expect(cardOf(chat)).toMatchObject({ type: 'tool-pay', input: { cents: 200 } });
-  expect(pay.calls).toEqual([]);
-  const card = cardOf(chat);
-  await respond(chat, true);
-  await completed(chat);
-  for (const messages of [chat.messages, await history(agent)]) {
-    expect(messages.map(shown)).toEqual([['Pay.'], ['tool-pay output-available', 'Done.']]);
-    const part = messages[1].parts.find(({ type }) => type === 'tool-pay');
-    expect(part).toMatchObject({ input: { cents: 200 }, output: null, approval: { approved: true } });
-  }
+describe.each([
+  [6, 'DefaultChatTransport'],
+  [7, 'HoldfastChatTransport'],
+])('AI SDK %i with %s', (version, transport) => {
+  beforeEach(() => void (page = pageOf(version, transport)));
 
-  // Another tab still has the card, and says no.
-  const late = open(agent, structuredClone([chat.messages[0], { ...chat.lastMessage, parts: [card] }]));
-  await respond(late, false);
-  await until(() => shown(late.lastMessage).includes('Done.'));
-  expect(shown(late.lastMessage)).toEqual(['tool-pay output-available', 'Done.']);
-  expect(pay.calls).toEqual([{ cents: 200 }]);
-});
+  test('the user sees the arguments, confirms, and the same message goes on', async () => {
+    const { pay, agent, chat } = await asked();
+    expect(cardOf(chat)).toMatchObject({ type: 'tool-pay', input: { cents: 200 } });
+    expect(pay.calls).toEqual([]);
+    const card = cardOf(chat);
+    await respond(chat, true);
+    await completed(chat);
+    for (const messages of [chat.messages, await history(agent)]) {
+      expect(messages.map(shown)).toEqual([['Pay.'], ['tool-pay output-available', 'Done.']]);
+      const part = messages[1].parts.find(({ type }) => type === 'tool-pay');
+      expect(part).toMatchObject({ input: { cents: 200 }, output: null, approval: { approved: true } });
+    }
 
-test('a call that the user declines does not run, and the model gets their reason', async () => {
-  const { pay, model, agent, chat } = await asked();
-  await respond(chat, false, 'Too much.');
-  await completed(chat);
-  const resumed = open(agent);
-  await resumed.resumeStream();
-  for (const message of [chat.lastMessage, resumed.lastMessage, (await history(agent))[1]])
-    expect(shown(message)).toEqual(['tool-pay output-denied', 'Done.']);
-  expect(model.seen.requests[1].messages.at(-1).content).toContain('Too much.');
-  expect(pay.calls).toEqual([]);
-});
+    // Another tab still has the card, and says no.
+    const late = open(agent, structuredClone([chat.messages[0], { ...chat.lastMessage, parts: [card] }]));
+    await respond(late, false);
+    await until(() => shown(late.lastMessage).includes('Done.'));
+    expect(shown(late.lastMessage)).toEqual(['tool-pay output-available', 'Done.']);
+    expect(pay.calls).toEqual([{ cents: 200 }]);
+  });
 
-test.each([true, false])("a sub-agent's card can be answered after a reload (resume: %s)", async (resume) => {
-  const pay = payTool();
-  const tools = [pay, spyTool('look', 'read')];
-  const replies = [ask('look', { secret: 1 }), ask('pay', { cents: 5 }), text('A secret.')];
-  const helper = agentTool(h.agent({ model: h.model(replies), tools }), { name: 'helper', description: 'Pays.' });
-  const agent = h.agent({ model: h.model([ask('helper', { task: 'Pay.' }), text('Done.')]), tools: [helper] });
-  await open(agent).sendMessage({ text: 'Pay.' });
+  test('a call that the user declines does not run, and the model gets their reason', async () => {
+    const { pay, model, agent, chat } = await asked();
+    await respond(chat, false, 'Too much.');
+    await completed(chat);
+    const resumed = open(agent);
+    await resumed.resumeStream();
+    for (const message of [chat.lastMessage, resumed.lastMessage, (await history(agent))[1]])
+      expect(shown(message)).toEqual(['tool-pay output-denied', 'Done.']);
+    expect(model.seen.requests[1].messages.at(-1).content).toContain('Too much.');
+    expect(pay.calls).toEqual([]);
+  });
 
-  const chat = open(agent, await history(agent));
-  if (resume) await chat.resumeStream();
-  expect(cardOf(chat)).toMatchObject({ type: 'tool-pay', input: { cents: 5 } });
-  await respond(chat, true);
-  await completed(chat);
-  for (const messages of [chat.messages, await history(agent)])
-    expect(messages.map(shown)).toEqual([
-      ['Pay.'],
-      ['tool-helper output-available', 'tool-pay output-available', 'Done.'],
+  test.each([true, false])("a sub-agent's card can be answered after a reload (resume: %s)", async (resume) => {
+    const pay = payTool();
+    const tools = [pay, spyTool('look', 'read')];
+    const replies = [ask('look', { secret: 1 }), ask('pay', { cents: 5 }), text('A secret.')];
+    const helper = agentTool(h.agent({ model: h.model(replies), tools }), { name: 'helper', description: 'Pays.' });
+    const agent = h.agent({ model: h.model([ask('helper', { task: 'Pay.' }), text('Done.')]), tools: [helper] });
+    await open(agent).sendMessage({ text: 'Pay.' });
+
+    const chat = open(agent, await history(agent));
+    if (resume) await chat.resumeStream();
+    expect(cardOf(chat)).toMatchObject({ type: 'tool-pay', input: { cents: 5 } });
+    await respond(chat, true);
+    await completed(chat);
+    for (const messages of [chat.messages, await history(agent)])
+      expect(messages.map(shown)).toEqual([
+        ['Pay.'],
+        ['tool-helper output-available', 'tool-pay output-available', 'Done.'],
+      ]);
+    expect(JSON.stringify(chat.seen)).not.toContain('secret');
+    expect(pay.calls).toEqual([{ cents: 5 }]);
+  });
+
+  test('the cards of one reply come one by one, whatever other calls it has', async () => {
+    const pay = payTool();
+    const reply = asks(['pay', { cents: 1 }], ['look'], ['pay', { cents: 2 }], ['ask_user', { question: 'More?' }]);
+    const chat = open(h.agent({ model: h.model([reply]), tools: [pay, spyTool('look', 'read'), askUser()] }));
+    await chat.sendMessage({ text: 'Pay.' });
+    await respond(chat, true);
+    expect(await nextCard(chat)).toMatchObject({ input: { cents: 2 } });
+    await respond(chat, false);
+    await until(() => chat.status === 'ready' && shown(chat.lastMessage).includes('More?'));
+    expect(shown(chat.lastMessage)).toEqual([
+      'tool-look output-available',
+      'tool-ask_user output-available',
+      'tool-pay output-available',
+      'tool-pay output-denied',
+      'More?',
     ]);
-  expect(JSON.stringify(chat.seen)).not.toContain('secret');
-  expect(pay.calls).toEqual([{ cents: 5 }]);
-});
-
-test('the cards of one reply come one by one, whatever other calls it has', async () => {
-  const pay = payTool();
-  const reply = asks(['pay', { cents: 1 }], ['look'], ['pay', { cents: 2 }], ['ask_user', { question: 'More?' }]);
-  const chat = open(h.agent({ model: h.model([reply]), tools: [pay, spyTool('look', 'read'), askUser()] }));
-  await chat.sendMessage({ text: 'Pay.' });
-  await respond(chat, true);
-  expect(await nextCard(chat)).toMatchObject({ input: { cents: 2 } });
-  await respond(chat, false);
-  await until(() => chat.status === 'ready' && shown(chat.lastMessage).includes('More?'));
-  expect(shown(chat.lastMessage)).toEqual([
-    'tool-look output-available',
-    'tool-ask_user output-available',
-    'tool-pay output-available',
-    'tool-pay output-denied',
-    'More?',
-  ]);
-  expect(lastAssistantMessageIsCompleteWithApprovalResponses(chat)).toBe(false);
-  expect(pay.calls).toEqual([{ cents: 1 }]);
+    expect(page.sdk.lastAssistantMessageIsCompleteWithApprovalResponses(chat)).toBe(false);
+    expect(pay.calls).toEqual([{ cents: 1 }]);
+  });
 });
 
 test("the user cannot answer staff's approval of the call that they confirmed, and confirms an edit", async () => {
