@@ -53,6 +53,8 @@ export interface TextMessage {
   task?: boolean;
   /** Holdfast wrote `content`, and no person. */
   notice?: true;
+  /** The notice says what became of a side effect, so it outlasts a rewind. */
+  lasts?: true;
   /** Holdfast's notices of the files that compaction took out of this message. */
   leftOut?: string[];
 }

@@ -22,6 +22,8 @@ export interface Cut {
   kept: Pick<Earlier, 'length' | 'bytes' | 'digest'>;
   /** `answer`: the message was the result of a call, which is cut too. `summary`: it is beyond reach, as in a summary. */
   at: 'message' | 'answer' | 'summary';
+  /** The lasting notices among the messages that are cut. */
+  notices: string[];
 }
 
 export interface Rewind extends Cut {

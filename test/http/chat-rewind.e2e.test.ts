@@ -131,6 +131,56 @@ test('the same tool with other arguments waits for a person, also in a sub-agent
   expect(pay.calls).toHaveLength(2);
 });
 
+test('a call with another key is another action, and needs nobody', async () => {
+  const pay = payTool({ key: ({ n }) => `${agent.name}-${n}` });
+  const model = h.model([ask('pay', { n: 1 }), text('Paid.'), ask('pay', { n: 2 }), text('Paid too.')]);
+  const agent = h.agent({ model, tools: [pay] });
+  const chat = customer.chat(agent);
+  await chat.sendMessage({ text: 'Pay 1.' });
+  await edit(chat, 0, 'Pay 2.');
+  expect([textOf(chat.lastMessage), pay.calls.length]).toEqual(['Paid too.', 2]);
+});
+
+describe('after a payment whose outcome is unknown', () => {
+  async function unknownPayment(...replies) {
+    const pay = spyTool('pay', 'write', () => Promise.reject(new Error('Lost.')));
+    const model = h.model([ask('pay'), text('Not sure.'), ...replies]);
+    const chat = customer.chat(h.agent({ model, tools: [pay] }));
+    await chat.sendMessage({ text: 'Pay.' });
+    return { pay, model, chat };
+  }
+
+  test('a rewind keeps the notice that it was settled', async () => {
+    const { model, chat } = await unknownPayment(text('Yes.'), text('It did.'));
+    const { id } = (await h.client.unknownOutcomes()).find(({ runId }) => runId === runOf(chat).id);
+    await h.client.settle(id, { type: 'happened', result: 'receipt 7' });
+    await chat.sendMessage({ text: 'Did it go?' });
+    await chat.regenerate();
+    expect(prompts(model).filter((each) => each?.includes('it did happen'))).toHaveLength(1);
+    expect(prompts(model)).not.toContain('Yes.');
+  });
+
+  test('what a person confirmed in a dropped turn is not done again', async () => {
+    const { pay, chat } = await unknownPayment(ask('pay'), text('Paid.'), ask('pay'), text('It is paid.'));
+    const sent = chat.sendMessage({ text: 'Try again.' });
+    await until(() => chat.lastMessage.metadata?.waitingFor === 'approval');
+    await runOf(chat).decide((await pending(runOf(chat)))[0].id, { type: 'happened', result: 'receipt 7' });
+    await sent;
+    await chat.regenerate();
+    expect([textOf(chat.lastMessage), pay.calls.length]).toEqual(['It is paid.', 1]);
+  });
+});
+
+test('of two dropped calls of one tool, neither runs again, and only the later counts as done', async () => {
+  const pay = payTool();
+  const both = [ask('pay', { n: 1 }), ask('pay', { n: 2 }), text('Paid.')];
+  const chat = customer.chat(h.agent({ model: h.model([...both, ...both]), tools: [pay] }));
+  await chat.sendMessage({ text: 'Pay both.' });
+  await chat.regenerate();
+  const states = chat.lastMessage.parts.filter(({ type }) => type === 'tool-pay').map(({ state }) => state);
+  expect([states, pay.calls.length]).toEqual([['output-error', 'output-available'], 2]);
+});
+
 test('a write that is in flight at an edit finishes, and is not repeated', async () => {
   let release;
   const pay = spyTool('pay', 'write', () => new Promise((resolve) => (release = resolve)));

@@ -1,6 +1,7 @@
 /** Reads what a rewind drops from the histories of the thread's runs. */
 import type { CutQuestion, DroppedEffect, Replaced, Rewind } from '../../protocol';
-import { canonical, clip, hash } from '../../text';
+import { asText, canonical, clip, hash } from '../../text';
+import type { ToolEvent } from '../event-types';
 import { eventsOf } from '../history/events';
 import { sideEffectsOf } from '../history/side-effects';
 import { summaryOf } from '../listing';
@@ -14,8 +15,10 @@ export type Dropped = CutQuestion & Pick<Rewind, 'question' | 'firstId' | 'effec
 /** Besides the latest effect of each tool. A repeat of an older one then waits for a person. */
 const MAX_EFFECTS = 100;
 const RESULT_LENGTH = 1_000;
+const BRIEF_LENGTH = 120;
 
 const idOf = ({ run, message }: Replaced): string => message ?? run;
+const nameOf = ({ runId, callId }: { runId: string; callId: string }): string => `${runId} ${callId}`;
 
 /** `by` is the run that replaces the message, and has the turn. Undefined if the thread has no such message. */
 export async function droppedBy(
@@ -76,14 +79,19 @@ async function messageOf(server: Server, replaced: Replaced) {
 }
 
 async function effectsOf(server: Server, id: string): Promise<DroppedEffect[]> {
-  const effects = await sideEffectsOf(server, id);
-  if (effects.length === 0) return [];
-  const results = new Map<string, string>();
-  for await (const event of eventsOf(server, id, { follow: false })) {
-    if (event.type === 'tool' && event.status === 'done' && !event.undo)
-      results.set(`${event.runId} ${event.callId}`, clip(event.content, RESULT_LENGTH));
-  }
-  return effects.map(({ runId, callId, tool, brief, args, status }) => {
-    return { runId, tool, brief, status, digest: hash(canonical(args)), result: results.get(`${runId} ${callId}`) };
-  });
+  const done: ToolEvent[] = [];
+  for await (const event of eventsOf(server, id, { follow: false }))
+    if (event.type === 'tool' && event.status === 'done' && !event.undo) done.push(event);
+  const results = new Map(done.map((event) => [nameOf(event), clip(event.content, RESULT_LENGTH)]));
+  const own = await sideEffectsOf(server, id);
+  // These calls did not run, but only their results say that an earlier unknown outcome did happen.
+  const confirmed = done.filter(({ via, attempts }) => (via === 'person' || via === 'reconcile') && attempts === 0);
+  return [...confirmed, ...own].map((call) => ({
+    runId: call.runId,
+    tool: call.tool,
+    brief: clip(asText(call.args), BRIEF_LENGTH),
+    status: call.status === 'done' ? 'done' : 'unknown',
+    digest: hash(canonical(call.args)),
+    result: results.get(nameOf(call)),
+  }));
 }

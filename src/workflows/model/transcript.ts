@@ -4,7 +4,6 @@ import {
   type Failure,
   type Message,
   type ModelCall,
-  noticeField,
   type PromptDigests,
   type TranscriptDelta,
   type TranscriptPage,
@@ -95,10 +94,10 @@ export class Transcript {
     return reply?.role === 'assistant' && (reply.calls?.length ?? 0) > this.messages.length - 1 - index;
   }
 
-  /** Tells the model of something that is no call's result. Nothing comes between a call and its result. */
+  /** Tells the model of a fact that is no call's result, such as an undo. Nothing comes between a call and its result. */
   tell(content: string): void {
     if (this.awaitsResults) this.notices.push(content);
-    else this.append({ role: 'user', content, ...noticeField(this.rules()) });
+    else this.append({ role: 'user', content, ...(this.rules().marksNotices && { notice: true, lasts: true }) });
   }
 
   /** Tells the model of a failure. The worker words it. */

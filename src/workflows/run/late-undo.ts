@@ -81,7 +81,7 @@ async function tellThread(run: Run, notice: string, undone: UndoEntry[]): Promis
   const unknown = ledger.own.filter(({ outcome }) => outcome.type === 'undo_unknown').map(toRecord);
   // A record with no doubt takes back an outcome that the thread holds as settled.
   const gone = undone.map(({ runId, callId, tool, brief }) => ({ runId, callId, tool, brief }));
-  const message = { role: 'user', content: notice, notice: true } as const;
+  const message = { role: 'user', content: notice, notice: true, lasts: true } as const;
   // The run's own notice does not move the thread on, so a retry is still possible.
   if (leftOnThread) leftOnThread.digest = digestOfMessages([message], leftOnThread.digest);
   await host.leaveThread(input.thread, {

@@ -3,12 +3,16 @@ import { type Cut, type CutQuestion, digestOfMessages, isNotice, type Message } 
 import { sizeOf } from '../policy/files';
 import type { Rules } from '../rules';
 
+const MAX_NOTICES = 50;
+
 const idOf = (message: Message): string | undefined => (message.role === 'assistant' ? undefined : message.id);
 
 export function cutOf(messages: Message[], question: CutQuestion, rules: Rules): Cut {
   const { length, at } = placeOfCut(messages, question, rules);
   const kept = messages.slice(0, length);
-  return { kept: { length, bytes: sizeOf(kept), digest: digestOfMessages(kept) }, at };
+  const lasting = messages.slice(length).filter((each) => each.role === 'user' && each.lasts);
+  const notices = lasting.slice(-MAX_NOTICES).map(({ content }) => content);
+  return { kept: { length, bytes: sizeOf(kept), digest: digestOfMessages(kept) }, at, notices };
 }
 
 function placeOfCut(messages: Message[], { replaced, ids }: CutQuestion, { words }: Rules) {

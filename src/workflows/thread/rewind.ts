@@ -21,13 +21,14 @@ export async function rewind(run: Run, thread: string, replaced: Replaced): Prom
   if (asked.type !== 'ok')
     return failure('thread_unavailable', `Could not rewind thread "${thread}". ${asked.message}`);
 
-  const { kept, at, brief, question, firstId, effects } = asked.value;
+  const { kept, at, notices, brief, question, firstId, effects } = asked.value;
   transcript.keepEarlier(kept);
   ledger.recordDropped(effects);
   // If the run has left its input on the thread before, that is cut off too.
   run.hasLeftInput = undefined;
   if (at === 'answer' && question) transcript.append({ role: 'assistant', content: question });
-  if (at === 'summary') transcript.tell(`${WORDS.takenBack} ${JSON.stringify(brief)}`);
+  const takenBack = at === 'summary' ? [`${WORDS.takenBack} ${JSON.stringify(brief)}`] : [];
+  for (const notice of new Set([...notices, ...takenBack])) transcript.tell(notice);
   // The id lets a later rewind to the same place replace this notice with its own.
   if (effects.length > 0)
     transcript.append({ role: 'user', content: whatStands(effects), ...noticeField(switches), id: firstId });
