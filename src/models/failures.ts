@@ -29,7 +29,7 @@ export interface Server {
   advice?: Record<number, string>;
 }
 
-/** The provider cannot read the reasoning or signatures that it once wrote, as after a change of key or account. */
+/** The provider cannot read the reasoning, signatures or item ids that it once wrote, as after a change of key. */
 export class UnreadableReasoning extends ModelError {}
 
 /** The request has too many bytes, whatever its tokens. */
@@ -44,15 +44,43 @@ export class Reported extends Error {
 
 type Kind = ModelErrorKind | 'malformed' | 'filtered';
 
+const POLICY_CODES = ['bio_policy', 'cyber_policy', 'misalignment_policy_violation', 'image_content_policy_violation'];
+/** These come as a 429, and Anthropic's even with the type of a rate limit. */
+const SPEND_CODES = [
+  'enforced_spend_limit_reached',
+  'credit_balance_exhausted',
+  'organization_usage_limit_exceeded',
+  'organization_spend_limit_exceeded',
+  'project_spend_limit_exceeded',
+  'api_key_spend_limit_exceeded',
+];
+const IMAGE_CODES = [
+  'invalid_image',
+  'invalid_image_format',
+  'invalid_image_mode',
+  'invalid_image_url',
+  'invalid_base64_image',
+  'image_too_large',
+  'image_too_small',
+  'image_parse_error',
+  'image_file_too_large',
+  'image_file_not_found',
+  'empty_image_file',
+  'failed_to_download_image',
+  'unsupported_image_media_type',
+];
+
+/** The first that fits counts. Inside a stream a code is all there is, and the AI SDK guesses a status from it. */
 const CODES: [Kind, string[]][] = [
   ['malformed', ['tool_use_failed', 'output_parse_failed', 'json_validate_failed']],
-  ['filtered', ['content_filter', 'content_policy_violation']],
-  ['quota', ['insufficient_quota', 'billing_hard_limit_reached', 'billing_not_active', 'billing_error']],
+  ['filtered', ['content_filter', 'content_policy_violation', ...POLICY_CODES]],
+  ['quota', ['insufficient_quota', 'billing_hard_limit_reached', 'billing_not_active', 'billing_error', ...SPEND_CODES]],
   // Before overflow, since Groq throttles with a 413.
   ['rate_limited', ['rate_limit_exceeded', 'rate_limit_error', 'too_many_requests']],
   ['context_overflow', ['context_length_exceeded', 'exceed_context_size_error', 'request_too_large']],
   ['auth', ['invalid_api_key', 'authentication_error', 'permission_error']],
   ['unknown_model', ['model_not_found', 'model_decommissioned', 'invalid_model']],
+  ['bad_request', ['data_residency_mismatch', ...IMAGE_CODES]],
 ];
 
 const STATUSES: Record<number, Kind> = {
@@ -69,7 +97,7 @@ const STATUSES: Record<number, Kind> = {
 /** Wording that overrules the code and status that it comes with. */
 const MISFILED: [Kind, RegExp][] = [
   ['context_overflow', /^request too large/i], // OpenAI and Groq: more tokens than a whole minute allows
-  ['quota', /credit balance is too low/i], // Anthropic
+  ['quota', /credit balance is too low|reached your (specified )?(workspace )?API usage limits/i], // Anthropic
   ['auth', /^API key (not valid|expired)/i], // Gemini
 ];
 
@@ -79,6 +107,9 @@ const TOO_MANY_TOOLS = [
 ];
 
 const UNREADABLE = /encrypted.content|decrypt|(invalid|corrupted).{0,20}signature|signature.{0,20}(invalid|not valid)/i;
+
+/** OpenAI deletes stored items after 30 days. It says so with a 404, as it does of a model. */
+const LOST_ITEM = /item with id \S{1,200} not found|was provided without its required/i;
 
 const OVERFLOW = [
   /maximum (context|prompt|model) length/i, // OpenAI, vLLM, Mistral, xAI
@@ -97,23 +128,26 @@ const report = z
     type: text,
     status_code: text,
     failed_generation: text,
+    details: z.object({ error_code: text }).optional().catch(undefined),
     /** OpenRouter puts the words of the provider behind it here. */
     metadata: z.object({ raw: z.string() }).optional().catch(undefined),
   })
   .partial()
   .catch({});
 
-/** An error comes bare, under `error`, or as the first of a list. */
+/** An error comes bare, under `error`, as the first of a list, or in the event of a response that failed. */
 function unwrap(body: unknown): unknown {
   if (Array.isArray(body)) return unwrap(body[0]);
-  const inner = (body as { error?: unknown } | null | undefined)?.error;
+  const { error, response } = Object(body) as { error?: unknown; response?: { error?: unknown } };
+  const inner = error ?? response?.error;
   return inner && typeof inner === 'object' ? unwrap(inner) : body;
 }
 
-function classify({ code, type, status_code }: z.output<typeof report>, words: string, httpStatus?: number): Kind {
+function classify(fields: z.output<typeof report>, words: string, httpStatus?: number): Kind {
+  const { code, type, status_code, details } = fields;
   const misfiled = MISFILED.find(([, spelling]) => spelling.test(words));
   if (misfiled) return misfiled[0];
-  const named = CODES.find(([, codes]) => codes.includes(code ?? '') || codes.includes(type ?? ''));
+  const named = CODES.find(([, codes]) => [code, type, details?.error_code].some((each) => codes.includes(each ?? '')));
   if (named) return named[0];
   const status = httpStatus ?? [code, status_code].map(Number).find((value) => value >= 400 && value < 600);
   if (status !== 429 && OVERFLOW.some((spelling) => spelling.test(words))) return 'context_overflow';
@@ -165,7 +199,7 @@ export function settleFailure(failure: Failed, server: Server, toolCount: number
     throw new ModelError(kind, publishable(cause, server));
   }
   const isUnreadable =
-    fields.code === 'invalid_encrypted_content' || (kind === 'bad_request' && UNREADABLE.test(words));
+    fields.code === 'invalid_encrypted_content' || LOST_ITEM.test(words) || (kind === 'bad_request' && UNREADABLE.test(words));
   if (isUnreadable) throw new UnreadableReasoning('bad_request', publishable(message, server));
   if (status === 413 && kind === 'context_overflow' && !/token|context/i.test(words))
     throw new RequestTooLarge(kind, publishable(message, server));

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { callback, check, options } from '../../agent/definition';
 import type { Model, ModelRequest } from '../../agent/model';
+import { isObject } from '../../text';
 import { clashIn, type Io, type ModelOptions, modelOptions, type Params, type Route, toModel } from '../adapter';
 import { baseUrl, credentialsFor, ifFixed, type PerRun, perRun } from '../credentials';
 import { authorOf } from '../transcript';
@@ -81,6 +82,18 @@ function toolSettings({ tools, toolChoice }: ModelRequest, provider: string, par
   return { tools: offered, toolChoice: toolChoice === 'none' ? inText : chosen };
 }
 
+/**
+ * Left to itself, the provider of OpenAI's Responses API sends earlier replies as references to stored items, which
+ * expire. Azure's reads the options under `openai` only if there are none under `azure`.
+ */
+function storeSettings(provider: string, { providerOptions }: Params): Params {
+  if (!provider.endsWith('.responses')) return {};
+  const given = isObject(providerOptions) ? providerOptions : {};
+  const name = provider.includes('azure') && given.azure ? 'azure' : 'openai';
+  const own = isObject(given[name]) ? given[name] : {};
+  return { providerOptions: { ...given, [name]: { ...own, store: own.store ?? false } } };
+}
+
 /** A model of any AI SDK provider. `params` are the SDK's call settings, such as `maxOutputTokens` and `providerOptions`. */
 export function aiSdk(model: AiSdkModel, options?: ModelOptions): Model;
 /** `make` is called for each request, and once with a stand-in key to learn the model's name. */
@@ -112,6 +125,7 @@ export function aiSdk(source: AiSdkModel | ModelMaker, given: Partial<AiSdkOptio
       const call = {
         ...params,
         ...toolSettings(request, provider, params),
+        ...storeSettings(provider, params),
         prompt: settings.cache && needsMarks(model, params) ? withMarks(prompt, request.tools.length > 0) : prompt,
         abortSignal: io.signal,
       } as never;
