@@ -51,6 +51,8 @@ export interface TextMessage {
   id?: string;
   /** This run's input, which compaction keeps. */
   task?: boolean;
+  /** A result that is a person's answer to a question. */
+  answer?: true;
   /** Holdfast wrote `content`, and no person. */
   notice?: true;
   /** The notice says what became of a side effect, so it outlasts a rewind. */

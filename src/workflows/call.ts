@@ -61,6 +61,8 @@ export interface Result extends Pick<ToolNote, 'status' | 'content' | 'files' | 
   /** History shows it already, as the result of an activity. */
   recorded?: boolean;
   changedWorld?: boolean;
+  /** `content` is a person's answer to a question. */
+  isAnswer?: boolean;
   /** Of an unknown outcome. */
   cause?: string;
 }

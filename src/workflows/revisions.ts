@@ -42,6 +42,9 @@ const BEFORE_REVISIONS = {
   /** A transcript says which words are Holdfast's. The size of a message decides when a run compacts. */
   marksNotices: false,
 
+  /** Compaction keeps all that people have said in the run, and not only its task. */
+  keepsPeoplesWords: false,
+
   /** A run waits a moment for the worker of a write that Temporal has lost, and takes the result that it sends. */
   takesLateResults: false,
 };
@@ -62,6 +65,7 @@ const REVISION_3: Switches = {
   packsLedger: true,
   boundsSubAgentIds: true,
   marksNotices: true,
+  keepsPeoplesWords: true,
   takesLateResults: true,
 };
 

@@ -50,8 +50,8 @@ const VERSION_1 = {
   },
 };
 
-/** A run adds its switch `marksNotices`, which changes the size of messages as the words do. */
-export type Rules = typeof VERSION_1 & { marksNotices?: boolean };
+/** A run adds those of its switches that change the size of messages, as the words do. */
+export type Rules = typeof VERSION_1 & { marksNotices?: boolean; keepsPeoplesWords?: boolean };
 
 /** For a worker with a blob store, which takes the payloads that history cannot. */
 const VERSION_2: Rules = {

@@ -132,5 +132,7 @@ async function record(
   run.calls.recordResult(result);
   if (status !== 'done' && run.totals) countToolFailure(run.totals, call.tool, kind ?? status);
   if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint });
+  else if (result.isAnswer && run.switches.keepsPeoplesWords)
+    run.transcript.append({ role: 'tool', content, ...files, answer: true });
   else run.transcript.append({ role: 'tool', content, ...files }, content === result.content ? result.ref : undefined);
 }

@@ -47,13 +47,13 @@ export async function shrinkResults(
 /** False when it got nowhere. The transcript is then as it was. */
 async function summarise(run: Run, capacity: number): Promise<boolean> {
   const { messages } = run.transcript;
-  const length = summaryLength(messages, capacity);
+  const length = summaryLength(messages, capacity, run.rules);
   if (length === 0) return false;
   const maxBytes = Math.min(Math.floor(capacity * 0.9), sizeOf(messages.slice(0, length)) * 2);
   const reply = await askModel(run, { purpose: 'summary', length, maxBytes });
   if (reply.type !== 'answer') return reply.type === 'interrupted';
   const summary = clipBytes(reply.output as string, capacity / 4, run.rules.words.summaryCut);
-  return rewrite(run, 'summary', withSummary(messages, length, summary, run.ledger.effects, run.rules));
+  return rewrite(run, 'summary', withSummary(messages, capacity, length, summary, run.ledger.effects, run.rules));
 }
 
 async function rewrite(run: Run, method: 'shrink' | 'summary', messages: Message[]): Promise<boolean> {

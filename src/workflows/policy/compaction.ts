@@ -4,6 +4,7 @@ import { clipBytes, jsonBytes } from '../../text';
 import { isUnknown, type SideEffect } from '../effects/side-effect';
 import type { Rules } from '../rules';
 import { hasFiles, sizeOf, weightOf, withoutOldFiles, withRecentFilesCut } from './files';
+import { isFromPerson, keptWordForWord } from './kept-words';
 
 /** Stopping just under the capacity would mean compacting on every step. */
 export const ROOMY_SHARE = 0.6;
@@ -36,7 +37,8 @@ export function lighten(messages: Message[], capacity: number, rules: Rules, has
 }
 
 /** Shortens old tool results, and recent ones only if they alone are too much. */
-export function shrink(messages: Message[], capacity: number, { words }: Rules): Message[] {
+export function shrink(messages: Message[], capacity: number, rules: Rules): Message[] {
+  const { words } = rules;
   const start = recentStart(messages, capacity);
   const recent = messages.slice(start);
   const results = recent.filter(({ role }) => role === 'tool').length;
@@ -44,6 +46,7 @@ export function shrink(messages: Message[], capacity: number, { words }: Rules):
   return messages.map((message, index) => {
     const maxBytes = index < start ? SHRUNK_BYTES : share;
     if (message.role !== 'tool' || jsonBytes(message.content) <= maxBytes + 2 * words.shortened.length) return message;
+    if (rules.keepsPeoplesWords && isFromPerson(message)) return message;
     return { ...message, content: clipBytes(message.content, maxBytes, words.shortened) };
   });
 }
@@ -62,12 +65,14 @@ export function newestWithin(messages: Message[], rules: Rules): Message[] {
 }
 
 /** How many of the oldest messages one summary covers; 0 when they are too few to be worth it. */
-export function summaryLength(messages: Message[], capacity: number): number {
+export function summaryLength(messages: Message[], capacity: number, rules: Rules): number {
+  const kept = keptWordForWord(messages, capacity, rules);
   const start = recentStart(messages, capacity);
   let bytes = 0;
   let length = 0;
   for (const [index, message] of messages.slice(0, start).entries()) {
-    if (!isTask(message)) bytes += jsonBytes(message);
+    bytes += jsonBytes(message);
+    for (const each of kept[index]!) bytes -= jsonBytes(each);
     if (messages[index + 1]?.role === 'tool' || bytes < capacity / 8) continue;
     if (bytes > capacity * 0.75 && length > 0) break;
     length = index + 1;
@@ -75,11 +80,10 @@ export function summaryLength(messages: Message[], capacity: number): number {
   return length;
 }
 
-const isTask = (message: Message) => message.role === 'user' && message.task === true;
-
 /** The record of side effects comes from the ledger, so it does not depend on what the model chose to keep. */
 export function withSummary(
   messages: Message[],
+  capacity: number,
   length: number,
   summary: string,
   effects: readonly SideEffect[],
@@ -95,7 +99,7 @@ export function withSummary(
   if (listed.length < effects.length) lines.unshift(`- and ${effects.length - listed.length} ${words.earlierEffects}`);
   const list = lines.length > 0 ? `\n\n${words.effectsSoFar}\n${lines.join('\n')}` : '';
   return [
-    ...messages.slice(0, length).filter(isTask),
+    ...keptWordForWord(messages, capacity, rules).slice(0, length).flat(),
     { role: 'user', content: `${words.summary}\n${quoted}${list}`, ...noticeField(rules) },
     ...messages.slice(length),
   ];

@@ -118,7 +118,8 @@ export class Run implements Setting {
   }
 
   get rules(): Rules {
-    return { ...rulesOf(this.policy), marksNotices: this.switches.marksNotices };
+    const { marksNotices, keepsPeoplesWords } = this.switches;
+    return { ...rulesOf(this.policy), marksNotices, keepsPeoplesWords };
   }
 
   get switches(): Switches {

@@ -57,7 +57,7 @@ async function untilEnded(
   const { content, files } = mailbox.messages[0]!;
   if (subject.type === 'question' && jsonBytes(content) + jsonBytes(files) <= maxBytes) {
     mailbox.recordAnswer();
-    return ['over', { ...done(content), ...filesField(files) }];
+    return ['over', { ...done(content), ...filesField(files), isAnswer: true }];
   }
   return [
     'woken',
