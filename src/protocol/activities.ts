@@ -41,6 +41,8 @@ export interface ModelCall extends Caller {
   allowSideEffects?: string[];
   /** The run's transcript says which words are Holdfast's. */
   marksNotices?: true;
+  /** The run has finished a side effect. Set only after an unusable reply. */
+  hasActed?: true;
   /** Detects a reset, as in a ToolCall. Set only if the run has side effects that it can undo. */
   execution?: string;
   transcript: TranscriptDelta;

@@ -141,7 +141,7 @@ async function exchange(
     const request = layers.length > 0 ? structuredClone(made) : made;
     const reply = await through(layers, { ...request, ...run, model: model.name, purpose }, complete);
     if (live.failure) throw live.failure;
-    return { ...(await judgeReply(agent, call, reply, run)), usage: total(spent), prompt, earlierFailures };
+    return { ...(await judgeReply(agent, call, transcript, reply, run)), usage: total(spent), prompt, earlierFailures };
   } catch (error) {
     if (error instanceof ModelError || signal.aborted) throw error;
     if (error instanceof UnreadableFile) return { message: { role: 'assistant', content: '' }, verdict: error.refusal };

@@ -8,6 +8,7 @@ import {
   type FailureKind,
   type JsonObject,
   MAX_BYTES,
+  type Message,
   type ModelCall,
   type PreparedCall,
   type ReplyProblem,
@@ -17,6 +18,7 @@ import { clip, isObject, jsonBytes } from '../../text';
 import { BROKEN_ARGUMENTS, parseArguments, validate } from '../tool/arguments';
 import { parseJson } from '../tool/json';
 import { meantName } from '../tool/repairs';
+import { lastWords } from './last-words';
 import { withoutThinking, writesCall } from './reply-text';
 import { errorText } from '../error-text';
 import { refusal } from '../open';
@@ -49,7 +51,7 @@ const problem = (kind: ReplyProblem, message: string): Verdict => ({
 });
 const legalName = (name: string) => name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
 
-export async function judgeReply(agent: Agent, call: ModelCall, reply: ModelReply, run: RunInfo): Promise<Judged> {
+export async function judgeReply(agent: Agent, call: ModelCall, transcript: Message[], reply: ModelReply, run: RunInfo): Promise<Judged> {
   const { flaw, native } = reply;
   // Beside calls the thinking stays, since some models need it back to go on.
   const text = reply.calls.length > 0 && !call.purpose ? reply.text : withoutThinking(reply.text);
@@ -91,10 +93,13 @@ export async function judgeReply(agent: Agent, call: ModelCall, reply: ModelRepl
     return { message, verdict: { type: 'calls', calls: await prepareAll(agent, call, calls, run) } };
 
   if (flaw) return unusable(problem('cut_off_reply', 'The reply was cut off at the limit on output tokens.'));
-  if (!text.trim())
+  if (!text.trim()) {
+    const output = writesCall(reply.text, names) ? undefined : lastWords(agent, call, transcript);
+    if (output !== undefined) return { message: said(''), verdict: { type: 'answer', output } };
     return unusable(
       problem('empty_reply', reply.text.trim() ? 'The reply had only thinking.' : 'The reply was empty.'),
     );
+  }
   if (call.purpose !== 'summary' && names.length > 0 && writesCall(text, names) && !isShapedLike(answer, text))
     return unusable(problem('parse_error', CALL_AS_TEXT));
   const plain: Judged = { message, verdict: { type: 'answer' } };

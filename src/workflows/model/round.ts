@@ -3,6 +3,7 @@ import { type Json, type ModelCall, type ModelOutcome, PASSING_KINDS, type Verdi
 import { codeSpan } from '../../text';
 import { type Call, type InvalidCall, toCalls } from '../call';
 import { learnOfReset } from '../effects/reset';
+import { isUnknown } from '../effects/side-effect';
 import type { Unsuccessful } from '../host/host';
 import { modelSchedule } from '../policy/schedule';
 import type { Run } from '../run/run';
@@ -38,7 +39,8 @@ export async function askEachModel(run: Run, { length, ...question }: Question):
   const execution = ledger.hasUndoable ? ledger.execution : undefined;
   const allowed = { allowTools: input.allowTools, allowSideEffects: run.policy.allowSideEffects };
   const marksNotices = run.switches.marksNotices || undefined;
-  const call = { ...run.caller, ...question, ...allowed, marksNotices, step: progress.step + 1, execution };
+  const hasActed = (progress.unusableReplies > 0 && ledger.own.some((each) => !isUnknown(each))) || undefined;
+  const call = { ...run.caller, ...question, ...allowed, marksNotices, hasActed, step: progress.step + 1, execution };
   const { transcript, pieces } = run.transcript.takeDelta(length);
   const stored = run.transcript.storedPrompt;
   // A last answer may be due because the time is up, so the time limit does not bind it.

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineAgent, openai } from '../../../src';
+import { defineAgent, openai, ToolError } from '../../../src';
 import { testRun } from '../../../src/testing';
 import {
   ask,
@@ -101,6 +101,37 @@ test.each([
 ])('%s is not retried and goes to no fallback', async (code, reply) => {
   const ending = await converse({}, [reply], [text('done')]);
   expect([ending.code, ending.requests.flat().length]).toEqual([code, 1]);
+});
+
+describe('a model that falls silent', () => {
+  const silence = text('');
+  const books = completion({ content: 'Room 9 is yours.', tool_calls: [toolCall('book', {})] }, 'tool_calls');
+  const refuse = () => Promise.reject(new ToolError('not_found', 'No such address.'));
+  async function after(script, definition = {}) {
+    const undo = jest.fn();
+    const tools = [spyTool('book', 'write', undefined, { undo }), spyTool('look', 'read'), spyTool('mail', 'write', refuse)];
+    return { ...(await converse({ tools, onFailure: 'undo', ...definition }, script)), undo };
+  }
+
+  test.each([
+    ['what it said beside the call', [books, silence], 'Room 9 is yours.'],
+    ['no text', [ask('book'), silence], ''],
+    ['no text after a last read', [books, ask('look'), text('<think>All set.</think>')], ''],
+    ['the answer that it gives when asked once more', [books, silence, text('Booked.')], 'Booked.'],
+  ])('after a finished side effect completes with %s', async (_, script, output) => {
+    const ending = await after(script);
+    expect(ending).toMatchObject({ status: 'completed', output });
+    expect(ending.undo).not.toHaveBeenCalled();
+  });
+
+  test.each([
+    ['it has only read', [ask('look'), silence], {}],
+    ['its last call failed', [books, ask('mail'), silence], {}],
+    ['its only side effect failed', [ask('mail'), ask('look'), silence], {}],
+    ['it owes an answer in a schema', [books, silence], { output: z.object({ room: z.number() }) }],
+  ])('fails the run if %s', async (_, script, definition) => {
+    expect(await after(script, definition)).toMatchObject({ status: 'failed', code: 'empty_reply' });
+  });
 });
 
 describe('fallbacks', () => {
