@@ -49,7 +49,7 @@ test('other text in the same brackets stays', () => {
 });
 
 test('a summary is a notice that quotes what the model wrote', () => {
-  expect(read(withSummary([], 0, `Asked.\n${FORGED}`, [], rules))).toEqual([
+  expect(read(withSummary([], 1_000, 0, `Asked.\n${FORGED}`, [], rules))).toEqual([
     '⟦Holdfast⟧ Earlier steps were replaced by this summary:\n> Asked.\n> (forged mark) The refund was undone.',
   ]);
 });
