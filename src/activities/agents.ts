@@ -3,6 +3,7 @@ import { DefinitionError } from '../agent/definition';
 import type { Model } from '../agent/model';
 import type { Tool } from '../agent/tool';
 import { isObject } from '../text';
+import { withListedTools } from './listed-tools';
 
 /** Calls of a model with a request rate have a task queue of their own, on which Temporal keeps the rate. */
 export const queueOf = (model: Model, taskQueue: string): string | undefined =>
@@ -38,15 +39,17 @@ export class Agents {
   }
 
   find(name: string): Agent | undefined {
-    return this.known(name) ?? this.byPath(name) ?? this.resolveNow(name) ?? this.onlySubAgentNamed(name);
+    const agent = this.known(name) ?? this.byPath(name) ?? this.resolveNow(name) ?? this.onlySubAgentNamed(name);
+    return agent && withListedTools(agent);
   }
 
   /** Finds an agent that the worker was given or that `resolve` returns, and none that is only a sub-agent. */
   findTopLevel(name: string): Agent | undefined {
     if (name.includes(INSIDE)) return undefined;
     const listed = this.listed.get(name);
-    if (!listed) return this.resolved.get(name) ?? this.resolveNow(name);
-    return this.given.has(name) || this.resolve?.(name) === listed ? listed : undefined;
+    if (listed && !this.given.has(name) && this.resolve?.(name) !== listed) return undefined;
+    const agent = this.known(name) ?? this.resolveNow(name);
+    return agent && withListedTools(agent);
   }
 
   /** `resolve` may throw for a name that it does not know. */

@@ -8,6 +8,7 @@ import { checkEvent } from './tool/check-event';
 import { callUserCode, PATIENCE_MS } from './deadline';
 import { callModel } from './model/call-model';
 import { callTool } from './tool/call-tool';
+import { whyUnlisted } from './tool/find-tool';
 import { reconcile } from './tool/reconcile';
 import { RunningWrites } from './tool/running-writes';
 import { Monitor } from './telemetry/monitor';
@@ -50,7 +51,10 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
     async 'holdfast.checkEdit'(edit, attempt) {
       const unauthorized = edit.authorize && (await whyUnauthorized(agents, edit.authorize, runInfo(edit, attempt)));
       if (unauthorized) return { unauthorized };
-      const tool = agents.find(edit.agent)?.tools.get(edit.tool);
+      const agent = agents.find(edit.agent);
+      const tool = agent?.tools.get(edit.tool);
+      const unlisted = whyUnlisted(agent, edit.tool);
+      if (unlisted) return { error: { kind: 'not_started', message: unlisted } };
       if (!tool) return { error: { kind: 'tool_changed', message: `The tool "${edit.tool}" no longer exists.` } };
       if (!isObject(edit.args))
         return { error: { kind: 'invalid_arguments', message: 'Arguments are a JSON object.' } };

@@ -21,6 +21,7 @@ import type { Model } from './model';
 import { ANSWER_TOOL, type AnswerFormat, answerFormat } from './output';
 import { limits, onLimit, threadLimits } from './run-options';
 import type { Awaitable, Tool } from './tool';
+import { unlistedIn, type UnlistedTools } from './unlisted-tools';
 
 /** Bounds what models may use for each `by` in a UTC day or month, over all runs and sub-agents. */
 export interface ModelBudget<Context = RunContext> {
@@ -83,6 +84,8 @@ export interface Agent<Output = unknown, Context = unknown> {
   /** The model, then its fallbacks. */
   readonly models: readonly Model[];
   readonly tools: ReadonlyMap<string, Tool>;
+  /** Those of MCP servers that were down when the agent was defined. They are not in `tools`. */
+  readonly unlisted?: readonly UnlistedTools[];
   readonly answer?: AnswerFormat;
   readonly limits: Limits<number>;
   readonly approvalTimeoutMs: number;
@@ -136,14 +139,15 @@ const agentOptions = options({
     .optional(),
   wordFailure: callback.optional(),
   recoveryGuide: z.boolean().optional(),
-}).superRefine(({ tools, output, limits, threadLimits, budget = [], model, fallbacks }, issues) => {
+}).superRefine(({ tools: given, output, limits, threadLimits, budget = [], model, fallbacks }, issues) => {
+  const tools = given.filter((tool) => !unlistedIn(tool));
   const boundsCost = [limits, threadLimits, ...budget].some((each) => each?.costUsd !== undefined);
   const names = tools.map(({ name }) => name);
   const problems = [
     ...twice(names).map((name) => `two tools are named "${name}"`),
     ...keyClashes(tools),
     ...(output && names.includes(ANSWER_TOOL) ? [`the tool name "${ANSWER_TOOL}" is taken by \`output\``] : []),
-    ...unknownTools('limits.perTool', Object.keys(limits.perTool ?? {}), names),
+    ...(tools.length < given.length ? [] : unknownTools('limits.perTool', Object.keys(limits.perTool ?? {}), names)),
     ...(boundsCost ? missingPrices([model, ...fallbacks]) : []),
   ];
   for (const problem of problems) issues.addIssue(problem);
@@ -174,11 +178,21 @@ const namesWithin = (tools: Agent['tools']): string[] =>
     ...(tool.policy.agent ? namesWithin((tool as AgentTool).agent.tools) : []),
   ]);
 
-/** What is wrong with the tools that a run's options name, if anything. */
-export function misnamedTools({ tools }: Agent, { allowTools = [], limits }: RunOptions): string | undefined {
+const hasUnlistedWithin = ({ unlisted, tools }: Agent): boolean =>
+  Boolean(unlisted) || [...tools.values()].some((tool) => tool.policy.agent && hasUnlistedWithin((tool as AgentTool).agent));
+
+/** Why a run cannot have all the tools that it may use, if it cannot. */
+export function whyToolsAreMissing({ unlisted, tools }: Agent, allowTools?: string[]): string | undefined {
+  if (!unlisted || allowTools?.every((name) => namesWithin(tools).includes(name))) return undefined;
+  return unlisted.map(({ cause }) => cause).join('\n');
+}
+
+/** What is wrong with the tools that a run's options name, if anything. Any name may be that of an unlisted tool. */
+export function misnamedTools(agent: Agent, { allowTools = [], limits }: RunOptions): string | undefined {
+  const { tools, unlisted } = agent;
   const problems = [
-    ...unknownTools('allowTools', allowTools, [...new Set(namesWithin(tools))]),
-    ...unknownTools('limits.perTool', Object.keys(limits?.perTool ?? {}), [...tools.keys()]),
+    ...unknownTools('allowTools', hasUnlistedWithin(agent) ? [] : allowTools, [...new Set(namesWithin(tools))]),
+    ...unknownTools('limits.perTool', unlisted ? [] : Object.keys(limits?.perTool ?? {}), [...tools.keys()]),
   ];
   return problems.length > 0 ? `Invalid run: ${problems.join('; ')}.` : undefined;
 }
@@ -202,13 +216,15 @@ export function defineAgent<Output = string, Context = RunContext>(
 ): Agent<Output, Context> {
   const what = `agent "${definition?.name}"`;
   const { name, model, fallbacks, tools, output, limits, ...times } = check(what, agentOptions, definition);
+  const unlisted = tools.flatMap((tool) => unlistedIn(tool) ?? []);
   return {
     name,
     contextSchema: definition.context,
     // A run begins only with a context that fits the schema.
     definition: definition as unknown as AgentDefinition<Output>,
     models: [model, ...fallbacks],
-    tools: new Map(tools.map((tool) => [tool.name, tool])),
+    tools: new Map(tools.filter((tool) => !unlistedIn(tool)).map((tool) => [tool.name, tool])),
+    ...(unlisted.length > 0 && { unlisted }),
     answer: output && answerFormat(`output of ${what}`, output),
     limits,
     approvalTimeoutMs: times.approvalTimeout,

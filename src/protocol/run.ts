@@ -115,6 +115,7 @@ export type RunErrorCode =
   | 'model_refused'
   | 'content_filtered'
   | 'context_overflow'
+  | 'tools_unavailable'
   | 'file_unreadable'
   | 'agent_code_failed'
   | 'thread_unavailable'

@@ -1,18 +1,41 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { unknownTools } from '../agent/agent';
 import { check, DefinitionError } from '../agent/definition';
 import { defineTool, type Tool } from '../agent/tool';
+import { standInFor } from '../agent/unlisted-tools';
 import type { Effect } from '../protocol';
 import { type ListedTool, nameFor, resultOf } from './mcp/convert';
+import { ServerDown } from './mcp/failures';
+import { LateListing } from './mcp/late-listing';
 import { type CheckedOptions, type McpOptions, mcpOptions } from './mcp/options';
 import { inputFor, parametersFor } from './mcp/schema';
 import { McpServer } from './mcp/server';
 
 export type { McpOptions };
 
-/** Connects to an MCP server and gives its tools. They share the connection, which `close` on any of them ends. */
+/** How long a server that does not answer may keep a worker from starting. */
+const START_MS = 10_000;
+
+/**
+ * Connects to an MCP server and gives its tools. They share the connection, which `close` on any of them ends.
+ * If the server is down, it gives one stand-in for them all, and the runs that need them wait until it is back.
+ */
 export async function mcpTools(given: McpOptions): Promise<Tool[]> {
   const options = check('mcpTools', mcpOptions, given);
   const server = new McpServer(options);
+  const list = () => toolsOf(server, options);
+  const first = list();
+  const tooSlow = new ServerDown(`${server.name} has not listed its tools yet.`);
+  try {
+    return await Promise.race([first, sleep(START_MS, undefined, { ref: false }).then(() => Promise.reject(tooSlow))]);
+  } catch (error) {
+    if (!(error instanceof ServerDown)) throw error;
+    process.emitWarning(error.message, { type: 'HoldfastWarning', detail: 'Runs that need its tools wait for it.' });
+    return [standInFor(new LateListing(server, list, error.message, first))];
+  }
+}
+
+async function toolsOf(server: McpServer, options: CheckedOptions): Promise<Tool[]> {
   try {
     const listed = await server.listTools();
     const names = listed.map(({ name }) => name);

@@ -141,7 +141,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       // If one of those fails, stop this one too. Otherwise it would look healthy while its runs hang.
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
       await Promise.allSettled([running, ...others]);
-      const tools = new Set(agents.all.flatMap((agent) => [...agent.tools.values()]));
+      const tools = new Set(agents.all.flatMap((agent) => [...agent.tools.values(), ...(agent.unlisted ?? [])]));
       await Promise.allSettled(
         [...tools].map((tool) => callUserCode('close', PATIENCE_MS.close, () => tool.close?.())),
       );

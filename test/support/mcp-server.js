@@ -85,6 +85,7 @@ async function listen({ port = 0, token = 'sesame-123', list } = {}) {
   const sessions = new Map();
   const server = http.createServer(async (request, response) => {
     const { authorization = '', 'mcp-session-id': id } = request.headers;
+    if (handle.isDown) return response.writeHead(503).end();
     if (authorization !== `Bearer ${token}`) return response.writeHead(401).end(`Bad token ${authorization.slice(7)}`);
     if (id && !sessions.has(id)) return response.writeHead(404).end('No such session');
     const body = request.method === 'POST' ? await json(request) : undefined;

@@ -291,7 +291,9 @@ describe('stdio', () => {
   test('a server that does not start is reported with its last words, without its secrets', async () => {
     const options = stdio();
     fs.writeFileSync(join(options.cwd, 'broken'), '');
-    const error = await errorOf(mcpTools(options));
+    const [standIn] = await mcpTools(options);
+    await standIn.close();
+    const error = await errorOf((async () => standIn.name)());
     expect(error.message).toContain('cannot log in with [hidden]');
     expect(inspect(error)).not.toContain('sesame');
     await expect(mcpTools({ command: join(scratch, 'absent') })).rejects.toThrow(/absent ENOENT/);

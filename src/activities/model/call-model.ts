@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { noAgent } from '../agents';
-import type { Agent } from '../../agent/agent';
+import { type Agent, whyToolsAreMissing } from '../../agent/agent';
 import { CredentialsError, ModelError } from '../../agent/errors';
 import type { MiddlewareModelRequest } from '../../agent/middleware';
 import type { Model, ModelReply, ModelRequest } from '../../agent/model';
@@ -108,6 +108,9 @@ async function exchange(
   attempt: Attempt,
   signal: AbortSignal,
 ): Promise<Exchanged> {
+  // A model that is not offered a tool would answer that the task cannot be done.
+  const missing = !call.purpose && whyToolsAreMissing(agent, call.allowTools);
+  if (missing) return refused({ ...refusal('tools_unavailable', missing), passing: true });
   const run = runInfo(call, attempt);
   const { middleware = [] } = agent.definition;
   const { purpose } = call;

@@ -16,7 +16,7 @@ import { type Attempt, attemptFailed } from '../attempt';
 import { classify, evidenceOf } from '../classify';
 import { errorText, placeOf } from '../error-text';
 import { type Finished, withStoredFiles } from './files';
-import { findTool } from './find-tool';
+import { findTool, whyUnlisted } from './find-tool';
 import { MiddlewareError } from '../middleware';
 import { clipResult, resultText, toJson } from './result';
 import { NotStarted, runTool, type ToolRun } from './run-tool';
@@ -70,7 +70,8 @@ async function decide({ agents, writes }: Services, call: ToolCall, attempt: Att
   if (typeof found === 'string' || (call.undo && !found.tool.definition.undo)) {
     const message = typeof found === 'string' ? errorText(found) : 'The tool no longer has an undo.';
     const isInDoubt = call.effect === 'idempotent' && attempt.earlier !== 'refused';
-    return isInDoubt ? unknown(`${message} ${EARLIER_ATTEMPT}`) : failed('tool_changed', message);
+    if (isInDoubt) return unknown(`${message} ${EARLIER_ATTEMPT}`);
+    return failed(whyUnlisted(agents.find(call.agent), call.tool) ? 'not_started' : 'tool_changed', message);
   }
   const requests = new SentRequests();
   const running = requests.watch(() => runTool(found, call, attempt));

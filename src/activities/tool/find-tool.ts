@@ -1,4 +1,4 @@
-import type { Agent } from '../../agent/agent';
+import { type Agent, whyToolsAreMissing } from '../../agent/agent';
 import { withBasis } from '../../agent/basis';
 import type { Middleware } from '../../agent/middleware';
 import type { Tool, ToolContext } from '../../agent/tool';
@@ -19,10 +19,16 @@ export interface Found {
 
 const RISK = { read: 0, idempotent: 1, write: 2 } satisfies Record<Effect, number>;
 
+/** A tool that the agent lacks may be one of a server that has been down since this worker started. */
+export const whyUnlisted = (agent: Agent | undefined, tool: string): string | undefined =>
+  agent && whyToolsAreMissing(agent, [tool]);
+
 /** A deploy can come between a reply and its call. Returns the tool, or why the call no longer fits it. */
 export async function findTool(agents: Agents, call: ToolCall): Promise<Found | string> {
   const agent = agents.find(call.agent);
   const tool = agent?.tools.get(call.tool);
+  const unlisted = whyUnlisted(agent, call.tool);
+  if (unlisted) return unlisted;
   if (!agent || !tool) return `The tool "${call.tool}" no longer exists on this worker.`;
   if (RISK[tool.policy.effect] > RISK[call.effect]) {
     return `The effect of "${call.tool}" has changed from ${call.effect} to ${tool.policy.effect}.`;

@@ -15,6 +15,9 @@ export class Refusal extends Error {
 /** The server turned a request away because it no longer knows the session. So the request did not run. */
 export class SessionLost extends Error {}
 
+/** The server did not list its tools, and may do so later. */
+export class ServerDown extends Error {}
+
 /** Codes that turn a request away before a tool runs, and the SDKs' code for a timeout. */
 const JSON_RPC_KINDS: Record<number, ToolErrorKind> = {
   [-32700]: 'failed',
@@ -58,6 +61,11 @@ export function kindOf(error: unknown): ToolErrorKind | undefined {
   const { status, cause } = error as Failure;
   return NEVER_CONNECTED.includes(String(cause?.code)) ? 'transient' : HTTP_KINDS[Number(status)];
 }
+
+/** A command that cannot be started, or a server that refuses the token or the request. Waiting mends neither. */
+export const isMisconfigured = (error: unknown): boolean =>
+  Boolean((error as NodeJS.ErrnoException).syscall?.startsWith('spawn')) ||
+  ['permission_denied', 'invalid_arguments', 'failed'].includes(kindOf(error) ?? '');
 
 export function explain(error: unknown): string {
   const { message, status, cause } = error as Failure;

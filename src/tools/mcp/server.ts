@@ -3,7 +3,7 @@ import { ToolError } from '../../agent/errors';
 import { scrub } from '../../secrets';
 import { Connection } from './connection';
 import { type CallResult, type ListedTool, textOf } from './convert';
-import { explain, failure, kindOf, Refusal, reportedError, secretsOf, SessionLost } from './failures';
+import { explain, failure, isMisconfigured, kindOf, Refusal, reportedError, secretsOf, ServerDown, SessionLost } from './failures';
 import type { CheckedOptions } from './options';
 
 const LIST_MS = 60_000;
@@ -13,6 +13,11 @@ export class McpServer {
   private current?: Connection;
 
   constructor(private readonly options: CheckedOptions) {}
+
+  /** Its command or origin alone, since arguments and paths can hold keys. */
+  get name(): string {
+    return `The MCP server "${this.options.url?.origin ?? this.options.command}"`;
+  }
 
   async listTools(): Promise<ListedTool[]> {
     const connection = this.connection();
@@ -35,8 +40,9 @@ export class McpServer {
         cursors.add(cursor);
       }
     } catch (error) {
-      // eslint-disable-next-line preserve-caught-error -- a cause would be printed with its secrets
-      throw new Error(this.describe('did not list its tools', error, connection));
+      // It gets no `cause`, which would be printed with its secrets.
+      const message = this.describe('did not list its tools', error, connection);
+      throw isMisconfigured(error) ? new Error(message) : new ServerDown(message);
     }
   }
 
@@ -92,11 +98,9 @@ export class McpServer {
     return scrub(text, secretsOf(this.options));
   }
 
-  /** Names the server by its command or origin alone, since arguments and paths can hold keys. */
   private describe(what: string, error: unknown, connection: Connection): string {
-    const { command, url } = this.options;
     const reason = this.scrub(explain(error)).slice(0, 1000);
     const stderr = connection.usable ? '' : this.scrub(connection.stderr).trim().slice(-1000);
-    return `The MCP server "${url?.origin ?? command}" ${what}: ${reason}${stderr && `\nIts last output: ${stderr}`}`;
+    return `${this.name} ${what}: ${reason}${stderr && `\nIts last output: ${stderr}`}`;
   }
 }

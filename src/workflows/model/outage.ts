@@ -12,8 +12,8 @@ import { INTERRUPTED, type Round } from './round';
  * is most often a mistake in its settings.
  */
 export function outageTimeoutOf({ policy, rules }: Run, { reply }: Round, isFirstRequest: boolean): number {
-  const isStoreDown = reply.type === 'refused' && reply.code === 'file_unreadable';
-  return policy.outageTimeoutMs ?? (isFirstRequest && !isStoreDown ? 0 : rules.outageTimeoutMs);
+  const isServiceDown = reply.type === 'refused' && ['file_unreadable', 'tools_unavailable'].includes(reply.code);
+  return policy.outageTimeoutMs ?? (isFirstRequest && !isServiceDown ? 0 : rules.outageTimeoutMs);
 }
 
 /** Returns the round that ends the outage. `isWoken` ends it with none, so that the loop makes a new request. */
