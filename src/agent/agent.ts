@@ -179,7 +179,8 @@ const namesWithin = (tools: Agent['tools']): string[] =>
   ]);
 
 const hasUnlistedWithin = ({ unlisted, tools }: Agent): boolean =>
-  Boolean(unlisted) || [...tools.values()].some((tool) => tool.policy.agent && hasUnlistedWithin((tool as AgentTool).agent));
+  Boolean(unlisted) ||
+  [...tools.values()].some((tool) => tool.policy.agent && hasUnlistedWithin((tool as AgentTool).agent));
 
 /** Why a run cannot have all the tools that it may use, if it cannot. */
 export function whyToolsAreMissing({ unlisted, tools }: Agent, allowTools?: string[]): string | undefined {

@@ -74,7 +74,10 @@ const IMAGE_CODES = [
 const CODES: [Kind, string[]][] = [
   ['malformed', ['tool_use_failed', 'output_parse_failed', 'json_validate_failed']],
   ['filtered', ['content_filter', 'content_policy_violation', ...POLICY_CODES]],
-  ['quota', ['insufficient_quota', 'billing_hard_limit_reached', 'billing_not_active', 'billing_error', ...SPEND_CODES]],
+  [
+    'quota',
+    ['insufficient_quota', 'billing_hard_limit_reached', 'billing_not_active', 'billing_error', ...SPEND_CODES],
+  ],
   // Before overflow, since Groq throttles with a 413.
   ['rate_limited', ['rate_limit_exceeded', 'rate_limit_error', 'too_many_requests']],
   ['context_overflow', ['context_length_exceeded', 'exceed_context_size_error', 'request_too_large']],
@@ -199,7 +202,9 @@ export function settleFailure(failure: Failed, server: Server, toolCount: number
     throw new ModelError(kind, publishable(cause, server));
   }
   const isUnreadable =
-    fields.code === 'invalid_encrypted_content' || LOST_ITEM.test(words) || (kind === 'bad_request' && UNREADABLE.test(words));
+    fields.code === 'invalid_encrypted_content' ||
+    LOST_ITEM.test(words) ||
+    (kind === 'bad_request' && UNREADABLE.test(words));
   if (isUnreadable) throw new UnreadableReasoning('bad_request', publishable(message, server));
   if (status === 413 && kind === 'context_overflow' && !/token|context/i.test(words))
     throw new RequestTooLarge(kind, publishable(message, server));

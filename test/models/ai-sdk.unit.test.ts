@@ -101,8 +101,20 @@ describe('failures', () => {
     ['anthropic', { kind: 'unknown_model' }, refusal(404, { type: 'not_found_error', message: 'model: x' })],
     ['anthropic', { kind: 'quota' }, refusal(400, { message: 'Your credit balance is too low.' })],
     ['anthropic', { kind: 'quota' }, refusal(400, { message: 'You have reached your specified API usage limits.' })],
-    ['anthropic', { kind: 'quota' }, refusal(400, { message: 'You have reached your specified workspace API usage limits.' })],
-    ['anthropic', { kind: 'quota' }, refusal(429, { type: 'rate_limit_error', message: 'No.', details: { error_code: 'enforced_spend_limit_reached' } })],
+    [
+      'anthropic',
+      { kind: 'quota' },
+      refusal(400, { message: 'You have reached your specified workspace API usage limits.' }),
+    ],
+    [
+      'anthropic',
+      { kind: 'quota' },
+      refusal(429, {
+        type: 'rate_limit_error',
+        message: 'No.',
+        details: { error_code: 'enforced_spend_limit_reached' },
+      }),
+    ],
     ['anthropic', { kind: 'context_overflow' }, refusal(400, { message: 'prompt is too long: 9 tokens > 8' })],
     ['anthropic', { kind: 'rate_limited' }, refusal(200, { type: 'rate_limit_error', message: 'Wait.' })],
     ['anthropic', { kind: 'transient' }, (response) => response.end('<h1>Sign in</h1>')],

@@ -17,7 +17,8 @@ beforeAll(async () => {
 afterAll(() => server.close().closeAllConnections());
 beforeEach(() => void (requests = []));
 
-const viaSdk = (options = {}, name = 'openai') => aiSdk(createOpenAI({ baseURL, apiKey: 'unused', name })('gpt-5'), options);
+const viaSdk = (options = {}, name = 'openai') =>
+  aiSdk(createOpenAI({ baseURL, apiKey: 'unused', name })('gpt-5'), options);
 const direct = (options) => openai('gpt-5', { baseURL, apiKey: 'unused', api: 'responses', ...options });
 const hello = { role: 'user', content: 'Hello' };
 const ask = (model, messages = [hello]) =>
@@ -62,7 +63,12 @@ describe("the AI SDK's provider", () => {
 
   test.each([
     ['has expired', storing, 404, "Item with id 'rs_1' not found."],
-    ['is sent without its reasoning', {}, 400, "Item 'msg_1' of type 'message' was provided without its required 'reasoning' item: 'rs_1'."],
+    [
+      'is sent without its reasoning',
+      {},
+      400,
+      "Item 'msg_1' of type 'message' was provided without its required 'reasoning' item: 'rs_1'.",
+    ],
   ])('a conversation goes on when a stored reply %s, and is refused only once', async (_, options, status, message) => {
     respond = (response, request) =>
       JSON.stringify(request).includes('msg_1') ? refuse(response, status, message) : reply(response, request);
@@ -111,9 +117,16 @@ describe.each([
     const streams = shapesOf({ code, message: 'No.' }).flatMap((last) => [[last], [...text, last]]);
     const kinds = [];
     for (const events of streams) {
-      const lines = events.map((event, sequence_number) => `data: ${JSON.stringify({ ...event, sequence_number })}\n\n`);
+      const lines = events.map(
+        (event, sequence_number) => `data: ${JSON.stringify({ ...event, sequence_number })}\n\n`,
+      );
       respond = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' }).end(lines.join(''));
-      kinds.push(await ask(model({ stream: true })).then(({ flaw }) => flaw?.type, (error) => error.kind));
+      kinds.push(
+        await ask(model({ stream: true })).then(
+          ({ flaw }) => flaw?.type,
+          (error) => error.kind,
+        ),
+      );
     }
     expect(kinds).toEqual(streams.map(() => kind));
   });

@@ -46,7 +46,11 @@ test('only a run that needs the server waits, and it goes on when the server is 
 
 test('a name that clashes once the server is back is the cause that a run fails with', async () => {
   const { tools, comeBack } = await whileDown();
-  const agent = h.agent({ model: h.model([text('Hello.')]), tools: [...tools, spyTool('echo', 'read')], outageTimeout: 0 });
+  const agent = h.agent({
+    model: h.model([text('Hello.')]),
+    tools: [...tools, spyTool('echo', 'read')],
+    outageTimeout: 0,
+  });
   expect(await h.run(agent)).toMatchObject({ code: 'tools_unavailable', message: expect.stringContaining('503') });
   comeBack();
   await until(async () => (await h.run(agent)).message.includes('two tools are named "echo"'));

@@ -51,7 +51,13 @@ const problem = (kind: ReplyProblem, message: string): Verdict => ({
 });
 const legalName = (name: string) => name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
 
-export async function judgeReply(agent: Agent, call: ModelCall, transcript: Message[], reply: ModelReply, run: RunInfo): Promise<Judged> {
+export async function judgeReply(
+  agent: Agent,
+  call: ModelCall,
+  transcript: Message[],
+  reply: ModelReply,
+  run: RunInfo,
+): Promise<Judged> {
   const { flaw, native } = reply;
   // Beside calls the thinking stays, since some models need it back to go on.
   const text = reply.calls.length > 0 && !call.purpose ? reply.text : withoutThinking(reply.text);

@@ -14,7 +14,9 @@ export function lastWords(agent: Agent, call: ModelCall, transcript: Message[]):
   if (!call.hasActed || call.purpose || agent.answer) return undefined;
   const since = transcript.slice(transcript.findLastIndex((each) => each.role === 'user' && !isNotice(each)) + 1);
   const replies = since.filter(hasCalls);
-  const policies = replies.flatMap(({ calls = [] }) => calls.flatMap(({ name }) => agent.tools.get(name)?.policy ?? []));
+  const policies = replies.flatMap(({ calls = [] }) =>
+    calls.flatMap(({ name }) => agent.tools.get(name)?.policy ?? []),
+  );
   if (!policies.some((policy) => policy.effect !== 'read' || policy.agent)) return undefined;
 
   const last = replies.at(-1)!;

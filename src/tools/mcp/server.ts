@@ -3,7 +3,17 @@ import { ToolError } from '../../agent/errors';
 import { scrub } from '../../secrets';
 import { Connection } from './connection';
 import { type CallResult, type ListedTool, textOf } from './convert';
-import { explain, failure, isMisconfigured, kindOf, Refusal, reportedError, secretsOf, ServerDown, SessionLost } from './failures';
+import {
+  explain,
+  failure,
+  isMisconfigured,
+  kindOf,
+  Refusal,
+  reportedError,
+  secretsOf,
+  ServerDown,
+  SessionLost,
+} from './failures';
 import type { CheckedOptions } from './options';
 
 const LIST_MS = 60_000;

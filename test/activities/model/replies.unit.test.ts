@@ -109,7 +109,11 @@ describe('a model that falls silent', () => {
   const refuse = () => Promise.reject(new ToolError('not_found', 'No such address.'));
   async function after(script, definition = {}) {
     const undo = jest.fn();
-    const tools = [spyTool('book', 'write', undefined, { undo }), spyTool('look', 'read'), spyTool('mail', 'write', refuse)];
+    const tools = [
+      spyTool('book', 'write', undefined, { undo }),
+      spyTool('look', 'read'),
+      spyTool('mail', 'write', refuse),
+    ];
     return { ...(await converse({ tools, onFailure: 'undo', ...definition }, script)), undo };
   }
 

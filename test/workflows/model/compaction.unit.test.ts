@@ -56,6 +56,9 @@ test('when people have said more than fits, the run goes on, and its short answe
   const answers = ['Only on weekdays.', ...Array.from({ length: 6 }, (_, n) => `Log ${n}: ${'line '.repeat(800)}`)];
   const questions = answers.map((_, n) => call('ask_user', { question: `Question ${n}?` }));
   const messages = await compacted(questions, { answers });
-  expect(messages.map(({ content }) => content).filter((each) => answers.includes(each))).toEqual([answers[0], answers[6]]);
+  expect(messages.map(({ content }) => content).filter((each) => answers.includes(each))).toEqual([
+    answers[0],
+    answers[6],
+  ]);
   expect(JSON.stringify(messages).length).toBeLessThan(6_000 * 4);
 });
