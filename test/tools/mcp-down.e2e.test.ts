@@ -51,9 +51,10 @@ test('a name that clashes once the server is back is the cause that a run fails 
     tools: [...tools, spyTool('echo', 'read')],
     outageTimeout: 0,
   });
-  expect(await h.run(agent)).toMatchObject({ code: 'tools_unavailable', message: expect.stringContaining('503') });
+  const failure = () => h.run(agent).catch((error) => error);
+  expect(await failure()).toMatchObject({ code: 'tools_unavailable', message: expect.stringContaining('503') });
   comeBack();
-  await until(async () => (await h.run(agent)).message.includes('two tools are named "echo"'));
+  await until(async () => (await failure()).message.includes('two tools are named "echo"'));
 });
 
 test('code that picks or copies tools throws, since it would miss those that are listed later', async () => {

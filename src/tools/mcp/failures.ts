@@ -62,10 +62,13 @@ export function kindOf(error: unknown): ToolErrorKind | undefined {
   return NEVER_CONNECTED.includes(String(cause?.code)) ? 'transient' : HTTP_KINDS[Number(status)];
 }
 
-/** A command that cannot be started, or a server that refuses the token or the request. Waiting mends neither. */
-export const isMisconfigured = (error: unknown): boolean =>
-  Boolean((error as NodeJS.ErrnoException).syscall?.startsWith('spawn')) ||
-  ['permission_denied', 'invalid_arguments', 'failed'].includes(kindOf(error) ?? '');
+/** A command that cannot be started, a header that cannot be sent, or a refused token or request. Waiting mends none. */
+export function isMisconfigured(error: unknown): boolean {
+  const { name, cause, syscall } = error as NodeJS.ErrnoException;
+  // `fetch` gives a cause with every failure of the network.
+  if (syscall?.startsWith('spawn') || (name === 'TypeError' && !cause)) return true;
+  return ['permission_denied', 'invalid_arguments', 'failed'].includes(kindOf(error) ?? '');
+}
 
 export function explain(error: unknown): string {
   const { message, status, cause } = error as Failure;
