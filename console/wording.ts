@@ -32,6 +32,7 @@ const DECISIONS: Record<DecisionEvent['decision']['type'], Report> = {
 
 export function decisionReport(decision: { type: keyof typeof DECISIONS; by?: string; reason?: string }): Report {
   const { type, by, reason } = decision;
+  if (type === 'withdrawn' && reason) return { ...DECISIONS[type], text: `Withdrawn. ${reason}` };
   return {
     ...DECISIONS[type],
     text: `${DECISIONS[type].text}${by ? ` by ${by}` : ''}${reason ? `: “${reason}”` : '.'}`,

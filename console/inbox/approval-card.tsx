@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { Approval, Decision } from '../../src/client';
 import type { ApprovalDetails, Closing } from '../../src/http/types';
+import { queuedBehindNotice } from '../../src/protocol/approvals';
 import { personOf } from '../../src/protocol/decisions';
 import { get } from '../api';
 import { EditForm } from '../edit/edit-form';
@@ -41,7 +42,18 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
   const needsDetails = item.approval.truncated || form === 'edit' || gone;
   const details = useData(Boolean(needsDetails) && String(gone), () => get<ApprovalDetails>(path));
   const { args, preview, truncated } = details.data?.approval ?? item.approval;
-  const { agent, tool, said, from, why, explanation, approvers, approvedBy = [], expiresAt } = item.approval;
+  const {
+    agent,
+    tool,
+    said,
+    from,
+    why,
+    explanation,
+    approvers,
+    approvedBy = [],
+    queuedBehind,
+    expiresAt,
+  } = item.approval;
 
   const applied = sent?.status === 'applied' ? sent.decision : undefined;
   const others = approvedBy.filter((name) => personOf(name) !== personOf(me.id));
@@ -141,6 +153,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
       answer={answer()}
     >
       {(why !== 'policy' || from) && <Notice tone="warn">{revealed(explanation)}</Notice>}
+      {queuedBehind && !ending && <Notice tone="warn">{queuedBehindNotice(queuedBehind)}</Notice>}
       {preview && closed?.type !== 'edit' && <Preview text={preview} />}
       {truncated ? (
         <Await loaded={details}>{() => null}</Await>

@@ -72,7 +72,7 @@ export function Composer({ run, onChange }: ActionProps) {
   }
   const hint =
     run.approvals.length > 0
-      ? 'A message withdraws what waits for approval.'
+      ? 'The agent reads it first. What waits for approval is withdrawn unless the agent asks for it again.'
       : 'The agent reads it before its next step.';
   return (
     <div class="card">

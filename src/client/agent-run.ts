@@ -17,7 +17,7 @@ import {
   type UndoReport,
   type Wait,
 } from '../protocol';
-import { approvalsOfRun } from './approvals';
+import { approvalsToShow } from './approvals';
 import { cancel } from './cancel';
 import { decide } from './decide';
 import { AgentRunError } from './errors';
@@ -84,7 +84,7 @@ export class AgentRun<Output = unknown> {
 
   /** What waits for a person in this run and its sub-agents, oldest first. */
   approvals(): Promise<Approval[]> {
-    return approvalsOfRun(this.#server, { id: this.id });
+    return approvalsToShow(this.#server, this.id);
   }
 
   /** What else this run and its sub-agents wait for, oldest first. */

@@ -5,11 +5,14 @@ import { type Approval, MEMO_KEY, type RunMemo } from '../protocol';
 import { type RunFilter, runFilter } from './filter/filter';
 import { matcherOf } from './filter/matcher';
 import { byTime, pageOf, type PageOptions, pageOptions } from './filter/page';
+import type { Entry } from './history/entries';
+import { readHistory } from './history/read';
 import { readFromStepOf } from './history/recent';
 import type { Pace } from './filter/requests';
 import { withAllDecisions } from './history/released';
 import { executions, isOpen, memoOf, type RunSummary, skipForeign, summaryOf } from './listing';
 import { inParallel } from './parallel';
+import { countQueuedBehind, threadOf, withQueuedBehind } from './queued-behind';
 import { type Description, type Execution, ignoreGone, ignoreNotFound, type Server } from './transport/server';
 import { EventReader } from './history/event-reader';
 
@@ -38,13 +41,24 @@ export async function approvalsOfRun(
   execution: Execution,
   from: 'memo' | 'history' = 'memo',
 ): Promise<Approval[]> {
-  const { info, pendingChildren } = await server.describe(execution);
+  return approvalsIn(server, await server.describe(execution), from);
+}
+
+/** As `approvalsOfRun`, with `queuedBehind`. */
+export async function approvalsToShow(server: Server, id: string): Promise<Approval[]> {
+  const run = await server.describe({ id });
+  const approvals = await approvalsIn(server, run, 'memo');
+  return approvals.length > 0 ? withQueuedBehind(approvals, await countQueuedBehind(server, run.info)) : [];
+}
+
+async function approvalsIn(server: Server, run: Description, from: 'memo' | 'history'): Promise<Approval[]> {
+  const { info, pendingChildren } = run;
   if (!isOpen(info)) return [];
   const memo = await memoOf(server, info);
   const ofChildren = pendingChildren.map(({ workflowId }) =>
     approvalsOfRun(server, { id: workflowId! }, from).catch(ignoreNotFound),
   );
-  const own = from === 'memo' ? ownApprovals(server, info, 'whole', memo) : fromHistory(server, info);
+  const own = from === 'memo' ? ownApprovals(server, info, 'whole', memo) : fromHistory(server, info, memo);
   const all = await Promise.all([own, ...ofChildren]);
   return unexpired(all.flatMap((each) => each ?? []));
 }
@@ -58,23 +72,28 @@ export interface WaitingRun {
 /** The open runs that wait, each with all of its pending approvals. One listing gives nearly all of it. */
 export async function waitingRuns(server: Server, taskQueue: string, which: RunFilter, pace?: Pace) {
   const matches = await matcherOf(server, which);
-  async function readIfWaiting(info: Description['info']): Promise<RunSummary | undefined> {
+  const byExecution = new Map<string, WaitingRun>();
+  const queuedOn = new Map<string | undefined, Set<string>>();
+  async function read(info: Description['info']): Promise<void> {
     // A run that has no memo yet does not wait, and its summary would take a request.
     const run = info.memo?.fields?.[MEMO_KEY] ? await summaryOf(server, info) : undefined;
-    return run?.state === 'waiting' && (await matches(run, info)) ? run : undefined;
+    if (run?.state === 'waiting' && (await matches(run, info))) byExecution.set(info.execution!.runId!, { run, info });
+    const thread = run?.state === 'queued' ? await threadOf(server, info) : undefined;
+    if (thread !== undefined) queuedOn.set(thread, (queuedOn.get(thread) ?? new Set<string>()).add(run!.id));
   }
 
-  const byExecution = new Map<string, WaitingRun>();
-  for await (const info of executions(server, 'open', { ...which, state: 'waiting' }, pace)) {
-    const run = await readIfWaiting(info).catch(ignoreNotFound).catch(skipForeign(info, taskQueue));
-    if (run) byExecution.set(info.execution!.runId!, { run, info });
-  }
+  for await (const info of executions(server, 'open', { ...which, state: 'waiting', orState: 'queued' }, pace))
+    await read(info).catch(ignoreNotFound).catch(skipForeign(info, taskQueue));
   return inParallel([...byExecution.values()], async ({ run, info }): Promise<WaitingRun> => {
     // One run whose history cannot be read must not hide the others. Its memo has its first approvals.
     const approvals = await ownApprovals(server, info, 'listed', run)
       .catch(ignoreGone)
       .catch(skipForeign(info, taskQueue));
-    return { run: { ...run, approvals: unexpired(approvals ?? run.approvals?.map(withAllDecisions) ?? []) }, info };
+    const pending = unexpired(approvals ?? run.approvals?.map(withAllDecisions) ?? []);
+    const queued = queuedOn.size > 0 ? queuedOn.get(await threadOf(server, info)) : undefined;
+    // A sub-agent's id begins with that of its caller, whose memo may still say that it is queued.
+    const behind = [...(queued ?? [])].filter((id) => !run.id.startsWith(`${id}/`));
+    return { run: { ...run, approvals: withQueuedBehind(pending, behind.length) }, info };
   });
 }
 
@@ -93,14 +112,24 @@ async function ownApprovals(
   const { approvals = [], waiting = 0 } = memo ?? {};
   const memoIsIncomplete =
     waiting > approvals.length || (args === 'whole' && approvals.some(({ truncated }) => truncated));
-  return memoIsIncomplete ? fromHistory(server, info) : approvals.map(withAllDecisions);
+  return memoIsIncomplete ? fromHistory(server, info, memo) : approvals.map(withAllDecisions);
 }
 
-async function fromHistory(server: Server, info: Description['info']): Promise<Approval[]> {
+async function fromHistory(server: Server, info: Description['info'], memo?: RunMemo): Promise<Approval[]> {
   const execution = { id: info.execution!.workflowId!, executionId: info.execution!.runId! };
-  const reader = new EventReader(execution.id);
+  const recent = await pendingAfter(
+    execution.id,
+    readFromStepOf(server, execution, Number(info.historyLength ?? 0), {}),
+  );
+  // While the model reads a message, approvals of an earlier step are open.
+  const missesSome = recent.length < (memo?.waiting ?? 0);
+  return missesSome ? pendingAfter(execution.id, readHistory(server, execution, {})) : recent;
+}
+
+async function pendingAfter(runId: string, entries: AsyncIterable<Entry>): Promise<Approval[]> {
+  const reader = new EventReader(runId);
   const pending = new Map<string | undefined, Approval>();
-  for await (const entry of readFromStepOf(server, execution, Number(info.historyLength ?? 0), {})) {
+  for await (const entry of entries) {
     for (const event of reader.read(entry)) {
       if (event.type === 'approval' || event.type === 'approved') pending.set(event.approval.id, event.approval);
       if (event.type === 'decision') pending.delete(event.approvalId);

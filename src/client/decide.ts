@@ -6,6 +6,7 @@ import { type Approval, type DecideSignal, type Decision, parseDecision, personO
 import { approvalsOfRun } from './approvals';
 import { DecisionError } from './errors';
 import type { Entry } from './history/entries';
+import { eventsOf } from './history/events';
 import { readFromStepOf, readOpening } from './history/recent';
 import { isSubAgent } from './listing';
 import { wasDecidedBy } from './repeats';
@@ -25,7 +26,7 @@ export async function decide(server: Server, id: string, approvalId: string, dec
     (await approvalsOfRun(server, { id }, from)).find((each) => each.id === approvalId);
   const approval = (await pendingIn('memo')) ?? (await pendingIn('history'));
   if (once !== undefined && (await wasDecidedBy(server, id, once))) return 'applied';
-  if (!approval) throw notPending(approvalId);
+  if (!approval) throw await whyNotPending(server, id, approvalId);
   const allowed = approval.decisions;
   if (!allowed.includes(signal.type)) {
     throw new DecisionError('not_allowed', `This approval allows only: ${allowed.join(', ')}.`);
@@ -39,6 +40,17 @@ export async function decide(server: Server, id: string, approvalId: string, dec
     throw error instanceof WorkflowNotFoundError ? notPending(approvalId) : error;
   }
   return verdictOn(server, owner, approval, requestId);
+}
+
+/** An approver who comes too late is told why the run has withdrawn the approval. */
+async function whyNotPending(server: Server, id: string, approvalId: string): Promise<DecisionError> {
+  for await (const event of eventsOf(server, id, { follow: false })) {
+    if (event.type !== 'decision' || event.approvalId !== approvalId) continue;
+    const { type, reason } = event.decision;
+    if (type !== 'withdrawn' || !reason) break;
+    return new DecisionError('not_pending', `Approval ${JSON.stringify(approvalId)} was withdrawn. ${reason}`);
+  }
+  return notPending(approvalId);
 }
 
 async function verdictOn(

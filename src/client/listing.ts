@@ -11,8 +11,7 @@ import {
   taskOf,
   WORKFLOWS,
 } from '../protocol';
-import type { RunFilter } from './filter/filter';
-import { candidates } from './filter/query';
+import { candidates, type ListingFilter } from './filter/query';
 import type { Pace } from './filter/requests';
 import { readStart } from './history/read';
 import { type Description, ignoreNotFound, type Server } from './transport/server';
@@ -106,7 +105,7 @@ async function memoOfStart(server: Server, { execution }: Info): Promise<RunMemo
 export function executions(
   server: Server,
   which: 'all' | 'open',
-  filter?: RunFilter,
+  filter?: ListingFilter,
   pace?: Pace,
 ): AsyncGenerator<Info> {
   const query = `WorkflowType = '${WORKFLOWS.run}'${which === 'open' ? " AND ExecutionStatus = 'Running'" : ''}`;

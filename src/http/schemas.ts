@@ -45,12 +45,15 @@ const findings = [
 ] as const;
 export const settlement: z.ZodType<Settlement> = z.discriminatedUnion('type', findings);
 
-export const closing: z.ZodType<Decision | { type: 'expired' | 'withdrawn' }> = z.discriminatedUnion('type', [
-  z.object({ type: z.enum(['approve', 'reject']), ...decided }),
-  z.object({ type: z.literal('edit'), args: json, ...decided }),
-  ...findings,
-  z.object({ type: z.enum(['expired', 'withdrawn']) }),
-]);
+export const closing: z.ZodType<Decision | { type: 'expired' | 'withdrawn'; reason?: string }> = z.discriminatedUnion(
+  'type',
+  [
+    z.object({ type: z.enum(['approve', 'reject']), ...decided }),
+    z.object({ type: z.literal('edit'), args: json, ...decided }),
+    ...findings,
+    z.object({ type: z.enum(['expired', 'withdrawn']), reason: text.optional() }),
+  ],
+);
 
 const ofRun = { id: text, runId: text, agent: text };
 const ofCall = { callId: text, tool: text };
@@ -70,6 +73,7 @@ export const approval: z.ZodType<Approval> = z.object({
   explanation: text,
   decisions: z.array(z.enum(['approve', 'edit', 'reject', 'happened', 'not_happened'])),
   problem: text.optional(),
+  queuedBehind: z.int().optional(),
   requestedAt: time,
   expiresAt: time,
 });

@@ -43,9 +43,17 @@ export interface Approval {
   decisions: DecisionType[];
   /** Why the last edit was refused. */
   problem?: string;
+  /** How many newer runs of its thread wait for its run to end. The model has not read their input. */
+  queuedBehind?: number;
   requestedAt: string;
   expiresAt: string;
 }
 
 export type IgnoredBecause =
   'malformed' | 'not_pending' | 'not_allowed' | 'invalid_edit' | 'unauthorized' | 'already_approved';
+
+/** An approval's `queuedBehind`, as a sentence for the person who decides. */
+export const queuedBehindNotice = (count: number): string =>
+  count === 1
+    ? 'A newer message is queued behind this run. The agent has not read it.'
+    : `${count} newer messages are queued behind this run. The agent has not read them.`;

@@ -1,6 +1,6 @@
 /** Every name and type that crosses Temporal. Histories hold these shapes: add optional fields, change none. */
 export * from './activities';
-export type * from './approvals';
+export * from './approvals';
 export type * from './blobs';
 export * from './changed-files';
 export * from './decisions';

@@ -22,14 +22,15 @@ export interface ToolNote {
 
 export type Note =
   | ToolNote
+  /** It comes again, with the same `id` and a new `callId`, when the model makes the call again after a message. */
   | { type: 'approval'; approval: Approval }
   | {
       type: 'decision';
       approvalId: string;
       callId: string;
       tool: string;
-      /** `withdrawn`: the call will not run anyway, as after a cancel. */
-      decision: Decision | { type: 'expired' | 'withdrawn' };
+      /** `withdrawn`: the call will not run anyway, as after a cancel. Its `reason` says why. */
+      decision: Decision | { type: 'expired' | 'withdrawn'; reason?: string };
       waitedMs: number;
       requestId?: string;
     }

@@ -244,6 +244,7 @@ export const parseHandBack = parserOf<HandBack>(
       perTool: recordOf(count),
       waitedMs: number,
       takenEvents: optional(listOf(text)),
+      rejections: optional(shape({ messages: count, calls: listOf(shape({ call: text, reason: optional(text) })) })),
       unreported: optional(outcomeReport),
       wasReset: optional(flag),
     }),

@@ -117,6 +117,19 @@ export interface KeptEvent {
   payload?: Json;
 }
 
+/** `call` is the fingerprint of a call that a person has rejected. */
+export interface Rejection {
+  call: string;
+  reason?: string;
+}
+
+export interface SavedRejections {
+  /** How many messages the run has accepted. */
+  messages: number;
+  /** Those since the last message, oldest first. */
+  calls: Rejection[];
+}
+
 /** What a sub-agent gets from the run that calls it. */
 export interface Inheritance {
   version?: number;
@@ -128,6 +141,7 @@ export interface Inheritance {
   /** For a sub-agent that states none. */
   onFailure?: OnFailure;
   events?: KeptEvent[];
+  rejections?: Rejection[];
   budgets?: BudgetPolicy[];
   thread?: RunPolicy['thread'];
   origin: string;
@@ -172,6 +186,7 @@ export interface HandBack extends StoredEffects {
   waitedMs: number;
   /** Names the events that it has used up. */
   takenEvents?: string[];
+  rejections?: SavedRejections;
   /** What a terminated run had in flight. */
   unreported?: OutcomeReport;
   wasReset: boolean;

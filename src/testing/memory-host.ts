@@ -139,7 +139,8 @@ export class MemoryHost implements Host {
     if (!this.activityNamed(name)) return NEEDS_TEMPORAL;
     if (name === 'holdfast.note') {
       for (const note of (input as { notes: Note[] }).notes) {
-        if (note.type === 'approval') this.world.approvals.push(copy(note.approval));
+        if (note.type === 'approval' && !this.world.approvals.some(({ id }) => id === note.approval.id))
+          this.world.approvals.push(copy(note.approval));
         if (note.type === 'wait') this.world.waits.push(copy(note.wait));
       }
     }

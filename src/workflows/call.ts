@@ -76,6 +76,12 @@ export const failed = ({ kind, message, hint }: Failure): Result => ({
 
 export const notRun = (why: string): Result => failed({ kind: 'not_run', message: `The call did not run: ${why}.` });
 
+export const rejected = (reason?: string): Result =>
+  failed({
+    kind: 'rejected',
+    message: `A person rejected this call, so it did not run.${reason ? ` Reason: ${reason}` : ''}`,
+  });
+
 export const SKIPPED_FOR_NEW_MESSAGE = failed({
   kind: 'not_run',
   message: 'The call did not run, because a person has said something since you made it.',
@@ -103,5 +109,8 @@ export function toCalls(
     return 'error' in call ? { ...named, ...call } : { ...named, ...call, args: call.args ?? args, cleared: [], said };
   });
 }
+
+/** Whether anybody has approved or confirmed the call. It may still need others. */
+export const isApproved = ({ approvedBy, confirmedBy }: Call): boolean => Boolean(approvedBy ?? confirmedBy);
 
 export const isValid = (call: Call | InvalidCall): call is Call => !('error' in call);

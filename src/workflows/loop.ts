@@ -1,5 +1,6 @@
 import type { Failure, StopReason } from '../protocol';
 import { beginCalls, runCalls } from './calls/reply';
+import { makeWayForCheckpoint } from './calls/set-aside';
 import { hearSettlements } from './effects/outcomes';
 import { askModel } from './model/ask-model';
 import { compact, shrinkResults } from './model/compact';
@@ -31,7 +32,8 @@ export async function loop(run: Run): Promise<Conclusion | typeof CONTINUE_AS_NE
     const compaction = await compact(run);
     if (typeof compaction === 'object') return compaction;
     if (compaction === 'again' || run.mailbox.hasMessages) continue;
-    if (run.host.historyIsLong() && run.progress.step > firstStep) return CONTINUE_AS_NEW;
+    const isLong = run.host.historyIsLong() && run.progress.step > firstStep;
+    if (isLong && (run.calls.setAside.length === 0 || (await makeWayForCheckpoint(run)))) return CONTINUE_AS_NEW;
 
     const reply = await askModel(run);
     switch (reply.type) {

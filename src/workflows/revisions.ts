@@ -47,6 +47,9 @@ const BEFORE_REVISIONS = {
 
   /** A run waits a moment for the worker of a write that Temporal has lost, and takes the result that it sends. */
   takesLateResults: false,
+
+  /** A call that a person has rejected gets that rejection again, until a message comes. */
+  remembersRejections: false,
 };
 
 export type Switches = Readonly<typeof BEFORE_REVISIONS>;
@@ -67,6 +70,7 @@ const REVISION_3: Switches = {
   marksNotices: true,
   keepsPeoplesWords: true,
   takesLateResults: true,
+  remembersRejections: true,
 };
 
 export function switchesOf({ revision }: Pick<RunPolicy, 'revision'>): Switches {

@@ -75,6 +75,8 @@ export type Change =
   | 'settled-by-worker'
   /** A thread belongs to the labels of its first run, and refuses others. */
   | 'thread-labels'
+  /** A message leaves approvals open, for a model that makes the same calls again. */
+  | 'keep-approvals'
   /** A thread writes a snapshot of its queue and size into its memo. */
   | 'thread-snapshot';
 

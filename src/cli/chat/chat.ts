@@ -131,7 +131,7 @@ export class Chat {
     const { turn } = this;
     if (/^\/[a-z]+$/.test(text)) return this.runSlashCommand(conversation, text);
     if (turn?.question?.isOpen && (await turn.question.answer(typed))) return;
-    // As a message, an answer that was typed twice or too early would withdraw the next approval.
+    // As a message, an answer that was typed twice or too early would keep the next call from running.
     if (turn && !turn.awaitsAnswer && /^[ynape]$/i.test(text)) return say(`"${text}" answers nothing now.`, 'dim');
     await this.send(conversation, text);
   }

@@ -148,6 +148,7 @@ export class Turn {
           this.openCalls.get(event.runId)?.filter((id) => id !== event.callId) ?? [],
         );
       case 'approval':
+        drop(({ id }) => id === event.approval.id);
         return void this.approvals.push(event.approval);
       case 'decision':
         begin('Working');

@@ -1,5 +1,12 @@
 /** What a person is shown before deciding. Nothing here is cut. */
-import { type Approval, type DecisionType, type Json, type JsonObject, type Labels } from '../../protocol';
+import {
+  type Approval,
+  type DecisionType,
+  type Json,
+  type JsonObject,
+  type Labels,
+  queuedBehindNotice,
+} from '../../protocol';
 import { block, command, line, time } from './format';
 import type { Line } from './terminal';
 import { wholeDiffOf } from './workspace-calls';
@@ -17,7 +24,7 @@ function argumentsToShow(approval: Approval): Json {
 
 export function card(approval: Approval & { labels?: Labels }): Line[] {
   const { id, runId, agent, tool, preview, why, explanation, problem, expiresAt, truncated } = approval;
-  const { task, said, approvers, labels = {} } = approval;
+  const { task, said, approvers, queuedBehind, labels = {} } = approval;
   const named = Object.entries(labels).map(([name, value]) => `${name}=${value}`);
   return [
     line(`Approval ${id}: ${agent} wants to call ${tool}`, 'bold'),
@@ -32,6 +39,7 @@ export function card(approval: Approval & { labels?: Labels }): Line[] {
     ...(truncated ? [line(`  The arguments are cut. See all: ${command('approvals', [runId])}`, 'yellow')] : []),
     ...(preview ? [line('  Preview:'), ...diffLines(preview)] : []),
     ...(approvers ? [line(`  ${tallyOf(approval)}.`, 'yellow')] : []),
+    ...(queuedBehind ? [line(`  ${queuedBehindNotice(queuedBehind)}`, 'yellow')] : []),
     ...(problem ? [line(`  The last edit was refused: ${problem}`, 'red')] : []),
   ];
 }

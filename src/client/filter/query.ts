@@ -10,6 +10,9 @@ import type { RunFilter } from './filter';
 import { labelClauses, mayHave } from './label-terms';
 import { listPage, type Pace } from './requests';
 
+/** With `orState`, the open runs in that state are listed too. */
+export type ListingFilter = RunFilter & { orState?: RunPhase };
+
 const INVALID_ARGUMENT = 3;
 /** An attribute that is registered later is used after this long. */
 const REFUSAL_MS = 60_000;
@@ -35,11 +38,12 @@ const statusOf = (state: RunPhase) =>
   `(${['Running', 'ContinuedAsNew', ...(CLOSED_AS[state] ?? [])].map((status) => `ExecutionStatus = '${status}'`).join(' OR ')})`;
 
 /** For a namespace with all attributes, for one with those of release 0.1, and for one with none. */
-function queriesOf(server: Server, base: string, { agent, state, labels, thread }: RunFilter): string[] {
+function queriesOf(server: Server, base: string, { agent, state, orState, labels, thread }: ListingFilter): string[] {
   const builtIn = state ? [base, statusOf(state)] : [base];
   const ofAgent = agent && isPlain(agent) ? [mayHave(SEARCH_ATTRIBUTES.agent, agent)] : [];
   // A terminated run keeps the state that it last had.
-  const ofState = state ? [`(ExecutionStatus != 'Running' OR ${mayHave(SEARCH_ATTRIBUTES.state, state)})`] : [];
+  const states = [state, orState].flatMap((each) => (each ? mayHave(SEARCH_ATTRIBUTES.state, each) : []));
+  const ofState = state ? [`(ExecutionStatus != 'Running' OR ${states.join(' OR ')})`] : [];
   const ofThread = termsOf({ thread }).map((term) => mayHave(SEARCH_ATTRIBUTES.labels, term));
   const ofTags = [...labelClauses(server.temporal, labels), ...ofThread];
   const narrowestFirst = [
@@ -54,7 +58,7 @@ function queriesOf(server: Server, base: string, { agent, state, labels, thread 
 export async function* candidates(
   server: Server,
   base: string,
-  filter: RunFilter = {},
+  filter: ListingFilter = {},
   pace?: Pace,
 ): AsyncGenerator<Description['info']> {
   const refused = refusals.get(server) ?? new LRUCache({ max: 10, ttl: REFUSAL_MS });

@@ -10,8 +10,8 @@ const FEW_EVENTS = 40;
 const CONTINUED_AS_NEW = 6;
 
 /**
- * The entries from the model call that began the step of history event `eventId`, or from an earlier point. No call and
- * no approval is open at a model call, so an `EventReader` can begin there. With `wait`, this goes on until the close.
+ * The entries from the model call that began the step of history event `eventId`, or from an earlier point. No call is
+ * open at a model call, so an `EventReader` can begin there. With `wait`, this goes on until the close.
  */
 export const readFromStepOf = (
   server: Server,

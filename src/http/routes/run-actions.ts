@@ -93,7 +93,7 @@ const send = route({
   },
 });
 
-/** A late answer would steer the run, and withdraw its approvals. Of two at once, one counts and the other is told. */
+/** A late answer would steer the run, and hold back its calls. Of two at once, one counts and the other is told. */
 async function answer(run: AgentRun, question: string, text: string, files?: FileInput[]): Promise<Delivery> {
   const id = `answer-${question}`;
   const isOpen = (await run.waits()).some((wait) => wait.type === 'question' && wait.id === question);

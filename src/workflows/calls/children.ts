@@ -16,7 +16,7 @@ const PASSED_ON = '\nThe messages that follow came while it worked, and were pas
 const WITHOUT_FILES = ' It was not given their files.';
 
 export type Delegating = Owners<
-  'budget' | 'callers' | 'children' | 'depth' | 'input' | 'lateResults' | 'ledger' | 'mailbox' | 'window'
+  'budget' | 'callers' | 'children' | 'depth' | 'input' | 'lateResults' | 'ledger' | 'mailbox' | 'rejections' | 'window'
 >;
 
 /** Runs a sub-agent within what is left of this run's limits. */
@@ -38,6 +38,7 @@ export async function delegate(
   const input = { agent: call.policy.agent!, input: task, context, labels, autoApprove };
   run.children.begin(call.id);
   const inheritance = inheritanceOf(run, host.has('lend-ledger'));
+  const { messages } = run.rejections;
   let attempted = await host.delegate(runId, input, inheritance);
   run.children.end(call.id);
   if (attempted.type === 'lost' && host.has('ask-terminated'))
@@ -48,6 +49,7 @@ export async function delegate(
   const back = attempted.value;
   run.budget.spendOnSubAgent(back);
   run.mailbox.recordTaken(back.takenEvents);
+  run.rejections.takeBack(back.rejections, messages);
   const changedWorld = run.ledger.takeBack(inheritance, back);
   if (back.unreported) await fileOutcome(run, back.unreported);
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
@@ -81,7 +83,7 @@ async function askForHandBack(
 
 /** With `lends`, the sub-agent gets only the unknown outcomes of the ledger, and asks about a key when it meets one. */
 function inheritanceOf(
-  { depth, callers, input, policy, budget, ledger, mailbox, window }: Delegating,
+  { depth, callers, input, policy, budget, ledger, mailbox, rejections, window }: Delegating,
   lends: boolean,
 ): Inheritance {
   const { origin, undoneKeys, wasReset, dropped, ...effects } = ledger.save();
@@ -92,6 +94,7 @@ function inheritanceOf(
     allowSideEffects: policy.allowSideEffects ?? input.allowTools,
     onFailure: policy.onFailure,
     events: mailbox.save().events,
+    rejections: rejections.save()?.calls,
     budgets: policy.budgets,
     thread: policy.thread,
     origin,

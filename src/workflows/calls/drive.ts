@@ -1,17 +1,18 @@
 /** The only loop over one call: it makes the move that `plan` names, and asks again, until the call has its result. */
 import { BY_WORKER, type Settlement } from '../../protocol';
 import { asText } from '../../text';
-import { type Call, digestOf, failed, fingerprintOf, type Result } from '../call';
+import { type Call, digestOf, failed, fingerprintOf, rejected, type Result } from '../call';
 import { namesOf } from '../effects/shared-effect';
 import { fromRecord, type SideEffect } from '../effects/side-effect';
 import type { Owners } from '../run/run';
-import { type Asking, askForApprovals, awaitApproval, withdrawApproval } from '../waits/approvals';
+import { type Asking, askForApprovals, awaitApproval, withdrawApproval, WITHDRAWN } from '../waits/approvals';
 import type { ReasonsToAsk } from '../waits/waits';
 import { askCallers } from './children';
 import { execute, type Executing } from './execute';
 import { type Knowing, knownOf } from './known';
 import { type Answer, type Move, plan, reasonsToAsk } from './plan';
 import { free, peekOrWait, release, reserve, type Reserving, tellOutcome } from './reserve';
+import { keepsApproval } from './set-aside';
 
 export type Driving = Knowing & Asking & Executing & Reserving & Owners<'calls' | 'transcript'>;
 
@@ -60,7 +61,8 @@ function make(run: Driving, call: Call, move: Move, maxBytes: number): Promise<R
 
 async function answer(run: Driving, call: Call, { result, stop }: Answer): Promise<Result> {
   if (stop) run.budget.stopFor(stop);
-  await withdrawApproval(run, call.id);
+  const reason = result.kind === 'not_run' ? result.content : WITHDRAWN.answered;
+  if (!keepsApproval(run, call, result)) await withdrawApproval(run, call.id, reason);
   if (result.kind === 'not_run' && run.switches.freesLostGrants) await freeLostGrant(run, run.calls.get(call.id));
   return result;
 }
@@ -84,7 +86,8 @@ async function runReserved(run: Driving, call: Call, maxBytes: number): Promise<
 async function decision(run: Driving, call: Call, reasons?: ReasonsToAsk): Promise<Result | undefined> {
   if (reasons) await askForApprovals(run, [{ call, reasons }]);
   const { outcome, reasons: asked } = await awaitApproval(run, call.id);
-  switch (outcome.type) {
+  switch (outcome?.type) {
+    case undefined:
     case 'approve':
     case 'edit':
     case 'withdrawn':
@@ -94,10 +97,8 @@ async function decision(run: Driving, call: Call, reasons?: ReasonsToAsk): Promi
         kind: 'rejected',
         message: 'Nobody approved this call in time, so it counts as rejected and did not run.',
       });
-    case 'reject': {
-      const reason = outcome.reason ? ` Reason: ${outcome.reason}` : '';
-      return failed({ kind: 'rejected', message: `A person rejected this call, so it did not run.${reason}` });
-    }
+    case 'reject':
+      return rejected(outcome.reason);
     case 'happened':
     case 'not_happened':
       return takeSettlement(run, call, fromRecord(asked.earlier!), outcome);

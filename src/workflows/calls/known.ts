@@ -4,12 +4,13 @@ import { namesOf } from '../effects/shared-effect';
 import type { Owners } from '../run/run';
 import type { Known } from './plan';
 
-export type Knowing = Owners<'budget' | 'input' | 'ledger' | 'mailbox' | 'progress' | 'waits'>;
+export type Knowing = Owners<'budget' | 'input' | 'ledger' | 'mailbox' | 'progress' | 'rejections' | 'waits'>;
 
 export function knownOf(run: Knowing, call: Call): Known {
   const { host, budget, ledger, progress, waits } = run;
   const { repeats: limit } = budget.limits;
-  const repeat = call.policy.repeatable ? 'run' : progress.judgeRepeat(fingerprintOf(call), limit);
+  const fingerprint = fingerprintOf(call);
+  const repeat = call.policy.repeatable ? 'run' : progress.judgeRepeat(fingerprint, limit);
   const full = ledger.fullFor(call);
   return {
     cancelled: host.cancelled(),
@@ -25,6 +26,7 @@ export function knownOf(run: Knowing, call: Call): Known {
     resetAs: ledger.wasReset ? ledger.execution : undefined,
     autoApprove: run.input.autoApprove === true,
     hasApproval: waits.approvalOf(call.id) !== undefined,
+    rejection: run.rejections.of(fingerprint),
     isShared: call.quota !== undefined || namesOf(run, call).key !== undefined,
     keyChanges: waits.keyChanges,
   };

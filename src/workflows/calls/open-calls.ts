@@ -11,8 +11,12 @@ export interface SavedCalls {
   told: string[];
 }
 
-/** The calls of the last reply, until each has its result. Nothing else changes a call. */
+/** The calls of the last reply until each has its result, and those that are set aside. Nothing else changes a call. */
 export class OpenCalls {
+  /** By id. `told` is the call as the model knows it. A person can still approve or edit `current`. */
+  private readonly aside = new Map<string, { told: Call; current: Call }>();
+  private checkpointsPutOff = 0;
+
   constructor(private state?: SavedCalls) {}
 
   /** The next execution asks keys, quotas and callers again. */
@@ -26,9 +30,14 @@ export class OpenCalls {
     return this.state;
   }
 
-  /** The current state of a valid call that has no result yet. */
+  /** The calls that a message has kept from running and that keep their approvals, as the model knows them. */
+  get setAside(): Call[] {
+    return [...this.aside.values()].map(({ told }) => told);
+  }
+
+  /** The current state of a valid call that has no result yet, or is set aside. */
   get(id: string): Call {
-    return this.state!.left.find((call) => call.id === id) as Call;
+    return this.aside.get(id)?.current ?? (this.state!.left.find((call) => call.id === id) as Call);
   }
 
   begin(calls: (Call | InvalidCall)[], maxBytes: number): void {
@@ -96,6 +105,26 @@ export class OpenCalls {
     this.change(id, { confirmedBy });
   }
 
+  recordSetAside(told: Call): void {
+    this.aside.set(told.id, { told, current: this.get(told.id) });
+  }
+
+  /** The call `id` of a new reply goes on where the earlier one stood. It asks keys, quotas and callers again. */
+  recordMadeAgain(earlierId: string, id: string): void {
+    const { id: _, policy, seen, callersSilent, settled, ...lasting } = this.get(earlierId);
+    this.change(id, lasting);
+    this.recordDropped(earlierId);
+  }
+
+  recordDropped(id: string): void {
+    this.aside.delete(id);
+  }
+
+  /** Gives how often that has happened. */
+  recordCheckpointPutOff(): number {
+    return ++this.checkpointsPutOff;
+  }
+
   /** Takes the result of the first call that is left. */
   recordResult({ status, kind }: Result): void {
     const { left, results, told } = this.state!;
@@ -109,6 +138,8 @@ export class OpenCalls {
   }
 
   private change(id: string, fields: Partial<Call>): void {
+    const aside = this.aside.get(id);
+    if (aside) return void (aside.current = { ...aside.current, ...fields });
     const { left } = this.state!;
     const index = left.findIndex((call) => call.id === id);
     left[index] = { ...(left[index] as Call), ...fields };

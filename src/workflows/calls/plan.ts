@@ -1,6 +1,15 @@
 /** Decides what happens to a call next. It is pure. docs/architecture.md has the same rules as a table. */
-import type { CallQuota, DecisionType, DroppedEffect, KeyRecord, StopReason } from '../../protocol';
-import { type Call, digestOf, failed, notRun, type Result, SKIPPED_FOR_NEW_MESSAGE } from '../call';
+import type { CallQuota, DecisionType, DroppedEffect, KeyRecord, Rejection, StopReason } from '../../protocol';
+import {
+  type Call,
+  digestOf,
+  failed,
+  isApproved,
+  notRun,
+  rejected,
+  type Result,
+  SKIPPED_FOR_NEW_MESSAGE,
+} from '../call';
 import type { Full } from '../effects/ledger';
 import { fromRecord, isSameCall, isUnknown, toRecord, type UnknownEffect } from '../effects/side-effect';
 import { STOP_NOTICES } from '../policy/limits';
@@ -31,6 +40,8 @@ export interface Known {
   autoApprove: boolean;
   /** The call has an approval, open or closed, whose outcome it has not taken yet. */
   hasApproval: boolean;
+  /** A person has rejected the same call, and nobody has spoken since. */
+  rejection?: Rejection;
   /** The call has a quota, or a key that other runs share. */
   isShared: boolean;
   /** How often a shared key has told the run of a change. */
@@ -61,6 +72,8 @@ export function plan(call: Call, known: Known): Move {
   if (known.hasApproval) return { type: 'await_decision' };
   const settled = known.mayRepeat.find(({ settlement }) => settlement);
   if (settled) return { type: 'take_settlement', earlier: settled };
+  // Of two equal calls, a person may approve one and reject the other.
+  if (known.rejection && !isApproved(call)) return { type: 'answer', result: rejected(known.rejection.reason) };
   const reasons = reasonsToAsk(call, known);
   // Nobody is asked to approve what another run has done.
   if (reasons && isSeenStale(call, known)) return { type: 'peek' };

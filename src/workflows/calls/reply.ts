@@ -3,12 +3,13 @@ import { countToolFailure, filesField } from '../../protocol';
 import { asText, clip, clipBytes, CUT, jsonBytes } from '../../text';
 import { type Call, failed, fingerprintOf, type InvalidCall, isValid, type Result } from '../call';
 import type { Owners } from '../run/run';
-import { askForApprovals } from '../waits/approvals';
+import { askForApprovals, WITHDRAWN } from '../waits/approvals';
 import { askCallers } from './children';
 import { drive, type Driving, planAndMark } from './drive';
 import { type Knowing, knownOf } from './known';
 import { isSeenStale, type Move, reasonsToAsk } from './plan';
 import { peek } from './reserve';
+import { keepsApproval, SET_ASIDE, takeOverApprovals, withdrawSetAside } from './set-aside';
 
 type Replying = Driving & Owners<'leases' | 'save' | 'totals'>;
 
@@ -25,6 +26,12 @@ export function beginCalls({ calls: open, rules }: Owners<'calls'>, calls: (Call
 export async function runCalls(run: Replying): Promise<void> {
   const { calls, host } = run;
   const { left, maxBytes, results, told } = calls.open!;
+  if (calls.setAside.length > 0) {
+    await takeOverApprovals(run);
+    // A model that only looks something up, or has another message to read, may yet make the other calls again.
+    const isUndecided = run.mailbox.hasNews || left.every((call) => !isValid(call) || isPlainRead(run, call));
+    if (!isUndecided) await withdrawSetAside(run, WITHDRAWN.notAskedAgain);
+  }
   await askAhead(
     run,
     left.filter(isValid).map(({ id }) => id),
@@ -70,7 +77,7 @@ async function askAhead(run: Replying, ids: string[]): Promise<void> {
   await askForApprovals(run, questions, { willBeBusy });
 }
 
-const TAKE_TIME: Move['type'][] = ['ask_person', 'reserve', 'run'];
+const TAKE_TIME: Move['type'][] = ['ask_person', 'await_decision', 'reserve', 'run'];
 
 const mayWaitLong = ({ ask, policy }: Call): boolean => Boolean(ask ?? policy.waits ?? policy.agent);
 
@@ -103,12 +110,13 @@ function batches(run: Knowing, calls: (Call | InvalidCall)[]): (Call | InvalidCa
 
 /** Puts a result into history, the count of repeats and the conversation. */
 async function record(
-  run: Owners<'calls' | 'ledger' | 'note' | 'progress' | 'totals' | 'transcript'>,
+  run: Owners<'calls' | 'ledger' | 'note' | 'progress' | 'totals' | 'transcript' | 'waits'>,
   call: Call | InvalidCall,
   result: Result,
   maxBytes: number,
 ): Promise<void> {
-  const { status, kind, via, hint } = result;
+  const isSetAside = isValid(call) && keepsApproval(run, call, result);
+  const { status, kind, via, hint } = isSetAside ? SET_ASIDE : result;
   const files = filesField(result.files);
   let { content } = result;
   if (!result.recorded) {
@@ -129,6 +137,7 @@ async function record(
     if (call.edited) content = `${run.rules.words.edited} ${clip(asText(call.args), maxBytes / 8)}.\n${content}`;
   }
   run.ledger.recordNothingInFlight();
+  if (isSetAside) run.calls.recordSetAside(call);
   run.calls.recordResult(result);
   if (status !== 'done' && run.totals) countToolFailure(run.totals, call.tool, kind ?? status);
   if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint });

@@ -28,7 +28,7 @@ export function memoOf(
 /** The memo is written when these change. Its other fields and its wording may differ from one release to the next. */
 export function factsOf({ agent, task, state, usage, unknownOutcomes, waiting, approvals, waits }: RunMemo): string {
   const listed = [
-    approvals?.map(({ id, problem, approvedBy }) => [id, problem, approvedBy]),
+    approvals?.map(({ id, callId, problem, approvedBy }) => [id, callId, problem, approvedBy]),
     waits?.map(({ id }) => id),
   ];
   return JSON.stringify([agent, task, state, usage?.modelCalls, usage?.toolCalls, unknownOutcomes, waiting, listed]);

@@ -1,6 +1,7 @@
 /** Ends a run after its loop: undoes side effects if that is due, leaves the thread and records the ending. */
 import { causesOf, type HandBack, MAX_ID_BYTES, type RunEnding } from '../../protocol';
 import { isId, textBytes } from '../../text';
+import { withdrawSetAside } from '../calls/set-aside';
 import { changedFiles } from '../effects/files';
 import { undoEffects } from '../effects/undo';
 import { undoReport } from '../effects/undo-report';
@@ -8,15 +9,24 @@ import { ON_END, TEMPORAL_ACCESS } from '../policy/schedule';
 import { changesEarlier, leaveOf } from '../thread/leave';
 import { readEarlier } from '../thread/turn';
 import { STATE_VERSIONS } from '../versions';
+import { WITHDRAWN } from '../waits/approvals';
 import { forwardUnread, takeUnread } from '../waits/forward';
 import type { Conclusion } from './conclusion';
 import type { Run } from './run';
+
+const WHY_WITHDRAWN: Record<Conclusion['status'], string> = {
+  completed: WITHDRAWN.notAskedAgain,
+  cancelled: WITHDRAWN.cancelled,
+  stopped: WITHDRAWN.ended,
+  failed: WITHDRAWN.ended,
+};
 
 export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding> {
   const { host, input } = run;
   run.mailbox.close();
   const unread = takeUnread(run);
   if (unread) await forwardUnread(run, unread);
+  if (run.calls.setAside.length > 0) await withdrawSetAside(run, WHY_WITHDRAWN[conclusion.status]);
   if (run.leases.areHeld) await run.leases.giveBack();
   const withFiles = conclusion.status === 'cancelled';
   const undo = decideOnUndo(run, conclusion)
@@ -82,5 +92,6 @@ export function handBackOf(run: Run, ending: RunEnding): HandBack {
   const { unreported } = run.ledger;
   const version = STATE_VERSIONS.handBack;
   const sender = { version, firstExecution: run.host.origin };
-  return { ...sender, ending, ledger, packed, undoneKeys, perTool, waitedMs, takenEvents, unreported, wasReset };
+  const effects = { ledger, packed, undoneKeys, unreported, wasReset };
+  return { ...sender, ending, ...effects, perTool, waitedMs, takenEvents, rejections: run.rejections.save() };
 }

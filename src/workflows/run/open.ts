@@ -22,6 +22,7 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
     run.callers = inheritance.callers ?? [];
     run.ledger.inherit(inheritance);
     run.mailbox.inherit(inheritance);
+    run.rejections.inherit(inheritance.rejections);
   }
   if (retry) {
     run.isReopening = true;

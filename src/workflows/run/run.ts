@@ -13,6 +13,7 @@ import { type Rules, rulesOf } from '../rules';
 import { checkVersion, STATE_VERSIONS } from '../versions';
 import { InOrder } from '../waits/in-order';
 import { Mailbox } from '../waits/mailbox';
+import { Rejections } from '../waits/rejections';
 import { Waits } from '../waits/waits';
 import { Budget } from './budget';
 import { Leases } from './leases';
@@ -33,6 +34,7 @@ export class Run implements Setting {
   readonly transcript: Transcript;
   readonly window: ContextWindow;
   readonly mailbox: Mailbox;
+  readonly rejections: Rejections;
   readonly calls: OpenCalls;
   readonly waits = new Waits();
   readonly children: OpenChildren = new OpenChildren(this);
@@ -76,6 +78,7 @@ export class Run implements Setting {
     this.leases = new Leases(this, state.leases);
     this.ledger = new Ledger(this, state);
     this.mailbox = new Mailbox(this, state.mail);
+    this.rejections = new Rejections(this, state.rejections);
     this.calls = new OpenCalls(state.calls);
     this.progress = new Progress(state);
     this.fallbacks = new Fallbacks(this, state.outages);
@@ -103,6 +106,7 @@ export class Run implements Setting {
       ...this.progress.save(),
       leases: this.leases.save(),
       mail: this.mailbox.save(),
+      rejections: this.rejections.save(),
       calls: this.calls.save(),
       notices: transcript.notices,
       outages: this.fallbacks.save(),

@@ -6,6 +6,7 @@ import {
   NO_USAGE,
   type Retry,
   type RunPolicy,
+  type SavedRejections,
   type Usage,
 } from '../../protocol';
 import type { SavedCalls } from '../calls/open-calls';
@@ -26,6 +27,7 @@ export interface RunState extends SavedBudget, SavedLedger, SavedProgress {
   /** Their agents. */
   callers?: string[];
   mail?: SavedMail;
+  rejections?: SavedRejections;
   /** Only within a step. */
   calls?: SavedCalls;
   notices?: string[];

@@ -8,10 +8,21 @@ import { newId } from './wait';
 import type { ApprovalOutcome, ApprovalWait } from './waits';
 
 export type Closing = Owners<'inOrder' | 'note' | 'publish' | 'waits'>;
-export type Asking = Closing & Owners<'budget' | 'caller' | 'input'>;
+export type Asking = Closing & Owners<'budget' | 'caller' | 'input' | 'mailbox'>;
 
 type Question = Pick<ApprovalWait, 'call' | 'reasons'>;
-type ClosedApproval = ApprovalWait & { outcome: ApprovalOutcome };
+
+/** What an approver is told of why an approval has closed with no decision. */
+export const WITHDRAWN = {
+  cancelled: 'The run was cancelled.',
+  ended: 'The run ended before the call could run.',
+  message: 'A new message came for the agent.',
+  notAskedAgain: 'The agent read a new message, and did not ask for the same call again.',
+  longHistory: 'The run has had too many messages to keep this request open. The agent can ask again.',
+  keyChanged: 'Another run has acted on the same key, so the call is checked again.',
+  settled: 'The outcome of the earlier call has been settled.',
+  answered: 'The call got its result without running.',
+};
 
 /** Each carries the run's context, and Temporal terminates a workflow that sends 4 MB in one task. */
 const NOTICES_AT_ONCE = 50;
@@ -32,22 +43,36 @@ export async function askForApprovals(run: Asking, questions: Question[], { will
   if (run.policy.notifies) await notify(run, approvals);
 }
 
-export async function awaitApproval(run: Asking, callId: string): Promise<ClosedApproval> {
+/** If a message ends the wait, the approval stays open and has no `outcome`. */
+export async function awaitApproval(run: Asking, callId: string): Promise<ApprovalWait> {
   const { host, waits } = run;
   const wait = waits.approvalOf(callId)!;
   const leftMs = Date.parse(wait.approval.expiresAt) - host.now();
   const isOver = () => wait.outcome !== undefined || host.cancelled();
-  await run.budget.idle(() => host.wait(isOver, leftMs, `approval of ${codeSpan(wait.call.tool)}`));
-  await run.inOrder.add(() => closeApproval(run, wait, { type: host.cancelled() ? 'withdrawn' : 'expired' }));
+  const hasNews = () => waits.keepsApprovals && run.mailbox.hasNews;
+  const summary = `approval of ${codeSpan(wait.call.tool)}`;
+  await run.budget.idle(() => host.wait(() => isOver() || hasNews(), leftMs, summary));
+  if (!isOver() && hasNews()) return { ...wait };
+  const cancelled = { type: 'withdrawn', reason: WITHDRAWN.cancelled } as const;
+  await run.inOrder.add(() => closeApproval(run, wait, host.cancelled() ? cancelled : { type: 'expired' }));
   waits.remove(wait);
-  return wait as ClosedApproval;
+  return wait;
+}
+
+/** Hands an approval to another call, and gives it if it is still open. Call it through `inOrder`. */
+export function moveApproval({ waits }: Owners<'waits'>, from: string, callId: string): Approval | undefined {
+  const wait = waits.approvalOf(from);
+  if (!wait) return undefined;
+  wait.call = { ...wait.call, id: callId };
+  wait.approval = { ...wait.approval, callId };
+  return wait.outcome ? undefined : wait.approval;
 }
 
 /** For a call that will not run anyway. */
-export async function withdrawApproval(run: Closing, callId: string): Promise<void> {
+export async function withdrawApproval(run: Closing, callId: string, reason: string): Promise<void> {
   const wait = run.waits.approvalOf(callId);
   if (!wait) return;
-  await run.inOrder.add(() => closeApproval(run, wait, { type: 'withdrawn' }));
+  await run.inOrder.add(() => closeApproval(run, wait, { type: 'withdrawn', reason }));
   run.waits.remove(wait);
 }
 

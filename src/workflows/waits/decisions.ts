@@ -9,6 +9,7 @@ import {
   parseDecision,
   SIGNALS,
 } from '../../protocol';
+import { fingerprintOf } from '../call';
 import { BOOKKEEPING } from '../policy/schedule';
 import type { Owners } from '../run/run';
 import { closeApproval, type Closing, decisionNote } from './approvals';
@@ -16,21 +17,25 @@ import { approversAfter, whyNotAnApprover } from './approvers';
 import { textField } from './in-order';
 import type { ApprovalWait, Refusal } from './waits';
 
-type Deciding = Closing & Owners<'caller' | 'callers' | 'calls' | 'input'>;
+type Deciding = Closing & Owners<'caller' | 'callers' | 'calls' | 'input' | 'rejections'>;
+
+/** How many decisions and how many messages came before a decision. */
+type Arrival = { index: number; messages: number };
 
 /** It never throws: a signal that cannot be applied is noted and changes nothing. `index` counts the signals. */
 export function receiveDecision(run: Deciding, signal: unknown, index: number): Promise<void> {
+  const arrival = { index, messages: run.rejections.messages };
   return run.inOrder.add(async () => {
     const parsed = parseDecision(signal, run.rules.maxBytes);
     const refusal: Refusal | undefined =
-      typeof parsed === 'string' ? { because: 'malformed', message: parsed } : await apply(run, parsed, index);
+      typeof parsed === 'string' ? { because: 'malformed', message: parsed } : await apply(run, parsed, arrival);
     if (!refusal) return;
     const [approvalId, by, requestId] = ['approvalId', 'by', 'requestId'].map((field) => textField(signal, field));
     await run.note({ type: 'decision_ignored', ...refusal, approvalId, by, requestId });
   });
 }
 
-async function apply(run: Deciding, signal: DecideSignal, index: number): Promise<Refusal | undefined> {
+async function apply(run: Deciding, signal: DecideSignal, { index, messages }: Arrival): Promise<Refusal | undefined> {
   const { host } = run;
   const { approvalId, requestId, ...decision } = signal;
   const wait = run.waits.undecided.find(({ approval }) => approval.id === approvalId);
@@ -52,8 +57,8 @@ async function apply(run: Deciding, signal: DecideSignal, index: number): Promis
   if (decision.type === 'edit') {
     const invalid = await edit(run, wait, decision.args as JsonObject, authorize);
     if (invalid) return invalid;
-  } else if (host.has('authorize')) return decideIfAuthorized(run, wait, authorize);
-  recordApproval(run, wait, decision);
+  } else if (host.has('authorize')) return decideIfAuthorized(run, wait, authorize, messages);
+  recordDecision(run, wait, decision, messages);
   await closeApproval(run, wait, decision, requestId);
   return undefined;
 }
@@ -69,6 +74,7 @@ async function decideIfAuthorized(
   run: Deciding,
   wait: ApprovalWait,
   authorize: Authorization,
+  messages: number,
 ): Promise<Refusal | undefined> {
   const { decision, requestId } = authorize;
   const approvedBy = approversAfter(wait.approval, decision);
@@ -82,7 +88,7 @@ async function decideIfAuthorized(
 
   if (note.type === 'approved') wait.approval = note.approval;
   else {
-    recordApproval(run, wait, decision);
+    recordDecision(run, wait, decision, messages);
     wait.outcome = decision;
   }
   run.publish();
@@ -96,11 +102,13 @@ async function decideIfAuthorized(
 const authorizeAndNote = ({ host, caller }: Owners<'caller'>, authorize: Authorization, note: Note) =>
   host.call('holdfast.note', { ...caller, notes: [note], authorize }, { ...BOOKKEEPING, summary: note.type });
 
-function recordApproval(
-  { calls }: Owners<'calls'>,
+function recordDecision(
+  { calls, rejections }: Owners<'calls' | 'rejections'>,
   { call, reasons, approval }: ApprovalWait,
   decision: Decision,
+  messages: number,
 ): void {
+  if (decision.type === 'reject') rejections.record({ call: fingerprintOf(call), reason: decision.reason }, messages);
   if (decision.type !== 'approve' && decision.type !== 'edit') return;
   const by = approversAfter(approval, decision);
   if (reasons.from) calls.recordConfirmation(call.id, by);

@@ -13,12 +13,12 @@ import {
 } from '../../protocol';
 import { clipBytes, CUT, jsonBytes } from '../../text';
 import type { Owners } from '../run/run';
-import { closeApproval, type Closing } from './approvals';
+import { closeApproval, type Closing, WITHDRAWN } from './approvals';
 import { type Forwarding, forwardLate } from './forward';
 import { textField } from './in-order';
 import { newId } from './wait';
 
-type Receiving = Closing & Forwarding & Owners<'children'>;
+type Receiving = Closing & Forwarding & Owners<'calls' | 'children' | 'rejections'>;
 
 const FOR_CALLER = 'only the agent that called you can read it';
 
@@ -35,13 +35,15 @@ export async function receiveMessage(run: Receiving, signal: unknown, orStart?: 
   if (isLate && (await forwardLate(run, { message: sent, nextRun }))) return;
   if (refusal) return refuse(run, SIGNALS.send, signal, refusal);
 
-  const { undecided } = run.waits;
+  run.rejections.recordMessage();
+  if (run.calls.open) run.waits.keepsApprovals ||= host.has('keep-approvals');
+  const overtaken = run.waits.keepsApprovals ? [] : run.waits.undecided;
   return run.inOrder.add(async () => {
     // Before the note: once the sender hears that it was accepted, no decision can overtake it in the sub-agent.
     for (const subAgent of subAgents)
       await host.passOn(subAgent, SIGNALS.send, { text: textForSubAgent(run, sent), id: sent.id });
     await run.note({ type: 'message', ...sent });
-    for (const wait of undecided) await closeApproval(run, wait, { type: 'withdrawn' });
+    for (const wait of overtaken) await closeApproval(run, wait, { type: 'withdrawn', reason: WITHDRAWN.message });
   });
 }
 

@@ -116,6 +116,22 @@ module.exports = {
     },
   },
 
+  // The first call is made again and rejected, and then made once more. The second is dropped.
+  'message-keeps-approval': {
+    agent: ({ agent, model, tool }) =>
+      agent(model([payments(2), ...calls('pay', 1, 1), text('Not paid.')]), [
+        tool('pay', 'write', { needsApproval: true }),
+      ]),
+    async drive(start) {
+      const run = await start();
+      const [first] = await pending(run, 2);
+      await run.send('Any news?');
+      await until(async () => (await run.approvals()).length === 1);
+      await run.decide(first.id, { type: 'reject' });
+      await ended(run);
+    },
+  },
+
   'pace-memo': {
     agent: ({ agent, model, tool }) => agent(model([payments(52)]), [tool('pay', 'write', { needsApproval: true })]),
     async drive(start) {

@@ -24,6 +24,7 @@ const RULES = [
   ['does not fit into the ledger', {}, { ledgerLimit: { writes: 1, maxWrites: 1, stopsRun: true } }, answered('not_run', 'side_effects')],
   ['has an approval', {}, { hasApproval: true }, { type: 'await_decision' }],
   ['may repeat an outcome that is settled', {}, { mayRepeat: [{ ...unknown, settlement: {} }] }, { type: 'take_settlement' }],
+  ['was rejected, and nobody has spoken since', {}, { rejection: { reason: 'No.' } }, { type: 'answer', result: { kind: 'rejected' } }],
   ['needs a person, and has not seen its shared state', { ask: true }, { isShared: true, keyChanges: 1 }, { type: 'peek' }],
   ['may repeat an unknown outcome', {}, { mayRepeat: [unknown] }, asked('unknown_outcome')],
   ['belongs to a run that was reset', {}, { resetAs: 'e2' }, asked('reset')],
@@ -56,6 +57,7 @@ test.each([
   ['that has reserved as a message comes', { shared: {} }, { hasNews: true }, { type: 'release' }],
   ['that was approved', { ask: true, cleared: ['policy'] }, {}, { type: 'run' }],
   ['that was approved before a reset', { ask: true, cleared: ['policy'] }, { resetAs: 'e2' }, asked('reset')],
+  ['that was approved, and its twin rejected', { approvedBy: [] }, { rejection: {} }, { type: 'run' }],
   ['under autoApprove', { ask: true }, { autoApprove: true }, { type: 'run' }],
   ['whose key function failed, under autoApprove', { ask: 'always' }, { autoApprove: true }, asked('policy')],
 ])('a call %s', (_, call, known, move) => {

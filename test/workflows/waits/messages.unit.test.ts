@@ -8,7 +8,7 @@ const agentOf = (model, rest) => defineAgent({ name: 'agent', instructions: 'Do 
 const userTexts = ({ messages }) => messages.filter(({ role }) => role === 'user').map(({ content }) => content);
 const refusals = ({ notes }) => notes.filter(({ type }) => type === 'signal_refused').map(({ because }) => because);
 
-test('a message withdraws the approvals, and the model is told that it may ask again', async () => {
+test('a message holds back the calls that wait for approval, and the model is told that it may ask again', async () => {
   const refund = spyTool('refund', 'write', undefined, { needsApproval: true });
   const calls = [1, 2].map((order) => ({ tool: 'refund', args: { order } }));
   const result = await play({ tools: [refund] }, [calls, 'Stopped.'], { decisions: ['Do not refund.'] });
