@@ -1,5 +1,5 @@
 /** Changes to the files of a request's messages. */
-import { type FileRef, filesField, leftOutNotice, marked, type ModelMessage } from '../protocol';
+import { type FileRef, filesField, type LeftOutFiles, leftOutNotice, marked, type ModelMessage } from '../protocol';
 
 export const filesIn = (messages: readonly ModelMessage[]): FileRef[] =>
   messages.flatMap((message) => (message.role === 'assistant' ? [] : (message.files ?? [])));
@@ -17,5 +17,37 @@ export const mapFiles = (
     return { role: message.role, content: [message.content, ...texts].join('\n\n'), ...filesField(files) };
   });
 
-export const leavingOut = (messages: readonly ModelMessage[], isLeftOut: (file: FileRef) => boolean, why: string) =>
-  mapFiles(messages, (file) => (isLeftOut(file) ? marked(leftOutNotice(file, why)) : file));
+type Reason = keyof LeftOutFiles;
+
+const REASONS: Record<Reason, string> = {
+  type: 'you cannot be sent a file of this type',
+  room: 'later files took its place in the request',
+  refused: "the model's API refused the request that had it",
+};
+
+/** A notice takes the place of each of `files`. */
+export const leavingOut = (messages: readonly ModelMessage[], files: FileRef[], reason: Reason): ModelMessage[] =>
+  mapFiles(messages, (file) => (files.includes(file) ? marked(leftOutNotice(file, REASONS[reason])) : file));
+
+/** Says where the files are, by ranges, so that the record of a step does not grow with its conversation. */
+export function recordLeftOut(messages: ModelMessage[], leftOut: Record<Reason, FileRef[]>): LeftOutFiles | undefined {
+  const record: LeftOutFiles = {};
+  for (const [index, file] of filesIn(messages).entries()) {
+    const reason = (Object.keys(REASONS) as Reason[]).find((each) => leftOut[each].includes(file));
+    if (!reason) continue;
+    const ranges = (record[reason] ??= []);
+    const last = ranges.at(-1);
+    if (last?.[1] === index) last[1]++;
+    else ranges.push([index, index + 1]);
+  }
+  return Object.keys(record).length > 0 ? record : undefined;
+}
+
+/** The messages with the notices that `recordLeftOut` has recorded. */
+export function withRecordedNotices(messages: ModelMessage[], record: LeftOutFiles = {}): ModelMessage[] {
+  const files = filesIn(messages);
+  return (Object.keys(REASONS) as Reason[]).reduce((rest, reason) => {
+    const leftOut = (record[reason] ?? []).flatMap(([from, to]) => files.slice(from, to));
+    return leavingOut(rest, leftOut, reason);
+  }, messages);
+}

@@ -6,8 +6,9 @@ import type { Model, ModelReply, ModelRequest } from '../agent/model';
 import { type RetryOptions, retryOptions, toBackoff } from '../agent/retry';
 import type { Duration, Json } from '../protocol';
 import { type Failed, type Server, settleFailure, UnreadableReasoning } from './failures';
-import { filesAfterResults, withoutRefusedFiles } from './files';
+import { filesAfterResults } from './files';
 import { costAt, listing, type Price, type Seller } from './prices';
+import { withoutRefusedFiles } from './refused-files';
 import { inTurns, nativeOf, readableBy, wellFormedJson, withoutNative } from './transcript';
 
 export interface ModelOptions {

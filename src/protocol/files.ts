@@ -54,6 +54,12 @@ export const areFileRefs = (value: unknown): value is FileRef[] =>
 /** For a spread, so that what has no files has no such field. */
 export const filesField = (files: FileRef[] | undefined): { files?: FileRef[] } => (files?.length ? { files } : {});
 
+/**
+ * The files that a worker left out of one request: the model takes none of their `type`, the request had no `room`, or
+ * the API `refused` them. A range counts all files of the request's messages, and ends before `to`.
+ */
+export type LeftOutFiles = Partial<Record<'type' | 'room' | 'refused', [from: number, to: number][]>>;
+
 /** What a model reads in a file's place. Its length moves compaction, so replay depends on it. */
 export const leftOutNotice = ({ name, mediaType }: Pick<FileRef, 'name' | 'mediaType'>, why: string): string =>
   `[The file ${JSON.stringify(name)} (${mediaType}) was left out: ${why}.]`;

@@ -1,6 +1,6 @@
 /** What history holds of a request to a model, and how the request's messages are made from that. */
 import { clipBytes, jsonBytes } from '../text';
-import { type FileRef, filesField } from './files';
+import { type FileRef, filesField, type LeftOutFiles } from './files';
 import { idField } from './message-ids';
 import type { AssistantMessage, Message } from './messages';
 import { isNotice, marked, withoutMark } from './notices';
@@ -27,6 +27,8 @@ export interface Prompt {
   closing?: string;
   /** Absent in runs of releases 0.1.0 and 0.2.0, whose requests have no mark put in or taken out. */
   marksNotices?: true;
+  /** The model read a notice in place of each. */
+  leftOut?: LeftOutFiles;
 }
 
 export interface PromptDigests {

@@ -117,7 +117,7 @@ test('a model is told of the files that `accepts` keeps from it', async () => {
 });
 
 describe('an API that refuses files', () => {
-  const refusing = (isRefused, refusal = failure(400, { message: 'Invalid content type.' })) =>
+  const refusing = (isRefused, refusal = failure(400, { message: 'Only image_url is supported.' })) =>
     compatible((request) => {
       if (isRefused(sentIn(request))) return refusal;
       return request.messages.some(({ role }) => role === 'tool') ? text('ok') : ask('look');
@@ -130,9 +130,10 @@ describe('an API that refuses files', () => {
       ['photo.png', 'bill'],
       ['photo.png'],
       ['photo.png', 'chart.png', 'report.pdf'],
+      ['chart.png', 'report.pdf'],
       ['photo.png', 'chart.png'],
     ]);
-    expect(requests[3].messages[1].content[0].text).toMatch(/"bill" .* was left out: the model's API refused/);
+    expect(requests[4].messages[1].content[0].text).toMatch(/"bill" .* was left out: the model's API refused/);
   });
 
   test.each([
@@ -154,6 +155,48 @@ describe('an API that refuses files', () => {
   test('a request that is bad without its files too fails with its own error', async () => {
     const { model } = compatible([failure(400, { message: 'First.' }), failure(400, { message: 'Later.' })]);
     expect(await run(model)).toMatchObject({ code: 'model_failed', message: expect.stringContaining('First.') });
+  });
+
+  test('a 400 that names no file, and does not come again, costs no file', async () => {
+    const { model, requests } = compatible([failure(400, { message: 'Upstream error.' }), ask('look'), text('ok')]);
+    expect(await run(model, [photo], [])).toMatchObject({ output: 'ok' });
+    expect(requests.map(sentIn)).toEqual([['photo.png'], ['photo.png'], ['photo.png']]);
+  });
+
+  test('a damaged new file costs no earlier one, even if the API does not name it', async () => {
+    const { model, requests } = refusing((names) => names.includes('chart.png'), failure(400, { message: 'Invalid.' }));
+    expect(await run(model, [photo], [chart])).toMatchObject({ output: 'ok' });
+    expect(sentIn(requests.at(-1))).toEqual(['photo.png']);
+  });
+
+  /** Gives the names of the files in each request that an API with a limit has accepted. */
+  async function pastLimit(message, isOver, files, later = []) {
+    const accepted = [];
+    const { model } = compatible((request) => {
+      const names = [...JSON.stringify(request).matchAll(/File \\"([\w.]+)\\":/g)].map(([, name]) => name);
+      if (isOver(names)) return failure(400, { message });
+      return accepted.push(names.join(' ')) > later.length ? text('ok') : ask('look', { page: accepted.length - 1 });
+    });
+    const tools = [spyTool('look', 'read', ({ page }) => withFiles('Seen.', [later[page]]))];
+    await testRun(defineAgent({ name: 'a', instructions: '', model, tools }), 'Go.', { files });
+    return accepted;
+  }
+
+  test.each(['image dimensions exceed max allowed size for many-image requests: 2000 pixels', 'Invalid request.'])(
+    'the oldest files go first after "%s", though a newer one has the same bytes',
+    async (message) => {
+      const [a, b, ...later] = [...'abcdefg'].map((name) => ({ ...photo, name }));
+      const accepted = await pastLimit(message, (names) => names.length > 4, [a, b], later);
+      expect(accepted).toEqual(['a b', 'a b c', 'a b c d', 'c d e', 'c d e f', 'e f g']);
+    },
+  );
+
+  test('a limit on PDFs costs the oldest PDF of a message, and no image', async () => {
+    const files = [photo, ...[...'123456'].map((name) => pdf(name))];
+    const isOver = (names) => names.filter(Number).length > 5;
+    expect(await pastLimit("You can't include more than 5 documents in a request.", isOver, files)).toEqual([
+      'photo.png 2 3 4 5 6',
+    ]);
   });
 
   test('a server that is down loses no file', async () => {

@@ -27,7 +27,7 @@ import { type Judged, judgeReply } from './judge-reply';
 import { MiddlewareError, through } from '../middleware';
 import { refusal } from '../open';
 import { seemsCut } from './cut-prompt';
-import { UnreadableFile, withFileContents } from './files';
+import { filesLeftOut, UnreadableFile, withFileContents } from './files';
 import { LiveText } from './live-text';
 import { promptFor } from './prompt';
 import { promptToStore } from './stored-prompt';
@@ -134,15 +134,17 @@ async function exchange(
   try {
     prompt = await promptFor(agent, model, call, transcript);
     const { instructions, tools, toolChoice } = prompt;
+    const messages = messagesOf(transcript, prompt, call);
     const made = {
       instructions,
       tools,
-      messages: await withFileContents(messagesOf(transcript, prompt, call), model, attempt.blobs, signal),
+      messages: await withFileContents(messages, model, attempt.blobs, signal),
       ...(toolChoice && { toolChoice }),
     };
     // Middleware may change its request in place, and the transcript is this worker's cached copy.
     const request = layers.length > 0 ? structuredClone(made) : made;
     const reply = await through(layers, { ...request, ...run, model: model.name, purpose }, complete);
+    prompt = { ...prompt, leftOut: filesLeftOut(messages, model, reply) };
     if (live.failure) throw live.failure;
     return { ...(await judgeReply(agent, call, transcript, reply, run)), usage: total(spent), prompt, earlierFailures };
   } catch (error) {

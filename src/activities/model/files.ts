@@ -1,11 +1,12 @@
 /** Reads the files of a conversation for one request. */
-import type { Model } from '../../agent/model';
+import type { Model, ModelReply } from '../../agent/model';
 import { BlobError, type Blobs } from '../../blobs';
 import { sha256 } from '../../blobs/keys';
 import { sizeOfAll } from '../../files/input';
-import { filesIn, leavingOut, mapFiles } from '../../files/messages';
+import { filesIn, leavingOut, mapFiles, recordLeftOut } from '../../files/messages';
 import { readFile } from '../../files/store';
-import { FILE_LIMITS, type FileRef, marked, type ModelMessage, type Refusal, withoutMark } from '../../protocol';
+import { refusedFiles } from '../../models/refused-files';
+import { FILE_LIMITS, type FileRef, type LeftOutFiles, marked, type ModelMessage, type Refusal, withoutMark } from '../../protocol';
 import { BYTES_PER_TOKEN } from '../../text';
 import { refusal } from '../open';
 
@@ -20,18 +21,32 @@ export class UnreadableFile extends Error {
   }
 }
 
+/** The messages with only the files that `model` is given, and the files that it is not. */
+function selectFiles(messages: ModelMessage[], { accepts = [] }: Model) {
+  const type = filesIn(messages).filter(({ kind }) => kind !== 'text' && !accepts.some((each) => each === kind));
+  const readable = leavingOut(messages, type, 'type');
+  const carried = carriedOf(readable);
+  const room = filesIn(readable).filter((file) => !carried.includes(file));
+  return { taken: leavingOut(readable, room, 'room'), type, room };
+}
+
+/** Which files the model did not see when it gave this reply. */
+export function filesLeftOut(messages: ModelMessage[], model: Model, { native }: ModelReply): LeftOutFiles | undefined {
+  if (filesIn(messages).length === 0) return undefined;
+  const { taken, type, room } = selectFiles(messages, model);
+  const refused = native ? refusedFiles(native.author, [...taken, { role: 'assistant', content: '', native }]) : [];
+  return recordLeftOut(messages, { type, room, refused });
+}
+
 /** Text files join the text of their message, so every model and middleware reads them. Others get their `data`. */
 export async function withFileContents(
   messages: ModelMessage[],
-  { accepts = [] }: Model,
+  model: Model,
   blobs: Blobs | undefined,
   signal: AbortSignal,
 ): Promise<ModelMessage[]> {
   if (filesIn(messages).length === 0) return messages;
-  const isTaken = ({ kind }: FileRef) => kind === 'text' || accepts.some((each) => each === kind);
-  const readable = leavingOut(messages, (file) => !isTaken(file), 'you cannot be sent a file of this type');
-  const carried = carriedOf(readable);
-  const taken = leavingOut(readable, (file) => !carried.includes(file), 'later files took its place in the request');
+  const { taken } = selectFiles(messages, model);
   const read = async (file: FileRef) => [file, await readFile(file, blobs, signal)] as const;
   const contents = new Map(
     await Promise.all(filesIn(taken).map(read)).catch((cause: unknown) => {

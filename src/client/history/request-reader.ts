@@ -1,4 +1,5 @@
 /** Makes the requests of one execution again from its entries. It is pure, as `EventReader` is. */
+import { withRecordedNotices } from '../../files/messages';
 import {
   filesField,
   type Earlier,
@@ -123,7 +124,7 @@ export class RequestReader {
     if (call.step !== this.step) return undefined;
     if (typeof prompt !== 'object') return prompt ?? (usage ? 'not_stored' : 'not_made');
 
-    const { digests, toolChoice, closing, marksNotices } = prompt;
+    const { digests, toolChoice, closing, marksNotices, leftOut } = prompt;
     const { earlier, length } = call.transcript;
     const own = Array.from({ length: length - (earlier?.length ?? 0) }, (_, index) => this.transcript[index]);
     if (!own.every((each) => each !== undefined)) return this.gap;
@@ -138,7 +139,7 @@ export class RequestReader {
         instructions: this.parts.get(digests.instructions) as string,
         tools: this.parts.get(digests.tools) as ToolSpec[],
         ...(toolChoice && { toolChoice }),
-        messages: messagesOf(transcript, { failures, closing, marksNotices }, call),
+        messages: withRecordedNotices(messagesOf(transcript, { failures, closing, marksNotices }, call), leftOut),
       };
     };
     return earlier ? { earlier, after } : after([]);
