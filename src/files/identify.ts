@@ -1,7 +1,6 @@
-/** What a file is, and roughly what it costs in a prompt. */
-import { isUtf8 } from 'node:buffer';
+/** What a file is. */
 import type { FileKind, FileRef } from '../protocol';
-import { BYTES_PER_TOKEN } from '../text';
+import { decodeText, WINDOWS_1252 } from './encoding';
 
 /** The formats that the providers have in common, by how their bytes start. */
 const FORMATS: { mediaType: string; kind: FileKind; start: RegExp }[] = [
@@ -15,43 +14,25 @@ const FORMATS: { mediaType: string; kind: FileKind; start: RegExp }[] = [
 /** Readers of PDFs look this far for the header. */
 const START_BYTES = 1_024;
 
-/** Providers scale a large image down to about this. */
-const IMAGE_TOKENS = 1_600;
-/** A page reaches a model as its text and as an image. */
-const PAGE_TOKENS = 2_000;
-const PAGE_BYTES = 100_000;
+/** What Russian or Japanese in its own code page looks like when it is read as Windows-1252. */
+const OTHER_SCRIPT = /[^\p{ASCII}\s]{5}/u;
 
 /** Undefined unless `start`, the first bytes of a file, are those of an image or a PDF. */
 export const formatOf = (start: Buffer) =>
   FORMATS.find((each) => each.start.test(start.toString('latin1', 0, START_BYTES)));
 
-/** The bytes count for more than the stated type, which most often comes from a file's name. */
-export function identify(bytes: Buffer, stated?: string): Pick<FileRef, 'mediaType' | 'kind'> {
-  const format = formatOf(bytes) ?? FORMATS.find(({ mediaType }) => mediaType === stated);
-  if (format) return { mediaType: format.mediaType, kind: format.kind };
-  if (isUtf8(bytes) && !bytes.includes(0)) return { mediaType: stated ?? 'text/plain', kind: 'text' };
-  return { mediaType: stated ?? 'application/octet-stream', kind: 'other' };
+/** The bytes count for more than the stated type, which most often comes from a file's name. Text becomes UTF-8. */
+export function identify(bytes: Buffer, stated?: string): Pick<FileRef, 'mediaType' | 'kind'> & { bytes: Buffer } {
+  const format = formatOf(bytes);
+  if (format) return { mediaType: format.mediaType, kind: format.kind, bytes };
+  // A PDF may have other bytes before its header.
+  if (stated === 'application/pdf' && bytes.subarray(0, START_BYTES).includes('%PDF-'))
+    return { mediaType: stated, kind: 'pdf', bytes };
+  const decoded = decodeText(bytes);
+  if (decoded && !(decoded.encoding === WINDOWS_1252 && OTHER_SCRIPT.test(decoded.text)))
+    return { mediaType: stated ?? 'text/plain', kind: 'text', bytes: Buffer.from(decoded.text) };
+  return { mediaType: stated ?? 'application/octet-stream', kind: 'other', bytes };
 }
 
-/** The name counts too, since a browser on Windows gives a CSV file the type of an Excel workbook. */
-export const claimsToBeText = (name: string, stated: string): boolean =>
-  /^text\/|[/+-](json|xml|yaml)$/.test(stated) || /\.(csv|tsv|txt|md|log)$/i.test(name);
-
-export const isNamedAsImageOrPdf = (name: string): boolean => /\.(png|jpe?g|gif|webp|pdf)$/i.test(name);
-
-export function tokensOf(kind: FileKind, bytes: Buffer): number {
-  switch (kind) {
-    case 'image':
-      return IMAGE_TOKENS;
-    case 'pdf':
-      return pagesOf(bytes) * PAGE_TOKENS;
-    case 'text':
-      return Math.ceil(bytes.length / BYTES_PER_TOKEN);
-    case 'other':
-      return 0;
-  }
-}
-
-/** A PDF that compresses its list of pages is judged by its size. */
-const pagesOf = (pdf: Buffer): number =>
-  pdf.toString('latin1').match(/\/Type\s{0,2}\/Page\b/g)?.length ?? Math.ceil(pdf.length / PAGE_BYTES);
+export const claimsToBeImageOrPdf = (name: string, stated?: string): boolean =>
+  stated ? FORMATS.some(({ mediaType }) => mediaType === stated) : /\.(png|jpe?g|gif|webp|pdf)$/i.test(name);

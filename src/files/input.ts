@@ -4,7 +4,8 @@ import { z } from 'zod';
 import { describeIssues, options } from '../agent/definition';
 import { FILE_LIMITS, type FileRef } from '../protocol';
 import { FileError } from './errors';
-import { claimsToBeText, identify, isNamedAsImageOrPdf, tokensOf } from './identify';
+import { claimsToBeImageOrPdf, identify } from './identify';
+import { tokensOf } from './tokens';
 
 export interface FileInput {
   name: string;
@@ -61,29 +62,36 @@ export function checkFile(given: unknown): CheckedFile {
   const { name, data } = parsed.data;
   const invalid = (problem: string) => new FileError('invalid', `The file ${JSON.stringify(name)} ${problem}`);
   checkSize(name, Buffer.byteLength(data));
-  // A copy, since the caller may use its buffer again while this one is being stored.
-  const bytes = Buffer.from(data);
   const stated = parsed.data.mediaType || undefined;
-  const { mediaType, kind } = identify(bytes, stated);
-  const isMisnamed = kind === 'text' && !stated && isNamedAsImageOrPdf(name);
+  // A copy, since the caller may use its buffer again while this one is being stored.
+  const { mediaType, kind, bytes } = identify(Buffer.from(data), stated);
+  // Text can be longer in UTF-8.
+  checkSize(name, bytes.length);
+  const isMisnamed = kind === 'text' && claimsToBeImageOrPdf(name, stated);
   if (kind === 'image' || kind === 'pdf' || isMisnamed) {
     if (bytes.length === 0) throw invalid('is empty.');
     if (typeof data === 'string') throw invalid("is no text, so give its bytes: Buffer.from(data, 'base64').");
   }
   if (isMisnamed)
     throw invalid('holds text, such as the error page of a download. To send that text, rename the file.');
-  if (kind === 'other' && (!stated || claimsToBeText(name, stated)))
-    throw invalid(
-      'is not a PNG, JPEG, GIF, WebP, PDF or UTF-8 text. If it is text, save it as UTF-8; otherwise convert it to one of those.',
-    );
+  if (kind === 'other' && !stated) throw unreadable(name);
   return { name, mediaType, kind, size: bytes.length, tokens: tokensOf(kind, bytes), bytes };
 }
 
-/** The files of one input or message. */
+const unreadable = (name: string) =>
+  new FileError(
+    'invalid',
+    `The file ${JSON.stringify(name)} is not a PNG, JPEG, GIF, WebP, PDF or text, so no model can read it. ` +
+      'Convert it: save a workbook as CSV, a document as PDF, a photo as JPEG, or text as UTF-8.',
+  );
+
+/** The files of one input or message. Their sender expects the model to read them, so one that it cannot is refused. */
 export function checkFiles(given: unknown = []): CheckedFile[] {
   if (!Array.isArray(given)) throw new FileError('invalid', 'Invalid files: expected a list of { name, data }.');
   checkCount(given.length);
   const files = given.map(checkFile);
+  const other = files.find(({ kind }) => kind === 'other');
+  if (other) throw unreadable(other.name);
   checkTotal(files);
   return files;
 }

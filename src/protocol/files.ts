@@ -1,7 +1,7 @@
 /** A file, as messages and events hold it. */
 import { isObject } from '../text';
 
-/** An `image` is a PNG, JPEG, GIF or WebP. No model is sent a file of the kind `other`. */
+/** An `image` is a PNG, JPEG, GIF or WebP. A tool may return a file of the kind `other`, which no model is sent. */
 export type FileKind = 'image' | 'pdf' | 'text' | 'other';
 
 /** `client.readFile` gives its bytes. It has either `blob` or `data`. */

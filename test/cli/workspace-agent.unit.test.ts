@@ -41,10 +41,12 @@ test('a long AGENTS.md is cut between characters, and both the model and the use
   expect(warnings).toMatch(/^.*first 32000 bytes.*\n$/);
 });
 
-test('an AGENTS.md in UTF-16 is left out, with one warning', async () => {
-  await withRules(Buffer.from('\uFEFFUse tabs.', 'utf16le'));
+test('an AGENTS.md is read as Windows saves it, and a binary one is left out with one warning', async () => {
+  expect(await withRules(Buffer.from('\uFEFFSay café.', 'utf16le'))).toMatch(/\nSay café\.$/);
+  expect(await withRules(Buffer.from('Say café.', 'latin1'))).toMatch(/\nSay café\.$/);
+  await withRules(Buffer.from([1, 0, 0, 2]));
   expect(await workspaceInstructions()).not.toContain('AGENTS.md');
-  expect(warnings.match(/save it as UTF-8/g)).toHaveLength(1);
+  expect(warnings.match(/Save it as UTF-8/g)).toHaveLength(1);
 });
 
 test('a link named AGENTS.md is followed within the folder, and not to a secret', async () => {

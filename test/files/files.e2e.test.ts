@@ -6,7 +6,7 @@ import { AgentClient } from '../../src/client';
 import { useCli } from '../support/cli';
 import { base64, pdf, png } from '../support/files';
 import { eventsOf, spyTool, until, useHarness } from '../support/harness';
-import { ask, text, toolResults } from '../support/model-server';
+import { ask, failure, text, toolResults } from '../support/model-server';
 
 const has = (request, file) => JSON.stringify(request).includes(base64(file));
 const counting = (prompt_tokens, { body }) => ({ body: { ...body, usage: { prompt_tokens, completion_tokens: 10 } } });
@@ -65,6 +65,22 @@ describe('with a blob store', () => {
     expect((await run.request(3)).messages.flatMap(({ files = [] }) => files)).toEqual(refs);
     for (const [index, ref] of refs.entries()) expect(files[index].data.equals(await client.readFile(ref))).toBe(true);
     expect(new Set(refs.map(({ blob }) => blob.split('/')[0])).size).toBe(1);
+  });
+
+  test("a step's request shows the notices that the model read in place of files", async () => {
+    const [damaged, good] = [png('damaged.png'), png('good.png')];
+    const script = (request) => {
+      if (has(request, damaged)) return failure(400, { message: 'Could not process image' });
+      return has(request, good) ? text('ok') : ask('look');
+    };
+    const model = h.model(script, { accepts: ['image'] });
+    const { name } = h.agent({ model, tools: [spyTool('look', 'read', () => withFiles('Seen.', [good]))] });
+    const run = await client.start(name, 'Go.', { files: [damaged, pdf()] });
+    await run.result();
+    const { content } = model.seen.requests.at(-1).messages[1];
+    expect(content).toMatch(/"bill.pdf".*you cannot be sent[^]*"damaged.png".*API refused/);
+    for (const step of [1, 2]) expect((await run.request(step)).messages[0]).toEqual({ role: 'user', content });
+    expect((await run.request(2)).messages.at(-1).files).toMatchObject([{ name: 'good.png' }]);
   });
 
   test('a later run of a thread drops its old files to make room', async () => {

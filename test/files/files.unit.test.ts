@@ -9,6 +9,8 @@ import { base64, pdf, png } from '../support/files';
 import { play, spyTool } from '../support/play';
 
 const MB = 2 ** 20;
+const heic = Buffer.from('\0\0\0\x18ftypheic\0\0\0\0mif1heic');
+const workbook = { name: 'a.xlsx', mediaType: 'application/vnd.ms-excel', data: Buffer.from('PK\x03\x04\x14\0\0\0') };
 const look = { tool: 'look', args: {} };
 const looks = (count) => Array.from({ length: count }, (_, page) => ({ tool: 'look', args: { page } }));
 const namesIn = ({ messages }) => messages.flatMap(({ files = [] }) => files.map(({ name }) => name));
@@ -31,13 +33,15 @@ describe('files that come in', () => {
       6_000,
     ],
     [{ name: 'a', data: 'It starts with %PDF-1.7' }, 'text/plain', 'text', 6],
-    [{ name: 'a', mediaType: 'audio/mpeg', data: Buffer.from('fffe90000000', 'hex') }, 'audio/mpeg', 'other', 0],
     [{ name: 'a.ts', mediaType: 'video/mp2t', data: 'let a;' }, 'video/mp2t', 'text', 2],
     [{ name: 'a', mediaType: 'Text/CSV; charset=utf-8', data: new Uint8Array([97]) }, 'text/csv', 'text', 1],
     [{ name: 'a', data: 'GIF89a is a format' }, 'text/plain', 'text', 5],
     [{ name: 'a.png', mediaType: 'text/plain', data: 'Text' }, 'text/plain', 'text', 1],
     [{ name: 'a', data: '' }, 'text/plain', 'text', 0],
-    [{ name: 'a', mediaType: 'application/zip', data: Buffer.from('PK\0\0') }, 'application/zip', 'other', 0],
+    [png('photo.png', 200, [4032, 3024]), 'image/png', 'image', 14_364],
+    [png('icon.png', 200, [64, 64]), 'image/png', 'image', 5],
+    [png('huge.png', 200, [60_000, 60_000]), 'image/png', 'image', 36_000],
+    [{ name: 'a', data: Buffer.from('GIF89a\x80\x02\xe0\x01\0', 'latin1') }, 'image/gif', 'image', 360],
   ])('file %# is known by its bytes', (file, mediaType, kind, tokens) => {
     expect(checkFiles([file])).toMatchObject([{ mediaType, kind, tokens }]);
   });
@@ -55,9 +59,11 @@ describe('files that come in', () => {
     ['invalid', /"a.PNG" is empty/, () => [{ name: 'a.PNG', data: Buffer.alloc(0) }]],
     ['invalid', /give its bytes/, () => [{ name: 'a.png', data: `data:image/png;base64,${base64(png())}` }]],
     ['invalid', /"a.pdf" holds text/, () => [{ name: 'a.pdf', data: Buffer.from('<h1>Sign in</h1>') }]],
-    ['invalid', /convert it/, () => [{ name: 'a.heic', data: Buffer.from('\0\0\0 ftypheic') }]],
-    ['invalid', /save it as UTF-8/, () => [{ name: 'a', data: Buffer.from('\uFEFFcafé', 'utf16le') }]],
-    ['invalid', /save it as UTF-8/, () => [{ name: 'a', mediaType: 'text/csv', data: Buffer.from('café', 'latin1') }]],
+    ['invalid', /"a.heic" is not a PNG.*Convert it/, () => [{ name: 'a.heic', data: heic }]],
+    ['invalid', /no model can read it/, () => [{ name: 'a.heic', mediaType: 'image/heic', data: heic }]],
+    ['invalid', /no model can read it/, () => [{ name: 'a.jpg', mediaType: 'image/jpeg', data: heic }]],
+    ['invalid', /text as UTF-8/, () => [{ name: 'ru.csv', data: Buffer.from('cceef1eae2e03b31', 'hex') }]],
+    ['invalid', /save a workbook as CSV/, () => [png(), workbook]],
   ])('%s: %s', (code, message, files) => {
     expect(() => checkFiles(files())).toThrow(
       expect.objectContaining({ name: 'FileError', code, message: expect.stringMatching(message) }),
@@ -65,16 +71,18 @@ describe('files that come in', () => {
   });
 
   test.each([
-    ['Latin-1', Buffer.from('café\r\n', 'latin1')],
-    ['UTF-16', Buffer.from('\uFEFF€,茶\r\n', 'utf16le')],
-    ['big-endian UTF-16', Buffer.from('\uFEFF€,茶\r\n', 'utf16le').swap16()],
-    ['UTF-16 with no BOM', Buffer.from('café\r\n', 'utf16le')],
-  ])('text in %s is refused if its name or its type says that it is text', (_, data) => {
-    const check = (name, mediaType) => checkFiles([{ name, mediaType, data }]);
-    expect(() => check('A.CSV', 'application/vnd.ms-excel')).toThrow('save it as UTF-8');
-    for (const type of ['application/json', 'image/svg+xml', 'application/x-yaml'])
-      expect(() => check('a', type)).toThrow('save it as UTF-8');
-    expect(check('a.xls', 'application/vnd.ms-excel')).toMatchObject([{ kind: 'other' }]);
+    ['Windows-1252', 'Käse;12,50 €', Buffer.from('K\xe4se;12,50 \x80\r\n', 'latin1')],
+    ['Windows-1252, with one sign', 'Tea,£3', Buffer.from('Tea,£3\r\n', 'latin1')],
+    ['Windows-1252, late in a file', 'Zoë,3', Buffer.from(`${'Ann,1\r\n'.repeat(40_000)}Zoë,3\r\n`, 'latin1')],
+    ['UTF-8, late in a file', 'Zoë,3', Buffer.from(`${'Ann,1\r\n'.repeat(40_000)}Zoë,3\r\n`)],
+    ['UTF-8 that declares another encoding', 'Zoë', Buffer.from('<meta charset="windows-1252">Zoë')],
+    ['UTF-8 with colours', '\x1b[31mé\x1b[0m', Buffer.from('\x1b[31mé\x1b[0m')],
+    ['UTF-16', '€,茶', Buffer.from('\uFEFF€,茶\r\n', 'utf16le')],
+    ['big-endian UTF-16', '€,茶', Buffer.from('\uFEFF€,茶\r\n', 'utf16le').swap16()],
+  ])('text in %s is read', async (_, end, data) => {
+    const { content } = await firstMessage([{ name: 'a.csv', mediaType: 'application/vnd.ms-excel', data }]);
+    expect(content.slice(-end.length - 8)).toBe(`${end}\n</file>`);
+    expect(content).not.toContain('\uFEFF');
   });
 
   test('a signal whose files are no references is refused', () => {
@@ -169,6 +177,14 @@ describe('files of tools', () => {
     const definition = returning(() => withFiles('ok', [png()]), 'write', rest);
     const { requests } = await play(definition, [look, 'ok'], { faults: [{ type, tool: 'look' }] });
     expect(namesIn(requests[1])).toEqual(['chart.png']);
+  });
+
+  test('the model is told of a workbook that a tool returns', async () => {
+    const { requests } = await play(
+      returning(() => withFiles('Made.', [workbook])),
+      [look, 'ok'],
+    );
+    expect(textIn(requests[1])).toContain('"a.xlsx" (application/vnd.ms-excel) was left out: you cannot be sent');
   });
 
   test('a call is a repeat only if its files are the same too', async () => {

@@ -288,18 +288,31 @@ describe('write_file and edit_file', () => {
 describe('files as people save them', () => {
   const legacy = Buffer.from('one\ncaf\xe9 open\n', 'latin1');
 
-  test('a page with bytes that are not UTF-8 says so, and no other page does', async () => {
-    const { read } = workspace({ legacy, real: 'caf\uFFFD\n' });
-    expect(await read('legacy')).toMatch(/^one\ncaf\uFFFD open\n\n\[.*not UTF-8.*\]$/);
-    expect(await read('legacy', { limit: 1 })).not.toContain('UTF-8');
-    expect(await read('real')).toBe('caf\uFFFD\n');
+  const savedAs = {
+    'windows-1252': (text) => Buffer.from(text.replaceAll('€', '\x80'), 'latin1'),
+    'utf-16le': (text) => Buffer.from(`\uFEFF${text}`, 'utf16le'),
+    'utf-16be': (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16(),
+  };
+
+  test.each(Object.entries(savedAs))('a file in %s is read, and keeps its encoding when edited', async (name, save) => {
+    const { read, edit, preview, content } = workspace({ a: save('Ware;Preis\r\nKäse;12 €\r\nTee;3 €\r\n') });
+    expect(await read('a', { offset: 2 })).toBe(
+      `Käse;12 €\r\nTee;3 €\r\n\n[Read as ${name}. edit_file keeps that encoding; write_file writes UTF-8.]`,
+    );
+    const diff = await preview('edit_file', { path: 'a', old_text: 'Käse', new_text: 'Öl' });
+    expect(diff).toContain('-Käse;12 €\r\n+Öl;12 €\r\n');
+    expect(await preview('write_file', { path: 'a', content: 'Öl' })).toContain(`changes from ${name} to utf-8`);
+    await edit('a', 'Käse;12 €\n', 'Öl;9 €\nSüßes;1 €\n');
+    expect(content('a', null)).toEqual(save('Ware;Preis\r\nÖl;9 €\r\nSüßes;1 €\r\nTee;3 €\r\n'));
   });
 
-  test('an edit does not mix UTF-8 into a file of another encoding', async () => {
-    const { edit, content } = workspace({ legacy, plain: 'open' });
-    await expect(edit('legacy', 'open', 'fermé')).rejects.toMatchObject(failure('failed', /not UTF-8/));
-    await edit('plain', 'open', 'fermé');
-    expect([content('legacy', null), content('plain')]).toEqual([legacy, 'fermé']);
+  test('an edit is refused if the encoding could not hold the new text, or the old bytes', async () => {
+    const damaged = Buffer.concat([savedAs['utf-16le']('open'), Buffer.from([10])]);
+    const { edit, content } = workspace({ legacy, damaged, plain: 'open' });
+    await expect(edit('legacy', 'open', '開')).rejects.toMatchObject(failure('failed', /lacks a character/));
+    await expect(edit('damaged', 'open', 'shut')).rejects.toMatchObject(failure('failed', /an edit would lose/));
+    await edit('plain', 'open', '開');
+    expect([content('legacy', null), content('damaged', null), content('plain')]).toEqual([legacy, damaged, '開']);
   });
 
   test.each(['cafe\u0301 open', 'café\u00a0open'])('an edit that misses %j names the look-alike', async (a) => {

@@ -6,7 +6,15 @@ import { sizeOfAll } from '../../files/input';
 import { filesIn, leavingOut, mapFiles, recordLeftOut } from '../../files/messages';
 import { readFile } from '../../files/store';
 import { refusedFiles } from '../../models/refused-files';
-import { FILE_LIMITS, type FileRef, type LeftOutFiles, marked, type ModelMessage, type Refusal, withoutMark } from '../../protocol';
+import {
+  FILE_LIMITS,
+  type FileRef,
+  type LeftOutFiles,
+  marked,
+  type ModelMessage,
+  type Refusal,
+  withoutMark,
+} from '../../protocol';
 import { BYTES_PER_TOKEN } from '../../text';
 import { refusal } from '../open';
 

@@ -2,6 +2,8 @@
 import { createReadStream } from 'node:fs';
 import os from 'node:os';
 import { buffer } from 'node:stream/consumers';
+import { decoderFor, encodingOf } from '../../files/encoding';
+import { FILE_LIMITS } from '../../protocol';
 import { locateFile } from '../../tools/workspace/paths';
 import { Sandbox } from '../../tools/workspace/sandbox/sandbox';
 import { explain } from '../exit';
@@ -36,11 +38,11 @@ async function readRules(): Promise<string | undefined> {
   const { file, stats } = place;
   if (!stats) return undefined;
   await new Sandbox({}).checkRead(place);
-  const start = await buffer(createReadStream(file, { end: MAX_RULES_BYTES - 1 }));
+  const bytes = await buffer(createReadStream(file, { end: FILE_LIMITS.bytes }));
+  const encoding = encodingOf(bytes);
+  if (!encoding) throw new Error('it is not text. Save it as UTF-8.');
   const isCut = stats.size > MAX_RULES_BYTES;
-  const text = new TextDecoder().decode(start, { stream: isCut }).replaceAll('\r\n', '\n').trim();
-  if (text.includes('\0')) throw new Error('it is not UTF-8 text. If it is UTF-16, save it as UTF-8.');
-  if (text.includes('\uFFFD')) warnOnce(`${RULES_FILE} is not UTF-8, so some of its characters are lost.`);
+  const text = decoderFor(encoding).write(bytes.subarray(0, MAX_RULES_BYTES)).replaceAll('\r\n', '\n').trim();
   if (!isCut) return text;
   warnOnce(`${RULES_FILE} is long, so the instructions hold only its first ${MAX_RULES_BYTES} bytes.`);
   return `${text}\n[Cut here. Read the rest with read_file.]`;

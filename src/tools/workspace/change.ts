@@ -5,12 +5,13 @@ import { approvedBasis, type Preview, previewWithBasis } from '../../agent/basis
 import { ToolError } from '../../agent/errors';
 import { keeping, type OnKept } from '../../agent/keeping';
 import type { ToolContext } from '../../agent/tool';
+import { decode, decodeText, type Encoding, UTF8 } from '../../files/encoding';
 import { keep } from './kept';
 import { locateFile, type Place } from './paths';
 import { replaceFile } from './replace-file';
 import { sandboxFor, type Workspace } from './settings';
 import { sliceBytes } from '../../text';
-import { isBinary, PAGE_BYTES, withNotice } from './text';
+import { PAGE_BYTES, withNotice } from './text';
 import { failAs } from './unchanged';
 import { checkUnchanged, noteChange, versionOf } from './versions';
 
@@ -21,6 +22,8 @@ const DIFF_MS = 300;
 export interface Change {
   place: Place;
   content: Buffer;
+  /** Of `content`. Default: UTF-8. */
+  encoding?: Encoding;
   result: string;
 }
 
@@ -105,23 +108,26 @@ async function previewChange<Args extends { path: string }>(
   }
 }
 
-async function diffOf({ place, content }: Change, before: Buffer): Promise<string> {
+async function diffOf({ place, content, encoding = UTF8 }: Change, before: Buffer): Promise<string> {
   const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import('diff');
   const whole = `Replaces the ${before.length} bytes of "${place.name}" with ${content.length} bytes.`;
   if (place.stats && before.equals(content)) return `"${place.name}" already has this content.`;
-  if (isBinary(before)) return `${whole} The file is binary.`;
+  const old = decodeText(before);
+  if (!old) return `${whole} The file is binary.`;
   const patch = createTwoFilesPatch(
     place.stats ? `a/${place.name}` : '/dev/null',
     `b/${place.name}`,
-    before.toString(),
-    content.toString(),
+    old.text,
+    decode(content, encoding),
     undefined,
     undefined,
     { context: 3, timeout: DIFF_MS, headerOptions: FILE_HEADERS_ONLY },
   );
   if (patch === undefined) return `${whole} They differ too much for a diff.`;
   const shown = sliceBytes(patch, PAGE_BYTES);
-  return shown.length < patch.length
-    ? withNotice(shown, 'The diff goes on. The arguments hold the whole change.')
-    : patch;
+  const diff =
+    shown.length < patch.length ? withNotice(shown, 'The diff goes on. The arguments hold the whole change.') : patch;
+  return old.encoding === encoding
+    ? diff
+    : withNotice(diff, `The encoding changes from ${old.encoding} to ${encoding}.`);
 }

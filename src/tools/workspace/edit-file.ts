@@ -1,11 +1,11 @@
-import { isAscii, isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
 import { defineTool, type Tool } from '../../agent/tool';
+import { decode, decodeText, encode } from '../../files/encoding';
 import { type Change, changing, contentOf } from './change';
 import { existing, pathInput, type Place } from './paths';
 import type { Workspace } from './settings';
-import { binaryNotice, isBinary } from './text';
+import { binaryNotice } from './text';
 
 const input = z.object({
   path: pathInput,
@@ -14,12 +14,12 @@ const input = z.object({
   replace_all: z.boolean().optional().describe('Replace every match. Without it, old_text must match once.'),
 });
 
-/** One character for each byte, so that bytes which are not UTF-8 survive, and with LF for every line end. */
-const flatten = (bytes: Buffer) => bytes.toString('latin1').replaceAll('\r\n', '\n');
+/** With LF for every line end. */
+const flatten = (text: string) => text.replaceAll('\r\n', '\n');
 
 /** Joins the flattened pieces around the matches with `newText`, and gives every line the end that it had. */
-function rejoin(original: Buffer, pieces: string[], oldText: string, newText: string): Buffer {
-  const ends = original.toString('latin1').match(/\r?\n/g) ?? [];
+function rejoin(original: string, pieces: string[], oldText: string, newText: string): string {
+  const ends = original.match(/\r?\n/g) ?? [];
   const endOf = (line: number) => ends[line] ?? ends.at(-1) ?? '\n';
   const [oldLines, newLines] = [oldText.split('\n'), newText.split('\n')];
   // Which old line each new line stands for: an equal one as far from the start or the end, or else the nearest.
@@ -38,26 +38,30 @@ function rejoin(original: Buffer, pieces: string[], oldText: string, newText: st
   const parts = pieces.map(
     (piece, index) => (index ? replacement() : '') + piece.replaceAll('\n', () => endOf(line++)),
   );
-  return Buffer.from(parts.join(''), 'latin1');
+  return parts.join('');
 }
 
 /** Reading the file again does not help where the difference cannot be seen. */
-function hintForMiss(original: Buffer, oldText: string): string {
-  if (oldText.includes('\uFFFD'))
-    return '\uFFFD stands for bytes that are not UTF-8 and does not match them. Edit the text on either side of it.';
+function hintForMiss(original: string, oldText: string): string {
   const looks = (text: string) => text.normalize('NFKC').replaceAll('\r\n', '\n');
-  return looks(original.toString()).includes(looks(oldText))
+  return looks(original).includes(looks(oldText))
     ? 'The file has characters that only look the same, such as no-break spaces or separate accents. Match less text.'
     : 'Read the file again and copy the text exactly, with its spaces and tabs.';
 }
 
 async function plan(located: Place, args: z.output<typeof input>): Promise<Change> {
   const place = existing(located);
-  const original = await contentOf(place);
-  if (isBinary(original)) throw new ToolError('failed', binaryNotice(place.name, original.length));
+  const bytes = await contentOf(place);
+  const decoded = decodeText(bytes);
+  if (!decoded) throw new ToolError('failed', binaryNotice(place.name, bytes.length));
+  const { text: original, encoding } = decoded;
+  if (!encode(original, encoding).equals(bytes))
+    throw new ToolError('failed', `"${place.name}" has bytes that are not ${encoding}, which an edit would lose.`, {
+      hint: 'Change it with a command.',
+    });
 
   const text = flatten(original);
-  const [oldText, newText] = [flatten(Buffer.from(args.old_text)), flatten(Buffer.from(args.new_text))];
+  const [oldText, newText] = [flatten(args.old_text), flatten(args.new_text)];
   const [first, last] = [text.indexOf(oldText), text.lastIndexOf(oldText)];
   const lineAt = (index: number) => text.slice(0, index).split('\n').length;
   if (oldText === newText) throw new ToolError('invalid_arguments', 'old_text and new_text are the same.');
@@ -71,15 +75,15 @@ async function plan(located: Place, args: z.output<typeof input>): Promise<Chang
       `old_text matches more than once in "${place.name}", first at line ${lineAt(first)} and last at line ${lineAt(last)}.`,
       { hint: 'Add the lines around the place that you mean, or set replace_all.' },
     );
-  if (!isUtf8(original) && !isAscii(Buffer.from(args.new_text)))
-    throw new ToolError('failed', `"${place.name}" is not UTF-8, so new_text would mix two encodings in it.`, {
-      hint: 'Keep new_text to ASCII, or make the change with a command that writes the encoding of the file.',
+  if (decode(encode(newText, encoding), encoding) !== newText)
+    throw new ToolError('failed', `"${place.name}" is in ${encoding}, which lacks a character of new_text.`, {
+      hint: 'Use other characters, or convert the file to UTF-8 first.',
     });
 
   const pieces = text.split(oldText);
   const matches = pieces.length > 2 ? `${pieces.length - 1} matches, the first` : '1 match';
   const result = `Edited ${place.name}: replaced ${matches} at line ${lineAt(first)}.`;
-  return { place, content: rejoin(original, pieces, oldText, newText), result };
+  return { place, content: encode(rejoin(original, pieces, oldText, newText), encoding), encoding, result };
 }
 
 export const editFile = (workspace: Workspace): Tool =>

@@ -1,9 +1,9 @@
-import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors';
+import { decoderFor, type Encoding, encodingOf, UTF8 } from '../../files/encoding';
 import { formatOf } from '../../files/identify';
 import { withFiles } from '../../files/with-files';
 import { FILE_LIMITS } from '../../protocol';
@@ -12,24 +12,24 @@ import { defineTool, type Tool } from '../../agent/tool';
 import { existing, locateFile, pathInput } from './paths';
 import type { Workspace } from './settings';
 import { sliceBytes } from '../../text';
-import { binaryNotice, isBinary, PAGE_BYTES, SNIFF_BYTES, withNotice } from './text';
+import { binaryNotice, PAGE_BYTES, withNotice } from './text';
 
 const PAGE_LINES = 2000;
-const NOT_UTF8 = '\uFFFD stands for bytes that are not UTF-8. edit_file keeps them; write_file would lose them.';
 
 /** Lines with their ends. Unlike `readline`, it keeps only the start of a line that is longer than a page. */
-async function* linesOf(file: string, signal: AbortSignal): AsyncGenerator<Buffer> {
-  // One character for each byte.
+async function* linesOf(file: string, encoding: Encoding, signal: AbortSignal): AsyncGenerator<string> {
+  const decoder = decoderFor(encoding);
   let line = '';
-  for await (const chunk of createReadStream(file, { encoding: 'latin1', signal }) as AsyncIterable<string>) {
-    for (const piece of chunk.split(/(?<=\n)/)) {
+  for await (const chunk of createReadStream(file, { signal }) as AsyncIterable<Buffer>) {
+    for (const piece of decoder.write(chunk).split(/(?<=\n)/)) {
       if (line.length <= PAGE_BYTES) line += piece;
       if (!piece.endsWith('\n')) continue;
-      yield Buffer.from(line, 'latin1');
+      yield line;
       line = '';
     }
   }
-  if (line) yield Buffer.from(line, 'latin1');
+  line += decoder.end() ?? '';
+  if (line) yield line;
 }
 
 export const readFile = ({ root, read, sandbox }: Workspace): Tool =>
@@ -47,30 +47,30 @@ export const readFile = ({ root, read, sandbox }: Workspace): Tool =>
       await sandbox?.checkRead(place);
       const { file, name, stats } = existing(place);
       if (stats.size === 0) return `["${name}" is empty.]`;
-      const start = await buffer(createReadStream(file, { end: SNIFF_BYTES }));
-      const mediaType = formatOf(start)?.mediaType;
+      const data = await buffer(createReadStream(file, { end: FILE_LIMITS.bytes, signal }));
+      const mediaType = formatOf(data)?.mediaType;
       if (mediaType) {
         const what = `"${name}" (${mediaType}, ${stats.size} bytes)`;
         if (stats.size > FILE_LIMITS.bytes)
           throw new ToolError('failed', `${what} is over the limit of ${FILE_LIMITS.bytes} bytes.`);
-        const data = await buffer(createReadStream(file, { end: FILE_LIMITS.bytes, signal }));
         return withFiles(`[${what}]`, [{ name: basename(name), mediaType, data }]);
       }
-      if (isBinary(start)) return `[${binaryNotice(name, stats.size)}]`;
+      // The start of a larger file may end inside a character.
+      const end = data.length < stats.size ? data.findLastIndex((byte) => byte < 0x80) + 1 : data.length;
+      const encoding = encodingOf(data.subarray(0, end));
+      if (!encoding) return `[${binaryNotice(name, stats.size)}]`;
 
       const first = offset || 1;
       let page = '';
       let room = PAGE_BYTES;
       let number = 0;
-      let faithful = true;
-      const shown = () => (faithful ? page : withNotice(page, NOT_UTF8));
-      for await (const bytes of linesOf(file, signal)) {
+      const note = `Read as ${encoding}. edit_file keeps that encoding; write_file writes UTF-8.`;
+      const shown = () => (encoding === UTF8 ? page : withNotice(page, note));
+      for await (const line of linesOf(file, encoding, signal)) {
         if (++number < first) continue;
-        const line = bytes.toString();
         room -= jsonBytes(line);
         if (room >= 0 && number < first + limit) {
-          page += number === 1 ? line.replace(/^\uFEFF/, '') : line;
-          faithful &&= isUtf8(bytes);
+          page += line;
           continue;
         }
         if (number > first)

@@ -12,7 +12,4 @@ export function firstLines(lines: string[]): string[] {
 
 export const withNotice = (text: string, notice: string): string => `${text.replace(/\n?$/, '\n')}\n[${notice}]`;
 
-export const SNIFF_BYTES = 8192;
-export const isBinary = (bytes: Buffer): boolean => bytes.subarray(0, SNIFF_BYTES).includes(0);
-export const binaryNotice = (name: string, size: number): string =>
-  `"${name}" is a binary file of ${size} bytes, or UTF-16 text. The file tools work on UTF-8.`;
+export const binaryNotice = (name: string, size: number): string => `"${name}" is a binary file of ${size} bytes.`;
