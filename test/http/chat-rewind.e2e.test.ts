@@ -1,6 +1,7 @@
 // Edits and regenerate(), with the AI SDK's own client.
 import { z } from 'zod';
 import { agentTool, askUser } from '../../src';
+import { chatSdk } from '../support/chat-sdk';
 import { pending, spyTool, until, useHarness } from '../support/harness';
 import { serve, tenant } from '../support/http';
 import { ask, failure, text } from '../support/model-server';
@@ -92,6 +93,18 @@ test('regenerate gives a new reply each time, also to an earlier message and aft
   const reloaded = await reload(agent);
   await reloaded.regenerate({ messageId: reloaded.messages[1].id });
   await expectShown(reloaded, agent, ['a', 'Re a 5']);
+});
+
+test.each([6, 7])('AI SDK %i edits and regenerates through HoldfastChatTransport', async (version) => {
+  const sdk = chatSdk(version);
+  const { model, agent } = echo();
+  const chat = customer.chat(agent, 'chat-1', [], { sdk, Transport: sdk.HoldfastChatTransport });
+  for (const words of ['a', 'b']) await chat.sendMessage({ text: words });
+  await edit(chat, 0, 'a');
+  await expectShown(chat, agent, ['a', 'Re a 3']);
+  await chat.regenerate();
+  await expectShown(chat, agent, ['a', 'Re a 4']);
+  expect(prompts(model)).toEqual(['a']);
 });
 
 test('what a dropped turn did is told to the model and not done again, however often it is regenerated', async () => {
