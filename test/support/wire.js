@@ -46,18 +46,26 @@ async function startWire(target) {
   }
 
   const options = { maxSessionMemory: 1_000 };
-  const upstream = http2.connect(`http://${target}`, options).on('error', () => {});
-  const sessions = new Set([upstream]);
-  const server = http2.createServer(options).on('session', (session) => sessions.add(session));
+  const sessions = new Set();
+  let session;
+  /** A production server closes each connection after five minutes. */
+  function upstream() {
+    if (!session || session.closed || session.destroyed) {
+      session = http2.connect(`http://${target}`, options).on('error', () => {});
+      sessions.add(session);
+    }
+    return session;
+  }
+  const server = http2.createServer(options).on('session', (incoming) => sessions.add(incoming));
   server.on('stream', (stream, headers) => {
     count(headers[':path'].split('/').at(-1), stream);
-    forward(stream, upstream.request(headers), (chunk) => (wire.bytesRead += chunk.length));
+    forward(stream, upstream().request(headers), (chunk) => (wire.bytesRead += chunk.length));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return Object.assign(wire, {
     address: `127.0.0.1:${server.address().port}`,
     close() {
-      for (const session of sessions) session.destroy();
+      for (const each of sessions) each.destroy();
       return once(server.close(), 'close');
     },
   });
