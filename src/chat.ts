@@ -16,6 +16,8 @@ export interface HoldfastChatTransportOptions<
   onStopError?: (error: unknown) => void;
 }
 
+type Credentials = RequestInit['credentials'] | PromiseLike<RequestInit['credentials']>;
+
 /** Some of a chat's messages, oldest first. */
 export interface ChatPage<Message extends UIMessage = UIMessage> {
   messages: Message[];
@@ -68,7 +70,9 @@ export class HoldfastChatTransport<Message extends UIMessage = UIMessage> implem
 
   /** The newest page of a chat, to start `useChat` from, or the page before an earlier one. */
   async loadMessages({ chatId, after }: { chatId: string; after?: string }): Promise<ChatPage<Message>> {
-    const { api = '/api/chat', headers, credentials } = this.#options;
+    const { api = '/api/chat', headers } = this.#options;
+    // The AI SDK names this type by the DOM's library, which this project does not load.
+    const credentials = this.#options.credentials as Credentials | (() => Credentials);
     const url = withPath(api, (path) => `${path}/${encodeURIComponent(chatId)}`);
     const query = after === undefined ? '' : `${url.includes('?') ? '&' : '?'}after=${encodeURIComponent(after)}`;
     const response = await this.#fetch(url + query, {
