@@ -319,10 +319,10 @@ describe('runs', () => {
     await page.getByLabel('Send a message').fill('Pay only half.');
     await press(page, 'Send');
     await shows(page.getByRole('list', { name: 'Conversation' }), 'Pay only half.');
-    await shows(page, 'Pay · Withdrawn');
     await press(page, 'Cancel run');
     await press(page, 'Cancel the run');
-    await shows(page, 'The run was cancelled.');
+    await shows(page, 'Pay · Withdrawn. The run was cancelled.');
+    await shows(page, /^The run was cancelled\.$/);
     expect(pay.calls).toEqual([]);
   });
 });
