@@ -203,3 +203,34 @@ test('a message in place of an answer runs nothing, and a call that is made agai
     ['tool-pay output-available', 'Done.'],
   ]);
 });
+
+test('a message while staff decide costs neither the confirmation nor their approval', async () => {
+  const quota = { by: () => team.labels.tenant, amount: ({ cents }) => cents, max: 100, per: '1d' };
+  const { pay, chat } = await asked({ quota }, {}, [ask('pay', { cents: 200 }), text('Done.')]);
+  const run = runOf(chat);
+  await respond(chat, true);
+  const { id } = await until(async () => (await run.approvals()).find(({ why }) => why === 'quota'));
+  const replied = chat.sendMessage({ text: 'Any news?' });
+  await until(async () => (await run.approvals())[0]?.callId === '2.1');
+  await run.decide(id, { type: 'approve', by: 'lead' });
+  await replied;
+  expect(shown(chat.lastMessage).slice(-2)).toEqual(['tool-pay output-available', 'Done.']);
+  expect(pay.calls).toHaveLength(1);
+});
+
+test('the user cannot wave through a repeat of what an earlier run has done', async () => {
+  const replies = [text('Done.'), ask('pay', { cents: 200 }), text('Not again.')];
+  const { pay, chat } = await asked({ key: () => team.labels.tenant }, {}, replies);
+  await respond(chat, true);
+  await completed(chat);
+  await chat.sendMessage({ text: 'Again.' });
+  const run = runOf(chat);
+  await respond(chat, true);
+  const forStaff = await until(async () => (await run.approvals()).find(({ from }) => !from));
+  expect(forStaff.why).toBe('repeat');
+  await run.decide(forStaff.id, { type: 'reject', reason: 'For staff only.' });
+  await completed(chat);
+  expect(shown(chat.lastMessage)).toEqual(['tool-pay output-error', 'Not again.']);
+  expect(JSON.stringify(chat.seen)).not.toContain('For staff only.');
+  expect(pay.calls).toHaveLength(1);
+});
