@@ -23,7 +23,7 @@ test('a cut goes by the id, and takes no other message with the same words', () 
 
 test('a cut never takes a summary, which also stands for the turns that stay', () => {
   const whole = [...turn('a'), ...turn('b', { task: true }), ...turn('c'), ...turn('d')];
-  const messages = withSummary(whole, 4, 'They agreed.', [], rules);
+  const messages = withSummary(whole, 100_000, 4, 'They agreed.', [], rules);
   const afterSummary = messages.length - 4;
   expect(cut(messages, 'a', 'b', 'c', 'd')).toEqual([afterSummary, 'summary']);
   expect(cut(messages, 'b', 'c', 'd')).toEqual([afterSummary, 'summary']);
