@@ -1,6 +1,7 @@
 // Edits and regenerate(), with the AI SDK's own client.
 import { z } from 'zod';
 import { agentTool, askUser } from '../../src';
+import { chatThread, digestOf } from '../../src/http/user';
 import { chatSdk } from '../support/chat-sdk';
 import { pending, spyTool, until, useHarness } from '../support/harness';
 import { serve, tenant } from '../support/http';
@@ -122,6 +123,21 @@ test('what a dropped turn did is told to the model and not done again, however o
 
   await chat.sendMessage({ text: 'Once more.' });
   expect(pay.calls).toHaveLength(2);
+});
+
+test('a message that release 0.2.0 took does not act again when it is sent again or regenerated', async () => {
+  const pay = payTool();
+  const model = h.model(({ messages }) => (messages.at(-1).role === 'tool' ? text('Paid.') : ask('pay', { n: 1 })));
+  const agent = h.agent({ model, tools: [pay] });
+  const user = tenant().customer;
+  const thread = chatThread(user, agent.name, 'chat-1');
+  await h.run(agent, 'Pay.', { id: `chat-${digestOf(user, thread, 'm1', 'Pay.')}`, thread, labels: user.labels });
+
+  const chat = serve(h.client)(user).chat(agent);
+  await chat.sendMessage({ id: 'm1', role: 'user', parts: [{ type: 'text', text: 'Pay.' }] });
+  expect([textOf(chat.lastMessage), model.seen.requests.length]).toEqual(['Paid.', 2]);
+  await chat.regenerate();
+  expect([textOf(chat.lastMessage), model.seen.requests.length, pay.calls.length]).toEqual(['Paid.', 4, 1]);
 });
 
 test('the same tool with other arguments waits for a person, also in a sub-agent', async () => {

@@ -30,7 +30,7 @@ const RUNS_AT_A_TIME = 20;
 
 /** Gives the turn whose reply the page is to show. */
 export async function takeMessage(chat: Chat, sent: Sent): Promise<Placed> {
-  const reloaded = FIRST_ID.exec(sent.id)?.[0];
+  const reloaded = FIRST_ID.exec(sent.id)?.[0] ?? (await idFromRelease2(chat, sent));
   const firstId = reloaded ?? CHAT_ID + chat.access.digest(chat.thread, sent.id);
   if (!reloaded) {
     // This changes nothing if the message has come before, and reads no history if it has not.
@@ -51,6 +51,17 @@ export async function takeMessage(chat: Chat, sent: Sent): Promise<Placed> {
   const id = `${firstId}-${chat.access.digest(sent.key ?? [turn.id, sent.text, files])}`;
   const replaces = { run: turn.run.id, ...(turn.id !== turn.run.id && { message: turn.id }) };
   return { id, run: (await start(chat, sent, { id, replaces })) ?? chat.client.get(id) };
+}
+
+/** Release 0.2.0 made a turn's id from the message's text too. A message that began such a run must not act again. */
+async function idFromRelease2({ client, access, thread }: Chat, sent: Sent): Promise<string | undefined> {
+  const id = CHAT_ID + access.digest(thread, sent.key ?? sent.id, sent.text);
+  try {
+    return (await client.get(id).describe()).id;
+  } catch (error) {
+    if (error instanceof RunNotFoundError) return undefined;
+    throw error;
+  }
 }
 
 /** Undefined if a run has had the id. */
