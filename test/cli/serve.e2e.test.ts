@@ -114,15 +114,25 @@ test("the demo's shop has things waiting in it, each of which can be dealt with,
   expect(items.map(({ type }) => type).sort()).toEqual([...Array(4).fill('approval'), 'outcome', 'question']);
   expect(await api.get('/runs/order-1050')).toMatchObject({ state: 'cancelled', temporalUrl: expect.any(String) });
 
+  const half = { orderId: '1042', cents: 12_000, reason: 'damaged', tellCustomer: true };
+  const decisions = { 'order-1042': { type: 'edit', args: half } };
   for (const { type, id, runId } of items) {
-    if (type === 'approval') await api.post(`/runs/${runId}/approvals/${id}`, { type: 'approve' });
+    if (type === 'approval') await api.post(`/runs/${runId}/approvals/${id}`, decisions[runId] ?? { type: 'approve' });
     if (type === 'question') await api.post(`/runs/${runId}/messages`, { text: 'Damaged.', question: id });
-    if (type === 'outcome') await api.post(`/outcomes/${id}`, { type: 'not_happened' });
+    if (type === 'outcome') await api.post(`/outcomes/${id}/reconcile`);
   }
   expect(await api.post('/runs/order-1048/retry')).toEqual({ status: 'accepted' });
   for (const runId of ['order-1048', ...items.filter(({ type }) => type !== 'outcome').map(({ runId }) => runId)])
     expect((await api.events(runId)).at(-1).ending).toMatchObject({ output: expect.stringMatching(/^Done: /) });
   await until(async () => (await api.get('/inbox')).total === 0);
+
+  const outputOf = async (id) => (await api.events(id)).findLast(({ type }) => type === 'end').ending.output;
+  expect(await outputOf('order-1042')).toBe('Done: $120.00 of order 1042 is refunded.');
+  expect(await outputOf('order-1043')).toContain('I cannot tell whether the refund was paid');
+  expect(await outputOf('order-1049')).toBe('That was not approved, so I have not done it.');
+  expect(await api.get(`/outcomes/${items.find(({ type }) => type === 'outcome').id}`)).toMatchObject({
+    settlement: { type: 'happened', result: 'Done: $35.00 of order 1043 is refunded.' },
+  });
 
   expect(await serving.kill('SIGINT')).toMatchObject({ code: 0 });
   expect(fs.readdirSync(temp.dir)).toEqual([]);

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ModelError } from '../../agent/errors';
 import type { Model, ModelMessage, ModelReply } from '../../agent/model';
+import { NOTICE_MARK } from '../../protocol';
 import { BYTES_PER_TOKEN, jsonBytes } from '../../text';
 import { findOrder, type Order, ORDERS } from './orders';
 
@@ -9,11 +10,14 @@ type Reply = Pick<ModelReply, 'text' | 'calls'>;
 
 const WORD_MS = 20;
 const HELP = `I am a script, and only know the orders ${ORDERS[0]!.id} to ${ORDERS.at(-1)!.id}. Name one of them.`;
+const REJECTED = /(A person|counts as) rejected/;
 const wentDown = new Set<string>();
 
 const answer = (text: string): Reply => ({ text, calls: [] });
 const call = (text: string, name: string, args: object): Reply => ({ text, calls: [{ name, arguments: args }] });
-const orderIn = ({ role, content }: ModelMessage) => (role === 'user' ? /\b\d{4}\b/.exec(content)?.[0] : undefined);
+/** A notice about an earlier refund names its order too, and is no request for another. */
+const orderIn = ({ role, content }: ModelMessage) =>
+  role === 'user' && !content.startsWith(NOTICE_MARK) ? /\b\d{4}\b/.exec(content)?.[0] : undefined;
 
 function argumentsFor({ id: orderId, cents, action }: Order): object {
   switch (action) {
@@ -49,13 +53,17 @@ function replyTo(messages: readonly ModelMessage[]): Reply {
   if (!has(order.action)) return call(order.says, order.action, argumentsFor(order));
 
   const { role, content } = messages.at(-1)!;
-  if (role === 'user') return answer(`Noted. ${HELP}`);
-  if (content.startsWith('Done:')) return answer(content.split('\n', 1)[0]!);
-  return answer(
-    order.twist === 'lost_reply'
-      ? 'The bank did not answer, so I cannot tell whether the refund was paid. A colleague will check.'
-      : `I could not do that for order ${orderId}, and have changed nothing.`,
-  );
+  return answer(role === 'user' ? `Noted. ${HELP}` : reportOf(content));
+}
+
+/** Says no more than the call's result does. A line about a person's edit can come before the tool's own words. */
+function reportOf(result: string): string {
+  const done = /^Done: .*/m.exec(result);
+  if (done) return done[0];
+  if (result.includes('The outcome is unknown'))
+    return 'The bank did not answer, so I cannot tell whether the refund was paid. A colleague will check.';
+  if (REJECTED.test(result)) return 'That was not approved, so I have not done it.';
+  return `This is what I was told: ${result}`;
 }
 
 export const shopModel: Model = {

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { AgentClient, AgentRun, Approval } from '../../client';
 import { askUser, defineAgent, defineTool, ToolError, withFiles } from '../../index';
+import * as bank from './bank';
 import { findOrder, type Order, ORDERS } from './orders';
 import { shopModel } from './shop-model';
 
@@ -21,9 +22,11 @@ const getOrder = defineTool({
   effect: 'read',
   run(args) {
     const { id, item, cents, address } = orderOf(args.orderId);
-    return { id, item, price: dollars(cents), address };
+    return { id, item, price: dollars(cents), refunded: dollars(bank.refundedOf(id)), address };
   },
 });
+
+const refunded = (orderId: string, cents: number) => `${dollars(cents)} of order ${orderId} is refunded.`;
 
 const refund = defineTool({
   name: 'refund',
@@ -41,11 +44,16 @@ const refund = defineTool({
     }),
   needsApproval: ({ cents }) => (cents > 100_000 ? { approvers: 2, timeout: '3d' } : cents > 5_000),
   preview: (args) => `Pay ${dollars(args.cents)} back to the card that bought: ${orderOf(args.orderId).item}.`,
-  run({ orderId, cents }) {
-    if (orderOf(orderId).twist === 'lost_reply') throw new ToolError('timeout', 'The bank did not answer.');
-    const done = `${dollars(cents)} of order ${orderId} is refunded.`;
+  run({ orderId, cents }, { idempotencyKey }) {
+    bank.pay({ orderId: orderOf(orderId).id, cents, idempotencyKey });
+    const done = refunded(orderId, cents);
     return withFiles(`Done: ${done}`, [{ name: `receipt-${orderId}.txt`, data: done }]);
   },
+  reconcile: ({ orderId, cents }, { idempotencyKey }) =>
+    bank.hasPaid(idempotencyKey)
+      ? { happened: true, result: `Done: ${refunded(orderId, cents)}` }
+      : { happened: false },
+  undo: ({ orderId, cents }) => bank.takeBack(orderId, cents),
 });
 
 const changeAddress = defineTool({
@@ -95,4 +103,5 @@ export async function fillShop(client: AgentClient, signal: AbortSignal): Promis
       }
     }),
   );
+  bank.comeBack();
 }
