@@ -127,6 +127,40 @@ describe('the support agent', () => {
     expect(await refunded('42')).toBe(24_000);
   });
 
+  test('on the chat page, the visitor declines one change, and confirms another after a reload', async () => {
+    const addressNow = async () => {
+      await run(ask('get_order', { orderId: '41' }));
+      return JSON.parse(told()[0]).address;
+    };
+    const before = await addressNow();
+    const browser = await launchBrowser();
+    try {
+      const page = await browser.newPage();
+      await page.goto(url);
+      const press = (name) => page.getByRole('button', { name }).click();
+      async function askToMove(address) {
+        script(ask('change_address', { orderId: '41', address }));
+        await page.getByLabel('Message').fill('We have moved.');
+        await press('Send');
+        await page.getByRole('group').getByText(`address: ${address}`).waitFor();
+      }
+      await askToMove('1 Wrong Road');
+      await press('Decline');
+      await page.getByText('Done.').waitFor();
+      await page.getByText('change_address: declined').waitFor();
+      expect(await addressNow()).toBe(before);
+
+      await askToMove('8 Harbour Street');
+      await page.reload();
+      await press('Confirm');
+      await page.getByText('Done.').nth(1).waitFor();
+      expect(await page.getByRole('group').count()).toBe(0);
+    } finally {
+      await browser.close();
+    }
+    expect(await addressNow()).toBe('8 Harbour Street');
+  });
+
   test('on the chat page, closing the tab leaves the run open, Stop cancels it, and a reload pages back', async () => {
     const browser = await launchBrowser();
     try {

@@ -1,6 +1,14 @@
 // A chat with the support agent.
 import { useChat } from '@ai-sdk/react';
-import { getToolName, isToolUIPart, type UIMessage } from 'ai';
+import {
+  type ChatAddToolApproveResponseFunction as Answer,
+  type DynamicToolUIPart,
+  getToolName,
+  isToolUIPart,
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+  type ToolUIPart,
+  type UIMessage,
+} from 'ai';
 import { type ChatPage, HoldfastChatTransport } from 'holdfast/chat';
 import type { ChatMetadata } from 'holdfast/http';
 import { useState } from 'react';
@@ -11,14 +19,33 @@ type Message = UIMessage<ChatMetadata>;
 const id = 'help';
 const transport = new HoldfastChatTransport<Message>({ api: '/holdfast/api/agents/support/chat' });
 
-function Bubble({ role, parts }: Message) {
+function Call({ part, answer }: { part: ToolUIPart | DynamicToolUIPart; answer: Answer }) {
+  const name = getToolName(part);
+  if (part.state === 'output-denied') return <small>{name}: declined</small>;
+  if (part.state !== 'approval-requested') return <small>{name}</small>;
+  const { id } = part.approval;
+  return (
+    <fieldset>
+      <legend>Please confirm: {name}</legend>
+      {Object.entries(part.input as object).map(([field, value]) => (
+        <p key={field}>
+          {field}: {typeof value === 'string' ? value : JSON.stringify(value)}
+        </p>
+      ))}
+      <button onClick={() => answer({ id, approved: true })}>Confirm</button>{' '}
+      <button onClick={() => answer({ id, approved: false })}>Decline</button>
+    </fieldset>
+  );
+}
+
+function Bubble({ message: { role, parts }, answer }: { message: Message; answer: Answer }) {
   return (
     <li className={role}>
       {parts.map((part, index) => (
         <div key={index}>
           {part.type === 'text' && part.text}
           {part.type === 'file' && <small>{part.filename ?? part.mediaType}</small>}
-          {isToolUIPart(part) && <small>{getToolName(part)}</small>}
+          {isToolUIPart(part) && <Call part={part} answer={answer} />}
         </div>
       ))}
     </li>
@@ -26,11 +53,12 @@ function Bubble({ role, parts }: Message) {
 }
 
 function Chat({ latest }: { latest: ChatPage<Message> }) {
-  const { messages, setMessages, sendMessage, regenerate, stop, status, error } = useChat({
+  const { messages, setMessages, sendMessage, addToolApprovalResponse, regenerate, stop, status, error } = useChat({
     id,
     transport,
     messages: latest.messages,
     resume: true,
+    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
   });
   const [earlier, setEarlier] = useState(latest.next);
   const isReplying = status === 'submitted' || status === 'streaming';
@@ -51,7 +79,7 @@ function Chat({ latest }: { latest: ChatPage<Message> }) {
       {earlier && <button onClick={showEarlier}>Earlier messages</button>}
       <ol>
         {messages.map((message) => (
-          <Bubble key={message.id} {...message} />
+          <Bubble key={message.id} message={message} answer={addToolApprovalResponse} />
         ))}
       </ol>
       {isReplying && messages.at(-1)?.metadata?.waitingFor === 'approval' && <p>A colleague has to approve this.</p>}

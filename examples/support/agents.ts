@@ -39,12 +39,25 @@ const refund = defineTool({
   undo: (_, { result }) => shop.cancelRefund(result.id),
 });
 
+const changeAddress = defineTool({
+  name: 'change_address',
+  description: 'Change where an order is delivered.',
+  input: z.object({ orderId: z.string(), address: z.string() }),
+  effect: 'idempotent',
+  // The customer confirms this in the chat. A refund is for staff to approve.
+  needsApproval: { from: 'user' },
+  async run({ orderId, address }) {
+    await shop.setAddress(orderOf(orderId).id, address);
+    return orderOf(orderId);
+  },
+});
+
 export default defineAgent({
   name: 'support',
   // A run that names no tenant fails before its first request.
   context: z.object({ tenant: z.string() }),
   instructions: 'Resolve problems with orders. Look an order up before you refund it.',
   model: openai(process.env.MODEL ?? 'gpt-6-luna', { stream: true }),
-  tools: [getOrder, refund],
+  tools: [getOrder, refund, changeAddress],
   limits: { modelCalls: 10 },
 });

@@ -17,11 +17,17 @@ const orders = [
   { id: '43', item: 'Lamp', cents: 3_500 },
 ];
 let refunds: Refund[] = [];
+const addresses = new Map<string, string>();
 let serial = 0;
 
 export function findOrder(id: string) {
   const order = orders.find((each) => each.id === id);
-  return order && { ...order, refundedCents: refunds.reduce((sum, r) => sum + (r.orderId === id ? r.cents : 0), 0) };
+  const refundedCents = refunds.reduce((sum, r) => sum + (r.orderId === id ? r.cents : 0), 0);
+  return order && { ...order, refundedCents, address: addresses.get(id) ?? '12 Mill Lane, Leeds' };
+}
+
+export async function setAddress(orderId: string, address: string): Promise<void> {
+  addresses.set(orderId, address);
 }
 
 export async function createRefund(request: Omit<Refund, 'id'>): Promise<Refund> {
