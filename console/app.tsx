@@ -2,6 +2,7 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { CountedPage, InboxItem, Me } from '../src/http/types';
 import { get } from './api';
+import { useHealth } from './health';
 import { InboxPage } from './inbox/inbox-page';
 import { findApproval, findOutcome, ItemPage } from './inbox/item-page';
 import { OverviewPage } from './overview/overview-page';
@@ -10,7 +11,7 @@ import { RunPage } from './runs/run-page';
 import { RunsPage } from './runs/runs-page';
 import { Icon } from './ui/icon';
 import { Page } from './ui/page';
-import { Await, Empty } from './ui/states';
+import { Await, Empty, OutOfDate } from './ui/states';
 import { LIVE_MS, useData } from './use-data';
 
 const CARDS_AT_ONCE = 25;
@@ -21,6 +22,7 @@ const COUNT_MS = 30_000;
 export function App() {
   const { path, query } = useRoute();
   const [section, id, subId] = path;
+  const { trouble } = useHealth();
   const me = useData('me', () => get<Me>(['me']));
   const [limit, setLimit] = useState(CARDS_AT_ONCE);
   const inbox = useData(
@@ -94,6 +96,7 @@ export function App() {
           </Page>
         )}
       </main>
+      {me.data && trouble && <OutOfDate error={trouble} />}
     </>
   );
 }

@@ -1,5 +1,6 @@
 import { render } from 'preact';
 import { App } from './app';
+import { WatchHealth } from './health';
 
 // The second click of a double click can land on a button that the first has moved there, such as another "Approve".
 addEventListener(
@@ -12,4 +13,9 @@ addEventListener(
   { capture: true },
 );
 
-render(<App />, document.getElementById('console')!);
+render(
+  <WatchHealth>
+    <App />
+  </WatchHealth>,
+  document.getElementById('console')!,
+);

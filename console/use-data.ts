@@ -1,4 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
+import { useHealth } from './health';
+import { useInView } from './use-in-view';
 
 /** How often a page that is live asks again. */
 export const LIVE_MS = 2_500;
@@ -10,25 +12,15 @@ export interface Loaded<Data> {
   reload: () => void;
 }
 
-/** A tab that is out of view asks the server for nothing. */
-export function useInView(): boolean {
-  const [inView, setInView] = useState(!document.hidden);
-  useEffect(() => {
-    const follow = () => setInView(!document.hidden);
-    document.addEventListener('visibilitychange', follow);
-    return () => document.removeEventListener('visibilitychange', follow);
-  }, []);
-  return inView;
-}
-
 /**
- * Loads when `key` changes, and then `everyMs` after each answer. With no key it waits. It keeps what it has meanwhile,
- * so a component that turns to another subject needs a `key` of its own.
+ * Loads when `key` changes or the server comes back, and then `everyMs` after each answer. With no key it waits. It keeps
+ * what it has meanwhile, so a component that turns to another subject needs a `key` of its own.
  */
 export function useData<Data>(key: string | false, load: () => Promise<Data>, everyMs?: number): Loaded<Data> {
   const [state, setState] = useState<{ data?: Data; error?: Error }>({});
   const [round, setRound] = useState(0);
   const inView = useInView();
+  const { returns } = useHealth();
 
   useEffect(() => {
     if (key === false || !inView) return undefined;
@@ -48,7 +40,7 @@ export function useData<Data>(key: string | false, load: () => Promise<Data>, ev
       isCurrent = false;
       clearTimeout(timer);
     };
-  }, [key, round, everyMs, inView]);
+  }, [key, round, everyMs, inView, returns]);
 
   return { ...state, reload: () => setRound((before) => before + 1) };
 }

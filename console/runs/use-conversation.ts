@@ -1,7 +1,8 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { RunDetails, ServedEvent } from '../../src/http/types';
 import { urlOf } from '../api';
-import { LIVE_MS, useInView } from '../use-data';
+import { LIVE_MS } from '../use-data';
+import { useInView } from '../use-in-view';
 import { Conversation } from './conversation';
 
 /** A long history arrives as a burst of events, which is drawn a few times and not once for each. */

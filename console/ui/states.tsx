@@ -1,5 +1,6 @@
 /** What stands in for content that is loading, missing or failed. */
 import type { ComponentChildren } from 'preact';
+import { useHealth } from '../health';
 import type { Loaded } from '../use-data';
 import { Icon, type IconName } from './icon';
 
@@ -40,17 +41,21 @@ export const Loading = () => (
   </div>
 );
 
-/** Shows data once it is there. Data that could not be refreshed stays, with a warning that floats over the page. */
+/** It floats over the page, so that it is seen wherever the page is scrolled to, and moves no button. */
+export const OutOfDate = ({ error }: { error: Error }) => (
+  <div class="floating">
+    <Notice tone="bad">What you see may be out of date. {error.message}</Notice>
+  </div>
+);
+
+/** Shows data once it is there. Data that could not be refreshed stays, with a warning unless the frame has one. */
 export function Await<Data>(props: { loaded: Loaded<Data>; children: (data: Data) => ComponentChildren }) {
-  const { data, error, reload } = props.loaded;
+  const { trouble } = useHealth();
+  const { data, error = trouble, reload } = props.loaded;
   if (data !== undefined) {
     return (
       <>
-        {error && (
-          <div class="floating">
-            <Notice tone="bad">What you see may be out of date. {error.message}</Notice>
-          </div>
-        )}
+        {error && !trouble && <OutOfDate error={error} />}
         {props.children(data)}
       </>
     );

@@ -15,7 +15,7 @@ export const subjectOf = ({ id, agent, labels }: Pick<RunSummary, 'id' | 'agent'
 export class Access {
   static async of(request: Request, settings: Settings): Promise<Access> {
     const given = await settings.authenticate(request);
-    if (!given) throw new HttpError('unauthenticated', 'Sign in first.');
+    if (!given) throw new HttpError('unauthenticated', 'Sign in, and then try again.');
     // A label that is undefined by mistake must not open every tenant's runs.
     const { error } = user.safeParse(given);
     if (error) throw new Error(`\`authenticate\` returned an invalid user: ${describeIssues(error)}.`);

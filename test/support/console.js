@@ -59,16 +59,27 @@ const shows = (within, text) => within.getByText(text).first().waitFor();
 
 const press = (within, name) => within.getByRole('button', { name, exact: true }).click();
 
-/** In light and wide, and in dark and narrow: no serious finding of axe, and nothing to scroll sideways. */
+const TARGETS = ':is(a, button, summary, input, select, textarea):visible';
+
+const tooSmall = (targets) =>
+  targets
+    .filter((target) => {
+      const { width, height } = (target.closest('label') ?? target).getBoundingClientRect();
+      return Math.round(Math.min(width, height)) < 44;
+    })
+    .map(({ outerHTML }) => outerHTML);
+
+/** In light and wide, and in dark and narrow: no serious finding of axe, nothing to scroll sideways, and room for a thumb. */
 async function expectAccessible(page) {
   await page.evaluate(axe.source);
-  for (const [colorScheme, width] of Object.entries({ dark: 360, light: 1280 })) {
+  for (const [colorScheme, width] of Object.entries({ dark: 320, light: 1280 })) {
     await page.emulateMedia({ colorScheme, reducedMotion: 'reduce' });
     await page.setViewportSize({ width, height: 800 });
     const { violations } = await page.evaluate('axe.run({ preload: false, resultTypes: ["violations"] })');
     const serious = violations.filter(({ impact }) => ['serious', 'critical'].includes(impact));
     expect(serious.map(({ id, nodes }) => [id, nodes.map(({ html }) => html)])).toEqual([]);
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBeLessThanOrEqual(width);
+    if (width === 320) expect(await page.locator(TARGETS).evaluateAll(tooSmall)).toEqual([]);
   }
 }
 

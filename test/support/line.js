@@ -1,4 +1,4 @@
-// A line on loopback to a Temporal server, which a test can cut.
+// A line on loopback to a Temporal server, which a test can cut or stall.
 const { once } = require('node:events');
 const { connect, createServer } = require('node:net');
 
@@ -21,6 +21,10 @@ async function startLine(target) {
   return {
     address: `127.0.0.1:${server.address().port}`,
     cut,
+    /** The connections that are open stay so, and carry nothing more. */
+    stall() {
+      for (const socket of sockets) socket.unpipe();
+    },
     mend: () => void (isCut = false),
     close: () => (cut(), once(server.close(), 'close')),
   };

@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { parse, serialize } from 'hono/utils/cookie';
 import type { HandlerOptions } from '../../http';
+import { HttpError } from '../../http/errors';
 import type { RunContext } from '../../protocol';
 import { UsageError } from '../exit';
 import { loadModule } from '../session/agents-file';
@@ -15,6 +16,8 @@ export interface SignIn extends Pick<HandlerOptions, 'authenticate' | 'authorize
   /** Answers the request that signs a browser in, and no other. */
   answer?(request: Request): Response | undefined;
 }
+
+const NEW_LINK = 'The server prints a new link in its terminal each time it starts. Open the newest one.';
 
 const digest = (text: string) => createHash('sha256').update(text).digest();
 
@@ -31,7 +34,8 @@ export function signInByLink(context?: RunContext): SignIn {
     authenticate(request) {
       const bearer = /^Bearer (.+)$/i.exec(request.headers.get('authorization') ?? '')?.[1];
       const cookie = parse(request.headers.get('cookie') ?? '')[cookieOf(request)];
-      return isToken(bearer ?? cookie) ? user : undefined;
+      if (!isToken(bearer ?? cookie)) throw new HttpError('unauthenticated', NEW_LINK);
+      return user;
     },
     answer(request) {
       const { pathname, searchParams } = new URL(request.url);

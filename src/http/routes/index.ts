@@ -5,6 +5,7 @@ import * as schemas from '../schemas';
 import type { Me } from '../types';
 import { approvalRoutes } from './approvals';
 import { chatRoutes } from './chat';
+import { health } from './health';
 import { inboxRoutes } from './inbox';
 import { outcomeRoutes } from './outcomes';
 import { overviewRoutes } from './overview';
@@ -40,6 +41,7 @@ const openApi = route({
 
 export const routes: Route[] = [
   me,
+  health,
   ...chatRoutes,
   ...runRoutes,
   ...runActionRoutes,
