@@ -38,7 +38,6 @@ export function App() {
     if (!first.current) main.current!.focus({ preventScroll: true });
     first.current = false;
   }, [place]);
-  useEffect(() => void scrollTo(0, 0), [place, query.get('after')]);
 
   function page(me: Me) {
     if (!me.actions.includes('read'))

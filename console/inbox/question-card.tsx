@@ -32,7 +32,7 @@ export function QuestionCard({ item, me, gone, onChange }: ItemProps<'question'>
       answer={
         me.actions.includes('send') ? (
           <Form poster={poster} submit="Send answer" onSubmit={reply}>
-            <TextField name="answer" label="Your answer" required />
+            <TextField draft={`answer ${item.runId} ${item.id}`} name="answer" label="Your answer" required />
           </Form>
         ) : (
           <NotAllowed />

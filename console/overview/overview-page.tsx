@@ -1,4 +1,5 @@
-import type { Budgets, Overview, ToolFailures } from '../../src/http/types';
+import type { ComponentChildren } from 'preact';
+import type { Overview, ToolFailures } from '../../src/http/types';
 import { get } from '../api';
 import { cost, count, dollars, words } from '../format';
 import { showWith } from '../route';
@@ -6,10 +7,11 @@ import { Page } from '../ui/page';
 import { Await, Notice, type Tone } from '../ui/states';
 import { Fact } from '../ui/values';
 import { useData } from '../use-data';
-import { BudgetList } from './budgets';
+import { BudgetPanel } from './budgets';
 import { Chart, type Series } from './chart';
 
 const PERIODS = [
+  { name: 'today', label: 'Today', per: 'hour', length: undefined },
   { name: 'day', label: 'Last 24 hours', per: 'hour', length: 24 },
   { name: 'week', label: 'Last 7 days', per: 'day', length: 7 },
   { name: 'month', label: 'Last 30 days', per: 'day', length: 30 },
@@ -19,10 +21,12 @@ type Period = (typeof PERIODS)[number];
 
 const MS = { hour: 3_600_000, day: 86_400_000 };
 const TOOLS_SHOWN = 8;
+const REFRESH_MS = 30_000;
 
 /** Days begin at the reader's midnight. */
 function queryOf({ per, length }: Period) {
   const now = new Date();
+  if (!length) return { per, since: new Date(now.setHours(0, 0, 0, 0)).toISOString() };
   const latest = now.setHours(per === 'day' ? 0 : now.getHours(), 0, 0, 0);
   return { per, since: new Date(latest - (length - 1) * MS[per]).toISOString() };
 }
@@ -38,34 +42,43 @@ const sum = ({ values }: Series) => values.reduce((total, value) => total + valu
 
 export function OverviewPage({ query }: { query: URLSearchParams }) {
   const period = PERIODS.find(({ name }) => name === query.get('period')) ?? PERIODS[0];
+  const budget = query.get('budget')?.trim() ?? '';
+  const show = (change: object) => showWith('overview', { period: period.name, budget, ...change });
   const choice = (
-    <select
-      aria-label="Period"
-      value={period.name}
-      onChange={(event) => showWith('overview', { period: event.currentTarget.value })}
-    >
+    <select aria-label="Period" value={period.name} onChange={(event) => show({ period: event.currentTarget.value })}>
       {PERIODS.map(({ name, label }) => (
         <option value={name}>{label}</option>
       ))}
     </select>
   );
   return (
-    <Page title="Overview" lead="Runs are counted by when they began" actions={choice}>
-      <Panels key={period.name} period={period} />
+    <Page
+      title="Overview"
+      lead="Each run and sub-agent counts when it began, with all that it has cost so far"
+      actions={choice}
+    >
+      <Panels key={period.name} period={period}>
+        <BudgetPanel key={budget} name={budget} everyMs={REFRESH_MS} onLookUp={(budget) => show({ budget })} />
+      </Panels>
     </Page>
   );
 }
 
-function Panels({ period }: { period: Period }) {
-  const overview = useData('overview', () => get<Overview>(['overview'], queryOf(period)));
-  const failures = useData('failures', () => get<ToolFailures>(['overview', 'failures'], queryOf(period)));
-  const budgets = useData('budgets', () => get<Budgets>(['overview', 'budgets']));
+function Panels({ period, children }: { period: Period; children: ComponentChildren }) {
+  // Asked for together, the two share one listing.
+  function load() {
+    const query = queryOf(period);
+    return Promise.all([get<Overview>(['overview'], query), get<ToolFailures>(['overview', 'failures'], query)]);
+  }
+  const figures = useData('overview', load, REFRESH_MS);
   return (
     <>
-      <Await loaded={overview}>{(data) => <Runs {...data} period={period} />}</Await>
+      <Await loaded={figures}>
+        {([overview, { partial }]) => <Runs {...overview} partial={overview.partial || partial} period={period} />}
+      </Await>
       <div class="panels">
-        <Await loaded={failures}>{(data) => <Failures {...data} period={period} />}</Await>
-        <Await loaded={budgets}>{(data) => <BudgetList {...data} />}</Await>
+        {figures.data && <Failures {...figures.data[1]} period={period} />}
+        {children}
       </div>
     </>
   );
@@ -82,11 +95,7 @@ const seriesOf = <Field extends string>(
   values: times.map((row) => row[field]),
 });
 
-const NewestOnly = () => (
-  <Notice tone="warn">There are too many runs to read them all, so only the newest are counted.</Notice>
-);
-
-function Runs({ times, unpriced, partial, period }: Overview & { period: Period }) {
+function Runs({ times, unpriced, partial, asOf, period }: Overview & { period: Period }) {
   const names = times.map(({ from }) => nameOf(from, period));
   const completed = seriesOf(times, 'completed', 'Completed', 'good');
   const failed = seriesOf(times, 'failed', 'Failed', 'bad');
@@ -107,11 +116,17 @@ function Runs({ times, unpriced, partial, period }: Overview & { period: Period 
     Runs: whole(endings.reduce((total, each) => total + sum(each), 0)),
     Completed: whole(sum(completed)),
     Failed: whole(sum(failed)),
-    Cost: cost({ costUsd: sum(spent), unpriced }),
+    Cost: cost({ costUsd: sum(spent), unpriced: unpriced || partial }),
   };
   return (
     <>
-      {partial && <NewestOnly />}
+      <p class="small muted">
+        As of{' '}
+        <time dateTime={asOf}>{new Date(asOf).toLocaleString('en', { dateStyle: 'medium', timeStyle: 'medium' })}</time>
+      </p>
+      {partial && (
+        <Notice tone="warn">There are too many runs to read them all, so these figures leave out older ones.</Notice>
+      )}
       <dl class="figures">
         {Object.entries(figures).map(([name, figure]) => (
           <Fact name={name}>{figure}</Fact>
@@ -131,7 +146,7 @@ function Runs({ times, unpriced, partial, period }: Overview & { period: Period 
   );
 }
 
-const Failures = ({ times, tools, partial, period }: ToolFailures & { period: Period }) => (
+const Failures = ({ times, tools, period }: ToolFailures & { period: Period }) => (
   <Chart
     title="Tool failures"
     times={times.map(({ from }) => nameOf(from, period))}
@@ -146,6 +161,5 @@ const Failures = ({ times, tools, partial, period }: ToolFailures & { period: Pe
         ))}
       </dl>
     )}
-    {partial && <NewestOnly />}
   </Chart>
 );

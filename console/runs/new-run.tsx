@@ -15,13 +15,15 @@ export function NewRun({ me, onClose }: { me: Me; onClose: () => void }) {
       files,
     }));
     const run = await poster.send<{ id: string }>(['runs'], body);
-    if (run) location.assign(link('runs', run.id));
+    if (!run) return;
+    form.reset();
+    location.assign(link('runs', run.id));
   }
   return (
     <Dialog title="New run" onClose={onClose}>
       <Form poster={poster} submit="Start" onSubmit={start} onClose={onClose}>
         <AgentField agents={me.agents} required />
-        <TextField name="input" label="What should it do?" required />
+        <TextField draft="new run" name="input" label="What should it do?" required />
         <FilePicker />
       </Form>
     </Dialog>

@@ -77,7 +77,7 @@ export function Composer({ run, onChange }: ActionProps) {
   return (
     <div class="card">
       <Form poster={poster} submit="Send" onSubmit={send}>
-        <TextField name="text" label="Send a message" hint={hint} required />
+        <TextField draft={`message ${run.id}`} name="text" label="Send a message" hint={hint} required />
         <FilePicker />
         {status === 'queued' && <Notice tone="warn">{queued('message').text}</Notice>}
       </Form>

@@ -3,7 +3,7 @@ import type { InboxItem, Me, RunDetails } from '../../src/http/types';
 import { get } from '../api';
 import { cost, moment, words } from '../format';
 import { ItemCard, itemOfApproval } from '../inbox/item-card';
-import { link } from '../route';
+import { linkBack } from '../route';
 import { Page } from '../ui/page';
 import { Await, Loading, Notice } from '../ui/states';
 import { Fact, Labels } from '../ui/values';
@@ -15,7 +15,6 @@ import { Composer, RunButtons } from './run-actions';
 import { State } from './state';
 import { useConversation } from './use-conversation';
 
-const BACK = { href: link('runs'), label: 'Runs' };
 const ENTRIES_AT_ONCE = 300;
 
 export function RunPage({ me, id }: { me: Me; id: string }) {
@@ -24,7 +23,7 @@ export function RunPage({ me, id }: { me: Me; id: string }) {
   return (
     <Page
       title={run?.task || 'Run'}
-      back={BACK}
+      back={{ href: linkBack('runs'), label: 'Runs' }}
       lead={
         run && (
           <>

@@ -1,24 +1,27 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { ListedRun, Me, Page as Listing } from '../../src/http/types';
+import type { Me, Runs } from '../../src/http/types';
 import { get } from '../api';
-import { cost, words } from '../format';
+import { cost, count, moment, words } from '../format';
 import { link, showWith } from '../route';
 import { textOf } from '../ui/form';
 import { Page } from '../ui/page';
 import { Await, Empty } from '../ui/states';
 import { Ago } from '../ui/time';
 import { Labels } from '../ui/values';
-import { LIVE_MS, useData } from '../use-data';
+import { useData } from '../use-data';
 import { STATES } from '../wording';
 import { AgentField, NewRun } from './new-run';
 import { State } from './state';
 
-type Filter = Record<'state' | 'agent' | 'label', string>;
+type Filter = Record<'search' | 'state' | 'agent' | 'label', string>;
+
+/** Each refresh is a listing, of which Temporal allows a namespace few. */
+const REFRESH_MS = 10_000;
 
 export function RunsPage({ me, query }: { me: Me; query: URLSearchParams }) {
   const [isStarting, setStarting] = useState(false);
   const given = (name: string) => query.get(name) ?? '';
-  const filter = { state: given('state'), agent: given('agent'), label: given('label') };
+  const filter = { search: given('search'), state: given('state'), agent: given('agent'), label: given('label') };
   const start = me.actions.includes('start') && (
     <button class="primary" onClick={() => setStarting(true)}>
       New run
@@ -41,7 +44,7 @@ function Filters({ me, filter }: { me: Me; filter: Filter }) {
       (ref.current!.elements.namedItem(name) as HTMLInputElement).value = value;
   }, Object.values(filter));
   const show = (form: HTMLFormElement) =>
-    showWith('runs', { state: textOf(form, 'state'), agent: textOf(form, 'agent'), label: textOf(form, 'label') });
+    showWith('runs', Object.fromEntries(Object.keys(filter).map((name) => [name, textOf(form, name)])));
   return (
     <form
       ref={ref}
@@ -54,6 +57,16 @@ function Filters({ me, filter }: { me: Me; filter: Filter }) {
       }}
     >
       <label class="field">
+        <span>Search</span>
+        <input
+          name="search"
+          type="search"
+          placeholder="Id, or words of the task"
+          maxLength={900}
+          autocapitalize="off"
+        />
+      </label>
+      <label class="field">
         <span>State</span>
         <select name="state">
           <option value="">Any</option>
@@ -65,13 +78,7 @@ function Filters({ me, filter }: { me: Me; filter: Filter }) {
       <AgentField agents={me.agents} />
       <label class="field">
         <span>Label</span>
-        <input
-          name="label"
-
-          placeholder="name=value"
-          pattern="[^=]+=.+"
-          title="A name, an equals sign and a value"
-        />
+        <input name="label" placeholder="name=value" pattern="[^=]+=.+" title="A name, an equals sign and a value" />
       </label>
       <button>Filter</button>
     </form>
@@ -80,7 +87,9 @@ function Filters({ me, filter }: { me: Me; filter: Filter }) {
 
 function List({ filter, after }: { filter: Filter; after: string }) {
   const label = filter.label.replace(/\s*=\s*/, '=');
-  const runs = useData('runs', () => get<Listing<ListedRun>>(['runs'], { ...filter, label, after }), 2 * LIVE_MS);
+  const search = filter.search.trim();
+  const everyMs = search || after ? undefined : REFRESH_MS;
+  const runs = useData('runs', () => get<Runs>(['runs'], { ...filter, search, label, after }), everyMs);
   const isFiltered = Object.values(filter).some(Boolean) || after;
   const nothing = isFiltered ? (
     <Empty icon="list" title="No run matches">
@@ -93,8 +102,9 @@ function List({ filter, after }: { filter: Filter; after: string }) {
   );
   return (
     <Await loaded={runs}>
-      {({ items, next }) => (
+      {({ items, next, searched }) => (
         <>
+          {searched && <Searched {...searched} />}
           {items.length === 0 ? (
             nothing
           ) : (
@@ -114,7 +124,16 @@ function List({ filter, after }: { filter: Filter; after: string }) {
   );
 }
 
-const Row = ({ run }: { run: ListedRun }) => (
+const Searched = ({ runs, since, partial }: NonNullable<Runs['searched']>) => (
+  <p class="small muted" role="status">
+    Searched {partial && 'the newest '}
+    {count(runs, 'run')}
+    {since && `, back to ${moment(since)}`}.{' '}
+    {partial ? 'To find an older one, give its whole id or add a filter.' : 'That is all of them.'}
+  </p>
+);
+
+const Row = ({ run }: { run: Runs['items'][number] }) => (
   <li>
     <a href={link('runs', run.id)}>
       <State state={run.state} />
@@ -122,13 +141,19 @@ const Row = ({ run }: { run: ListedRun }) => (
         <div class="task">{run.task || run.id}</div>
         <div class="about small muted">
           {words(run.agent)}
+          {run.isSubAgent && <span class="pill plain">Sub-agent</span>}
           <Labels labels={run.labels} />
           {Boolean(run.unknownOutcomes) && <span class="pill warn">Had an unknown outcome</span>}
         </div>
       </div>
       <div class="when small muted">
         <Ago at={run.startedAt} />
-        {run.usage && !run.usage.unpriced && <span>{cost(run.usage)}</span>}
+        {run.usage && !run.usage.unpriced && (
+          <span>
+            {cost(run.usage)}
+            {run.isSubAgent && run.endedAt ? ' of its caller’s' : !run.endedAt && ' so far'}
+          </span>
+        )}
       </div>
     </a>
   </li>

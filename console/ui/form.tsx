@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import { useDraft } from '../use-draft';
 import type { Poster } from '../use-post';
 import { ErrorNotice } from './states';
 
@@ -57,14 +58,17 @@ interface TextFieldProps {
   hint?: string;
   required?: boolean;
   maxLength?: number;
+  /** Names the text, so that it is kept while the reader is on another page. */
+  draft?: string;
 }
 
-export function TextField({ label, hint, ...rest }: TextFieldProps) {
+export function TextField({ label, hint, draft, ...rest }: TextFieldProps) {
   const id = useId();
+  const ref = useDraft(draft);
   return (
     <div class="field">
       <label for={id}>{label}</label>
-      <textarea id={id} rows={2} aria-describedby={hint && `${id}-hint`} {...rest} />
+      <textarea ref={ref} id={id} rows={2} aria-describedby={hint && `${id}-hint`} {...rest} />
       {hint && (
         <p id={`${id}-hint`} class="hint">
           {hint}

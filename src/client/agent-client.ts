@@ -18,6 +18,7 @@ import {
   type RunOptions,
   type Settlement,
   MAX_ID_BYTES,
+  type RunTotals,
 } from '../protocol';
 import { abortSignal, AgentRun } from './agent-run';
 import { begin } from './begin';
@@ -33,6 +34,7 @@ import { Inbox, type InboxEntry } from './inbox';
 import { freeKey, type FreeKeyOptions, freeKeyOptions, type KeyOptions, keyOptions, readKey } from './keys';
 import { type ListOptions, listOptions, listRuns } from './list';
 import type { RunSummary } from './listing';
+import { listWithTotals } from './totals';
 import { priority, type RunPriority } from './priority';
 import { findOutcome, type FoundOutcome } from './outcomes/find';
 import { type ListedOutcome, listOutcomes, type OutcomesOptions, outcomesOptions } from './outcomes/list';
@@ -189,6 +191,11 @@ export class AgentClient {
   /** The namespace's runs, sub-agents included, newest first. */
   list(options: ListOptions = {}): AsyncIterable<RunSummary> {
     return listRuns(this.#server, this.taskQueue, check('options of list', listOptions, options));
+  }
+
+  /** As `list`, with the `totals` that the listing has. For a run that lacks them, such as an open one, call `totals()`. */
+  listWithTotals(options: ListOptions = {}): AsyncIterable<RunSummary & { totals?: RunTotals }> {
+    return listWithTotals(this.#server, this.taskQueue, check('options of list', listOptions, options));
   }
 
   /** What waits for a person in the whole namespace, oldest first. Large arguments may be `truncated`. */

@@ -14,6 +14,8 @@ export interface Allowance {
 }
 
 export interface BudgetAllowance extends Allowance {
+  /** The part of `used` that runs at work hold. Each gives back what it has not spent when it ends or waits long. */
+  reserved: number;
   measure: 'tokens' | 'costUsd';
   per: BudgetPeriod;
   /** ISO 8601: when the UTC day or month ends. */
@@ -26,7 +28,8 @@ const KINDS = (['tokens', 'costUsd'] as const).flatMap((measure) =>
 );
 
 export async function readQuota(server: Server, tool: string, by: string): Promise<Allowance> {
-  return (await readCounter(server, quotaId(tool, by))) ?? { used: 0 };
+  const { reserved, ...allowance } = (await readCounter(server, quotaId(tool, by))) ?? { used: 0, reserved: 0 };
+  return allowance;
 }
 
 export async function readBudgets(server: Server, by: string): Promise<BudgetAllowance[]> {
@@ -38,7 +41,7 @@ export async function readBudgets(server: Server, by: string): Promise<BudgetAll
   return (await Promise.all(reads)).flat();
 }
 
-async function readCounter(server: Server, id: string): Promise<Allowance | undefined> {
+async function readCounter(server: Server, id: string): Promise<(Allowance & { reserved: number }) | undefined> {
   const found = await server.describeWorkflow({ id }).catch(ignoreNotFound);
   if (!found || !isOpen(found.workflowExecutionInfo!)) return undefined;
 
@@ -47,6 +50,9 @@ async function readCounter(server: Server, id: string): Promise<Allowance | unde
     noWorker: () =>
       new Error(`No worker answered on task queue "${SHARED_TASK_QUEUE}". Start one with quotas or budgets.`),
   });
-  const used = shares.reduce((sum, { amount, until }) => (until > Date.now() ? sum + amount : sum), 0);
-  return max === undefined ? { used } : { used, max, left: Math.max(0, max - used) };
+  const current = shares.filter(({ until }) => until > Date.now());
+  const [used, reserved] = [sumOf(current), sumOf(current.filter(({ token }) => token))];
+  return max === undefined ? { used, reserved } : { used, reserved, max, left: Math.max(0, max - used) };
 }
+
+const sumOf = (shares: SavedCounter['shares']) => shares.reduce((sum, { amount }) => sum + amount, 0);

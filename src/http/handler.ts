@@ -5,6 +5,7 @@ import { consolePage } from './console';
 import { notFound, toHttpError } from './errors';
 import { bodyOf, idempotencyKey, parse, queryOf } from './input';
 import { connector, type HandlerOptions, type Settings, withDefaults } from './options';
+import { RecentRuns } from './recent-runs';
 import type { Call, Route } from './route';
 import { routes } from './routes';
 import { type EventStream, Streams } from './streams';
@@ -21,13 +22,14 @@ const HEADERS = {
 interface Memory {
   streams: Streams;
   closed: ClosedItems;
+  recent: RecentRuns;
 }
 
 /** The API, the chat protocol and the console. */
 export function createHandler<U extends User>(options: HandlerOptions<U>): (request: Request) => Promise<Response> {
   const settings = withDefaults(options as unknown as HandlerOptions);
   const connect = connector(settings);
-  const memory = { streams: new Streams(settings), closed: new ClosedItems() };
+  const memory = { streams: new Streams(settings), closed: new ClosedItems(), recent: new RecentRuns() };
   const app = new Hono({ strict: false }).basePath(settings.basePath?.replace(/\/$/, '') || '/');
   app.get('/', () => consolePage());
   for (const route of routes)
@@ -52,7 +54,7 @@ async function answer(
   route: Route,
   context: Context,
   settings: Settings,
-  { streams, closed }: Memory,
+  { streams, closed, recent }: Memory,
 ): Promise<Response> {
   const { client, limits } = settings;
   const request = context.req.raw;
@@ -63,7 +65,7 @@ async function answer(
   const query = route.query && parse('query', route.query, queryOf(context));
   const given = parse('Idempotency-Key', idempotencyKey.optional(), context.req.header('idempotency-key'));
   const key = given && access.digest(route.path, params, given);
-  const call = { client, settings, access, closed, request, params, query, run, key } as Call;
+  const call = { client, settings, access, closed, recent, request, params, query, run, key } as Call;
 
   async function authorize(): Promise<Subject> {
     const subject = (await route.subject?.(call)) ?? (run ? subjectOf(run) : {});

@@ -50,7 +50,7 @@ export const pageQuery = {
     .describe('The `next` of the page before.'),
 };
 
-const oldestFirst = (a: Place, b: Place): number =>
+export const oldestFirst = (a: Place, b: Place): number =>
   Date.parse(a.since) - Date.parse(b.since) || (a.id < b.id ? -1 : Number(a.id > b.id));
 
 /** `all` is sorted, oldest first. */

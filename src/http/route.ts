@@ -4,6 +4,7 @@ import type { AgentClient, RunSummary } from '../client';
 import type { Access } from './access';
 import type { ClosedItems } from './closed-items';
 import type { Settings } from './options';
+import type { RecentRuns } from './recent-runs';
 import type { EventStream } from './streams';
 import type { Action, Subject } from './types';
 
@@ -18,6 +19,7 @@ export interface Call<Path = string, Query = unknown, Body = unknown> {
   settings: Settings;
   access: Access;
   closed: ClosedItems;
+  recent: RecentRuns;
   request: Request;
   params: Record<ParamsOf<Path>, string>;
   query: Query;

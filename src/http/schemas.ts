@@ -139,6 +139,13 @@ export const run = z.object({
   temporalUrl: text.optional(),
 });
 
+export const runs = z.object({
+  items: z.array(run.extend({ isSubAgent: z.boolean() })),
+  next: text.optional(),
+  /** With `search`: how many runs were read, when the oldest of them began, and whether there are older ones. */
+  searched: z.object({ runs: z.int(), since: time.optional(), partial: z.boolean() }).optional(),
+});
+
 export const runDetails = run.extend({
   approvals: z.array(approval),
   waits: z.array(wait),
@@ -180,6 +187,7 @@ export const overview = z.object({
   /** A model had no known price, so the cost leaves its calls out. */
   unpriced: z.boolean(),
   partial,
+  asOf: time,
 });
 
 export const toolFailures = z.object({
@@ -194,11 +202,15 @@ const budget: z.ZodType<BudgetAllowance & { by: string }> = z.object({
   measure: z.enum(['tokens', 'costUsd']),
   per: z.enum(['day', 'month']),
   used: z.number(),
+  reserved: z.number(),
   max: z.number().optional(),
   left: z.number().optional(),
   resetsAt: time,
 });
-export const budgets = z.object({ items: z.array(budget) });
+export const budgets = z.object({
+  items: z.array(budget),
+  seesAny: z.boolean().describe('The user may ask for any budget by its name.'),
+});
 
 export const page = <Item extends z.ZodType>(item: Item) => z.object({ items: z.array(item), next: text.optional() });
 export const countedPage = <Item extends z.ZodType>(item: Item) => page(item).extend({ total: z.int() });

@@ -31,6 +31,7 @@ export interface Subject {
 
 export type Me = z.output<typeof schemas.me>;
 export type ListedRun = z.output<typeof schemas.run>;
+export type Runs = z.output<typeof schemas.runs>;
 /** `approvals` and `waits` are whole, and include those of sub-agents. */
 export type RunDetails = z.output<typeof schemas.runDetails>;
 

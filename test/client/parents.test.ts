@@ -55,7 +55,7 @@ test('a sub-agent names its caller, and the overview counts its cost and its fai
   await expect(subAgent.undo()).rejects.toMatchObject({ code: 'sub_agent' });
   expect((await subAgent.totals()).toolFailures).toEqual([{ tool: 'lookup', kind: 'not_found', calls: 1 }]);
   const { times } = await overviewOf(team, 2);
-  expect(sum(times, 'completed')).toBe(1);
+  expect(sum(times, 'completed')).toBe(2);
   expect(sum(times, 'costUsd')).toBeCloseTo(usage.costUsd);
   expect((await overviewOf(team, 2, '/overview/failures')).tools).toEqual([{ tool: 'lookup', calls: 1 }]);
 });

@@ -327,7 +327,7 @@ describe('runs', () => {
   });
 });
 
-test("the overview counts the tenant's endings, cost, tool failures and budgets, and a sub-agent once", async () => {
+test("the overview counts the tenant's endings, cost, tool failures and budgets, and a sub-agent's cost once", async () => {
   const price = { input: 1_000, output: 5_000 };
   const broken = spyTool('lookup', 'read', () => {
     throw new ToolError('not_found', 'No such order.');
@@ -346,9 +346,9 @@ test("the overview counts the tenant's endings, cost, tool failures and budgets,
   const page = await c.open('#/overview', { budgets: [tenant] });
   await until(async () => {
     await page.reload();
-    return /Runs\s+2\s+Completed\s+1\s+Failed\s+1\s+Cost\s+\$0\.40/.test(await page.locator('.figures').innerText());
+    return /Runs\s+3\s+Completed\s+2\s+Failed\s+1\s+Cost\s+\$0\.40/.test(await page.locator('.figures').innerText());
   });
-  await shows(page, '$0.40 of $100.00');
+  await shows(page, '$0.40 used');
   await shows(page, '1 call');
   expect(await page.getByRole('img').count()).toBe(3);
   await page.getByLabel('Period').selectOption('Last 7 days');

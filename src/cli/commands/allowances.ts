@@ -20,8 +20,8 @@ export async function budget(by: string, { json }: { json?: boolean }): Promise<
   if (budgets.length === 0) return say('Nothing is used.');
   const rows = budgets.map((each) => [
     `${each.measure === 'tokens' ? 'tokens' : 'dollars'} a ${each.per}`,
-    ...cells(each),
+    ...[each.used - each.reserved, each.reserved, each.left, each.max].map(amount),
     time(each.resetsAt),
   ]);
-  print(table(['BUDGET', ...HEAD, 'RESETS'], rows));
+  print(table(['BUDGET', 'USED', 'RESERVED', 'LEFT', 'MAX', 'RESETS'], rows));
 }

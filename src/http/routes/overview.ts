@@ -1,13 +1,13 @@
-/** Sums over the runs that a user may read. Each route reads a bounded number of them, and says when it left some out. */
+/** Sums over the runs that a user may read. As in `holdfast report`, each run counts by itself, and so does a sub-agent. */
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import { RunNotFoundError, type RunSummary, type RunTotals } from '../../client';
+import type { RunSummary } from '../../client';
 import { subjectOf } from '../access';
 import { type Call, route } from '../route';
 import * as schemas from '../schemas';
 import type { Budgets, Overview, ToolFailures } from '../types';
 
-const MAX = { times: 100, listed: 10_000, histories: 500, runsForBudgets: 200, budgets: 20 };
+const MAX = { times: 100, histories: 500 };
 const PARALLEL_READS = 8;
 const MS = { hour: 3_600_000, day: 86_400_000 };
 
@@ -37,43 +37,15 @@ function timeline<Row>({ since, per }: Period, empty: () => Row) {
   return { rows, rowOf: (run: RunSummary) => rows[indexOf(run.startedAt.getTime())] ?? rows.at(-1)! };
 }
 
-/** With sub-agents. `callersOf` gives a run's callers among these runs, nearest first. */
-async function newestRuns({ client, access }: Pick<Call, 'client' | 'access'>, max: number, since?: string) {
-  const found = new Map<string, RunSummary>();
-  let partial = false;
-  for await (const run of client.list({ labels: access.within(), since: since ? new Date(since) : undefined })) {
-    if (!(await access.may('read', subjectOf(run)))) continue;
-    partial = found.size === max;
-    if (partial) break;
-    found.set(run.id, run);
-  }
-  function callersOf({ parentId }: RunSummary): RunSummary[] {
-    const callers = new Set<RunSummary>();
-    // Ids can be used again, so two runs can name each other.
-    for (let each = found.get(parentId ?? ''); each && !callers.has(each); each = found.get(each.parentId ?? ''))
-      callers.add(each);
-    return [...callers];
-  }
-  const runs = [...found.values()];
-  const topmost = runs.filter((run) => callersOf(run).length === 0);
-  return { runs, topmost, callersOf, topmostOf: (run: RunSummary) => callersOf(run).at(-1) ?? run, partial };
-}
-
-async function forEachTotals(
-  { client, request }: Pick<Call, 'client' | 'request'>,
-  runs: RunSummary[],
-  count: (run: RunSummary, totals: RunTotals) => void,
-): Promise<void> {
-  const limit = pLimit(PARALLEL_READS);
-  async function read(run: RunSummary) {
-    try {
-      if (!request.signal.aborted) count(run, await client.get(run.id).totals());
-    } catch (error) {
-      // Retention may remove a run after it was listed.
-      if (!(error instanceof RunNotFoundError)) throw error;
-    }
-  }
-  await Promise.all(runs.map((run) => limit(read, run)));
+/** The runs of the period, each with what it has done by itself. `partial`: some runs, or their totals, are left out. */
+async function runsOf({ client, access, recent, query }: Call<string, Period>) {
+  const listing = await recent.list(client, { labels: access.within(), since: new Date(query.since) });
+  const readable = await access.readable(listing.runs, subjectOf);
+  const unread = new Set(readable.filter((run) => recent.needsHistory(run)).slice(MAX.histories));
+  const runs = await Promise.all(
+    readable.map(async (run) => ({ ...run, totals: unread.has(run) ? undefined : await recent.totalsOf(client, run) })),
+  );
+  return { runs, partial: listing.partial || unread.size > 0, asOf: listing.asOf.toISOString() };
 }
 
 const overview = route({
@@ -84,27 +56,20 @@ const overview = route({
   query: period,
   response: schemas.overview,
   async handle(call): Promise<Overview> {
-    const { runs, topmost, callersOf, topmostOf, partial } = await newestRuns(call, MAX.listed, call.query.since);
+    const { runs, partial, asOf } = await runsOf(call);
     const empty = () => ({ completed: 0, stopped: 0, failed: 0, cancelled: 0, open: 0, costUsd: 0 });
     const { rows, rowOf } = timeline(call.query, empty);
-    for (const run of topmost) {
-      const { state } = run;
-      rowOf(run)[state === 'queued' || state === 'running' || state === 'waiting' ? 'open' : state]++;
-    }
-
     let unpriced = false;
-    function spend(run: RunSummary, costUsd: number, isUnpriced: boolean) {
-      rowOf(topmostOf(run)).costUsd += costUsd;
-      unpriced ||= isUnpriced;
+    for (const run of runs) {
+      const { state, totals } = run;
+      const row = rowOf(run);
+      row[state === 'queued' || state === 'running' || state === 'waiting' ? 'open' : state]++;
+      for (const { costUsd, unpricedCalls } of totals?.models ?? []) {
+        row.costUsd += costUsd;
+        unpriced ||= unpricedCalls > 0;
+      }
     }
-    // A run's `usage` includes its sub-agents'. A run that is at work, or was terminated, has none in the listing.
-    const spenders = runs.filter((run) => !callersOf(run).some(({ usage }) => usage));
-    for (const run of spenders) if (run.usage) spend(run, run.usage.costUsd, run.usage.unpriced);
-    const unlisted = spenders.filter(({ usage }) => !usage);
-    await forEachTotals(call, unlisted.slice(0, MAX.histories), (run, { models }) => {
-      for (const { costUsd, unpricedCalls } of models) spend(run, costUsd, unpricedCalls > 0);
-    });
-    return { times: rows, unpriced, partial: partial || unlisted.length > MAX.histories };
+    return { times: rows, unpriced, partial, asOf };
   },
 });
 
@@ -119,45 +84,37 @@ const failures = route({
   query: period,
   response: schemas.toolFailures,
   async handle(call): Promise<ToolFailures> {
-    const { runs, topmostOf, partial } = await newestRuns(call, MAX.histories, call.query.since);
+    const { runs, partial } = await runsOf(call);
     const { rows, rowOf } = timeline(call.query, () => ({ failed: 0, unknown: 0 }));
     const byTool = new Map<string, number>();
-    await forEachTotals(call, runs, (run, { toolFailures }) => {
-      for (const { tool, kind, calls } of toolFailures) {
+    for (const run of runs) {
+      for (const { tool, kind, calls } of run.totals?.toolFailures ?? []) {
         if (NO_FAULT_OF_THE_TOOL.includes(kind)) continue;
-        rowOf(topmostOf(run))[kind === 'unknown_outcome' ? 'unknown' : 'failed'] += calls;
+        rowOf(run)[kind === 'unknown_outcome' ? 'unknown' : 'failed'] += calls;
         byTool.set(tool, (byTool.get(tool) ?? 0) + calls);
       }
-    });
+    }
     return { times: rows, tools: commonestFirst(byTool).map(([tool, calls]) => ({ tool, calls })), partial };
   },
 });
 
 const commonestFirst = (counts: Map<string, number>) => [...counts].sort(([a, m], [b, n]) => n - m || (a < b ? -1 : 1));
 
-/** A budget has no labels. So a user who is bound by labels sees only those that `authenticate` names. */
-async function budgetNames(call: Pick<Call, 'client' | 'access'>): Promise<string[]> {
-  const { budgets, labels } = call.access.user;
-  if (budgets || labels !== 'all') return budgets ?? [];
-  const { topmost } = await newestRuns(call, MAX.runsForBudgets);
-  const counts = new Map<string, number>();
-  for (const value of topmost.flatMap((run) => Object.values(run.labels ?? {})))
-    counts.set(value, (counts.get(value) ?? 0) + 1);
-  return commonestFirst(counts)
-    .slice(0, MAX.budgets)
-    .flatMap(([value]) => value || []);
-}
-
 const budgets = route({
   method: 'get',
   path: '/overview/budgets',
   summary: "What is used of the user's budgets",
   action: 'read',
+  query: z.strictObject({ by: z.string().regex(/\S/).max(500).optional().describe('Only the budgets of this name.') }),
   response: schemas.budgets,
-  async handle(call): Promise<Budgets> {
+  async handle({ client, access, query }): Promise<Budgets> {
+    // A budget has no labels. So a user who is bound by labels sees only those that `authenticate` names.
+    const { budgets: own, labels } = access.user;
+    const seesAny = !own && labels === 'all';
+    const names = query.by === undefined ? (own ?? []) : seesAny || own?.includes(query.by) ? [query.by] : [];
     const limit = pLimit(PARALLEL_READS);
-    const read = async (by: string) => (await call.client.budgets(by)).map((budget) => ({ by, ...budget }));
-    return { items: (await Promise.all((await budgetNames(call)).map((by) => limit(read, by)))).flat() };
+    const read = async (by: string) => (await client.budgets(by)).map((budget) => ({ by, ...budget }));
+    return { items: (await Promise.all(names.map((by) => limit(read, by)))).flat(), seesAny };
   },
 });
 

@@ -6,14 +6,18 @@ import { withoutAgentNames } from '../agent-names';
 import { HttpError, notFound } from '../errors';
 import { download, filesOf, idOf, withListedFiles } from '../files';
 import { parse } from '../input';
-import { filterOf, filterQuery, pageQuery, toCursor } from '../listing';
+import { filterOf, filterQuery, oldestFirst, pageQuery, toCursor } from '../listing';
 import type { Settings } from '../options';
 import { route } from '../route';
 import * as schemas from '../schemas';
+import { searchRuns } from '../search';
 import { EventStream } from '../streams';
-import type { ListedRun, RunDetails } from '../types';
+import type { ListedRun, RunDetails, Runs } from '../types';
 
-function listed(run: RunSummary, { client, temporalUi }: Settings): ListedRun {
+function listed(
+  { totals, executionId, ...run }: RunSummary & { totals?: unknown; executionId?: string },
+  { client, temporalUi }: Settings,
+): ListedRun {
   const page = ['namespaces', client.temporal.options.namespace, 'workflows', run.id].map(encodeURIComponent);
   return {
     ...run,
@@ -22,6 +26,8 @@ function listed(run: RunSummary, { client, temporalUi }: Settings): ListedRun {
     temporalUrl: temporalUi && [temporalUi.replace(/\/$/, ''), ...page].join('/'),
   };
 }
+
+const placeOf = ({ id, startedAt }: RunSummary) => ({ id, since: startedAt.toISOString() });
 
 const list = route({
   method: 'get',
@@ -33,24 +39,31 @@ const list = route({
     ...pageQuery,
     state: schemas.state.optional(),
     since: z.iso.datetime({ offset: true }).optional().describe('The earliest start.'),
+    search: z.string().trim().min(1).max(900).optional().describe('An id, or words of the id or the task.'),
   }),
-  response: schemas.page(schemas.run),
-  async handle({ client, access, settings, query }) {
-    const { state, since, limit, after } = query;
+  response: schemas.runs,
+  async handle(call): Promise<Runs> {
+    const { client, access, settings, recent, query } = call;
+    const { state, since, search, limit, after } = query;
     const filter = filterOf(access, query);
-    const items: ListedRun[] = [];
-    if (!filter) return { items };
-    const from = {
-      since: since === undefined ? undefined : new Date(since),
-      after: after && { id: after.id, startedAt: after.since },
-    };
-    for await (const run of client.list({ ...filter, state, ...from })) {
-      if (!(await access.may('read', subjectOf(run)))) continue;
-      const last = items[limit - 1];
-      if (last) return { items, next: toCursor({ id: last.id, since: last.startedAt }) };
-      items.push(listed(run, settings));
+    if (!filter) return { items: [] };
+    const options = { ...filter, state, since: since === undefined ? undefined : new Date(since) };
+    const { found, searched } = search === undefined ? {} : await searchRuns(call, search, options);
+    const runs =
+      found?.filter((run) => !after || oldestFirst(placeOf(run), after) < 0) ??
+      client.list({ ...options, after: after && { id: after.id, startedAt: after.since } });
+
+    const page: RunSummary[] = [];
+    for await (const run of runs) {
+      if (await access.may('read', subjectOf(run))) page.push(run);
+      if (page.length > limit) break;
     }
-    return { items };
+    const items = await Promise.all(
+      page
+        .slice(0, limit)
+        .map(async (run) => ({ ...listed(run, settings), isSubAgent: await recent.isSubAgent(client, run) })),
+    );
+    return { items, next: page.length > limit ? toCursor(placeOf(page[limit - 1]!)) : undefined, searched };
   },
 });
 
