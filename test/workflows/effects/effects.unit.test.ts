@@ -276,7 +276,8 @@ describe('a sub-agent', () => {
     ],
   });
   const hire = call({ task: 'Pay.' }, 'clerk');
-  const unusable = ['', '', ''];
+  // Silence straight after a side effect would complete the run.
+  const unusable = [call({}, 'no_such_tool'), '', '', ''];
 
   test.each([
     ['completes', {}, ['x'.repeat(100_000)]],
