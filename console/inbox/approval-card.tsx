@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import type { Approval, Decision } from '../../src/client';
 import type { ApprovalDetails, Closing } from '../../src/http/types';
 import { queuedBehindNotice } from '../../src/protocol/approvals';
@@ -13,8 +13,8 @@ import { Fact, Preview, Value } from '../ui/values';
 import { useData } from '../use-data';
 import { refusalOf, usePost } from '../use-post';
 import { decisionReport, type Report } from '../wording';
-import { Card, GONE, type ItemProps, NotAllowed, Origin, queued, tooLate } from './card';
-import { FindingForm } from './finding-form';
+import { Card, GONE, type ItemProps, NotAllowed, Origin } from './card';
+import { FindingForm, FoundResult } from './finding-form';
 
 const BUTTONS: Record<Decision['type'], string> = {
   approve: 'Approve',
@@ -35,12 +35,13 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
   const path = ['runs', item.runId, 'approvals', item.id];
   const poster = usePost();
   const [form, setForm] = useState<Exclude<Decision['type'], 'approve'>>();
-  const [sent, setSent] = useState<{ decision: Decision; status: 'applied' | 'queued' }>();
+  const [applied, setApplied] = useState<Decision>();
   const refusal = refusalOf(poster);
 
   // A listing cuts large arguments, and has neither the tool's schema nor what closed an approval.
-  const needsDetails = item.approval.truncated || form === 'edit' || gone;
-  const details = useData(Boolean(needsDetails) && String(gone), () => get<ApprovalDetails>(path));
+  const mayBeClosed = gone || refusal?.code === 'not_pending';
+  const needsDetails = item.approval.truncated || form === 'edit' || mayBeClosed;
+  const details = useData(needsDetails && String(mayBeClosed), () => get<ApprovalDetails>(path));
   const { args, preview, truncated } = details.data?.approval ?? item.approval;
   const {
     agent,
@@ -55,18 +56,21 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
     expiresAt,
   } = item.approval;
 
-  const applied = sent?.status === 'applied' ? sent.decision : undefined;
   const others = approvedBy.filter((name) => personOf(name) !== personOf(me.id));
   const hasApproved = applied?.type === 'approve' || others.length < approvedBy.length;
-  const needsMore = applied?.type === 'approve' && others.length + 1 < (approvers ?? 1);
+  // As of this user's approval. A later edit replaces the approvers, which must not make it look like the last one.
+  const needsMore = useMemo(() => applied?.type === 'approve' && others.length + 1 < (approvers ?? 1), [applied]);
   const closed = details.data?.closed ?? refusal?.closed ?? (needsMore ? undefined : applied);
-  const ending = closed ? closingReport(closed, item.approval) : gone ? GONE : undefined;
+  // Until the server has said who approved a closed call, only the person who closed it is certain to have seen it.
+  const finalApprovers = details.data?.closed && details.data.approval.approvedBy;
+  const tally = closed ? finalApprovers : approvedBy;
+  const ending = closed ? closingReport(closed, item.approval, finalApprovers) : gone ? GONE : undefined;
 
   async function decide(decision: Decision) {
-    const answer = await poster.send<{ status: 'applied' | 'queued' }>(path, decision);
+    const answer = await poster.send(path, decision);
     onChange();
     if (!answer) return;
-    setSent({ decision: { ...decision, by: me.id }, status: answer.status });
+    setApplied({ ...decision, by: me.id });
     setForm(undefined);
   }
   function open(next: typeof form) {
@@ -148,8 +152,10 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
       title={`${words(agent)} wants to run “${words(tool)}”`}
       href={link('approvals', item.runId, item.id)}
       until={expiresAt}
-      finished={refusal?.code === 'not_pending' ? tooLate(ending ?? { tone: 'plain', text: refusal.message }) : ending}
-      progress={sent?.status === 'queued' ? queued('decision') : hasApproved ? APPROVED_IN_PART : undefined}
+      poster={poster}
+      taken={applied}
+      finished={ending}
+      progress={hasApproved ? APPROVED_IN_PART : undefined}
       answer={answer()}
     >
       {(why !== 'policy' || from) && <Notice tone="warn">{revealed(explanation)}</Notice>}
@@ -163,11 +169,12 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
       <dl class="facts origin">
         <Origin item={item} />
         {said && <Fact name="Its reason">“{revealed(said)}”</Fact>}
-        {approvers && (
+        <FoundResult of={closed} />
+        {approvers && tally && (
           <Fact name="Approved by">
-            {approvedBy.join(', ') || 'Nobody yet'}{' '}
+            {tally.join(', ') || (closed ? 'Nobody' : 'Nobody yet')}{' '}
             <span class="muted">
-              ({approvedBy.length} of {approvers} people)
+              ({tally.length} of {approvers} people)
             </span>
           </Fact>
         )}
@@ -176,8 +183,9 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
   );
 }
 
-function closingReport(closed: Closing, { approvers }: Approval): Report {
-  const report = decisionReport(closed);
+function closingReport(closed: Closing, { approvers }: Approval, approvedBy?: string[]): Report {
+  const isOfSeveral = closed.type === 'approve' && approvedBy;
+  const report = decisionReport(isOfSeveral ? { ...closed, by: new Intl.ListFormat('en').format(approvedBy) } : closed);
   const isAskedAgain = closed.type === 'edit' && approvers;
   return isAskedAgain ? { ...report, text: `${report.text} The others are asked again, on a new card.` } : report;
 }

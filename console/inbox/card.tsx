@@ -7,6 +7,7 @@ import { link } from '../route';
 import { Notice } from '../ui/states';
 import { Ago, TimeLeft } from '../ui/time';
 import { Fact, Labels } from '../ui/values';
+import { type Poster, refusalOf } from '../use-post';
 import type { Report } from '../wording';
 
 export interface ItemProps<Type extends InboxItem['type'] = InboxItem['type']> {
@@ -25,6 +26,10 @@ interface CardProps {
   /** The card's own page. */
   href: string;
   until?: string;
+  /** What sends its answers. The card says when one is queued, came too late or was refused. */
+  poster: Poster;
+  /** The user's latest answer that counted. What they typed before it is not lost, so it is not shown again. */
+  taken?: object;
   /** How it ended. It takes the place of `answer`. */
   finished?: Report;
   /** What came of an answer that left it open. */
@@ -40,15 +45,31 @@ export const queued = (what: string): Report => ({
   text: `Your ${what} is saved, but has not been checked yet: no worker has answered. You need not send it again.`,
 });
 
-export const tooLate = ({ text }: Report): Report => ({
-  tone: 'warn',
-  text: `This was already closed, so your answer changed nothing. ${text}`,
-});
+const LATE = ['not_pending', 'ended', 'already_settled'];
 
-export function Card({ item, kind, title, href, until, finished, progress, answer, children }: CardProps) {
+/** A card stays open while its answer is on its way, since only the verdict tells whether that answer closed it. */
+function endingOf(poster: Poster, ending?: Report): Report | undefined {
+  if (poster.busy) return undefined;
+  const refusal = refusalOf(poster);
+  if (refusal && LATE.includes(refusal.code))
+    return { tone: 'warn', text: `This was already closed, so your answer changed nothing. ${ending?.text ?? ''}` };
+  if (refusal && ending) return { tone: 'warn', text: `Your answer was refused: ${refusal.message}\n${ending.text}` };
+  return ending;
+}
+
+export function Card({ item, kind, title, href, until, poster, taken, answer, children, ...reports }: CardProps) {
+  const finished = endingOf(poster, reports.finished);
+  // The text of each field, by its label. It outlasts the form.
+  const typed = useMemo(() => new Map<string, string>(), [taken]);
+  function noteTyped({ target }: Event) {
+    const { type, labels, value } = target as HTMLInputElement;
+    if (/^(text|number)/.test(type)) typed.set(labels?.[0]?.textContent ?? 'Text', value);
+  }
+  const unsent = finished ? [...typed].filter(([, text]) => text.trim()) : [];
+  const isMissed = unsent.length > 0 || poster.error;
   const id = useId();
   const runPage = link('runs', item.runId);
-  const report = finished ?? progress;
+  const report = finished ?? (poster.isQueued ? queued('answer') : reports.progress);
   const foot = useRef<HTMLDivElement>(null);
   // A button or a form that goes away would drop the focus to the top of the page.
   const hadFocus = foot.current?.contains(document.activeElement);
@@ -65,7 +86,7 @@ export function Card({ item, kind, title, href, until, finished, progress, answe
     <article
       ref={card}
       style={{ minHeight: `${minHeight}px` }}
-      class={finished ? 'card item finished' : 'card item'}
+      class={finished ? `card item finished${isMissed ? ' missed' : ''}` : 'card item'}
       aria-labelledby={id}
     >
       <header>
@@ -76,11 +97,23 @@ export function Card({ item, kind, title, href, until, finished, progress, answe
       <h2 id={id}>{title}</h2>
       {children}
       <footer>
-        <div ref={foot} class="answer" tabIndex={-1}>
+        <div ref={foot} class="answer" tabIndex={-1} onInput={noteTyped}>
           <div role="status" class={report ? undefined : 'unseen'}>
             {report && <Notice tone={report.tone}>{report.text}</Notice>}
           </div>
           {!finished && answer}
+          {unsent.length > 0 && (
+            <section aria-label="What you typed">
+              <p class="hint">What you typed:</p>
+              <dl class="facts">
+                {unsent.map(([label, text]) => (
+                  <Fact name={label}>
+                    <span class="text">{text}</span>
+                  </Fact>
+                ))}
+              </dl>
+            </section>
+          )}
         </div>
         <div class="links">
           {location.hash !== runPage && <a href={runPage}>Open the run</a>}

@@ -1,5 +1,7 @@
 import type { Settlement } from '../../src/client';
+import type { Closing } from '../../src/http/types';
 import { Form, TextField, textOf } from '../ui/form';
+import { Fact, Value } from '../ui/values';
 import type { Poster } from '../use-post';
 
 interface FindingProps {
@@ -31,3 +33,21 @@ export function FindingForm({ type, consequence, poster, onSubmit, onClose }: Fi
     </Form>
   );
 }
+
+/** A tool's result often comes as JSON text. It stays text if parsing would change it, as it does a very large number. */
+function structured(result: unknown): unknown {
+  try {
+    const parsed: unknown = typeof result === 'string' && JSON.parse(result);
+    return JSON.stringify(parsed) === result && typeof parsed === 'object' ? parsed : result;
+  } catch {
+    return result;
+  }
+}
+
+/** The result that came with a finding that a call happened. */
+export const FoundResult = ({ of }: { of?: Closing }) =>
+  of?.type === 'happened' ? (
+    <Fact name="Result">
+      <Value value={structured(of.result)} />
+    </Fact>
+  ) : null;

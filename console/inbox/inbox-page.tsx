@@ -1,9 +1,9 @@
-import { useEffect, useState } from 'preact/hooks';
 import type { CountedPage, InboxItem, Me } from '../../src/http/types';
 import { Page } from '../ui/page';
 import { Await, Empty } from '../ui/states';
 import type { Loaded } from '../use-data';
 import { ItemCard } from './item-card';
+import { useKept } from './use-kept';
 
 interface InboxProps {
   me: Me;
@@ -12,29 +12,9 @@ interface InboxProps {
   onMore?: () => void;
 }
 
-interface Shown {
-  item: InboxItem;
-  gone: boolean;
-}
-
-const MAX_FINISHED = 50;
-
-const keyOf = ({ runId, id }: InboxItem) => `${id} ${runId}`;
-
-/** Cards keep their places, and new ones go below, so that nothing moves under a pointer that is about to click. */
-function merged(before: Shown[], items: InboxItem[]): Shown[] {
-  const all = new Map(before.map(({ item }) => [keyOf(item), { item, gone: true }]));
-  for (const item of items) all.set(keyOf(item), { item, gone: false });
-  const shown = [...all.values()];
-  const dropped = new Set(shown.filter(({ gone }) => gone).slice(0, -MAX_FINISHED));
-  return shown.filter((each) => !dropped.has(each));
-}
-
 export function InboxPage({ me, inbox, onMore }: InboxProps) {
   const items = inbox.data?.items ?? [];
-  const [kept, setKept] = useState<Shown[]>([]);
-  const shown = merged(kept, items);
-  useEffect(() => setKept((before) => merged(before, items)), [inbox.data]);
+  const { shown, clearFinished } = useKept(items);
   const finished = shown.length - items.length;
   const total = inbox.data?.total;
 
@@ -51,13 +31,13 @@ export function InboxPage({ me, inbox, onMore }: InboxProps) {
               : 'Looking…'}
         </span>
       }
-      actions={finished > 0 && <button onClick={() => setKept(merged([], items))}>Clear {finished} finished</button>}
+      actions={finished > 0 && <button onClick={clearFinished}>Clear {finished} finished</button>}
     >
       <Await loaded={inbox}>
         {({ total }) => (
           <div class="stack">
-            {shown.map(({ item, gone }) => (
-              <ItemCard key={keyOf(item)} item={item} gone={gone} me={me} onChange={inbox.reload} />
+            {shown.map(({ key, item, gone }) => (
+              <ItemCard key={key} item={item} gone={gone} me={me} onChange={inbox.reload} />
             ))}
             {total === 0 && (
               <Empty icon="check" title="You are all caught up">

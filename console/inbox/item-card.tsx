@@ -4,6 +4,7 @@ import { ApprovalCard } from './approval-card';
 import type { ItemProps } from './card';
 import { OutcomeCard } from './outcome-card';
 import { QuestionCard } from './question-card';
+import { useKept } from './use-kept';
 
 export function ItemCard({ item, ...rest }: ItemProps) {
   switch (item.type) {
@@ -14,6 +15,19 @@ export function ItemCard({ item, ...rest }: ItemProps) {
     case 'outcome':
       return <OutcomeCard item={item} {...rest} />;
   }
+}
+
+/** A run's conversation says how each card ended, so a closed card stays only if it holds an answer that did not count. */
+export function RunCards({ items, ...rest }: { items: InboxItem[] } & Pick<ItemProps, 'me' | 'onChange'>) {
+  return (
+    <div class="run-cards">
+      {useKept(items).shown.map(({ key, item, gone }) => (
+        <div key={key} class={gone ? 'gone' : undefined}>
+          <ItemCard item={item} gone={gone} {...rest} />
+        </div>
+      ))}
+    </div>
+  );
 }
 
 export function itemOfApproval(approval: Approval, labels?: Labels): InboxItem {

@@ -2,7 +2,8 @@ import { useState } from 'preact/hooks';
 import type { InboxItem, Me, RunDetails } from '../../src/http/types';
 import { get } from '../api';
 import { cost, moment, words } from '../format';
-import { ItemCard, itemOfApproval } from '../inbox/item-card';
+import { itemOfApproval, RunCards } from '../inbox/item-card';
+import { RunOutcomes } from '../inbox/run-outcomes';
 import { linkBack } from '../route';
 import { Page } from '../ui/page';
 import { Await, Loading, Notice } from '../ui/states';
@@ -47,6 +48,7 @@ function Run({ run, me, onChange }: { run: RunDetails; me: Me; onChange: () => v
   const [inspected, setInspected] = useState<EntryOf<'step'>>();
   const { entries } = conversation;
   const waiting = waitingIn(run);
+  const unknown = entries.filter((entry) => entry.type === 'call' && entry.result?.status === 'unknown');
   const isAsking = waiting.some(({ type }) => type === 'question');
   const onInspect = run.actions.includes('inspect') ? setInspected : undefined;
   return (
@@ -66,9 +68,8 @@ function Run({ run, me, onChange }: { run: RunDetails; me: Me; onChange: () => v
           ))}
         </ol>
         {isCutOff && <Notice tone="warn">Live updates have stopped. Connecting again…</Notice>}
-        {waiting.map((item) => (
-          <ItemCard key={item.id} item={item} me={me} onChange={onChange} />
-        ))}
+        <RunOutcomes runId={run.id} count={Math.max(unknown.length, run.unknownOutcomes ?? 0)} />
+        <RunCards items={waiting} me={me} onChange={onChange} />
         <div hidden={Boolean(run.endedAt) || isAsking || !run.actions.includes('send')}>
           <Composer run={run} onChange={onChange} />
         </div>

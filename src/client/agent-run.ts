@@ -27,6 +27,7 @@ import { type EventOptions, eventsOf } from './history/events';
 import { endingOf } from './history/executions';
 import { type RunSideEffect, sideEffectsOf } from './history/side-effects';
 import { contextOfRun, describeRun, type RunSummary } from './listing';
+import { type FoundOutcome, outcomesOfRun } from './outcomes/find';
 import { retry } from './retry';
 import { asJson, type Delivery, send, unlessRefused } from './send';
 import { stallOfRun } from './stall';
@@ -144,6 +145,11 @@ export class AgentRun<Output = unknown> {
   /** What the run and its sub-agents have done to the world and not undone, oldest first. It needs no worker. */
   sideEffects(): Promise<RunSideEffect[]> {
     return sideEffectsOf(this.#server, this.id);
+  }
+
+  /** The unknown outcomes of the run and its sub-agents, open or settled, oldest first. It needs no worker. */
+  outcomes(): Promise<FoundOutcome[]> {
+    return outcomesOfRun(this.#server, this.id);
   }
 
   /** What the run has spent on each model, and which of its calls failed. Sub-agents have their own. It needs no worker. */

@@ -175,6 +175,7 @@ export const outcomeDetails = z.object({
   outcome,
   /** Present once it is settled. */
   settlement: settlement.optional(),
+  canReconcile: z.boolean().optional(),
 });
 
 const n = z.int();
@@ -229,3 +230,8 @@ export const errorBody = z.object({
     settlement: settlement.optional(),
   }),
 });
+
+export const withReceipt = {
+  receipt: text.optional().describe('With `queued`: for `/runs/{run}/receipts/{receipt}`.'),
+};
+export const receipt = z.union([status('queued', 'applied'), status('refused').extend(errorBody.shape)]);

@@ -72,4 +72,6 @@ export type Overview = z.output<typeof schemas.overview>;
 /** `times` and `partial` are as in `Overview`. */
 export type ToolFailures = z.output<typeof schemas.toolFailures>;
 export type Budgets = z.output<typeof schemas.budgets>;
+/** What became of a request that was queued. */
+export type Receipt = z.output<typeof schemas.receipt>;
 export type ErrorBody = z.output<typeof schemas.errorBody>;

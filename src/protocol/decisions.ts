@@ -1,5 +1,5 @@
 import { isDeeper, isObject, jsonBytes, MAX_DEPTH } from '../text';
-import type { DecideSignal } from './approvals';
+import type { Approval, DecideSignal, Decision } from './approvals';
 import type { Settled, Settlement } from './outcomes';
 import { MAX_BYTES } from './sizes';
 
@@ -40,6 +40,12 @@ export function parseDecision(
 
 /** Two approvers are the same person if this is the same for both. */
 export const personOf = (by: string): string => by.normalize('NFKC').trim().toLowerCase();
+
+/** An edit voids the approvals before it, and is its author's approval of the new arguments. */
+export function approversAfter({ approvedBy = [] }: Approval, { type, by = '' }: Decision): string[] {
+  const earlier = type === 'edit' ? [] : approvedBy;
+  return personOf(by) ? [...earlier, by] : earlier;
+}
 
 /** A settlement, or what is wrong with it. */
 export function parseSettlement(value: unknown): Settlement | string {

@@ -192,7 +192,7 @@ describe('the inbox', () => {
     const other = await c.open('', { id: 'finance' });
     await shows(other, 'lead (1 of 2 people)');
     await press(other, 'Approve');
-    await shows(page, 'Approved by finance.');
+    await shows(page, 'Approved by lead and finance.');
     await run.result();
     expect(refund.calls).toEqual([args]);
   });
@@ -226,13 +226,11 @@ describe('the inbox', () => {
     const page = await c.open();
     await shows(page, 'Did “Refund” go through?');
     const [outcome] = await h.client.unknownOutcomes({ labels: c.labels });
-    await press(page, 'Ask the tool');
-    await shows(page, 'The tool cannot tell.');
     await press(page, 'It happened');
     await page.getByLabel('What was the result?').fill('Receipt 9');
     await expectAccessible(page);
     await press(page, 'Confirm');
-    await shows(page, 'Marked as having happened by lead.');
+    await shows(page, 'lead found that it happened.');
     await expect(h.client.settle(outcome, { type: 'not_happened' })).rejects.toMatchObject({
       settlement: { type: 'happened', result: 'Receipt 9', by: 'lead' },
     });

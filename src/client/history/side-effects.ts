@@ -35,6 +35,13 @@ export async function sideEffectsOf(server: Server, id: string): Promise<RunSide
 export const isHistoryWhole = async (server: Server, id: string): Promise<boolean> =>
   (await recordedIn(server, id)).isWhole;
 
+/** The ids under which the calls and undos with an unknown outcome are filed. */
+export async function outcomeIdsOf(server: Server, id: string): Promise<string[]> {
+  const { effects, outcomeIds } = await recordedIn(server, id);
+  const unknown = effects.filter(({ status }) => status === 'unknown');
+  return [...new Set([...outcomeIds, ...unknown.map(({ latest, runId }) => outcomeIdOfCall(latest.call, runId))])];
+}
+
 /** With the undone ones. An unknown outcome that has been settled counts as its settlement says. */
 async function allSideEffectsOf(server: Server, id: string): Promise<Recorded[]> {
   const effects: Recorded[] = [];
@@ -50,10 +57,11 @@ async function allSideEffectsOf(server: Server, id: string): Promise<Recorded[]>
 }
 
 /** Reads each execution of the run and of its sub-agents, also one that a reset has replaced. */
-async function recordedIn(server: Server, id: string): Promise<{ effects: Recorded[]; isWhole: boolean }> {
+async function recordedIn(server: Server, id: string) {
   const { oldest, retries } = await chainOf(server, await server.describe({ id }), NO_WAIT);
   let isWhole = !(await readStart(server, { id, executionId: oldest }, NO_WAIT)).previous;
   const effects: Recorded[] = [];
+  const outcomeIds: string[] = [];
 
   async function read(execution: Required<Execution>, afterReset = false): Promise<void> {
     const { id: runId, executionId } = execution;
@@ -66,6 +74,8 @@ async function recordedIn(server: Server, id: string): Promise<{ effects: Record
       const { events, actions } = reader.read(entry);
       if (!isCopy) {
         for (const action of actions) record(effects, runId, action);
+        for (const { call, status } of actions)
+          if (status === 'unknown') outcomeIds.push(outcomeIdOfCall(call, call.undo?.runId ?? runId));
         for (const event of events) if (event.type === 'end') recordUnknownUndos(effects, event.ending.undo);
         if (entry.type === 'child')
           await read(entry).catch((error: unknown) => {
@@ -81,7 +91,7 @@ async function recordedIn(server: Server, id: string): Promise<{ effects: Record
   }
 
   await read({ id, executionId: oldest });
-  return { effects, isWhole };
+  return { effects, outcomeIds, isWhole };
 }
 
 const AFTER_UNDO = { done: 'undone', failed: 'done', unknown: 'unknown' } as const;

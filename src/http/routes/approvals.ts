@@ -1,6 +1,7 @@
 /** Reading one approval, and deciding it. */
 import { z } from 'zod';
 import { type AgentClient, type AgentRun, type Approval, DecisionError, RequestNotFoundError } from '../../client';
+import { approversAfter } from '../../protocol';
 import { subjectOf } from '../access';
 import { HttpError, notFound } from '../errors';
 import { type Call, route } from '../route';
@@ -20,6 +21,12 @@ const decisionBody = z.discriminatedUnion('type', [
   ...settlementBody.options,
 ]);
 
+/** `approvedBy` then names those who approved the final arguments, which after an edit are the decision's. */
+function closedBy(closed: Closing, approval: Approval): { approval: Approval; closed: Closing } {
+  if (!approval.approvers || (closed.type !== 'approve' && closed.type !== 'edit')) return { approval, closed };
+  return { approval: { ...approval, approvedBy: approversAfter(approval, closed) }, closed };
+}
+
 /** One that is no longer pending is found in the run's events. */
 async function findApproval(run: AgentRun, id: string): Promise<{ approval: Approval; closed?: Closing }> {
   const pending = (await run.approvals()).find((each) => each.id === id);
@@ -28,7 +35,7 @@ async function findApproval(run: AgentRun, id: string): Promise<{ approval: Appr
   for await (const event of run.events({ follow: false })) {
     if ((event.type === 'approval' || event.type === 'approved') && event.approval.id === id) approval = event.approval;
     if (!approval) continue;
-    if (event.type === 'decision' && event.approvalId === id) return { approval, closed: event.decision };
+    if (event.type === 'decision' && event.approvalId === id) return closedBy(event.decision, approval);
     if (event.type === 'end' && event.runId === approval.runId) return { approval, closed: { type: 'withdrawn' } };
   }
   if (!approval) throw notFound('approval');
@@ -70,7 +77,7 @@ const decide = route({
   summary: 'Decide an approval, as the signed-in user',
   action: 'decide',
   body: decisionBody,
-  response: schemas.status('applied', 'queued'),
+  response: schemas.status('applied', 'queued').extend(schemas.withReceipt),
   beforeBody: async (call) => [await subjectOfApproval(call)],
   subject: async (call) => ({
     ...(await subjectOfApproval(call)),
@@ -82,10 +89,11 @@ const decide = route({
     const owner = client.get(approval.runId);
     const item = { ...approval, since: approval.requestedAt };
     try {
-      const status = await owner.decide(approval.id, decision, { id: key && access.digest(key, decision) });
+      const id = key && access.digest(key, decision);
+      const status = await owner.decide(approval.id, decision, { id });
       const needsOthers = approval.approvers && (await owner.approvals()).some(({ id }) => id === approval.id);
       if (status === 'applied' && !needsOthers) closed.add(item);
-      return { status };
+      return { status, receipt: status === 'queued' ? id : undefined };
     } catch (error) {
       if (!(error instanceof DecisionError && error.code === 'not_pending')) throw error;
       const closing = (await findApproval(owner, approval.id)).closed;

@@ -9,6 +9,7 @@ import { health } from './health';
 import { inboxRoutes } from './inbox';
 import { outcomeRoutes } from './outcomes';
 import { overviewRoutes } from './overview';
+import { receiptRoute } from './receipts';
 import { runActionRoutes } from './run-actions';
 import { runRoutes } from './runs';
 import { threadRoutes } from './threads';
@@ -47,6 +48,7 @@ export const routes: Route[] = [
   ...runActionRoutes,
   ...inboxRoutes,
   ...approvalRoutes,
+  receiptRoute,
   ...outcomeRoutes,
   ...overviewRoutes,
   ...threadRoutes,

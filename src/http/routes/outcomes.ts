@@ -1,6 +1,6 @@
-/** Reading one unknown outcome, and settling it. */
+/** Reading unknown outcomes, and settling them. */
 import { z } from 'zod';
-import { type Settlement, SettleError } from '../../client';
+import { type ListedOutcome, type Settlement, SettleError } from '../../client';
 import { canonical } from '../../text';
 import { subjectOf } from '../access';
 import { notFound } from '../errors';
@@ -14,10 +14,9 @@ async function find({ client, access, params }: Omit<Call<'/:outcome'>, 'body'>)
   return found;
 }
 
-async function subject(call: Omit<Call<'/:outcome'>, 'body'>) {
-  const { outcome } = await find(call);
-  return { ...subjectOf({ ...outcome, id: outcome.runId }), outcome };
-}
+const subjectOfOutcome = (outcome: ListedOutcome) => ({ ...subjectOf({ ...outcome, id: outcome.runId }), outcome });
+
+const subject = async (call: Omit<Call<'/:outcome'>, 'body'>) => subjectOfOutcome((await find(call)).outcome);
 
 const settledAs = (error: unknown): Settlement | undefined =>
   error instanceof SettleError ? error.settlement : undefined;
@@ -30,6 +29,18 @@ const describe = route({
   response: schemas.outcomeDetails,
   subject,
   handle: find,
+});
+
+const ofRun = route({
+  method: 'get',
+  path: '/runs/:run/outcomes',
+  summary: 'The unknown outcomes of a run and its sub-agents, open or settled',
+  action: 'read',
+  response: z.object({ items: z.array(schemas.outcomeDetails) }),
+  async handle({ client, access, run }) {
+    const all = await client.get(run.id).outcomes();
+    return { items: await access.readable(all, ({ outcome }) => subjectOfOutcome(outcome)) };
+  },
 });
 
 const settle = route({
@@ -66,4 +77,4 @@ const reconcile = route({
   },
 });
 
-export const outcomeRoutes = [describe, settle, reconcile];
+export const outcomeRoutes = [describe, ofRun, settle, reconcile];

@@ -5,6 +5,7 @@ import { subjectOf } from '../access';
 import { HttpError } from '../errors';
 import { uploads } from '../files';
 import { threadName } from '../listing';
+import { answerId, lateAnswer, receiptOfAnswer } from '../receipts';
 import { type Call, route } from '../route';
 import * as schemas from '../schemas';
 import type { Action, Subject } from '../types';
@@ -82,25 +83,25 @@ const send = route({
     question: z.string().max(100).optional().describe('The id of the wait that it answers. A late answer is refused.'),
   }),
   uploads: true,
-  response: delivery,
+  response: delivery.extend(schemas.withReceipt),
   async handle({ client, closed, run, key, body: { text, files, question } }) {
     const handle = client.get(run.id);
     if (question === undefined) return { status: await handle.send(text, { files, id: key }) };
     const status = await answer(handle, question, text, files);
     const wait = run.waits?.find(({ id }) => id === question);
     if (wait && status === 'accepted') closed.add(wait);
-    return { status };
+    return { status, receipt: status === 'queued' ? receiptOfAnswer(question, text) : undefined };
   },
 });
 
 /** A late answer would steer the run, and hold back its calls. Of two at once, one counts and the other is told. */
 async function answer(run: AgentRun, question: string, text: string, files?: FileInput[]): Promise<Delivery> {
-  const id = `answer-${question}`;
+  const id = answerId(question);
   const isOpen = (await run.waits()).some((wait) => wait.type === 'question' && wait.id === question);
   if (isOpen && (await run.send(text, { files, id })) === 'queued') return 'queued';
   for await (const event of run.events({ follow: false }))
     if (event.type === 'message' && event.id === id && event.text === text) return 'accepted';
-  throw new HttpError('not_pending', 'This question has been answered, or no longer waits.');
+  throw lateAnswer();
 }
 
 const emit = route({

@@ -18,9 +18,3 @@ export function whyNotAnApprover(
     message: `${JSON.stringify(by)} has approved this call already. It needs another person.`,
   };
 }
-
-/** An edit voids the approvals before it, and is its author's approval of the new arguments. */
-export function approversAfter({ approvedBy = [] }: Approval, { type, by = '' }: Decision): string[] {
-  const earlier = type === 'edit' ? [] : approvedBy;
-  return personOf(by) ? [...earlier, by] : earlier;
-}

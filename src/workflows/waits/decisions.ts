@@ -1,5 +1,6 @@
 /** Applies `decide` signals to the approvals that they answer. */
 import {
+  approversAfter,
   type Authorization,
   type DecideSignal,
   type Decision,
@@ -13,7 +14,7 @@ import { fingerprintOf } from '../call';
 import { BOOKKEEPING } from '../policy/schedule';
 import type { Owners } from '../run/run';
 import { closeApproval, type Closing, decisionNote } from './approvals';
-import { approversAfter, whyNotAnApprover } from './approvers';
+import { whyNotAnApprover } from './approvers';
 import { textField } from './in-order';
 import type { ApprovalWait, Refusal } from './waits';
 
