@@ -87,7 +87,7 @@ function Meter({ budget }: { budget: Budget }) {
       </p>
       <p class="hint">
         {reserved > 0 && 'Runs at work spend from what is reserved, and give back the rest. '}
-        It starts again on {moment(resetsAt)}.
+        The budget starts again on {moment(resetsAt)}.
       </p>
     </div>
   );

@@ -20,7 +20,7 @@ const tasksOn = (page) => page.locator('.runs .task').allInnerTexts();
 
 afterEach(() => jest.restoreAllMocks());
 
-test("cost includes a waiting run's open sub-agent, as the report does, and the page refreshes", async () => {
+test("cost includes an open run and its sub-agent, as the report does, and the page refreshes", async () => {
   const pay = spyTool('pay', 'write', () => 'Paid.', { needsApproval: true });
   const helper = h.agent({ model: h.model([ask('pay'), text('Paid.')], { price }), tools: [pay] });
   const model = h.model([ask('helper', { task: 'Pay it.' }), text('Done.')], { price });
@@ -40,6 +40,7 @@ test("cost includes a waiting run's open sub-agent, as the report does, and the 
   await page.getByRole('link', { name: 'Overview' }).click();
   expect(new URL((await asked).url()).searchParams.get('since')).toMatch(/T18:15:00.000Z$/);
   await page.getByLabel('Period').selectOption('Last 24 hours');
+  await page.waitForURL(/period=day/);
   await shows(page, /^As of /);
   expect(await page.locator('.figures').innerText()).toMatch(/Runs\s+2\s.*Cost\s+\$0\.20/s);
   const tally = new Tally();

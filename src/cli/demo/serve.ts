@@ -4,7 +4,7 @@ import { say } from '../render/terminal';
 import { listen } from '../serve/listen';
 import { signInByLink } from '../serve/sign-in';
 import type { Temporal } from '../session/temporal';
-import { fillShop, support } from './shop';
+import { fillShop, SHOP, support } from './shop';
 
 export async function serveShop(
   temporal: Temporal,
@@ -26,7 +26,8 @@ export async function serveShop(
       if (!interrupted.aborted) throw error;
     });
     if (interrupted.aborted) return;
-    await listen({ ...flags, client, temporal, signIn: signInByLink(), agents: [support.name] }, interrupted);
+    const signIn = signInByLink(undefined, [SHOP]);
+    await listen({ ...flags, client, temporal, signIn, agents: [support.name] }, interrupted);
   }
   await worker.runUntil(work).finally(() => client.close());
 }

@@ -73,12 +73,15 @@ const sendEmail = defineTool({
   run: ({ to }) => `Done: the email to ${to} is sent.`,
 });
 
+/** The shop's label, and the name of its budget. */
+export const SHOP = 'furniture';
+
 export const support = defineAgent({
   name: 'support',
   instructions: 'Resolve problems with orders. Look an order up before you act on it.',
   model: shopModel,
   tools: [getOrder, refund, changeAddress, sendEmail, askUser()],
-  budget: { by: () => 'furniture', costUsd: 2, per: 'day' },
+  budget: { by: () => SHOP, costUsd: 2, per: 'day' },
   onFailure: 'keep',
 });
 
@@ -94,7 +97,7 @@ export async function fillShop(client: AgentClient, signal: AbortSignal): Promis
   const requests = [...ORDERS, { id: '1099', request: 'Has order 1099 been sent?' }];
   await Promise.all(
     requests.map(async ({ id, request }) => {
-      const labels = { shop: 'furniture', customer: `C-${id.slice(1)}` };
+      const labels = { shop: SHOP, customer: `C-${id.slice(1)}` };
       const run = await client.start(support.name, request, { id: `order-${id}`, labels });
       for await (const event of run.events({ signal })) {
         if (event.type === 'approval' && EARLIER[id]) await EARLIER[id](run, event.approval);

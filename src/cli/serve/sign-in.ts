@@ -22,12 +22,12 @@ const NEW_LINK = 'The server prints a new link in its terminal each time it star
 const digest = (text: string) => createHash('sha256').update(text).digest();
 
 /** The token lasts as long as the process. Its holder is the user who runs the command, and may do everything. */
-export function signInByLink(context?: RunContext): SignIn {
+export function signInByLink(context?: RunContext, budgets?: string[]): SignIn {
   const token = randomBytes(24).toString('base64url');
   const isToken = (given?: string | null) => timingSafeEqual(digest(given ?? ''), digest(token));
   // A browser keeps one set of cookies for all ports of a host.
   const cookieOf = (request: Request) => `holdfast-${new URL(request.url).port}`;
-  const user = { id: osUser() ?? 'local', labels: 'all' as const, context };
+  const user = { id: osUser() ?? 'local', labels: 'all' as const, context, budgets };
   return {
     path: `/?token=${token}`,
     authorize: () => true,
