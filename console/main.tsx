@@ -1,18 +1,9 @@
 import { render } from 'preact';
 import { App } from './app';
 import { WatchHealth } from './health';
+import { guardAgainstRepeats } from './ui/steady-button';
 
-// The second click of a double click can land on a button that the first has moved there, such as another "Approve".
-addEventListener(
-  'click',
-  (event) => {
-    if (event.detail < 2 || !(event.target as Element).closest('button')) return;
-    event.preventDefault();
-    event.stopPropagation();
-  },
-  { capture: true },
-);
-
+guardAgainstRepeats();
 render(
   <WatchHealth>
     <App />

@@ -25,6 +25,7 @@ export type { RunFilter } from './client/filter/filter';
 export type { EventOptions } from './client/history/events';
 export type { StepRequest } from './client/history/request-reader';
 export type { RunSideEffect } from './client/history/side-effects';
+export type { Edit, EditPreview } from './client/preview-edit';
 export { RequestNotFoundError } from './client/request';
 export { ForgetError, type ForgetErrorCode } from './client/forget/error';
 export type { ForgetOptions, ForgetReport } from './client/forget/forget';

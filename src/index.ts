@@ -4,6 +4,7 @@ export { DefinitionError } from './agent/definition';
 export { ModelError, ToolError, type ToolErrorOptions } from './agent/errors';
 export type { Middleware, MiddlewareModelRequest, MiddlewareToolCall, RunInfo } from './agent/middleware';
 export type { BilledTokens, Model, ModelMessage, ModelReply, ModelRequest, ToolSpec } from './agent/model';
+export { type Money, money } from './agent/money';
 export type { RetryOptions } from './agent/retry';
 export { agentTool, type AgentToolOptions } from './agent/sub-agent';
 export {

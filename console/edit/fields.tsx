@@ -2,54 +2,63 @@
 import type { ComponentChildren } from 'preact';
 import { useId, useState } from 'preact/hooks';
 import type { Json, JsonObject } from '../../src/protocol';
-import { asText, isObject } from '../../src/text';
-import { words } from '../format';
-import { type Control, controlOf, pathOf, type Schema, schemaOf, withoutNull } from './schema';
+import { asText, isBlank, isObject } from '../../src/text';
+import { moneyHint, readNumber, typedNumber } from './numbers';
+import { type Control, controlOf, labelOf, narrowed, pathOf, type Schema, schemaOfField, schemaOfItem } from './schema';
 
 interface FieldProps {
-  label: string;
+  name: string;
   path: string;
   schema: Schema;
   required: boolean;
   value: Json | undefined;
-  problems: Map<string, string>;
+  /** By the id of a control. `touch` says that its value has changed. */
+  problems: { of: (id: string) => string | undefined; touch: (id: string) => void };
   /** Undefined when the field was emptied. */
   onChange: (value: Json | undefined) => void;
 }
 
 /** Ties a control to its label and its problem. */
-type Wired = FieldProps & { wiring: { id: string; name: string; 'aria-invalid': boolean; 'aria-describedby': string } };
+type Wired = FieldProps & {
+  label: string;
+  wiring: { id: string; name: string; 'aria-invalid': boolean; 'aria-describedby': string };
+};
 
 const CONTROLS: Record<Control, (props: Wired) => ComponentChildren> = {
   choice: Choice,
   text: Text,
   number: Amount,
-  json: AnyJson,
   group: Group,
   list: List,
 };
 
 function Field(given: FieldProps) {
   const id = useId();
-  const { schema, nullable } = withoutNull(given.schema);
-  const onChange: FieldProps['onChange'] = (value) => given.onChange(value ?? (nullable ? null : value));
+  const [{ schema, nullable }] = useState(() => narrowed(given.schema, given.value));
+  function onChange(value: Json | undefined) {
+    given.problems.touch(id);
+    given.onChange(value ?? (nullable ? null : value));
+  }
   const props = { ...given, schema, onChange, required: given.required && !nullable };
   const control = controlOf(schema);
   const Input = CONTROLS[control];
-  const problem = props.problems.get(props.path);
+  const problem = props.problems.of(id);
   const wiring = { id, name: props.path, 'aria-invalid': Boolean(problem), 'aria-describedby': `${id}-notes` };
-  const label = schema.title ?? props.label;
+  const label = labelOf(props.name, schema);
+  const money = schema['x-money'];
+  // The description is for the model, which writes cents where a person writes dollars.
+  const hints = [money && moneyHint(money), money?.unit !== 'minor' && schema.description];
   const body = (
     <>
-      <Input {...props} wiring={wiring} />
+      <Input {...props} label={label} wiring={wiring} />
       <div id={`${id}-notes`}>
         {problem && <p class="problem">{problem}</p>}
-        {schema.description && <p class="hint">{schema.description}</p>}
+        {hints.map((hint) => hint && <p class="hint">{hint}</p>)}
       </div>
     </>
   );
   return control === 'group' || control === 'list' ? (
-    <fieldset name={props.path} aria-describedby={`${id}-notes`}>
+    <fieldset id={id} name={props.path} aria-describedby={`${id}-notes`}>
       <legend>{label}</legend>
       {body}
     </fieldset>
@@ -63,26 +72,29 @@ function Field(given: FieldProps) {
   );
 }
 
-export function Group({ path, schema, required, value, problems, onChange }: Omit<FieldProps, 'label'>) {
-  const object = isObject(value) ? value : {};
-  const [schemas] = useState(() => {
-    const unlisted = Object.entries(object).filter(([name]) => !Object.hasOwn(schema.properties ?? {}, name));
-    return [
-      ...Object.entries(schema.properties ?? {}),
-      ...unlisted.map(([name, each]) => [name, schemaOf(each)] as const),
-    ];
-  });
+function isEmpty(value: Json | undefined): boolean {
+  if (typeof value === 'string') return isBlank(value);
+  return value == null || (typeof value === 'object' && Object.values(value).every(isEmpty));
+}
+
+/** An optional group whose fields have all been emptied is absent. */
+export function Group({ path, schema, required, value, problems, onChange }: Omit<FieldProps, 'name'>) {
+  const [object, setObject] = useState<Partial<JsonObject>>(isObject(value) ? value : {});
+  const names = Object.keys({ ...schema.properties, ...object });
   function change(name: string, next: Json | undefined) {
-    const entries = Object.entries({ ...object, [name]: next }).filter(([, each]) => each !== undefined);
-    onChange(entries.length > 0 || required ? (Object.fromEntries(entries) as JsonObject) : undefined);
+    const changed = { ...object, [name]: next };
+    setObject(changed);
+    const given = Object.fromEntries(Object.entries(changed).filter(([, each]) => each !== undefined)) as JsonObject;
+    onChange(required || !isEmpty(given) ? given : undefined);
   }
   return (
     <>
-      {schemas.map(([name, each]) => (
+      {names.map((name) => (
         <Field
-          label={words(name)}
+          key={name}
+          name={name}
           path={pathOf(path, name)}
-          schema={each}
+          schema={schemaOfField(schema, name)}
           required={(required || isObject(value)) && Boolean(schema.required?.includes(name))}
           value={object[name]}
           problems={problems}
@@ -107,9 +119,9 @@ function List({ label, path, schema, value, problems, onChange }: Wired) {
       {rows.map(({ key, item }, index) => (
         <div class="list-row" key={key}>
           <Field
-            label={`${label} ${index + 1}`}
+            name={`${label} ${index + 1}`}
             path={pathOf(path, index)}
-            schema={schema.items!}
+            schema={schemaOfItem(schema, index)}
             required
             value={item}
             problems={problems}
@@ -132,7 +144,7 @@ function List({ label, path, schema, value, problems, onChange }: Wired) {
 }
 
 function Choice({ wiring, schema, required, value, onChange }: Wired) {
-  const choices = schema.enum ?? [true, false];
+  const choices = schema.enum ?? (schema.const === undefined ? [true, false] : [schema.const]);
   const chosen = choices.indexOf(value as Json);
   return (
     <select
@@ -141,7 +153,7 @@ function Choice({ wiring, schema, required, value, onChange }: Wired) {
       value={chosen < 0 ? '' : String(chosen)}
       onChange={({ currentTarget: { value } }) => onChange(value ? choices[Number(value)] : undefined)}
     >
-      {(!required || chosen < 0) && <option value="">Not set</option>}
+      <option value="">Not set</option>
       {choices.map((choice, index) => (
         <option value={index}>{typeof choice === 'boolean' ? (choice ? 'Yes' : 'No') : asText(choice)}</option>
       ))}
@@ -164,40 +176,23 @@ function Text({ wiring, schema, required, value, onChange }: Wired) {
   return /[\r\n]/.test(first) || first.length > 60 ? <textarea {...props} rows={5} /> : <input {...props} />;
 }
 
+/** A text field, since a browser's number field drops the characters that it does not know, and follows the wheel. */
 function Amount({ wiring, schema, required, value, onChange }: Wired) {
-  const [first] = useState(asText(value ?? ''));
+  const [first] = useState(typeof value === 'number' ? { value, text: typedNumber(value, schema) } : undefined);
+  function read(input: HTMLInputElement) {
+    const text = input.value.trim();
+    const number = text === first?.text ? first.value : text ? readNumber(text, schema) : undefined;
+    input.setCustomValidity(typeof number === 'string' ? number : '');
+    if (!text) input.value = '';
+    // Text that is no number stops the form, so it is never sent.
+    onChange(typeof number === 'string' ? text : number);
+  }
   return (
     <input
       {...wiring}
-      type="number"
+      autocomplete="off"
       required={required}
-      step={schema.type === 'integer' ? 1 : 'any'}
-      // A browser counts steps from `min`, so a fraction there would refuse every whole number.
-      min={Number.isInteger(schema.minimum) ? schema.minimum : undefined}
-      max={schema.maximum}
-      defaultValue={first}
-      onInput={({ currentTarget }) => onChange(currentTarget.value ? currentTarget.valueAsNumber : undefined)}
-    />
-  );
-}
-
-function AnyJson({ wiring, required, value, onChange }: Wired) {
-  const [first] = useState(JSON.stringify(value, null, 2));
-  function read(input: HTMLTextAreaElement) {
-    try {
-      onChange(input.value.trim() ? (JSON.parse(input.value) as Json) : undefined);
-      input.setCustomValidity('');
-    } catch (error) {
-      input.setCustomValidity(`This field takes JSON. ${(error as Error).message}`);
-    }
-  }
-  return (
-    <textarea
-      {...wiring}
-      class="code"
-      rows={4}
-      required={required}
-      defaultValue={first}
+      defaultValue={first?.text}
       onInput={(event) => read(event.currentTarget)}
     />
   );

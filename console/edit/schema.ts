@@ -1,46 +1,78 @@
-/** Reads a tool's JSON Schema for the edit form. The tool's own schema, on the worker, has the last word. */
+/** Reads a tool's JSON Schema, to show and edit its arguments. The tool's own schema, on the worker, has the last word. */
+import type { Money } from '../../src/agent/money';
 import type { Json } from '../../src/protocol';
 import { isObject } from '../../src/text';
+import { words } from '../format';
 
 export interface Schema {
   type?: string | string[];
   title?: string;
   description?: string;
   enum?: Json[];
+  const?: Json;
   anyOf?: Schema[];
+  oneOf?: Schema[];
   properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
   required?: string[];
   items?: Schema;
   prefixItems?: Schema[];
   minimum?: number;
   maximum?: number;
+  exclusiveMinimum?: number;
+  exclusiveMaximum?: number;
   minLength?: number;
+  'x-money'?: Money;
 }
 
-export type Control = 'choice' | 'text' | 'number' | 'group' | 'list' | 'json';
+export type Control = 'choice' | 'text' | 'number' | 'group' | 'list';
 
-/** A schema that also allows null, as one that does not. */
-export function withoutNull(schema: Schema): { schema: Schema; nullable: boolean } {
-  const { anyOf, ...rest } = schema;
-  const choices = anyOf ?? [schema.type ?? []].flat().map((type) => ({ type }));
-  const others = choices.filter(({ type }) => type !== 'null');
-  const nullable = others.length < choices.length;
-  return { schema: nullable && others.length === 1 ? { ...rest, ...others[0] } : schema, nullable };
+const typeOf = (value: unknown) => (Array.isArray(value) ? 'array' : typeof value);
+
+function fits({ type, properties = {}, const: only }: Schema, value: unknown): boolean {
+  if (only !== undefined) return only === value;
+  const tags = Object.entries(properties).filter(([, each]) => each.const !== undefined);
+  const hasTags = tags.every(([name, each]) => isObject(value) && value[name] === each.const);
+  return hasTags && (type === 'integer' ? 'number' : type) === typeOf(value);
 }
 
-/** For a value of which the schema says nothing. */
-export function schemaOf(value: Json | undefined): Schema {
-  if (Array.isArray(value) || value === null || value === undefined) return {};
-  return isObject(value) ? { type: 'object', properties: {} } : { type: typeof value };
+/** Of a union, the member that `value` is. Where the schema names no type, that of the value. */
+export function narrowed(given: Schema, value: unknown): { schema: Schema; nullable: boolean } {
+  const { anyOf, oneOf, type, ...rest } = given;
+  const all: Schema[] = anyOf ?? oneOf ?? [type ?? []].flat().map((type) => ({ type }));
+  const members = all.filter(({ type }) => type !== 'null');
+  const nullable = members.length < all.length;
+  const member = members.find((each) => fits(each, value)) ?? (value == null || members.length === 1 ? members[0] : {});
+  const schema = { type: typeOf(value ?? ''), ...rest, ...member };
+  if (members.length > 0 && members.every((each) => each.const !== undefined))
+    schema.enum = members.map((each) => each.const!);
+  return { schema: schema.anyOf || schema.oneOf ? narrowed(schema, value).schema : schema, nullable };
 }
 
-/** What has no control of its own, such as a union or a record, is edited as JSON. */
-export function controlOf({ type, properties, items, prefixItems, enum: choices }: Schema): Control {
-  if (choices || type === 'boolean') return 'choice';
-  if (type === 'string') return 'text';
+export function schemaOfField({ properties = {}, additionalProperties: others }: Schema, name: string): Schema {
+  if (Object.hasOwn(properties, name)) return properties[name]!;
+  return typeof others === 'object' ? others : {};
+}
+
+export const schemaOfItem = ({ prefixItems, items }: Schema, index: number): Schema =>
+  prefixItems?.[index] ?? (items || {});
+
+/** A sum that is stored in cents is shown in dollars, so its name must not say "cents". */
+export function labelOf(name: string, { title, 'x-money': money }: Schema): string {
+  if (title) return title;
+  if (money?.unit !== 'minor') return words(name);
+  return words(
+    words(name)
+      .replace(/\b(in )?(cents?|pence|minor( units?)?)\b/gi, '')
+      .trim() || 'amount',
+  );
+}
+
+export function controlOf({ type, enum: choices, const: only }: Schema): Control {
+  if (choices || only !== undefined || type === 'boolean') return 'choice';
   if (type === 'number' || type === 'integer') return 'number';
-  if (type === 'object' && properties) return 'group';
-  return type === 'array' && items && !prefixItems ? 'list' : 'json';
+  if (type === 'object') return 'group';
+  return type === 'array' ? 'list' : 'text';
 }
 
 /** A field's path, as the worker's messages write it. */

@@ -7,9 +7,11 @@ import { get } from '../api';
 import { EditForm } from '../edit/edit-form';
 import { revealed, words } from '../format';
 import { link } from '../route';
+import { Arguments } from '../ui/arguments';
 import { Form, TextField, textOf } from '../ui/form';
 import { Await, ErrorNotice, Notice } from '../ui/states';
-import { Fact, Preview, Value } from '../ui/values';
+import { SteadyButton } from '../ui/steady-button';
+import { Fact, Preview } from '../ui/values';
 import { useData } from '../use-data';
 import { refusalOf, usePost } from '../use-post';
 import { decisionReport, type Report } from '../wording';
@@ -88,6 +90,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
             {({ tool }) => (
               <EditForm
                 {...common}
+                path={path}
                 args={args}
                 schema={tool?.schema}
                 onSubmit={(args) => decide({ type: 'edit', args })}
@@ -134,14 +137,14 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
     const mayRepeat = why === 'unknown_outcome' || why === 'reset' || why === 'repeat';
     // Nobody approves arguments that they have not seen.
     return (
-      <button
+      <SteadyButton
         class={mayRepeat ? undefined : 'primary'}
         disabled={truncated || hasApproved}
-        aria-disabled={poster.busy}
+        busy={poster.busy}
         onClick={() => void decide({ type })}
       >
         {mayRepeat ? 'Run it anyway' : BUTTONS.approve}
-      </button>
+      </SteadyButton>
     );
   }
 
@@ -164,7 +167,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
       {truncated ? (
         <Await loaded={details}>{() => null}</Await>
       ) : (
-        <Value value={closed?.type === 'edit' ? closed.args : args} />
+        <Arguments call={item.approval} args={closed?.type === 'edit' ? closed.args : args} />
       )}
       <dl class="facts origin">
         <Origin item={item} />

@@ -5,7 +5,8 @@ import { get } from '../api';
 import { words } from '../format';
 import { link } from '../route';
 import { ErrorNotice, Notice } from '../ui/states';
-import { Fact, Value } from '../ui/values';
+import { Arguments } from '../ui/arguments';
+import { Fact } from '../ui/values';
 import { useData } from '../use-data';
 import { refusalOf, usePost } from '../use-post';
 import { Card, GONE, type ItemProps, NotAllowed, Origin } from './card';
@@ -81,7 +82,7 @@ export function OutcomeCard({ item, me, gone, onChange }: ItemProps<'outcome'>) 
       answer={me.actions.includes('settle') ? answer : <NotAllowed />}
     >
       {!settlement && <Notice tone="warn">{wording.advice}</Notice>}
-      <Value value={outcome.args} />
+      <Arguments call={outcome} args={outcome.args} />
       <dl class="facts origin">
         <Origin item={item} />
         <Fact name="Agent">{words(item.agent)}</Fact>

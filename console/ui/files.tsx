@@ -33,10 +33,10 @@ export function Files({ runId, files }: { runId: string; files?: ListedFile[] })
   if (!files?.length) return null;
   return (
     <div class="files">
-      {files.map(({ id, name, size }) => (
+      {files.map(({ id, name }) => (
         <a download={name} href={urlOf(['runs', runId, 'files', id])}>
           <Icon name="file" />
-          {revealed(name)} <span class="muted">{bytes(size)}</span>
+          {revealed(name)}
         </a>
       ))}
     </div>

@@ -1,8 +1,10 @@
 import type { ComponentChildren } from 'preact';
 import { useId, useLayoutEffect, useRef } from 'preact/hooks';
 import { useDraft } from '../use-draft';
+import { isBlank } from '../../src/text';
 import type { Poster } from '../use-post';
 import { ErrorNotice } from './states';
+import { SteadyButton } from './steady-button';
 
 interface FormProps {
   poster: Pick<Poster, 'busy' | 'error'>;
@@ -17,6 +19,12 @@ interface FormProps {
   children?: ComponentChildren;
 }
 
+/** A browser takes spaces for an answer. */
+function isFilledIn(form: HTMLFormElement): boolean {
+  for (const field of form.querySelectorAll('textarea')) if (isBlank(field.value)) field.value = '';
+  return form.reportValidity();
+}
+
 export function Form({ poster, submit, danger, noValidate, onSubmit, onClose, children }: FormProps) {
   const ref = useRef<HTMLFormElement>(null);
   useLayoutEffect(() => {
@@ -29,7 +37,7 @@ export function Form({ poster, submit, danger, noValidate, onSubmit, onClose, ch
       noValidate={noValidate}
       onSubmit={(event) => {
         event.preventDefault();
-        onSubmit(event.currentTarget);
+        if (noValidate || isFilledIn(event.currentTarget)) onSubmit(event.currentTarget);
       }}
       onKeyDown={(event) => {
         if (event.key === 'Escape') onClose?.();
@@ -39,9 +47,15 @@ export function Form({ poster, submit, danger, noValidate, onSubmit, onClose, ch
       {children}
       <ErrorNotice error={poster.error} />
       <div class="buttons">
-        <button class={danger ? 'danger' : 'primary'} aria-disabled={poster.busy}>
-          {submit}
-        </button>
+        {onClose ? (
+          <SteadyButton class={danger ? 'danger' : 'primary'} busy={poster.busy}>
+            {submit}
+          </SteadyButton>
+        ) : (
+          <button class="primary" aria-disabled={poster.busy}>
+            {submit}
+          </button>
+        )}
         {onClose && (
           <button type="button" onClick={onClose}>
             Go back

@@ -1,16 +1,19 @@
 /** Data from models and tools. All of it is set as text. */
 import type { ComponentChildren } from 'preact';
 import { isObject } from '../../src/text';
-import { revealed, words } from '../format';
+import { shownNumber } from '../edit/numbers';
+import { labelOf, narrowed, type Schema, schemaOfField, schemaOfItem } from '../edit/schema';
+import { revealed } from '../format';
 
-/** JSON as a person reads it: fields by name, and lists by number. */
-export function Value({ value }: { value: unknown }) {
+/** JSON as a person reads it: fields by name, and lists by number. A schema gives titles, and says what is money. */
+export function Value({ value, schema: given = {} }: { value: unknown; schema?: Schema }) {
+  const { schema } = narrowed(given, value);
   if (Array.isArray(value) && value.length > 0) {
     return (
       <ol class="items">
-        {value.map((item: unknown) => (
+        {value.map((item: unknown, index) => (
           <li>
-            <Value value={item} />
+            <Value value={item} schema={schemaOfItem(schema, index)} />
           </li>
         ))}
       </ol>
@@ -20,15 +23,15 @@ export function Value({ value }: { value: unknown }) {
     return (
       <dl class="facts">
         {Object.entries(value).map(([name, each]) => (
-          <Fact name={revealed(words(name))}>
-            <Value value={each} />
+          <Fact name={revealed(labelOf(name, narrowed(schemaOfField(schema, name), each).schema))}>
+            <Value value={each} schema={schemaOfField(schema, name)} />
           </Fact>
         ))}
       </dl>
     );
   }
   if (typeof value === 'boolean') return <>{value ? 'Yes' : 'No'}</>;
-  if (typeof value === 'number') return <>{value}</>;
+  if (typeof value === 'number') return <>{shownNumber(value, schema)}</>;
   if (typeof value !== 'string' || value === '') return <i class="muted">None</i>;
   return value.includes('\n') || value.length > 400 ? (
     <Block text={value} />
@@ -51,19 +54,25 @@ export const Block = ({ text }: { text: string }) => (
   </pre>
 );
 
-const classOfRow = (row: string) => ({ '+': 'good', '-': 'bad', '@': 'muted' })[row.charAt(0)];
+const classOfRow = (row: string) => ({ '+': 'good', '-': 'bad' })[row.charAt(0)];
+
+/** The rows of a unified diff without its line numbers. The arguments name the file, if there is only one. */
+function rowsOf(diff: string): string[] {
+  const rows = diff
+    .replace(/^--- .*\n\+\+\+ .*\n(?=@@ )/, '')
+    .trimEnd()
+    .split('\n');
+  return rows.flatMap((row, index) => (!row.startsWith('@@ ') ? [row] : index > 0 ? ['⋯'] : []));
+}
 
 /** What a call would do: a sentence or a diff. */
 export function Preview({ text }: { text: string }) {
   if (!/^@@ /m.test(text)) return <p class="preview text">{revealed(text)}</p>;
   return (
     <pre class="block diff" tabIndex={0}>
-      {revealed(text)
-        .trimEnd()
-        .split('\n')
-        .map((row) => (
-          <span class={classOfRow(row)}>{`${row}\n`}</span>
-        ))}
+      {rowsOf(revealed(text)).map((row) => (
+        <span class={classOfRow(row)}>{`${row}\n`}</span>
+      ))}
     </pre>
   );
 }

@@ -13,6 +13,7 @@ import { reconcile } from './tool/reconcile';
 import { RunningWrites } from './tool/running-writes';
 import { Monitor } from './telemetry/monitor';
 import { open } from './open';
+import { plainIssue } from './tool/plain-issues';
 import { prepareCall } from './tool/prepare-call';
 import type { Services } from './services';
 import { Traces } from './telemetry/traces';
@@ -49,7 +50,8 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
       whyUnauthorized(agents, asked, { runId: asked.approval.runId, context }),
 
     async 'holdfast.checkEdit'(edit, attempt) {
-      const unauthorized = edit.authorize && (await whyUnauthorized(agents, edit.authorize, runInfo(edit, attempt)));
+      const run = runInfo(edit, { ...attempt, runId: edit.previewOf ?? attempt.runId });
+      const unauthorized = edit.authorize && (await whyUnauthorized(agents, edit.authorize, run));
       if (unauthorized) return { unauthorized };
       const agent = agents.find(edit.agent);
       const tool = agent?.tools.get(edit.tool);
@@ -60,7 +62,8 @@ export function createActivities(agents: Agents, { logArguments = false, tracing
         return { error: { kind: 'invalid_arguments', message: 'Arguments are a JSON object.' } };
       if (numbersIn(edit.args).some(isPastSafe))
         return { error: { kind: 'invalid_arguments', message: `In the arguments, ${LARGE_INTEGER}.` } };
-      const { foreseen: _, ...call } = await prepareCall(tool, edit.args, runInfo(edit, attempt), MAX_BYTES.error);
+      const wording = edit.previewOf === undefined ? undefined : plainIssue;
+      const { foreseen: _, ...call } = await prepareCall(tool, edit.args, run, MAX_BYTES.error, wording);
       if ('error' in call || call.ask !== 'always') return call;
       const message = "The tool's key function fails on these arguments, so nobody can tell whether they are a repeat.";
       return { error: { kind: 'invalid_arguments', message } };

@@ -28,6 +28,7 @@ import { endingOf } from './history/executions';
 import { type RunSideEffect, sideEffectsOf } from './history/side-effects';
 import { contextOfRun, describeRun, type RunSummary } from './listing';
 import { type FoundOutcome, outcomesOfRun } from './outcomes/find';
+import { type Edit, type EditPreview, previewEdit } from './preview-edit';
 import { retry } from './retry';
 import { asJson, type Delivery, send, unlessRefused } from './send';
 import { stallOfRun } from './stall';
@@ -101,6 +102,11 @@ export class AgentRun<Output = unknown> {
   /** `queued`: no worker took it within 3 s, and Temporal keeps it until one does. A refusal throws DecisionError. */
   async decide(approvalId: string, decision: Decision, options: { id?: string } = {}): Promise<'applied' | 'queued'> {
     return decide(this.#server, this.id, approvalId, decision, check('options of decide', decideOptions, options).id);
+  }
+
+  /** Has a worker check and preview an edit, and decides nothing. A refusal throws DecisionError. */
+  previewEdit(approvalId: string, edit: Edit): Promise<EditPreview> {
+    return previewEdit(this.#server, this.id, approvalId, edit);
   }
 
   /** The model reads it before its next call. Two with one `id` count once. A refusal throws SendError or FileError. */

@@ -15,7 +15,7 @@ import { EventReader } from './history/event-reader';
 
 const VERDICT_MS = 3_000;
 
-const notPending = (id: string, why = 'it is unknown, decided or expired') =>
+export const notPending = (id: string, why = 'it is unknown, decided or expired') =>
   new DecisionError('not_pending', `No approval ${JSON.stringify(id)} is pending: ${why}.`);
 
 export async function decide(server: Server, id: string, approvalId: string, decision: Decision, once?: string) {

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Approval, BudgetAllowance, Decision, ListedOutcome, Settlement, Usage, Wait } from '../client';
 import { isPastSafe, LARGE_INTEGER, numbersIn } from '../numbers';
 import type { Json, RunPhase } from '../protocol';
+import { isBlank } from '../text';
 
 export const ACTIONS = [
   'chat',
@@ -26,6 +27,8 @@ const time = z.iso.datetime();
 export const json = z.custom<Json>((value) => value !== undefined, 'expected a JSON value');
 /** For a body: parsing may have rounded such a number, which would make it another account's. */
 export const exactJson = json.refine((value) => !numbersIn(value).some(isPastSafe), LARGE_INTEGER);
+export const isNotBlank = (value: unknown): boolean => typeof value !== 'string' || !isBlank(value);
+export const someText = text.refine(isNotBlank, 'expected some text');
 export const labels = z.record(text, text);
 export const actions: z.ZodType<Action[]> = z.array(z.enum(ACTIONS));
 export const state: z.ZodType<RunPhase> = z.enum([
@@ -162,11 +165,18 @@ export const me = z.object({
   agents: z.array(text),
 });
 
+export const toolDetails = z.object({
+  /** As the model was given it, while history holds the request. */
+  tool: z.object({ description: text, schema: z.looseObject({}) }).optional(),
+});
+
+export const editPreview = z.object({ args: json, preview: text.optional() });
+
 export const approvalDetails = z.object({
   approval,
   labels: labels.optional(),
   /** As the model was given it, while the approval is pending and history holds the request. */
-  tool: z.object({ description: text, schema: z.looseObject({}) }).optional(),
+  tool: toolDetails.shape.tool,
   /** Present once it is no longer pending. */
   closed: closing.optional(),
 });

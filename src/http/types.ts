@@ -66,6 +66,7 @@ export type InboxItem = z.output<typeof schemas.inboxItem>;
 /** What closed an approval. */
 export type Closing = z.output<typeof schemas.closing>;
 export type ApprovalDetails = z.output<typeof schemas.approvalDetails>;
+export type ToolDetails = z.output<typeof schemas.toolDetails>;
 export type OutcomeDetails = z.output<typeof schemas.outcomeDetails>;
 /** `times` has one row for each hour or day. `partial`: there were too many runs, so only the newest are counted. */
 export type Overview = z.output<typeof schemas.overview>;

@@ -205,6 +205,16 @@ export interface Authorization {
   requestId?: string;
 }
 
+export interface EditToCheck extends Caller {
+  tool: string;
+  args: Json;
+  authorize?: Authorization;
+  /** Names the run, if another workflow asks. A person then reads the errors, so they are in plain words. */
+  previewOf?: string;
+}
+
+export type CheckedEdit = PreparedCall | { unauthorized: string };
+
 export type EndNotice = Caller & { ending: RunEnding };
 
 /** `unreadable`: it has not ended for good, Temporal no longer has it, or no worker can replay it. */
@@ -251,9 +261,7 @@ export interface Activities extends TemporalActivities {
     call: ToolCall,
   ): Promise<ToolDone | { type: 'not_happened' } | { type: 'unknown'; cause: string }>;
   'holdfast.restoreFile'(file: KeptFile): Promise<Restored>;
-  'holdfast.checkEdit'(
-    edit: Caller & { tool: string; args: Json; authorize?: Authorization },
-  ): Promise<PreparedCall | { unauthorized: string }>;
+  'holdfast.checkEdit'(edit: EditToCheck): Promise<CheckedEdit>;
   /** `content` is for the model. It throws if the tool is gone. */
   'holdfast.checkEvent'(
     event: Caller & { tool: string; payload?: Json; maxBytes: number },

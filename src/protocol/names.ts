@@ -9,6 +9,7 @@ export const WORKFLOWS = {
   run: 'agentRun',
   thread: 'agentThread',
   end: 'agentEnd',
+  preview: 'agentPreview',
   key: 'agentKey',
   counter: 'agentCounter',
   outcome: 'agentOutcome',
@@ -82,4 +83,5 @@ export const KEY_LABELS_KEY = 'holdfastKeyLabels';
 export const threadWorkflowId = (thread: string): string => `holdfast-thread/${thread}`;
 export const threadKeyId = (keyId: string, threadHash: string): string => `${keyId}/${threadHash}`;
 export const endWorkflowId = (executionId: string): string => `holdfast-end/${executionId}`;
+export const previewWorkflowId = (executionId: string): string => `holdfast-preview/${executionId}`;
 export const outcomeWorkflowId = (id: string): string => `holdfast-outcome/${id}`;

@@ -1,5 +1,6 @@
 /** `holdfast/workflow`: re-export this from your own workflows file. Every value here becomes a workflow type. */
 export { agentEnd } from './agent-end';
+export { agentPreview } from './agent-preview';
 export { agentRun } from './agent-run';
 export { agentCounter } from './shared/counter-workflow';
 export { agentKey } from './shared/key-workflow';

@@ -379,3 +379,18 @@ test('no labels are an error', async () => {
   await expect(h.client.forget({ labels: {} })).rejects.toThrow('at least one label');
   await expect(h.client.forget({})).rejects.toThrow('labels');
 });
+
+test.concurrent('the previews of edits go with their run', async () => {
+  const [labels, secret] = [customer(), randomUUID()];
+  const tools = [spyTool('refund', 'write', undefined, { needsApproval: true })];
+  const run = await h.start(h.agent({ model: h.model([ask('refund'), text('Done.')]), tools }), 'Go.', { labels });
+  const [{ id }] = await pending(run);
+  for (const cents of [1, 2]) await run.previewEdit(id, { args: { cents, secret } });
+  await run.decide(id, { type: 'reject' });
+  await run.result();
+  await untilListed(run.id, 1);
+  await until(async () => (await listed(`WorkflowType = 'agentPreview'`)).length === 2);
+  expect(await holdersOf(secret)).toEqual(['agentPreview']);
+  await h.client.forget({ labels });
+  expect(await holdersOf(secret)).toEqual([]);
+});

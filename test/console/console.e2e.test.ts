@@ -102,15 +102,15 @@ describe('the inbox', () => {
     };
 
     await page.getByLabel('Cents').fill('20000');
-    await press(page, 'Approve with changes');
-    expect(await notesOf('Cents')).toMatch(/less than or equal to 10000.*The amount/s);
+    await press(page, 'Review changes');
+    expect(await notesOf('Cents')).toMatch(/at most 10000.*The amount/s);
 
     await page.getByLabel('Cents').fill('4500');
     await page.getByLabel('Order id').fill('B-42');
     await press(page, 'Remove Items 1');
     await press(page, 'Add to items');
     await page.getByLabel('Sku').last().fill('c');
-    await press(page, 'Approve with changes');
+    await press(page, 'Review changes');
     expect(await notesOf('Order id')).toBe('Order numbers begin with A-');
     expect(await notesOf('Sku')).toBe('A SKU is longer');
     await expectAccessible(page);
@@ -120,6 +120,7 @@ describe('the inbox', () => {
     await page.getByLabel('Kind').selectOption('goodwill');
     await page.getByLabel('Notify').selectOption('No');
     await page.getByLabel('Note').clear();
+    await press(page, 'Review changes');
     await press(page, 'Approve with changes');
     await shows(page, 'Approved with changes by lead.');
     expect(await page.getByRole('article').innerText()).not.toMatch(/\$90|\b9000\b/);

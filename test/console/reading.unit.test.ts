@@ -1,4 +1,4 @@
-import { controlOf, pathOf, problemsByPath, withoutNull } from '../../console/edit/schema';
+import { controlOf, narrowed, pathOf, problemsByPath } from '../../console/edit/schema';
 import { dollars, revealed, span, words } from '../../console/format';
 import { Conversation } from '../../console/runs/conversation';
 import { z } from 'zod';
@@ -41,11 +41,11 @@ describe('the edit form', () => {
     ['choice', z.enum(['a', 'b']).nullable()],
     ['list', z.array(z.string())],
     ['group', z.object({ a: z.string() })],
-    ['json', z.union([z.string(), z.number()])],
-    ['json', z.tuple([z.string()], z.number())],
-    ['json', z.record(z.string(), z.string())],
+    ['text', z.union([z.string(), z.number()])],
+    ['list', z.tuple([z.string()], z.number())],
+    ['group', z.record(z.string(), z.string())],
   ])('has a %s control for schema %#', (control, schema) => {
-    expect(controlOf(withoutNull(toJsonSchema('schema', schema)).schema)).toBe(control);
+    expect(controlOf(narrowed(toJsonSchema('schema', schema), undefined).schema)).toBe(control);
   });
 
   test("finds each field in the worker's message, whatever its name", () => {

@@ -26,6 +26,7 @@ import { within } from '../deadline';
 import { type Judged, judgeReply } from './judge-reply';
 import { MiddlewareError, through } from '../middleware';
 import { refusal } from '../open';
+import { withoutMoney } from '../../agent/money';
 import { seemsCut } from './cut-prompt';
 import { filesLeftOut, UnreadableFile, withFileContents } from './files';
 import { LiveText } from './live-text';
@@ -137,7 +138,7 @@ async function exchange(
     const messages = messagesOf(transcript, prompt, call);
     const made = {
       instructions,
-      tools,
+      tools: tools.map(withoutMoney),
       messages: await withFileContents(messages, model, attempt.blobs, signal),
       ...(toolChoice && { toolChoice }),
     };

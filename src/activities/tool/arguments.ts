@@ -52,15 +52,18 @@ function wasRounded(numerals: unknown[], input: unknown): boolean {
   return numbersIn(input).some((each) => rounded.has(each));
 }
 
-/** A schema's refinements and transforms are the user's code, and may wait on a service. */
-const parse = (schema: z.ZodType, args: JsonObject) =>
-  callUserCode('Checking the arguments', PATIENCE_MS.question, () => schema.safeParseAsync(args));
+/** Gives the messages that a schema does not give itself. Default: zod's. */
+export type Wording = z.core.$ZodErrorMap;
 
-export async function validate(schema: z.ZodType, given: JsonObject): Promise<Validated> {
+/** A schema's refinements and transforms are the user's code, and may wait on a service. */
+const parse = (schema: z.ZodType, args: JsonObject, error?: Wording) =>
+  callUserCode('Checking the arguments', PATIENCE_MS.question, () => schema.safeParseAsync(args, { error }));
+
+export async function validate(schema: z.ZodType, given: JsonObject, wording?: Wording): Promise<Validated> {
   const args = structuredClone(given);
   try {
     for (let repairs = 0; ; repairs++) {
-      const parsed = await parse(schema, args);
+      const parsed = await parse(schema, args, wording);
       if (!parsed.success && repairs < MAX_REPAIRS && repairValues(args, parsed.error.issues)) continue;
       const long = leavesOf(args).filter((each) => typeof each === 'string' && losesDigits(each));
       if (!parsed.success) return { problem: describeIssues(parsed.error) + (long.length > 0 ? ONLY_AS_TEXT : '') };

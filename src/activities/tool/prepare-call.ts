@@ -7,7 +7,7 @@ import type { Tool } from '../../agent/tool';
 import type { JsonObject, PreparedCall } from '../../protocol';
 import { scrub } from '../../secrets';
 import { canonical, clipBytes } from '../../text';
-import { validate } from './arguments';
+import { validate, type Wording } from './arguments';
 import { errorText } from '../error-text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
 import { guardsOf } from './guards';
@@ -42,9 +42,15 @@ export function withKnownFailures(drafts: Draft[], maxBytes: number): PreparedCa
 }
 
 /** `maxBytes` bounds the preview or the error, so that a reply with many calls fits into one payload. */
-export async function prepareCall(tool: Tool, given: JsonObject, run: RunInfo, maxBytes: number): Promise<Draft> {
+export async function prepareCall(
+  tool: Tool,
+  given: JsonObject,
+  run: RunInfo,
+  maxBytes: number,
+  wording?: Wording,
+): Promise<Draft> {
   const { input: schema, preview: previewOf, taskQueue } = tool.definition;
-  const valid = await validate(schema, given);
+  const valid = await validate(schema, given, wording);
   if ('problem' in valid)
     return { error: { kind: 'invalid_arguments', message: errorText(valid.problem, Math.min(maxBytes, 4_000)) } };
   const { args, input } = valid;

@@ -1,7 +1,7 @@
 /** The shop of `demo --serve`: its agent, and the runs that are in it when the console opens. */
 import { z } from 'zod';
 import type { AgentClient, AgentRun, Approval } from '../../client';
-import { askUser, defineAgent, defineTool, ToolError, withFiles } from '../../index';
+import { askUser, defineAgent, defineTool, money, ToolError, withFiles } from '../../index';
 import * as bank from './bank';
 import { findOrder, type Order, ORDERS } from './orders';
 import { shopModel } from './shop-model';
@@ -34,7 +34,11 @@ const refund = defineTool({
   input: z
     .object({
       orderId,
-      cents: z.int().positive().describe('The amount, in cents'),
+      cents: z
+        .int()
+        .positive()
+        .describe('The amount, in cents')
+        .meta(money({ currency: 'USD', unit: 'minor' })),
       reason: z.enum(['damaged', 'returned', 'goodwill']),
       tellCustomer: z.boolean().describe('Send the customer a receipt'),
     })

@@ -1,7 +1,7 @@
 /** Finds all executions of some runs. An id can be used again, so it does not show whose an execution is. */
 import { isDeepStrictEqual } from 'node:util';
-import { endWorkflowId, type Labels, LABELS_KEY, THREAD_KEY, WORKFLOWS } from '../../protocol';
-import { executionsWithIds } from '../filter/query';
+import { endWorkflowId, type Labels, LABELS_KEY, previewWorkflowId, THREAD_KEY, WORKFLOWS } from '../../protocol';
+import { candidates, executionsWithIds } from '../filter/query';
 import { historyEvents } from '../history/pages';
 import { readStart } from '../history/read';
 import { inParallel } from '../parallel';
@@ -34,7 +34,7 @@ export async function tagsOf(server: Server, execution: Required<Execution>) {
 }
 
 /**
- * Every execution of these runs and of their sub-agents, each after its `onEnd`, with `runs` themselves last. Only the
+ * Every execution of these runs and of their sub-agents, each after its `onEnd` and previews, with `runs` themselves last. Only the
  * listing has those that were reset.
  */
 export async function historiesOfRuns(server: Server, runs: Required<Execution>[]): Promise<History[]> {
@@ -52,9 +52,20 @@ export async function historiesOfRuns(server: Server, runs: Required<Execution>[
   const withEnds = await inParallel([...others.reverse(), ...runs], async ({ id, executionId }) => {
     const end = await infoOf(server, { id: endWorkflowId(executionId) });
     const run = { id, executionId, type: WORKFLOWS.run };
-    return end ? [historyOf(end), run] : [run];
+    return [...(end ? [historyOf(end)] : []), ...(await previewsOf(server, executionId)), run];
   });
   return withEnds.flat();
+}
+
+/** The previews of edits hold a run's arguments and context. The listing may lack the latest. */
+async function previewsOf(server: Server, executionId: string): Promise<History[]> {
+  const id = previewWorkflowId(executionId);
+  const latest = await infoOf(server, { id });
+  if (!latest) return [];
+  const earlier = [];
+  for await (const info of candidates(server, `WorkflowId = '${id}'`))
+    if (info.execution!.runId !== latest.execution!.runId) earlier.push(info);
+  return [...earlier, latest].map(historyOf);
 }
 
 /** These executions, and all that their histories lead to, except those that are `known`. */

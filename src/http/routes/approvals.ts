@@ -2,16 +2,18 @@
 import { z } from 'zod';
 import { type AgentClient, type AgentRun, type Approval, DecisionError, RequestNotFoundError } from '../../client';
 import { approversAfter } from '../../protocol';
+import { canonical } from '../../text';
 import { subjectOf } from '../access';
 import { HttpError, notFound } from '../errors';
 import { type Call, route } from '../route';
 import * as schemas from '../schemas';
 import type { ApprovalDetails, Closing } from '../types';
 
-const reason = z.string().max(2_000).optional();
+const reason = schemas.someText.max(2_000).optional();
+const result = schemas.exactJson.refine(schemas.isNotBlank, 'expected some text');
 
 export const settlementBody = z.discriminatedUnion('type', [
-  z.strictObject({ type: z.literal('happened'), result: schemas.exactJson, reason }),
+  z.strictObject({ type: z.literal('happened'), result, reason }),
   z.strictObject({ type: z.literal('not_happened'), reason }),
 ]);
 
@@ -43,7 +45,10 @@ async function findApproval(run: AgentRun, id: string): Promise<{ approval: Appr
 }
 
 /** A call is named by its step and position, such as `3.1`. */
-async function toolOf(client: AgentClient, { runId, callId, tool }: Approval): Promise<ApprovalDetails['tool']> {
+async function toolOf(
+  client: AgentClient,
+  { runId, callId, tool }: Pick<Approval, 'runId' | 'callId' | 'tool'>,
+): Promise<ApprovalDetails['tool']> {
   try {
     const spec = (await client.get(runId).request(Number.parseInt(callId))).tools.find(({ name }) => name === tool);
     return spec && { description: spec.description, schema: spec.parameters };
@@ -71,6 +76,12 @@ async function subjectOfApproval({ client, run, params }: Omit<Call<'/:run/:appr
   return { ...subjectOf({ id: approval.runId, agent: approval.agent, labels: run.labels }), approval };
 }
 
+/** An edit that changes nothing is an approval, so it does not cost the call its other approvers. */
+function withoutIdleEdit(body: z.output<typeof decisionBody>, { args, decisions }: Approval) {
+  const isIdle = body.type === 'edit' && decisions.includes('approve') && canonical(body.args) === canonical(args);
+  return isIdle ? { type: 'approve' as const, reason: body.reason } : body;
+}
+
 const decide = route({
   method: 'post',
   path: '/runs/:run/approvals/:approval',
@@ -79,10 +90,10 @@ const decide = route({
   body: decisionBody,
   response: schemas.status('applied', 'queued').extend(schemas.withReceipt),
   beforeBody: async (call) => [await subjectOfApproval(call)],
-  subject: async (call) => ({
-    ...(await subjectOfApproval(call)),
-    decision: { ...call.body, by: call.access.user.id },
-  }),
+  async subject(call) {
+    const subject = await subjectOfApproval(call);
+    return { ...subject, decision: { ...withoutIdleEdit(call.body, subject.approval), by: call.access.user.id } };
+  },
   async handle({ client, access, closed, key }, subject) {
     const { approval, decision } = subject;
     if (decision.type === 'happened' || decision.type === 'not_happened') await access.require('settle', subject);
@@ -103,4 +114,36 @@ const decide = route({
   },
 });
 
-export const approvalRoutes = [describe, decide];
+const previewEdit = route({
+  method: 'post',
+  path: '/runs/:run/approvals/:approval/preview',
+  summary: "Check an edit, and get the tool's preview of it. It decides nothing.",
+  action: 'decide',
+  body: z.strictObject({ args: schemas.exactJson }),
+  response: schemas.editPreview,
+  beforeBody: async (call) => [await subjectOfApproval(call)],
+  subject: async (call) => ({
+    ...(await subjectOfApproval(call)),
+    decision: { type: 'edit' as const, args: call.body.args, by: call.access.user.id },
+  }),
+  handle: ({ client }, { approval, decision }) => client.get(approval.runId).previewEdit(approval.id, decision),
+});
+
+const describeTool = route({
+  method: 'get',
+  path: '/runs/:run/tools/:tool',
+  summary: "A tool's schema, as it was at one of the run's calls",
+  action: 'read',
+  query: z.object({
+    call: z
+      .string()
+      .regex(/^[1-9]\d{0,8}\./, 'expected the id of a call, such as 3.1')
+      .default('1.1'),
+  }),
+  response: schemas.toolDetails,
+  handle: async ({ client, run, params, query }) => ({
+    tool: await toolOf(client, { runId: run.id, callId: query.call, tool: params.tool }),
+  }),
+});
+
+export const approvalRoutes = [describe, describeTool, previewEdit, decide];

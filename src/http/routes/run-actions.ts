@@ -10,7 +10,7 @@ import { type Call, route } from '../route';
 import * as schemas from '../schemas';
 import type { Action, Subject } from '../types';
 
-const text = z.string().regex(/\S/, 'expected some text');
+const text = schemas.someText;
 const delivery = schemas.status('accepted', 'queued');
 const ACCEPTED = { status: 'accepted' } as const;
 /** What a start does to its thread's open runs. */

@@ -99,7 +99,7 @@ async function previewChange<Args extends { path: string }>(
     const change = await plan(place, args);
     await checkWritable(place);
     const before = await contentOf(place).catch(() => undefined);
-    if (!before) return { subject, text: `Replaces the ${place.stats?.size} bytes of "${place.name}", with no diff.` };
+    if (!before) return { subject, text: `Replaces all of "${place.name}", with no diff.` };
     return { subject, text: await diffOf(change, before), basis: versionOf(place, place.stats && before) };
   } catch (error) {
     const text = `No diff against the files as they are now: ${(error as Error).message}`;
@@ -110,7 +110,7 @@ async function previewChange<Args extends { path: string }>(
 
 async function diffOf({ place, content, encoding = UTF8 }: Change, before: Buffer): Promise<string> {
   const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import('diff');
-  const whole = `Replaces the ${before.length} bytes of "${place.name}" with ${content.length} bytes.`;
+  const whole = `Replaces all of "${place.name}".`;
   if (place.stats && before.equals(content)) return `"${place.name}" already has this content.`;
   const old = decodeText(before);
   if (!old) return `${whole} The file is binary.`;
@@ -123,7 +123,7 @@ async function diffOf({ place, content, encoding = UTF8 }: Change, before: Buffe
     undefined,
     { context: 3, timeout: DIFF_MS, headerOptions: FILE_HEADERS_ONLY },
   );
-  if (patch === undefined) return `${whole} They differ too much for a diff.`;
+  if (patch === undefined) return `${whole} The old and new text differ too much for a diff.`;
   const shown = sliceBytes(patch, PAGE_BYTES);
   const diff =
     shown.length < patch.length ? withNotice(shown, 'The diff goes on. The arguments hold the whole change.') : patch;
