@@ -1,5 +1,5 @@
 /** Folds a run's events into the entries that its page shows. */
-import type { Approval, ModelEvent, RunEnding, Wait, WaitEndedEvent } from '../../src/client';
+import type { Approval, ModelEvent, RunEnding, UndoReport, Wait, WaitEndedEvent } from '../../src/client';
 import type { ListedFile, ServedEvent } from '../../src/http/types';
 import type { Json } from '../../src/protocol';
 import { addUsage, NO_USAGE, usageOfCall } from '../../src/protocol/usage';
@@ -8,11 +8,28 @@ import { decisionReport, type Report, waitSubject } from '../wording';
 
 export type Result = Extract<ServedEvent, { type: 'tool' }>;
 
+/** What became of the latest attempt to undo a call. */
+export interface Reversal {
+  status: keyof UndoReport;
+  cause?: string;
+  /** It stands because another run was told that it is done. */
+  isReliedOn?: boolean;
+}
+
 type Body =
-  | { type: 'person'; text: string; files?: ListedFile[] }
+  /** `isTask`: the run's input. `isUnread`: the run ended before its model could read the message. */
+  | { type: 'person'; text: string; files?: ListedFile[]; by?: string; isTask?: true; isUnread?: boolean }
   /** `reply` is absent while the model is still writing. */
-  | { type: 'step'; step: number; text: string; reply?: ModelEvent }
-  | { type: 'call'; tool: string; args: Json; undo?: true; phase: 'asked' | 'held' | 'running'; result?: Result }
+  | { type: 'step'; step: number; text: string; reply?: ModelEvent; retryAfter?: string }
+  | {
+      type: 'call';
+      tool: string;
+      args: Json;
+      undo?: true;
+      phase: 'asked' | 'held' | 'running';
+      result?: Result;
+      reversal?: Reversal;
+    }
   | { type: 'question'; text: string }
   | ({ type: 'note' } & Report)
   | { type: 'end'; ending: RunEnding };
@@ -27,6 +44,8 @@ const WAIT_ENDINGS: Record<WaitEndedEvent['outcome'], string> = {
   dropped: ', but the run ended first',
 };
 
+const AFTER_UNDO = { done: 'undone', failed: 'notUndone', unknown: 'unknown' } as const;
+
 export class Conversation {
   /** In order. An entry that changes keeps its place. */
   readonly #entries = new Map<string, Entry>();
@@ -34,12 +53,28 @@ export class Conversation {
   /** With sub-agents. */
   readonly spent = { steps: 0, ...NO_USAGE };
 
+  /** Of the run itself, and not of a sub-agent. */
+  phase: 'open' | 'cancelling' | 'undoing' | 'ended' = 'open';
+  readonly endings: RunEnding[] = [];
+  /** What became of each message, by its id. */
+  readonly deliveries = new Map<string | undefined, { refusal?: string }>();
+  #runId?: string;
+  /** The messages that have come since the model was last asked. */
+  #unread: EntryOf<'person'>[] = [];
+  /** A run undoes one call at a time. This names the row of the undo that is under way. */
+  #openUndo?: string;
+
+  callOf({ runId, callId }: { runId: string; callId: string }): EntryOf<'call'> | undefined {
+    return this.#entries.get(`call ${callId} ${runId}`) as EntryOf<'call'> | undefined;
+  }
+
   get entries(): Entry[] {
     return [...this.#entries.values()];
   }
 
   add(event: ServedEvent): void {
     const { runId, agent, at } = event;
+    const isOwn = runId === (this.#runId ??= runId);
     const keyOf = (name: string) => `${name} ${runId}`;
     const get = <Type extends Entry['type']>(type: Type, id: string | number) =>
       this.#entries.get(keyOf(`${type} ${id}`)) as EntryOf<Type> | undefined;
@@ -52,12 +87,21 @@ export class Conversation {
 
     switch (event.type) {
       case 'start':
-        return put({ type: 'person', text: event.input, files: event.files });
-      case 'message':
-        return put({ type: 'person', text: event.text, files: event.files });
+        return put({ type: 'person', text: event.input, files: event.files, isTask: true });
+      case 'message': {
+        // A sub-agent gets a copy of each message to its caller.
+        if (!isOwn && !event.requestId) return;
+        const id = `#${this.#serial++}`;
+        put({ type: 'person', text: event.text, files: event.files, by: event.by }, id);
+        this.deliveries.set(event.id, {});
+        if (isOwn) this.#unread.push(get('person', id)!);
+        return;
+      }
       case 'model_start':
-      case 'retry':
+        if (isOwn) for (const message of this.#unread.splice(0)) message.isUnread = false;
         return put({ type: 'step', step: event.step, text: '' }, event.step);
+      case 'retry':
+        return put({ type: 'step', step: event.step, text: '', retryAfter: event.failure?.message }, event.step);
       case 'text': {
         const text = (get('step', event.step)?.text ?? '').slice(0, event.offset) + event.text;
         return put({ type: 'step', step: event.step, text }, event.step);
@@ -78,7 +122,15 @@ export class Conversation {
       case 'tool': {
         const { callId, tool, args, undo } = event;
         const result = event.type === 'tool' ? event : undefined;
-        return put({ type: 'call', tool, args, undo, phase: 'running', result }, undo ? `undo ${callId}` : callId);
+        const call = { type: 'call', tool, args, undo, phase: 'running', result } as const;
+        if (!undo) return put(call, callId);
+        const row = this.#openUndo ?? `#${this.#serial++}`;
+        this.#openUndo = result ? undefined : row;
+        const original = this.callOf({ runId: event.callRunId ?? runId, callId });
+        // An undo of release 0.2.0 does not say which sub-agent made the call. The report at the end does.
+        if (result && original?.tool === tool && JSON.stringify(original.args) === JSON.stringify(args))
+          original.reversal = { status: AFTER_UNDO[result.status], cause: result.content };
+        return put(call, row);
       }
       case 'approved':
         return note(
@@ -94,6 +146,8 @@ export class Conversation {
       case 'decision_ignored':
         return note('plain', `A decision${event.by ? ` by ${event.by}` : ''} did not count: ${event.message}`);
       case 'signal_refused':
+        if (event.because === 'duplicate') return;
+        this.deliveries.set(event.id, { refusal: event.message });
         return note('warn', `${event.signal === 'send' ? 'A message' : 'An event'} was refused: ${event.message}`);
       case 'message_forwarded':
         return note('info', `A message came as the run ended, and went to run ${event.to}.`);
@@ -111,16 +165,40 @@ export class Conversation {
         return note('plain', `Waited ${waitSubject(event.wait)}${WAIT_ENDINGS[event.outcome]}.`, event.wait.id);
       case 'compacted':
         return note('plain', 'The earlier conversation was shortened to fit the model.');
+      case 'cancel_requested':
+        if (isOwn) this.phase = 'cancelling';
+        return note('info', `${event.by} asked to cancel the run.`);
       case 'retried':
-        return note('info', 'The run was retried, and goes on from here.');
+        this.phase = 'open';
+        return note('info', `The run was retried${event.by ? ` by ${event.by}` : ''}, and goes on from here.`);
       case 'undo_requested':
+        this.phase = 'undoing';
         return note('info', `${event.by ?? 'Somebody'} asked to undo what the run had done.`);
       case 'end':
         // A reply that was being written will never come.
         for (const [key, entry] of this.#entries) {
           if (entry.type === 'step' && !entry.reply && entry.runId === runId) this.#entries.delete(key);
         }
-        return put({ type: 'end', ending: event.ending });
+        if (event.ending.undo) this.#recordUndo(event.ending.undo);
+        if (isOwn && this.phase === 'undoing') note('plain', 'The undo has finished.');
+        else put({ type: 'end', ending: event.ending });
+        if (isOwn) this.#end(event.ending);
+    }
+  }
+
+  #end(ending: RunEnding): void {
+    this.phase = 'ended';
+    this.endings.push(ending);
+    for (const message of this.#unread) message.isUnread = true;
+  }
+
+  /** The report also has restored files, and undos that never began. */
+  #recordUndo(report: UndoReport): void {
+    for (const status of ['undone', 'notUndone', 'unknown'] as const) {
+      for (const { cause, reliedOnBy, ...named } of report[status]) {
+        const call = this.callOf(named);
+        if (call) call.reversal = { status, cause, isReliedOn: reliedOnBy !== undefined };
+      }
     }
   }
 

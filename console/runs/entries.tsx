@@ -1,15 +1,15 @@
 /** Draws the entries of a conversation. */
 import { useState } from 'preact/hooks';
 import type { RunEnding } from '../../src/client';
-import { asText, clip, isObject } from '../../src/text';
-import { count, dollars, joined, moment, words } from '../format';
+import { clip, isObject } from '../../src/text';
+import { count, dollars, joined, revealed, words } from '../format';
 import { link } from '../route';
 import { Files } from '../ui/files';
 import { Icon } from '../ui/icon';
 import { Notice, ICONS } from '../ui/states';
-import { Block, Value } from '../ui/values';
+import { Block, Preview, Value } from '../ui/values';
 import { endingReport, type Report } from '../wording';
-import type { Entry, EntryOf, Result } from './conversation';
+import type { Entry, EntryOf, Result, Reversal } from './conversation';
 
 interface EntryProps<Type extends Entry['type'] = Entry['type']> {
   entry: EntryOf<Type>;
@@ -25,13 +25,17 @@ export function EntryView({ entry, ...rest }: EntryProps) {
       return (
         <>
           <div class="byline from-person">
-            {entry.runId !== rest.runId && <a href={link('runs', entry.runId)}>Handed to {words(entry.agent)}</a>}
-            <time dateTime={entry.at}>{moment(entry.at)}</time>
+            {entry.isTask && entry.runId !== rest.runId && (
+              <a href={link('runs', entry.runId)}>Handed to {words(entry.agent)}</a>
+            )}
+            {entry.by && <b>{entry.by}</b>}
+            <When at={entry.at} />
           </div>
           <div class="bubble from-person">
             <p class="text">{entry.text}</p>
             <Files {...entry} />
           </div>
+          {entry.isUnread && <p class="byline from-person">The run ended before the agent read this.</p>}
         </>
       );
     case 'step':
@@ -44,16 +48,29 @@ export function EntryView({ entry, ...rest }: EntryProps) {
       return (
         <p class={`note ${entry.tone}`}>
           <Icon name={ICONS[entry.tone]} />
-          <span>{entry.text}</span>
+          <span>
+            {entry.text} <When at={entry.at} />
+          </span>
         </p>
       );
     case 'end':
-      return <Ending ending={entry.ending} />;
+      return <Ending ending={entry.ending} at={entry.at} />;
   }
 }
 
+/** To the second, and with the date unless that is today. */
+function When({ at }: { at: string }) {
+  const date = new Date(at);
+  const dateStyle = date.toDateString() === new Date().toDateString() ? undefined : 'medium';
+  return (
+    <time class="at" dateTime={at}>
+      {date.toLocaleString('en', { dateStyle, timeStyle: 'medium' })}
+    </time>
+  );
+}
+
 function Step({ entry, onInspect }: EntryProps<'step'>) {
-  const { agent, step, text, reply } = entry;
+  const { agent, step, text, reply, retryAfter } = entry;
   const isSummary = reply?.purpose === 'summary';
   const spent = reply?.usage?.costUsd;
   return (
@@ -69,6 +86,7 @@ function Step({ entry, onInspect }: EntryProps<'step'>) {
         )}
       </div>
       {text.trim() && !isSummary && <p class="bubble text">{text.trim()}</p>}
+      {retryAfter && <Notice tone="warn">The model is being asked again. {retryAfter}</Notice>}
       {reply?.problem && <Notice tone="warn">This reply could not be used. {reply.problem.message}</Notice>}
     </>
   );
@@ -87,22 +105,52 @@ function resultReport({ status, kind, via }: Result): Report {
   return { tone: 'bad', text: 'Failed' };
 }
 
-function Call({ entry: { runId, tool, args, undo, phase, result } }: Pick<EntryProps<'call'>, 'entry'>) {
+const REVERSALS: Record<Reversal['status'], Report> = {
+  undone: { tone: 'plain', text: 'Undone' },
+  notUndone: { tone: 'warn', text: 'Not undone' },
+  unknown: { tone: 'warn', text: 'May still stand' },
+};
+
+function callReport({ undo, phase, result, reversal }: EntryOf<'call'>): Report {
+  if (!result) return PHASES[phase];
+  if (undo && result.status === 'done') return { tone: 'good', text: 'Reversed' };
+  return reversal && (result.status === 'done' || reversal.status === 'undone')
+    ? REVERSALS[reversal.status]
+    : resultReport(result);
+}
+
+const leavesOf = (value: unknown): unknown[] =>
+  isObject(value) || Array.isArray(value) ? Object.values(value).flatMap(leavesOf) : [value ?? ''];
+
+/** A tool's result is text, which is often JSON. That is shown as fields, unless parsing would round a number. */
+function Content({ text }: { text: string }) {
+  try {
+    const value: unknown = JSON.parse(text);
+    if (JSON.stringify(value) === text) return <Value value={{ result: value }} />;
+  } catch {
+    // It is plain text.
+  }
+  return /^@@ /m.test(text) ? <Preview text={text} /> : <Block text={text} />;
+}
+
+function Call({ entry }: Pick<EntryProps<'call'>, 'entry'>) {
+  const { runId, at, tool, args, undo, result } = entry;
   const [isOpen, setOpen] = useState(false);
-  const { tone, text } = result ? resultReport(result) : PHASES[phase];
-  const brief = (isObject(args) ? Object.values(args) : [args]).map((value) => clip(asText(value), 100)).join(', ');
+  const { tone, text } = callReport(entry);
+  const brief = revealed(clip(leavesOf(args).join(', '), 200));
   return (
     <>
       <details class="call" onToggle={(event) => setOpen(event.currentTarget.open)}>
         <summary>
           <b>{joined(undo && 'Undo', words(tool))}</b>
           <span class="brief">{brief}</span>
+          <When at={at} />
           <span class={`pill ${tone}`}>{text}</span>
         </summary>
         {isOpen && (
           <div class="stack">
             <Value value={args} />
-            {result?.content && <Block text={result.content} />}
+            {result?.content && <Content text={result.content} />}
             {result?.ms !== undefined && (
               <p class="hint">
                 {joined(
@@ -119,15 +167,8 @@ function Call({ entry: { runId, tool, args, undo, phase, result } }: Pick<EntryP
   );
 }
 
-function Ending({ ending }: { ending: RunEnding }) {
+function Ending({ ending, at }: { ending: RunEnding; at: string }) {
   const { tone, text } = endingReport(ending);
-  const undo = 'undo' in ending ? ending.undo : undefined;
-  const lists = {
-    Undone: undo?.undone,
-    'Not undone': undo?.notUndone,
-    'Unknown whether it stands': undo?.unknown,
-    'Outcome unknown when the run ended': ending.unknownOutcomes,
-  };
   return (
     <>
       {typeof ending.output === 'object' && (
@@ -136,11 +177,7 @@ function Ending({ ending }: { ending: RunEnding }) {
         </div>
       )}
       <Notice tone={tone === 'good' && ending.unknownOutcomes.length > 0 ? 'warn' : tone}>
-        {text}
-        {Object.entries(lists).map(
-          ([name, calls]) =>
-            Boolean(calls?.length) && `\n${name}: ${calls!.map(({ tool }) => words(tool)).join(', ')}.`,
-        )}
+        <span>{text}</span> <When at={at} />
       </Notice>
     </>
   );

@@ -1,19 +1,26 @@
+import type { ComponentChildren } from 'preact';
 import type { StepRequest } from '../../src/client';
 import { get } from '../api';
-import { count } from '../format';
+import { count, words } from '../format';
 import { Dialog } from '../ui/dialog';
 import { Await } from '../ui/states';
-import { Block } from '../ui/values';
+import { Block, Value } from '../ui/values';
 import { useData } from '../use-data';
 
 type Message = StepRequest['messages'][number];
 
 const ROLES: Record<Message['role'], string> = { user: 'Person', assistant: 'Model', tool: 'Tool result' };
 
-function linesOf(message: Message): string[] {
-  if (message.role !== 'assistant')
-    return [message.content, ...(message.files ?? []).map(({ name }) => `File: ${name}`)];
-  return [message.content, ...(message.calls ?? []).map(({ name, args }) => `Calls ${name} ${JSON.stringify(args)}`)];
+function Said({ message }: { message: Message }) {
+  const [calls = [], files = []] = message.role === 'assistant' ? [message.calls] : [undefined, message.files];
+  const lines = [message.content, ...files.map(({ name }) => `File: ${name}`)];
+  return (
+    <Part name={ROLES[message.role]} text={lines.filter(Boolean).join('\n')}>
+      {calls.map(({ name, args }) => (
+        <Value value={{ [`Calls ${words(name)}`]: args }} />
+      ))}
+    </Part>
+  );
 }
 
 export function RequestDialog({ runId, step, onClose }: { runId: string; step: number; onClose: () => void }) {
@@ -30,12 +37,14 @@ export function RequestDialog({ runId, step, onClose }: { runId: string; step: n
                 <summary>{count(tools.length, 'tool')}</summary>
                 <div class="stack">
                   {tools.map(({ name, description, parameters }) => (
-                    <Part name={name} text={`${description}\n\n${JSON.stringify(parameters, null, 2)}`} />
+                    <Part name={words(name)} text={description}>
+                      <Value value={parameters.properties} />
+                    </Part>
                   ))}
                 </div>
               </details>
               {messages.map((message) => (
-                <Part name={ROLES[message.role]} text={linesOf(message).filter(Boolean).join('\n')} />
+                <Said message={message} />
               ))}
             </>
           )}
@@ -45,9 +54,10 @@ export function RequestDialog({ runId, step, onClose }: { runId: string; step: n
   );
 }
 
-const Part = ({ name, text }: { name: string; text: string }) => (
+const Part = ({ name, text, children }: { name: string; text: string; children?: ComponentChildren }) => (
   <div class="field">
     <h3>{name}</h3>
-    <Block text={text} />
+    {text && <Block text={text} />}
+    {children}
   </div>
 );

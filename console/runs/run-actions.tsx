@@ -1,11 +1,12 @@
-/** What a person can do to a run. */
+/** The buttons that cancel, retry and undo a run. Each asks before it acts. */
+import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
+import type { RunEnding, Usage } from '../../src/client';
 import type { RunDetails } from '../../src/http/types';
-import { queued } from '../inbox/card';
+import type { StopReason } from '../../src/protocol';
+import { dollars } from '../format';
 import { Dialog } from '../ui/dialog';
-import { FilePicker, uploadsOf } from '../ui/files';
-import { Form, TextField, textOf } from '../ui/form';
-import { Notice } from '../ui/states';
+import { Form, textOf } from '../ui/form';
 import { usePost } from '../use-post';
 
 interface ActionProps {
@@ -13,46 +14,37 @@ interface ActionProps {
   onChange: () => void;
 }
 
-export function RunButtons({ run, onChange }: ActionProps) {
-  const [asked, setAsked] = useState<'cancel' | 'retry'>();
-  const [isCancelling, setCancelling] = useState(false);
+interface ConfirmedProps extends ActionProps {
+  action: 'cancel' | 'retry' | 'undo';
+  bodyOf: (form: HTMLFormElement) => object;
+  children: ComponentChildren;
+}
+
+const WORDS = {
+  cancel: { button: 'Cancel run', title: 'Cancel this run?', submit: 'Cancel the run' },
+  retry: { button: 'Retry', title: 'Retry this run?', submit: 'Retry the run' },
+  undo: { button: 'Undo', title: 'Undo what this run did?', submit: 'Undo the run' },
+};
+
+function Confirmed({ run, action, bodyOf, onChange, children }: ConfirmedProps) {
+  const [isAsking, setAsking] = useState(false);
   const poster = usePost();
+  const { button, title, submit } = WORDS[action];
   const close = () => {
     poster.forgetError();
-    setAsked(undefined);
+    setAsking(false);
   };
-  async function send(body: object) {
-    if (await poster.send(['runs', run.id, asked!], body)) {
-      setCancelling(asked === 'cancel');
-      close();
-    }
+  async function send(form: HTMLFormElement) {
+    if (await poster.send(['runs', run.id, action], bodyOf(form))) close();
     onChange();
   }
-  const undoIn = (form: HTMLFormElement) => ({ undo: new FormData(form).has('undo') });
   return (
     <>
-      {!run.endedAt && run.actions.includes('cancel') && (
-        <button onClick={() => setAsked('cancel')}>{isCancelling ? 'Cancelling…' : 'Cancel run'}</button>
-      )}
-      {run.endedAt && run.state !== 'completed' && run.actions.includes('retry') && (
-        <button class="primary" onClick={() => setAsked('retry')}>
-          Retry
-        </button>
-      )}
-      {asked === 'cancel' && (
-        <Dialog title="Cancel this run?" onClose={close}>
-          <Form poster={poster} submit="Cancel the run" danger onSubmit={(form) => send(undoIn(form))} onClose={close}>
-            <p>An action that has begun finishes first. You can retry the run later.</p>
-            <label class="check">
-              <input type="checkbox" name="undo" /> Also undo what it has done, where a tool can
-            </label>
-          </Form>
-        </Dialog>
-      )}
-      {asked === 'retry' && (
-        <Dialog title="Retry this run?" onClose={close}>
-          <Form poster={poster} submit="Retry the run" onSubmit={() => send({})} onClose={close}>
-            <p>It goes on from its last step, with the same limits. What it has done and not undone is kept.</p>
+      <button onClick={() => setAsking(true)}>{button}</button>
+      {isAsking && (
+        <Dialog title={title} onClose={close}>
+          <Form poster={poster} submit={submit} danger={action !== 'retry'} onSubmit={send} onClose={close}>
+            {children}
           </Form>
         </Dialog>
       )}
@@ -60,27 +52,87 @@ export function RunButtons({ run, onChange }: ActionProps) {
   );
 }
 
-export function Composer({ run, onChange }: ActionProps) {
-  const poster = usePost();
-  const [status, setStatus] = useState<string>();
-  async function send(form: HTMLFormElement) {
-    const body = uploadsOf(form).then((files) => ({ text: textOf(form, 'text'), files }));
-    const answer = await poster.send<{ status: string }>(['runs', run.id, 'messages'], body);
-    setStatus(answer?.status);
-    if (answer) form.reset();
-    onChange();
-  }
-  const hint =
-    run.approvals.length > 0
-      ? 'The agent reads it first. What waits for approval is withdrawn unless the agent asks for it again.'
-      : 'The agent reads it before its next step.';
+const Check = ({ name, children }: { name: string; children: ComponentChildren }) => (
+  <label class="check">
+    <input type="checkbox" name={name} /> {children}
+  </label>
+);
+
+const checked = (name: string) => (form: HTMLFormElement) => ({ [name]: new FormData(form).has(name) });
+
+export const CancelButton = (props: ActionProps) => (
+  <Confirmed {...props} action="cancel" bodyOf={checked('undo')}>
+    <p>An action that has begun finishes first.</p>
+    <Check name="undo">Also undo what it has done, where a tool can</Check>
+  </Confirmed>
+);
+
+export const UndoButton = ({
+  isReliedOn,
+  children,
+  ...props
+}: ActionProps & { isReliedOn: boolean; children: ComponentChildren }) => (
+  <Confirmed {...props} action="undo" bodyOf={checked('evenIfReliedOn')}>
+    <p>Each of these is reversed, newest first, if its tool has an undo.</p>
+    {children}
+    {isReliedOn && <Check name="evenIfReliedOn">Also undo what another run was told is done</Check>}
+  </Confirmed>
+);
+
+interface Limit {
+  name: 'modelCalls' | 'toolCalls' | 'tokens' | 'costUsd' | 'duration';
+  label: string;
+}
+
+const LIMITS: Partial<Record<StopReason, Limit>> = {
+  model_calls: { name: 'modelCalls', label: 'New limit of model calls' },
+  tool_calls: { name: 'toolCalls', label: 'New limit of tool calls' },
+  tokens: { name: 'tokens', label: 'New limit of tokens' },
+  cost: { name: 'costUsd', label: 'New limit of cost, in dollars' },
+  duration: { name: 'duration', label: 'New limit of working time, in minutes' },
+};
+
+/** Why a retry would only end the same way again. */
+export function whyRetryIsFutile({ actions }: RunDetails, ending: RunEnding): string | undefined {
+  if (ending.reason && LIMITS[ending.reason] && !actions.includes('raise_limit'))
+    return 'A retry needs a higher limit, which someone else has to give it.';
+  const isFinal = 'code' in ending && ['invalid_input', 'thread_labels', 'thread_moved_on'].includes(ending.code);
+  return isFinal || ending.reason === 'side_effects' ? 'A retry would end the same way. Start a new run.' : undefined;
+}
+
+export function RetryButton({ ending: { reason, usage }, ...props }: ActionProps & { ending: RunEnding }) {
+  const limit = reason && LIMITS[reason];
+  const bodyOf = (form: HTMLFormElement) =>
+    limit ? { limits: { [limit.name]: Number(textOf(form, 'limit')) * (limit.name === 'duration' ? 60_000 : 1) } } : {};
   return (
-    <div class="card">
-      <Form poster={poster} submit="Send" onSubmit={send}>
-        <TextField draft={`message ${run.id}`} name="text" label="Send a message" hint={hint} required />
-        <FilePicker />
-        {status === 'queued' && <Notice tone="warn">{queued('message').text}</Notice>}
-      </Form>
-    </div>
+    <Confirmed {...props} action="retry" bodyOf={bodyOf}>
+      <p>It goes on from its last step. What it has done and not undone is kept.</p>
+      {reason === 'budget' && <p>It stops again at once unless its budget has room by now.</p>}
+      {limit && <LimitField limit={limit} usage={usage} />}
+    </Confirmed>
+  );
+}
+
+function LimitField({ limit: { name, label }, usage }: { limit: Limit; usage: Usage }) {
+  const isMoney = name === 'costUsd';
+  const used = name === 'duration' ? 0 : usage[name];
+  const spent = isMoney ? dollars(used) : used.toLocaleString('en');
+  function problemOf(text: string): string {
+    if (!(isMoney ? /^\d{1,9}(\.\d{1,2})?$/ : /^\d{1,9}$/).test(text))
+      return isMoney ? 'Type an amount such as 5 or 2.50.' : 'Type a whole number, with digits only.';
+    return Number(text) > used ? '' : `Type more than ${spent}.`;
+  }
+  return (
+    <label class="field">
+      <span>{label}</span>
+      <input
+        name="limit"
+        inputMode={isMoney ? 'decimal' : 'numeric'}
+        autocomplete="off"
+        required
+        onInput={({ currentTarget: input }) => input.setCustomValidity(problemOf(input.value.trim()))}
+      />
+      <span class="hint">This is the new total, so it includes {used ? `the ${spent}` : 'what was'} used so far.</span>
+    </label>
   );
 }

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import type { InboxItem, Me, RunDetails } from '../../src/http/types';
 import { get } from '../api';
@@ -9,12 +10,15 @@ import { Page } from '../ui/page';
 import { Await, Loading, Notice } from '../ui/states';
 import { Fact, Labels } from '../ui/values';
 import { LIVE_MS, useData } from '../use-data';
+import { AftermathCard } from './aftermath';
+import { Composer } from './composer';
 import type { Conversation, EntryOf } from './conversation';
 import { EntryView } from './entries';
 import { RequestDialog } from './request-dialog';
-import { Composer, RunButtons } from './run-actions';
+import { CancelButton } from './run-actions';
 import { State } from './state';
 import { useConversation } from './use-conversation';
+import { useOpenAtEnd } from './use-open-at-end';
 
 const ENTRIES_AT_ONCE = 300;
 
@@ -33,7 +37,6 @@ export function RunPage({ me, id }: { me: Me; id: string }) {
           </>
         )
       }
-      actions={run && <RunButtons run={run} onChange={loaded.reload} />}
     >
       <Await loaded={loaded}>
         {(run) => <Run run={run} me={{ ...me, actions: run.actions }} onChange={loaded.reload} />}
@@ -51,9 +54,11 @@ function Run({ run, me, onChange }: { run: RunDetails; me: Me; onChange: () => v
   const unknown = entries.filter((entry) => entry.type === 'call' && entry.result?.status === 'unknown');
   const isAsking = waiting.some(({ type }) => type === 'question');
   const onInspect = run.actions.includes('inspect') ? setInspected : undefined;
+  const column = useOpenAtEnd(entries.length > 0);
+  const stillness = whyStill(run, conversation);
   return (
     <div class="run">
-      <div class="stack">
+      <div class="stack" ref={column}>
         {entries.length > shown && (
           <button class="centred" onClick={() => setShown(shown + ENTRIES_AT_ONCE)}>
             Show earlier steps
@@ -68,13 +73,21 @@ function Run({ run, me, onChange }: { run: RunDetails; me: Me; onChange: () => v
           ))}
         </ol>
         {isCutOff && <Notice tone="warn">Live updates have stopped. Connecting again…</Notice>}
+        {stillness && <Notice tone="warn">{stillness}</Notice>}
         <RunOutcomes runId={run.id} count={Math.max(unknown.length, run.unknownOutcomes ?? 0)} />
+        {run.endedAt && conversation.phase === 'ended' && (
+          <AftermathCard key={run.executionId} run={run} conversation={conversation} onChange={onChange} />
+        )}
         <RunCards items={waiting} me={me} onChange={onChange} />
-        <div hidden={Boolean(run.endedAt) || isAsking || !run.actions.includes('send')}>
-          <Composer run={run} onChange={onChange} />
-        </div>
+        {run.actions.includes('send') && (
+          <Composer run={run} conversation={conversation} isAsking={isAsking} onChange={onChange} />
+        )}
       </div>
-      <About run={run} spent={conversation.spent} />
+      <About run={run} spent={conversation.spent}>
+        {!run.endedAt && conversation.phase !== 'undoing' && run.actions.includes('cancel') && (
+          <CancelButton run={run} onChange={onChange} />
+        )}
+      </About>
       {inspected && (
         <RequestDialog runId={inspected.runId} step={inspected.step} onClose={() => setInspected(undefined)} />
       )}
@@ -82,12 +95,36 @@ function Run({ run, me, onChange }: { run: RunDetails; me: Me; onChange: () => v
   );
 }
 
+const STANDSTILLS = {
+  no_worker: 'This run stands still, because no worker has picked it up. It goes on when one is running and has room.',
+  worker_fails: 'This run stands still, because its worker cannot go on with it. Tell whoever runs the workers.',
+};
+
+/** The reasons that no entry or card gives. */
+function whyStill({ endedAt, standstill, state }: RunDetails, { phase }: Conversation): string | undefined {
+  if (endedAt) return undefined;
+  if (standstill) return [STANDSTILLS[standstill.because], standstill.detail].filter(Boolean).join('\n');
+  if (phase === 'cancelling') return 'This run is being cancelled. An action that has begun finishes first.';
+  if (phase === 'undoing') return 'What this run did is being undone.';
+  return state === 'queued'
+    ? 'This run waits for its turn, behind an earlier run of the same conversation.'
+    : undefined;
+}
+
 const waitingIn = ({ approvals, waits, labels, task }: RunDetails): InboxItem[] => [
   ...approvals.map((approval) => itemOfApproval(approval, labels)),
   ...waits.filter((wait) => wait.type === 'question').map((question) => ({ ...question, question, labels, task })),
 ];
 
-const About = ({ run, spent }: { run: RunDetails; spent: Conversation['spent'] }) => (
+const About = ({
+  run,
+  spent,
+  children,
+}: {
+  run: RunDetails;
+  spent: Conversation['spent'];
+  children: ComponentChildren;
+}) => (
   <aside class="card stack" aria-label="About this run">
     <dl class="facts">
       <Fact name="Started">{moment(run.startedAt)}</Fact>
@@ -107,5 +144,6 @@ const About = ({ run, spent }: { run: RunDetails; spent: Conversation['spent'] }
         Inspect in the Temporal UI
       </a>
     )}
+    {children}
   </aside>
 );

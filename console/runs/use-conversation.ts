@@ -8,8 +8,11 @@ import { Conversation } from './conversation';
 /** A long history arrives as a burst of events, which is drawn a few times and not once for each. */
 const DRAW_MS = 50;
 
-/** Follows a run's events. After a break, or a retry of the run, it goes on from the last that it has. */
-export function useConversation({ id, endedAt }: RunDetails): { conversation: Conversation; isCutOff: boolean } {
+/** Follows a run's events. After a break, a retry or an undo, it goes on from the last that it has. */
+export function useConversation({ id, endedAt, executionId }: RunDetails): {
+  conversation: Conversation;
+  isCutOff: boolean;
+} {
   const [conversation] = useState(() => new Conversation());
   const last = useRef<ServedEvent | undefined>(undefined);
   const [, draw] = useState({});
@@ -44,7 +47,7 @@ export function useConversation({ id, endedAt }: RunDetails): { conversation: Co
       source.close();
       clearTimeout(reconnect);
     };
-  }, [endedAt, attempt, inView]);
+  }, [endedAt, executionId, attempt, inView]);
 
   return { conversation, isCutOff };
 }

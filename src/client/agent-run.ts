@@ -20,7 +20,7 @@ import {
 import { approvalsToShow } from './approvals';
 import { cancel } from './cancel';
 import { decide } from './decide';
-import { AgentRunError } from './errors';
+import { AgentRunError, type RetryErrorCode } from './errors';
 import type { RunEvent } from './event-types';
 import { storeForRun } from './files';
 import { type EventOptions, eventsOf } from './history/events';
@@ -29,24 +29,25 @@ import { type RunSideEffect, sideEffectsOf } from './history/side-effects';
 import { contextOfRun, describeRun, type RunSummary } from './listing';
 import { type FoundOutcome, outcomesOfRun } from './outcomes/find';
 import { type Edit, type EditPreview, previewEdit } from './preview-edit';
-import { retry } from './retry';
+import { retry, whyNoRetry } from './retry';
 import { asJson, type Delivery, send, unlessRefused } from './send';
 import { stallOfRun } from './stall';
 import type { StepRequest } from './history/request-reader';
 import { requestOf } from './request';
 import { totalsOf } from './totals';
 import type { Server } from './transport/server';
-import { undo } from './undo';
+import { canUndo, undo } from './undo';
 import { waitsOfRun } from './waits';
 
 export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
 const once = z.string().min(1).max(MAX_NAME_LENGTH).optional();
+const by = z.string().max(2_000).optional();
 const decideOptions = options({ id: once });
-const cancelOptions = options({ undo: z.boolean().optional(), id: once });
-const retryOptions = options({ limits: limits.optional(), id: once });
-const undoOptions = options({ by: z.string().max(2_000).optional(), evenIfReliedOn: z.boolean().optional() });
+const cancelOptions = options({ undo: z.boolean().optional(), id: once, by });
+const retryOptions = options({ limits: limits.optional(), id: once, by });
+const undoOptions = options({ by, evenIfReliedOn: z.boolean().optional() });
 const emitOptions = options({ id: z.string().optional() });
-const sendOptions = options({ ...emitOptions.shape, files: z.unknown().optional() });
+const sendOptions = options({ ...emitOptions.shape, files: z.unknown().optional(), by });
 const eventOptions = options({
   after: z.string().optional(),
   follow: z.boolean().optional(),
@@ -55,7 +56,7 @@ const eventOptions = options({
 
 /**
  * A handle on one run. It holds no state, so any process can make one with `client.get(id)`.
- * Where a method takes an `id`, two calls with the same one act once.
+ * Where a method takes an `id`, two calls with the same one act once. Where it takes `by`, the run's events name that person.
  */
 export class AgentRun<Output = unknown> {
   readonly #server: Server;
@@ -110,11 +111,11 @@ export class AgentRun<Output = unknown> {
   }
 
   /** The model reads it before its next call. Two with one `id` count once. A refusal throws SendError or FileError. */
-  async send(text: string, options: { id?: string; files?: FileInput[] } = {}): Promise<Delivery> {
-    const { id, files: given } = check('options of send', sendOptions, options);
+  async send(text: string, options: { id?: string; files?: FileInput[]; by?: string } = {}): Promise<Delivery> {
+    const { id, files: given, by } = check('options of send', sendOptions, options);
     const message = unlessRefused(parseMessage({ text, id }));
     const files = await storeForRun(this.#server, this.id, checkFiles(given));
-    return send(this.#server, this.id, { ...message, ...filesField(files) });
+    return send(this.#server, this.id, { ...message, ...filesField(files) }, by);
   }
 
   /** Delivers an event to a `waitForEvent` tool, now or when one waits for it. Otherwise as `send`. */
@@ -127,7 +128,7 @@ export class AgentRun<Output = unknown> {
    * Asks the run to stop; a write in flight finishes first. A run that has ended stays as it is: with `undo`, that
    * throws UndoError.
    */
-  async cancel(options: { undo?: boolean; id?: string } = {}): Promise<void> {
+  async cancel(options: { undo?: boolean; id?: string; by?: string } = {}): Promise<void> {
     await cancel(this.#server, this.id, check('options of cancel', cancelOptions, options));
   }
 
@@ -135,9 +136,18 @@ export class AgentRun<Output = unknown> {
    * Continues a failed, stopped or cancelled run from its last step. `result()` then waits for the new ending.
    * Each limit named here replaces the run's, and counts what was spent before. A refusal throws RetryError.
    */
-  async retry(options: { limits?: Limits; id?: string } = {}): Promise<void> {
-    const { limits, id } = check('options of retry', retryOptions, options);
-    await retry(this.#server, this.id, limits, id);
+  async retry(options: { limits?: Limits; id?: string; by?: string } = {}): Promise<void> {
+    await retry(this.#server, this.id, check('options of retry', retryOptions, options));
+  }
+
+  /** The `code` with which `retry` would be refused, as far as that is known within 3 s. It changes nothing. */
+  whyNoRetry(): Promise<RetryErrorCode | undefined> {
+    return whyNoRetry(this.#server, this.id);
+  }
+
+  /** False if `undo` would be refused or find nothing to reverse, as far as that is known within 3 s. */
+  canUndo(): Promise<boolean> {
+    return canUndo(this.#server, this.id);
   }
 
   /**

@@ -6,15 +6,23 @@ import { isOpen } from './listing';
 import { cancelReason, wasCancelledBy } from './repeats';
 import { type Description, ignoreNotFound, type Server } from './transport/server';
 
-export async function cancel(server: Server, id: string, options: { undo?: boolean; id?: string }): Promise<void> {
-  const { undo, id: requestId } = options;
+interface CancelOptions {
+  undo?: boolean;
+  id?: string;
+  by?: string;
+}
+
+export async function cancel(server: Server, id: string, { undo, id: requestId, by }: CancelOptions): Promise<void> {
   const latest = await server.describe({ id });
   if (requestId !== undefined && (await wasCancelledBy(server, latest, requestId))) return;
   if (!isOpen(latest.info)) return undo ? refuseUnlessUndone(server, latest) : undefined;
   try {
-    if (undo) await server.temporal.workflow.getHandle(id).signal(SIGNALS.undoOnCancel);
+    const handle = server.temporal.workflow.getHandle(id);
+    // A cancel's own reason is not encrypted, so the name goes into a signal.
+    if (by) await handle.signal(SIGNALS.cancelledBy, by);
+    if (undo) await handle.signal(SIGNALS.undoOnCancel);
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return refuseUnlessUndone(server, latest);
+    if (error instanceof WorkflowNotFoundError) return undo ? refuseUnlessUndone(server, latest) : undefined;
     throw error;
   }
   const request = { identity: server.temporal.options.identity, reason: requestId && cancelReason(requestId) };

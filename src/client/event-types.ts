@@ -93,6 +93,8 @@ interface OfToolCall extends EventBase {
   args: Json;
   /** This is the undo of that call. */
   undo?: true;
+  /** Of an undo: the sub-agent that made the call, if this run did not. */
+  callRunId?: string;
 }
 
 /** History does not show the start of a read that runs as a local activity, so such a call has only its `tool` event. */
@@ -119,7 +121,7 @@ export type ApprovalEvent = Noted<'approval'>;
 export type DecisionEvent = Noted<'decision'>;
 export type DecisionIgnoredEvent = Noted<'decision_ignored'>;
 export type ApprovedEvent = Noted<'approved'>;
-export type MessageEvent = Noted<'message'>;
+export type MessageEvent = Noted<'message'> & { by?: string };
 export type MessageForwardedEvent = Noted<'message_forwarded'>;
 export type ModelCutOffEvent = Noted<'model_cut_off'>;
 export type EmittedEvent = Noted<'emitted'>;
@@ -130,6 +132,12 @@ export type WaitEndedEvent = Noted<'wait_ended'>;
 export type RetriedEvent = Noted<'retried'>;
 export type UndoRequestedEvent = Noted<'undo_requested'>;
 export type CompactedEvent = Noted<'compacted'>;
+
+/** A cancel that named who asked for it. The run ends once a write in flight has finished. */
+export interface CancelRequestedEvent extends EventBase {
+  type: 'cancel_requested';
+  by: string;
+}
 
 /** A run's last event, unless `retried` or `undo_requested` follows. The usage in its ending includes that of its sub-agents. */
 export interface EndEvent extends EventBase {
@@ -158,6 +166,7 @@ export type RunEvent =
   | EventIgnoredEvent
   | WaitEvent
   | WaitEndedEvent
+  | CancelRequestedEvent
   | RetriedEvent
   | UndoRequestedEvent
   | CompactedEvent

@@ -16,6 +16,8 @@ import type { Description, Server } from './transport/server';
 export type Delivery = 'accepted' | 'queued';
 
 type Sent = SentMessage | SentEvent;
+/** The signal's second argument: the run to start if this one cannot read the message, or who sent it. */
+type Extra = NextRun | { by: string };
 /** `runId` is the run that has it. */
 type Verdict = { delivery: Delivery; runId: string } | 'ended';
 
@@ -38,8 +40,8 @@ export function asJson(payload: unknown): unknown {
   }
 }
 
-export async function send(server: Server, id: string, sent: Sent): Promise<Delivery> {
-  const verdict = await deliver(server, id, sent);
+export async function send(server: Server, id: string, sent: Sent, by?: string): Promise<Delivery> {
+  const verdict = await deliver(server, id, sent, by ? { by } : undefined);
   if (verdict !== 'ended') return verdict.delivery;
   throw new SendError('ended', `Run ${JSON.stringify(id)} has ended, and takes no more messages or events.`);
 }
@@ -50,10 +52,11 @@ export async function sendSteering(server: Server, id: string, steering: Steerin
   return verdict === 'ended' ? undefined : verdict.runId;
 }
 
-async function deliver(server: Server, id: string, sent: Sent, nextRun?: NextRun): Promise<Verdict> {
+async function deliver(server: Server, id: string, sent: Sent, extra?: Extra): Promise<Verdict> {
   const requestId = randomUUID();
-  const execution = await signalLatest(server, id, { ...sent, requestId }, nextRun);
-  const verdict = execution ? await verdictOn(server, execution, requestId, nextRun !== undefined) : 'ended';
+  const execution = await signalLatest(server, id, { ...sent, requestId }, extra);
+  const steers = extra !== undefined && 'options' in extra;
+  const verdict = execution ? await verdictOn(server, execution, requestId, steers) : 'ended';
   return verdict === 'ended' && (await hasAccepted(server, id, sent)) ? { delivery: 'accepted', runId: id } : verdict;
 }
 
@@ -72,13 +75,8 @@ export async function hasAccepted(server: Server, id: string, sent: Sent): Promi
  * Gives the execution as it was just before the signal. A signal to one that has closed is not stored, so it can go to the
  * next one without being heard twice.
  */
-async function signalLatest(
-  server: Server,
-  id: string,
-  sent: Sent,
-  nextRun?: NextRun,
-): Promise<Description | undefined> {
-  const args = (nextRun ? [sent, nextRun] : [sent]).map((each) => new RawValue(each));
+async function signalLatest(server: Server, id: string, sent: Sent, extra?: Extra): Promise<Description | undefined> {
+  const args = (extra ? [sent, extra] : [sent]).map((each) => new RawValue(each));
   const name = 'event' in sent ? SIGNALS.emit : SIGNALS.send;
   for (let tried: string | undefined; ;) {
     const latest = await server.describe({ id });

@@ -5,15 +5,12 @@ import { endingOf, untilClosed } from './history/executions';
 import { readStart } from './history/read';
 import { END_BEFORE_UNDO_KEY, endOf, isOpen, isSubAgent } from './listing';
 import { reopen } from './reopen';
-import { query } from './transport/query';
+import { GLANCE_MS, query } from './transport/query';
 import type { Description, Server } from './transport/server';
 
 export async function undo(server: Server, id: string, options: UndoOptions): Promise<UndoReport> {
   const ended = await endedExecution(server, id);
-  const answer = await query<UndoAnswer>(server, ended, QUERIES.undo, {
-    noWorker: () => new UndoError(id, 'no_worker', `Its task queue is "${ended.info.taskQueue}".`),
-    unreadable: (cause) => new UndoError(id, 'unreadable', cause.message),
-  });
+  const answer = await askForUndo(server, ended);
   if (answer.type === 'nothing_to_undo') return answer.report;
 
   const carried = { ...answer.carried, undo: { ...answer.carried.undo, ...options } };
@@ -25,6 +22,25 @@ export async function undo(server: Server, id: string, options: UndoOptions): Pr
   if (!ending.undo) throw new Error(`The undo of run ${JSON.stringify(id)} was cut short. Ask again to finish it.`);
   return ending.undo;
 }
+
+/** Only a worker can tell what has an undo. If none answers soon, an undo may work. */
+export async function canUndo(server: Server, id: string): Promise<boolean> {
+  const latest = await server.describe({ id });
+  if (isOpen(latest.info) || (await isSubAgent(server, latest.info))) return false;
+  try {
+    return (await askForUndo(server, latest, AbortSignal.timeout(GLANCE_MS))).type === 'ready';
+  } catch (error) {
+    if (!(error instanceof UndoError)) throw error;
+    return error.code === 'no_worker';
+  }
+}
+
+const askForUndo = (server: Server, ended: Description, deadline?: AbortSignal) =>
+  query<UndoAnswer>(server, ended, QUERIES.undo, {
+    deadline,
+    noWorker: () => new UndoError(ended.id, 'no_worker', `Its task queue is "${ended.info.taskQueue}".`),
+    unreadable: (cause) => new UndoError(ended.id, 'unreadable', cause.message),
+  });
 
 /** Waits for an undo that is under way. */
 async function endedExecution(server: Server, id: string): Promise<Description> {

@@ -17,6 +17,8 @@ export const ACTIONS = [
   'settle',
   'cancel',
   'retry',
+  'raise_limit',
+  'undo',
   'forget',
 ] as const;
 
@@ -154,6 +156,18 @@ export const runDetails = run.extend({
   waits: z.array(wait),
   /** What this user may do with this run. */
   actions,
+  executionId: text.describe('It changes when the run is retried or undone.'),
+  /** Why an open run makes no progress. Only a user who may `inspect` gets the `detail`. */
+  standstill: z.object({ because: z.enum(['no_worker', 'worker_fails']), detail: text.optional() }).optional(),
+});
+
+export const aftermath = z.object({
+  /** The side effects that stand or may, oldest first. */
+  effects: z.array(
+    z.object({ runId: text, ...ofCall, args: json, status: z.enum(['done', 'unknown']), isFile: z.boolean() }),
+  ),
+  canUndo: z.boolean(),
+  whyNoRetry: text.optional().describe('The code with which a retry would be refused.'),
 });
 
 export const me = z.object({

@@ -34,6 +34,8 @@ export type ListedRun = z.output<typeof schemas.run>;
 export type Runs = z.output<typeof schemas.runs>;
 /** `approvals` and `waits` are whole, and include those of sub-agents. */
 export type RunDetails = z.output<typeof schemas.runDetails>;
+/** What an ended run has left behind, and what can be done about it. */
+export type Aftermath = z.output<typeof schemas.aftermath>;
 
 /** `/api/runs/:run/files/:id` gives its bytes. */
 export interface ListedFile extends Pick<FileRef, 'name' | 'mediaType' | 'kind' | 'size'> {

@@ -27,6 +27,8 @@ export const SIGNALS = {
   send: 'send',
   emit: 'emit',
   undoOnCancel: 'undoOnCancel',
+  /** Only for readers of history. The run has no handler for it. */
+  cancelledBy: 'cancelledBy',
   handBack: 'handBack',
   join: 'join',
   turn: 'turn',

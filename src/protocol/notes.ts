@@ -58,7 +58,7 @@ export type Note =
   | { type: 'model_cut_off'; step: number; model: string; purpose?: 'last_answer' | 'summary'; usage: CallUsage }
   | { type: 'compacted'; method: 'shrink' | 'summary'; fromBytes: number; toBytes: number }
   /** A run that had ended goes on. */
-  | { type: 'retried'; after: RunEnding['status'] }
+  | { type: 'retried'; after: RunEnding['status']; by?: string }
   /** A person has asked to reverse the side effects of a run that had ended. */
   | { type: 'undo_requested'; by?: string }
   | { type: 'end'; ending: RunEnding; afterUndo?: true };

@@ -198,6 +198,8 @@ export interface Retry {
   of: string;
   after: RunEnding['status'];
   endedAt: number;
+  /** Who asked for the retry. */
+  by?: string;
 }
 
 /** An ended run's answer to the query `retry`: why it cannot go on, or the arguments of the execution that does. */

@@ -32,6 +32,17 @@ describe('a conversation', () => {
       { runId: 'run', undo: true },
     ]);
   });
+
+  test("gives each undo a row, and marks the call that it is about, though a sub-agent's is just like it", () => {
+    const call = { type: 'tool', callId: '1.1', tool: 'pay', args: {}, status: 'done' };
+    const failed = { ...call, undo: true, callRunId: 'run/2.1', status: 'failed', content: 'No.' };
+    expect(entriesOf(call, { ...call, runId: 'run/2.1' }, failed, { ...call, undo: true })).toMatchObject([
+      { runId: 'run', reversal: { status: 'undone' } },
+      { runId: 'run/2.1', reversal: { status: 'notUndone', cause: 'No.' } },
+      { undo: true, result: { status: 'failed' } },
+      { undo: true, result: { status: 'done' } },
+    ]);
+  });
 });
 
 describe('the edit form', () => {

@@ -81,8 +81,10 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return waitLines(event.wait);
     case 'wait_ended':
       return [waitEndedLine(event)];
+    case 'cancel_requested':
+      return [line(`» cancel requested by ${event.by}`, 'bold')];
     case 'retried':
-      return [line('↻ retried: the run goes on from here', 'bold')];
+      return [line(`↻ retried${event.by ? ` by ${event.by}` : ''}: the run goes on from here`, 'bold')];
     case 'undo_requested':
       return [line(`↶ undo requested${event.by ? ` by ${event.by}` : ''}`, 'bold')];
     case 'compacted':

@@ -33,7 +33,8 @@ export type EntryBody =
   | ({ type: 'finished'; of: number } & ActivityOutcome)
   | ({ type: 'local'; name: ActivityName; attempt: number } & ActivityOutcome)
   | { type: 'child'; id: string; executionId: string }
-  | { type: 'signal'; name: string; value: unknown }
+  /** `by` is from the signal's second argument, which the run does not read. */
+  | { type: 'signal'; name: string; value: unknown; by?: string }
   /** The run leaves its thread. It accepts no message that comes after this. */
   | { type: 'ending' }
   /** What comes before this was copied from the execution that was reset. */

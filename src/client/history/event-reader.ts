@@ -12,9 +12,11 @@ import {
   type Note,
   parseHandBack,
   type RunEnding,
+  SIGNALS,
   type UnknownOutcome,
   usageOfCall,
 } from '../../protocol';
+import { isObject } from '../../text';
 import type { AttemptFailure, ToolEvent } from '../event-types';
 import type { ActivityOutcome, Entry, EventBody } from './entries';
 import {
@@ -54,7 +56,7 @@ export interface OpenModelCall extends Attempts, Pick<StoredModelCall, 'step' | 
 }
 
 /** A call, or the undo of one, that has no result yet. */
-interface OpenToolCall extends Attempts, Pick<ToolEvent, 'callId' | 'tool' | 'args' | 'undo' | 'ms'> {
+interface OpenToolCall extends Attempts, Pick<ToolEvent, 'callId' | 'tool' | 'args' | 'undo' | 'callRunId' | 'ms'> {
   effect?: StoredEffect;
   local?: boolean;
   /** Its activity was scheduled, or its sub-agent started. */
@@ -77,6 +79,8 @@ export class EventReader {
   private readonly failedLocally: number[] = [];
   /** The sub-agents that have not handed back. */
   private readonly children = new Set<string>();
+  /** Who sent each message that the run has not noted yet, by its `requestId`. */
+  private readonly senders = new Map<unknown, string>();
   private editedArgs?: Json;
   private ending?: RunEnding;
   /** A terminated run records no ending, so its usage and unknown outcomes are added up here. */
@@ -103,6 +107,8 @@ export class EventReader {
         return this.local(entry);
       case 'closed':
         return this.closed(entry);
+      case 'signal':
+        return this.signalled(entry);
       default:
         this.remember(entry);
         return [];
@@ -130,13 +136,22 @@ export class EventReader {
     }
     if (name !== 'holdfast.tool') return [];
     const { callId, tool, args, effect, undo } = input as StoredToolCall;
-    const named = { callId, tool, args, undo: undo && (true as const) };
+    const callRunId = undo?.runId === this.runId ? undefined : undo?.runId;
+    const named = { callId, tool, args, undo: undo && (true as const), callRunId };
     const call = { ...named, effect, attempts: 0, running: true };
     const wasAnnounced = this.calls.get(callId)?.handedBack;
     this.calls.set(callId, call);
     this.activities.set(eventId, call);
     if (!undo) this.countToolCalls(1);
     return wasAnnounced ? [] : [{ type: 'tool_start', ...named }];
+  }
+
+  private signalled(entry: EntryOf<'signal'>): EventBody[] {
+    const { name, value, by } = entry;
+    if (name === SIGNALS.cancelledBy && typeof value === 'string') return [{ type: 'cancel_requested', by: value }];
+    if (by && isObject(value) && value.requestId) this.senders.set(value.requestId, by);
+    this.remember(entry);
+    return [];
   }
 
   private remember(entry: Entry): void {
@@ -259,6 +274,11 @@ export class EventReader {
         if (call.local && (kind === 'timeout' || kind === 'transient')) call.attempts = this.failedLocally.shift() ?? 1;
         return this.finishCall(call, { status, content, ...filesField(files), kind, via, thrownAt: call.thrownAt }, at);
       }
+      case 'message': {
+        const by = this.senders.get(note.requestId);
+        this.senders.delete(note.requestId);
+        return [{ ...note, by }];
+      }
       case 'model_cut_off':
         this.usage = addUsage(this.usage, usageOfCall(note.usage));
         return [note];
@@ -274,11 +294,11 @@ export class EventReader {
   }
 
   private finishCall(call: OpenToolCall, result: CallResult, at: string): EventBody[] {
-    const { callId, tool, args, undo, attempts, lastFailure, since, ms = msBetween(since, at) } = call;
+    const { callId, tool, args, undo, callRunId, attempts, lastFailure, since, ms = msBetween(since, at) } = call;
     if (!this.calls.delete(callId)) return [];
     if (result.status === 'unknown')
       this.unknownOutcomes.push({ runId: this.runId, callId, tool, args, cause: result.content });
-    return [{ type: 'tool', callId, tool, args, undo, ...result, attempts, lastFailure, ms }];
+    return [{ type: 'tool', callId, tool, args, undo, callRunId, ...result, attempts, lastFailure, ms }];
   }
 
   private closed({ ending = this.ending, message, at }: EntryOf<'closed'>): EventBody[] {

@@ -21,7 +21,7 @@ import type { CallOptions, Execution, Server } from '../transport/server';
 type Activity = Parameters<Server['decode']>[2];
 type Carried = { checkpoint?: StoredCheckpoint; inheritance?: unknown; retry?: Retry; undo?: LateUndo };
 
-const READ_SIGNALS: string[] = [SIGNALS.decide, SIGNALS.send, SIGNALS.emit, SIGNALS.handBack];
+const READ_SIGNALS: string[] = [SIGNALS.decide, SIGNALS.send, SIGNALS.emit, SIGNALS.handBack, SIGNALS.cancelledBy];
 const TIMEOUTS: Record<number, string> = {
   2: 'No worker took the call in time.',
   3: 'The run had no more time for the call.',
@@ -163,7 +163,10 @@ class Decoder {
     const signal = event.workflowExecutionSignaledEventAttributes;
     if (signal?.signalName && READ_SIGNALS.includes(signal.signalName)) {
       // Anyone can send a signal, and one that cannot be read must not hide the rest of the history.
-      return { type: 'signal', name: signal.signalName, value: await this.value(signal.input).catch(() => undefined) };
+      const argument = (index: number) => this.value(signal.input, undefined, index).catch(() => undefined);
+      const [value, sender] = [await argument(0), await argument(1)];
+      const by = isObject(sender) && typeof sender.by === 'string' ? sender.by : undefined;
+      return { type: 'signal', name: signal.signalName, value, by };
     }
     if (event.signalExternalWorkflowExecutionInitiatedEventAttributes?.signalName === SIGNALS.leave)
       return { type: 'ending' };

@@ -58,7 +58,7 @@ export interface StoredToolCall {
   tool: string;
   args: Json;
   effect: StoredEffect;
-  undo?: object;
+  undo?: { runId?: string };
 }
 
 export type StoredToolOutcome = { callId: string; ms: number } & (

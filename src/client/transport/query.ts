@@ -13,6 +13,8 @@ export interface QueryOptions {
 }
 
 const QUERY_MS = 20_000;
+/** The deadline of a question whose answer the caller can do without. */
+export const GLANCE_MS = 3_000;
 
 export async function query<Answer>(
   server: Server,

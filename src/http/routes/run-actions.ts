@@ -1,4 +1,4 @@
-/** Starting runs, and acting on them. Bodies are strict, so that one cannot set limits, labels or `context`. */
+/** Starting runs, and acting on them. Bodies are strict, so that one cannot set labels or `context`. */
 import { z } from 'zod';
 import { type AgentRun, type Delivery, type FileInput, RunExistsError, RunNotFoundError } from '../../client';
 import { subjectOf } from '../access';
@@ -12,6 +12,7 @@ import type { Action, Subject } from '../types';
 
 const text = schemas.someText;
 const delivery = schemas.status('accepted', 'queued');
+const count = z.int().positive().optional();
 const ACCEPTED = { status: 'accepted' } as const;
 /** What a start does to its thread's open runs. */
 const ACTION_WHEN_BUSY = { steer: 'send', interrupt: 'cancel' } as const;
@@ -83,11 +84,18 @@ const send = route({
     question: z.string().max(100).optional().describe('The id of the wait that it answers. A late answer is refused.'),
   }),
   uploads: true,
-  response: delivery.extend(schemas.withReceipt),
-  async handle({ client, closed, run, key, body: { text, files, question } }) {
+  response: delivery.extend({
+    ...schemas.withReceipt,
+    id: z.string().optional().describe('If it is queued: the `id` that its event will have.'),
+  }),
+  async handle({ client, access, closed, run, key, body: { text, files, question } }) {
     const handle = client.get(run.id);
-    if (question === undefined) return { status: await handle.send(text, { files, id: key }) };
-    const status = await answer(handle, question, text, files);
+    const options = { files, by: access.user.id };
+    if (question === undefined) {
+      const status = await handle.send(text, { ...options, id: key });
+      return { status, id: status === 'queued' ? key : undefined };
+    }
+    const status = await answer(handle, question, text, options);
     const wait = run.waits?.find(({ id }) => id === question);
     if (wait && status === 'accepted') closed.add(wait);
     return { status, receipt: status === 'queued' ? receiptOfAnswer(question, text) : undefined };
@@ -95,10 +103,15 @@ const send = route({
 });
 
 /** A late answer would steer the run, and hold back its calls. Of two at once, one counts and the other is told. */
-async function answer(run: AgentRun, question: string, text: string, files?: FileInput[]): Promise<Delivery> {
+async function answer(
+  run: AgentRun,
+  question: string,
+  text: string,
+  options: { files?: FileInput[]; by: string },
+): Promise<Delivery> {
   const id = answerId(question);
   const isOpen = (await run.waits()).some((wait) => wait.type === 'question' && wait.id === question);
-  if (isOpen && (await run.send(text, { files, id })) === 'queued') return 'queued';
+  if (isOpen && (await run.send(text, { ...options, id })) === 'queued') return 'queued';
   for await (const event of run.events({ follow: false }))
     if (event.type === 'message' && event.id === id && event.text === text) return 'accepted';
   throw lateAnswer();
@@ -123,8 +136,8 @@ const cancel = route({
   action: 'cancel',
   body: z.strictObject({ undo: z.boolean().optional() }),
   response: schemas.status('accepted'),
-  async handle({ client, run, key, body: { undo } }) {
-    await client.get(run.id).cancel({ undo, id: key });
+  async handle({ client, access, run, key, body: { undo } }) {
+    await client.get(run.id).cancel({ undo, id: key, by: access.user.id });
     return ACCEPTED;
   },
 });
@@ -134,12 +147,37 @@ const retry = route({
   path: '/runs/:run/retry',
   summary: 'Continue a failed, stopped or cancelled run',
   action: 'retry',
-  body: z.strictObject({}),
+  body: z.strictObject({
+    limits: z
+      .strictObject({
+        modelCalls: count,
+        toolCalls: count,
+        tokens: count,
+        costUsd: z.number().positive().optional(),
+        duration: count,
+      })
+      .optional()
+      .describe('New totals, with `duration` in milliseconds. They need the action `raise_limit`.'),
+  }),
   response: schemas.status('accepted'),
-  async handle({ client, run, key }) {
-    await client.get(run.id).retry({ id: key });
+  async handle({ client, access, run, key, body: { limits } }, subject) {
+    if (limits) await access.require('raise_limit', subject);
+    await client.get(run.id).retry({ limits, id: key, by: access.user.id });
     return ACCEPTED;
   },
 });
 
-export const runActionRoutes = [start, send, emit, cancel, retry];
+const undo = route({
+  method: 'post',
+  path: '/runs/:run/undo',
+  summary: 'Reverse the side effects of an ended run, and count what became of them',
+  action: 'undo',
+  body: z.strictObject({ evenIfReliedOn: z.boolean().optional() }),
+  response: z.object({ undone: z.int(), notUndone: z.int(), unknown: z.int() }),
+  async handle({ client, access, run, body }) {
+    const { undone, notUndone, unknown } = await client.get(run.id).undo({ ...body, by: access.user.id });
+    return { undone: undone.length, notUndone: notUndone.length, unknown: unknown.length };
+  },
+});
+
+export const runActionRoutes = [start, send, emit, cancel, retry, undo];

@@ -11,6 +11,7 @@ import type { Settings } from '../options';
 import { route } from '../route';
 import * as schemas from '../schemas';
 import { searchRuns } from '../search';
+import { progressOf } from '../standstill';
 import { EventStream } from '../streams';
 import type { ListedRun, RunDetails, Runs } from '../types';
 
@@ -80,7 +81,22 @@ const describe = route({
       handle.waits(),
       access.actionsOn(subject),
     ]);
-    return { ...listed(run, settings), approvals, waits, actions };
+    const progress = await progressOf(client, run.id, actions.includes('inspect'));
+    return { ...listed(run, settings), approvals, waits, actions, ...progress };
+  },
+});
+
+const aftermath = route({
+  method: 'get',
+  path: '/runs/:run/aftermath',
+  summary: 'What a run has left standing, and whether it can be undone or retried',
+  action: 'read',
+  response: schemas.aftermath,
+  async handle({ client, run }) {
+    const handle = client.get(run.id);
+    const [standing, whyNoRetry] = await Promise.all([handle.sideEffects(), handle.whyNoRetry()]);
+    const effects = standing.map(({ brief, path, file, ...effect }) => ({ ...effect, isFile: file !== undefined }));
+    return { effects, canUndo: effects.length > 0 && (await handle.canUndo()), whyNoRetry };
   },
 });
 
@@ -151,4 +167,4 @@ const file = route({
   },
 });
 
-export const runRoutes = [list, describe, events, request, file];
+export const runRoutes = [list, describe, aftermath, events, request, file];

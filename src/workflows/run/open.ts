@@ -27,7 +27,7 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
   if (retry) {
     run.isReopening = true;
     budget.countAsIdle(host.now() - retry.endedAt);
-    await run.note({ type: 'retried', after: retry.after });
+    await run.note({ type: 'retried', after: retry.after, by: retry.by });
   }
 
   const opened = await host.call('holdfast.open', input, BOOKKEEPING);
