@@ -132,7 +132,7 @@ function LimitField({ limit: { name, label }, usage }: { limit: Limit; usage: Us
         required
         onInput={({ currentTarget: input }) => input.setCustomValidity(problemOf(input.value.trim()))}
       />
-      <span class="hint">This is the new total, so it includes {used ? `the ${spent}` : 'what was'} used so far.</span>
+      <small class="hint">This is the new total, so it includes {used ? `the ${spent}` : 'what was'} used so far.</small>
     </label>
   );
 }

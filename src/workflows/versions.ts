@@ -77,6 +77,8 @@ export type Change =
   | 'thread-labels'
   /** A message leaves approvals open, for a model that makes the same calls again. */
   | 'keep-approvals'
+  /** A signal that comes during a cancel is noted like any other. */
+  | 'signal-during-cancel'
   /** A thread writes a snapshot of its queue and size into its memo. */
   | 'thread-snapshot';
 

@@ -25,7 +25,7 @@ async function say(page, message) {
 
 test('a cancel with undo says who asked, what was undone, and what could not be and why', async () => {
   const undo = ({ to }) => {
-    if (to === 'hotel') throw new ToolError('conflict', 'The hotel keeps deposits.');
+    if (to === 'hotel') throw new ToolError('permission_denied', 'The hotel keeps deposits.');
   };
   const pay = spyTool('pay', 'write', () => 'Paid.', { undo });
   const mail = spyTool('mail', 'write');

@@ -177,7 +177,9 @@ export class TemporalHost implements Host {
 
   private async attempt<Value>(cancellable: boolean, work: () => Promise<Value>): Promise<Attempted<Value>> {
     if (cancellable && this.cancelRequested) return CANCELLED;
-    const scope = new temporal.CancellationScope();
+    // A signal's handler runs in the root scope, where a cancel would drop all its work.
+    const needsShield = temporal.CancellationScope.current().consideredCancelled && this.has('signal-during-cancel');
+    const scope = new temporal.CancellationScope({ cancellable: !needsShield });
     if (cancellable) this.scopes.add(scope);
     try {
       return { type: 'ok', value: await scope.run(work) };
