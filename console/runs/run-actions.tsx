@@ -132,7 +132,9 @@ function LimitField({ limit: { name, label }, usage }: { limit: Limit; usage: Us
         required
         onInput={({ currentTarget: input }) => input.setCustomValidity(problemOf(input.value.trim()))}
       />
-      <small class="hint">This is the new total, so it includes {used ? `the ${spent}` : 'what was'} used so far.</small>
+      <small class="hint">
+        This is the new total, so it includes {used ? `the ${spent}` : 'what was'} used so far.
+      </small>
     </label>
   );
 }

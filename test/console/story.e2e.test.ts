@@ -11,12 +11,6 @@ const c = useConsole(h);
 const open = ({ id }, user?) => c.open(`#/runs/${encodeURIComponent(id)}`, user);
 const listed = (page, name) => page.getByRole('list', { name, exact: true }).innerText();
 const buttons = (page, name) => page.getByRole('button', { name, exact: true }).count();
-const shot = async (page, name) => {
-  for (const width of [320, 1280]) {
-    await page.setViewportSize({ width, height: 800 });
-    await page.screenshot({ path: `/tmp/story-${name}-${width}.png`, fullPage: true });
-  }
-}; // SHOT
 
 async function say(page, message) {
   await page.getByLabel('Send a message').fill(message);
@@ -59,7 +53,6 @@ test('a cancel with undo says who asked, what was undone, and what could not be 
   expect(await page.getByLabel('Send a message').inputValue()).toBe('Half a thought');
   expect([await buttons(page, 'Undo'), await buttons(page, 'Send'), await buttons(page, 'Retry')]).toEqual([0, 0, 1]);
   await expectAccessible(page);
-  await shot(page, 'cancel'); // SHOT
 
   await page.getByRole('link', { name: /^Handed to/ }).click();
   await shows(page, 'The run that called it');
@@ -73,7 +66,6 @@ test('an ended run is undone by someone who may, and then offers neither undo no
   const page = await open(run, { may: ['read', 'undo', 'retry'] });
   expect(await listed(page, 'Still stands')).toContain('bob');
   await press(page, 'Undo');
-  await shot(page, 'undo'); // SHOT
   await press(page, 'Undo the run');
   expect(await listed(page, 'Undone')).toContain('bob');
   await shows(page, 'lead asked to undo');
@@ -107,7 +99,6 @@ test('a retry after a limit asks for a higher one, and a long run opens at its e
     await field.fill(typed);
     expect(await field.evaluate((input: { validationMessage: string }) => input.validationMessage)).toBe(problem);
   }
-  await shot(page, 'retry'); // SHOT
   await press(page, 'Retry the run');
   await shows(page, 'The run was retried by lead');
   await shows(page, 'Found it.');
