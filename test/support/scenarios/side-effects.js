@@ -89,6 +89,19 @@ module.exports = {
     },
   },
 
+  'signal-during-cancel': {
+    agent: ({ agent, model, tool }) =>
+      agent(model(calls('pay', 1)), [tool('pay', 'write', { run: () => sleep(6_000, 'paid') })]),
+    async drive(start) {
+      const run = await start();
+      for await (const { type } of run.events()) if (type === 'tool_start') break;
+      await sleep(1_000);
+      await run.cancel({ by: 'ann' });
+      await run.send('Wait.', { by: 'bob' });
+      await ended(run);
+    },
+  },
+
   'keep-files': {
     agent({ agent, holdfast, model, tool }) {
       const root = fs.mkdtempSync(path.join(os.tmpdir(), 'workspace-'));
