@@ -11,10 +11,6 @@ const VERSION_1 = {
   outageTimeoutMs: 3_600_000,
   /** Of messages that the model has not read, and again of events that no tool has taken. */
   maxBacklog: 100,
-  /** In a packed ledger, with an undo, a key or an unknown outcome. One execution's history has to hold the undo of all. */
-  maxWrites: 2_000,
-  /** With this many unknown outcomes in a packed ledger, no further undo begins. */
-  maxUnknownUndos: 100,
   maxBytes: {
     message: 64_000,
     backlog: 130_000,
@@ -57,6 +53,14 @@ export type Rules = typeof VERSION_1 & { marksNotices?: boolean; keepsPeoplesWor
 const VERSION_2: Rules = {
   ...VERSION_1,
   maxBytes: { ...VERSION_1.maxBytes, transcript: 16_000_000, checkpoint: 17_000_000, thread: 18_000_000 },
+};
+
+/** Only runs from revision 3 on pack their ledger. To change one of these, add a switch. */
+export const PACKED_LEDGER = {
+  /** With an undo, a key or an unknown outcome. One execution's history has to hold the undo of all. */
+  maxWrites: 2_000,
+  /** With this many unknown outcomes, no further undo begins. */
+  maxUnknownUndos: 100,
 };
 
 export const FIRST_RULES_WITH_STORE = 2;

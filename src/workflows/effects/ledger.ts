@@ -20,6 +20,7 @@ import {
 } from '../../protocol';
 import { asText, canonical, clip, jsonBytes } from '../../text';
 import { briefOf, type Call, digestOf, fingerprintOf } from '../call';
+import { PACKED_LEDGER } from '../rules';
 import type { Setting } from '../run/setting';
 import { CallersKeys, type SavedCallersKeys } from './callers-keys';
 import { pack, unpack } from './packing';
@@ -132,7 +133,7 @@ export class Ledger {
   /** Each undo whose outcome is unknown makes the ledger and the ending larger, so their number is bounded. */
   get mayBeginUndo(): boolean {
     const unknown = this.entries.filter(({ outcome }) => outcome.type === 'undo_unknown');
-    return !this.isPacked || unknown.length < this.run.rules.maxUnknownUndos;
+    return !this.isPacked || unknown.length < PACKED_LEDGER.maxUnknownUndos;
   }
 
   /** The entry of the same call as it is now. Undefined once that is undone. */
@@ -191,7 +192,8 @@ export class Ledger {
   fullFor({ policy, args }: Call): Full | undefined {
     if (policy.effect === 'read') return undefined;
     const { count, bytes } = this.room.essential;
-    const { maxWrites, maxBytes } = this.run.rules;
+    const { maxWrites } = PACKED_LEDGER;
+    const { maxBytes } = this.run.rules;
     const writes = count + (this.callersKeys.lent.writes ?? 0);
     if (this.isPacked && writes >= maxWrites) return { writes, maxWrites };
     const added = jsonBytes([policy.undo && args]) + ','.length;
