@@ -3,8 +3,8 @@ import type { Aftermath, RunDetails } from '../../src/http/types';
 import { get } from '../api';
 import { words } from '../format';
 import { link } from '../route';
+import { Arguments } from '../ui/arguments';
 import { Await, Notice } from '../ui/states';
-import { Value } from '../ui/values';
 import { useData } from '../use-data';
 import type { Conversation, Reversal } from './conversation';
 import { RetryButton, UndoButton, whyRetryIsFutile } from './run-actions';
@@ -16,6 +16,8 @@ interface AftermathProps {
 }
 
 interface Effect {
+  runId: string;
+  callId: string;
   tool: string;
   args: unknown;
   reversal?: Reversal;
@@ -99,17 +101,17 @@ function sorted({ effects }: Aftermath, conversation: Conversation) {
   };
 }
 
-const withoutCause = ({ tool, args }: Effect): Effect => ({ tool, args });
+const withoutCause = (effect: Effect): Effect => ({ ...effect, reversal: undefined });
 
 const Effects = ({ title, effects }: { title: string; effects: Effect[] }) =>
   effects.length === 0 ? null : (
     <div class="field">
       <h3>{title}</h3>
       <ul class="effects" aria-label={title}>
-        {effects.map(({ tool, args, reversal }) => (
-          <li>
-            <b>{words(tool)}</b>
-            <Value value={args} />
+        {effects.map(({ args, reversal, ...call }) => (
+          <li key={`${call.runId} ${call.callId}`}>
+            <b>{words(call.tool)}</b>
+            <Arguments call={call} args={args} />
             {reversal?.cause && <Notice tone="warn">{reversal.cause}</Notice>}
           </li>
         ))}

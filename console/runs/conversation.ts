@@ -23,6 +23,7 @@ type Body =
   | { type: 'step'; step: number; text: string; reply?: ModelEvent; retryAfter?: string }
   | {
       type: 'call';
+      callId: string;
       tool: string;
       args: Json;
       undo?: true;
@@ -109,20 +110,20 @@ export class Conversation {
       case 'model':
         this.#count(event);
         put({ type: 'step', step: event.step, text: event.text, reply: event }, event.step);
-        for (const { id, tool, args } of event.calls) put({ type: 'call', tool, args, phase: 'asked' }, id);
+        for (const { id, tool, args } of event.calls) put({ type: 'call', callId: id, tool, args, phase: 'asked' }, id);
         return;
       case 'model_failure':
         dropStep(event.step);
         return note('warn', `${event.model} gave no reply in ${count(event.attempts, 'attempt')}: ${event.message}`);
       case 'approval': {
         const { callId, tool, args } = event.approval;
-        return put({ type: 'call', tool, args, phase: 'held' }, callId);
+        return put({ type: 'call', callId, tool, args, phase: 'held' }, callId);
       }
       case 'tool_start':
       case 'tool': {
         const { callId, tool, args, undo } = event;
         const result = event.type === 'tool' ? event : undefined;
-        const call = { type: 'call', tool, args, undo, phase: 'running', result } as const;
+        const call = { type: 'call', callId, tool, args, undo, phase: 'running', result } as const;
         if (!undo) return put(call, callId);
         const row = this.#openUndo ?? `#${this.#serial++}`;
         this.#openUndo = result ? undefined : row;

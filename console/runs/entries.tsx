@@ -1,9 +1,9 @@
 /** Draws the entries of a conversation. */
 import { useState } from 'preact/hooks';
 import type { RunEnding } from '../../src/client';
-import { clip, isObject } from '../../src/text';
-import { count, dollars, joined, revealed, words } from '../format';
+import { count, dollars, joined, words } from '../format';
 import { link } from '../route';
+import { Arguments, BriefArguments } from '../ui/arguments';
 import { Files } from '../ui/files';
 import { Icon } from '../ui/icon';
 import { Notice, ICONS } from '../ui/states';
@@ -119,9 +119,6 @@ function callReport({ undo, phase, result, reversal }: EntryOf<'call'>): Report 
     : resultReport(result);
 }
 
-const leavesOf = (value: unknown): unknown[] =>
-  isObject(value) || Array.isArray(value) ? Object.values(value).flatMap(leavesOf) : [value ?? ''];
-
 /** A tool's result is text, which is often JSON. That is shown as fields, unless parsing would round a number. */
 function Content({ text }: { text: string }) {
   try {
@@ -137,19 +134,20 @@ function Call({ entry }: Pick<EntryProps<'call'>, 'entry'>) {
   const { runId, at, tool, args, undo, result } = entry;
   const [isOpen, setOpen] = useState(false);
   const { tone, text } = callReport(entry);
-  const brief = revealed(clip(leavesOf(args).join(', '), 200));
   return (
     <>
       <details class="call" onToggle={(event) => setOpen(event.currentTarget.open)}>
         <summary>
           <b>{joined(undo && 'Undo', words(tool))}</b>
-          <span class="brief">{brief}</span>
+          <span class="brief">
+            <BriefArguments call={entry} args={args} />
+          </span>
           <When at={at} />
           <span class={`pill ${tone}`}>{text}</span>
         </summary>
         {isOpen && (
           <div class="stack">
-            <Value value={args} />
+            <Arguments call={entry} args={args} />
             {result?.content && <Content text={result.content} />}
             {result?.ms !== undefined && (
               <p class="hint">

@@ -60,6 +60,9 @@ test('a sum is typed as money, and is paid only after a second step that no repe
   await run.result();
   expect(refund.calls).toEqual([{ cents: 12_000 }]);
   expect(JSON.stringify(model.seen.requests)).not.toContain('x-money');
+  await page.getByRole('link', { name: 'Open the run' }).click();
+  await shows(page.getByRole('list', { name: 'Conversation' }), '$120.00');
+  await shows(page.getByRole('list', { name: 'Still stands' }), '$120.00');
 });
 
 test('an error stays with its row and clears when it is mended, and an emptied group is absent', async () => {
