@@ -108,6 +108,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
           >
             <TextField
               name="reason"
+              draft={`reason ${item.runId} ${item.id}`}
               label="Why do you reject it?"
               hint="The agent is told this, and may pass it on."
               required
@@ -117,7 +118,15 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
         );
       case 'happened':
       case 'not_happened':
-        return <FindingForm {...common} type={form} consequence={CONSEQUENCES[form]} onSubmit={decide} />;
+        return (
+          <FindingForm
+            draft={`${item.runId} ${item.id}`}
+            {...common}
+            type={form}
+            consequence={CONSEQUENCES[form]}
+            onSubmit={decide}
+          />
+        );
       case undefined:
         return (
           <>

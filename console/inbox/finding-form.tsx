@@ -8,13 +8,15 @@ interface FindingProps {
   type: Settlement['type'];
   /** What follows from it. */
   consequence: string;
+  /** Names the card, so that half-written text is kept for it. */
+  draft: string;
   poster: Poster;
   onSubmit: (finding: Settlement) => unknown;
   onClose: () => void;
 }
 
 /** Confirms what a person has found out about an unknown outcome, since that cannot be taken back. */
-export function FindingForm({ type, consequence, poster, onSubmit, onClose }: FindingProps) {
+export function FindingForm({ type, consequence, draft, poster, onSubmit, onClose }: FindingProps) {
   const findingIn = (form: HTMLFormElement): Settlement =>
     type === 'happened' ? { type, result: textOf(form, 'text') } : { type, reason: textOf(form, 'text') || undefined };
   return (
@@ -23,12 +25,13 @@ export function FindingForm({ type, consequence, poster, onSubmit, onClose }: Fi
       {type === 'happened' ? (
         <TextField
           name="text"
+          draft={`result ${draft}`}
           label="What was the result?"
           hint="Such as a receipt number. The agent is told this."
           required
         />
       ) : (
-        <TextField name="text" label="How did you check? (optional)" maxLength={2_000} />
+        <TextField name="text" draft={`check ${draft}`} label="How did you check? (optional)" maxLength={2_000} />
       )}
     </Form>
   );

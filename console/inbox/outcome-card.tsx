@@ -45,6 +45,7 @@ export function OutcomeCard({ item, me, gone, onChange }: ItemProps<'outcome'>) 
   const answer = form ? (
     <FindingForm
       type={form}
+      draft={item.id}
       consequence={wording[form].consequence}
       poster={poster}
       onSubmit={settle}

@@ -20,7 +20,7 @@ const tasksOn = (page) => page.locator('.runs .task').allInnerTexts();
 
 afterEach(() => jest.restoreAllMocks());
 
-test("cost includes an open run and its sub-agent, as the report does, and the page refreshes", async () => {
+test('cost includes an open run and its sub-agent, as the report does, and the page refreshes', async () => {
   const pay = spyTool('pay', 'write', () => 'Paid.', { needsApproval: true });
   const helper = h.agent({ model: h.model([ask('pay'), text('Paid.')], { price }), tools: [pay] });
   const model = h.model([ask('helper', { task: 'Pay it.' }), text('Done.')], { price });
@@ -154,14 +154,20 @@ test('going back keeps the filter, the place and half-written text, but not text
   await run.cancel();
 });
 
-test('a half-written answer is still in the inbox after a look at the runs', async () => {
+test('a half-written answer and reason are still in the inbox after a look at the runs', async () => {
   const model = h.model([ask('ask_user', { question: 'Which?' })]);
   const run = await c.start(h.agent({ model, tools: [askUser()] }));
+  const pay = spyTool('pay', 'write', () => 'Paid.', { needsApproval: true });
+  const paying = await c.start(h.agent({ model: h.model([ask('pay')]), tools: [pay] }));
   const page = await c.open();
+  await press(page, 'Reject');
+  await page.getByLabel('Why do you reject it?').fill('Too much');
   await page.getByLabel('Your answer').fill('The blue');
   await page.getByRole('link', { name: 'Runs' }).click();
   await page.getByLabel('Search').waitFor();
   await page.goBack();
   expect(await page.getByLabel('Your answer').inputValue()).toBe('The blue');
-  await run.cancel();
+  await press(page, 'Reject');
+  expect(await page.getByLabel('Why do you reject it?').inputValue()).toBe('Too much');
+  await Promise.all([run.cancel(), paying.cancel()]);
 });
