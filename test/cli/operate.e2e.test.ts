@@ -1,4 +1,5 @@
 // One folder's server over a day of operations. The tests share it, and the later ones read the runs of the earlier.
+import { userInfo } from 'node:os';
 import fs from 'node:fs';
 import { AgentClient } from '../../src/client';
 import { findEmbeddedServer } from '../../src/embedded';
@@ -122,6 +123,7 @@ test('an interrupted run replays, and is undone by cancel --undo', async () => {
   const { code, stdout } = await home.run('cancel', 'undo', '--undo', ...FILE);
   expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/Cancelled.*\n {2}Undone: pay/) });
   expect(ledger()).toEqual(['pay 7', 'undo 7']);
+  expect((await home.run('show', 'undo')).stdout).toContain(`cancel requested by ${userInfo().username}`);
 });
 
 test('show --request prints what a step asked, with no worker, and a tool cannot forge a line of it', async () => {

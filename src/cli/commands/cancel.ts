@@ -12,6 +12,7 @@ import { endingLines } from '../render/event-lines';
 import { withRuns } from '../session/temporal';
 import { printJson, printLines, say } from '../render/terminal';
 import { hasWorker, noWorker } from '../session/watchdog';
+import { osUser } from '../session/user';
 
 interface Flags {
   agents?: string;
@@ -25,7 +26,7 @@ export const cancel = (id: string, { agents, undo, json }: Flags): Promise<void>
     const { agent, taskQueue, state, endedAt } = await run.describe();
     const advice = undo ? ` Nothing was undone. To undo it: ${command('undo', [id])}` : '';
     if (endedAt) throw new Error(`Run "${id}" has already ended: it is ${state}.${advice}`);
-    await run.cancel({ undo });
+    await run.cancel({ undo, by: osUser() });
     say('Cancelling. Any write in flight finishes first.');
 
     // Only a worker can end the run, and an interrupted one has none. A deployment's queue is left to its own workers.

@@ -17,6 +17,7 @@ import { ownerOf } from '../session/queues';
 import { type Temporal, withRuns } from '../session/temporal';
 import { hasWorker, noWorker } from '../session/watchdog';
 import { requireEndpoint } from '../session/workspace-agent';
+import { osUser } from '../session/user';
 
 interface Options extends WorkerFlags {
   since: Date;
@@ -71,7 +72,7 @@ async function retryOnQueue(batch: Batch, taskQueue: string, runs: RunSummary[])
     if (signal.aborted) return { runId, retried: false, message: 'The command was interrupted.' };
     if (!isServed) return { runId, retried: false, code: 'no_worker', message: noWorker(taskQueue) };
     try {
-      await client.get(runId).retry({ limits });
+      await client.get(runId).retry({ limits, by: osUser() });
       return { runId, retried: true };
     } catch (error) {
       const code = error instanceof RetryError ? error.code : undefined;

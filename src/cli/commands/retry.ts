@@ -5,6 +5,7 @@ import { type LimitFlags, limitsOf } from '../limit-flags';
 import { runInForeground } from '../session/foreground';
 import { agentsToPickUp, type WorkerFlags } from '../session/pick-up';
 import { withRuns } from '../session/temporal';
+import { osUser } from '../session/user';
 import { retryFailed } from './retry-failed';
 
 interface Flags extends LimitFlags, WorkerFlags {
@@ -32,7 +33,7 @@ export async function retry(id: string | undefined, flags: Flags): Promise<void>
     const mayGoOn = endedAt && state !== 'completed';
     const localAgents = mayGoOn ? await agentsToPickUp(client, temporal, summary, flags) : undefined;
     await runInForeground({ temporal, client, agent, taskQueue, localAgents, id: run.id, json }, async () => {
-      await run.retry({ limits });
+      await run.retry({ limits, by: osUser() });
       return run;
     });
   });

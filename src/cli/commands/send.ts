@@ -5,6 +5,7 @@ import { command } from '../render/format';
 import { print, printJson } from '../render/terminal';
 import { readFiles } from '../session/read-files';
 import { withRuns } from '../session/temporal';
+import { osUser } from '../session/user';
 
 interface Flags {
   id?: string;
@@ -17,7 +18,7 @@ export async function send(
   { id, json, file }: Flags & { file?: string[] },
 ): Promise<void> {
   const files = await readFiles(file);
-  await deliver(runId, 'message', json, (run) => run.send(text, { id, files }));
+  await deliver(runId, 'message', json, (run) => run.send(text, { id, files, by: osUser() }));
 }
 
 export const emit = (runId: string, event: string, payload: Json | undefined, { id, json }: Flags): Promise<void> =>
