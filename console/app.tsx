@@ -56,7 +56,7 @@ export function App() {
     if (section === 'approvals' && id && subId)
       return <ItemPage key={place} title="Approval" me={me} find={() => findApproval(id, subId)} />;
     if (section === 'outcomes' && id)
-      return <ItemPage key={place} title="Unknown outcome" me={me} find={() => findOutcome(id)} />;
+      return <ItemPage key={place} title="Outcome" me={me} find={() => findOutcome(id)} />;
     return <Dead title="No such page" text="The link may have been cut short." />;
   }
 

@@ -11,6 +11,8 @@ export function useDraft(key: string | undefined) {
     const field = ref.current!;
     const keep = () => drafts.set(key, field.value);
     field.value = drafts.get(key) ?? '';
+    // A card keeps what was typed into it, and so has to hear of restored text.
+    if (field.value) field.dispatchEvent(new Event('input', { bubbles: true }));
     field.addEventListener('input', keep);
     // This listener stays, since a form can be sent and reset after its page was left.
     field.form?.addEventListener('reset', () => drafts.delete(key));

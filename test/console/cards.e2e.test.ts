@@ -90,6 +90,10 @@ test("an answer can have a photo, and a colleague's half-written one stays on th
   const run = await c.start(h.agent({ model, tools: [askUser()] }));
   const [page, other] = [await c.open(), await c.open(runPage(run), { id: 'colleague' })];
   await other.getByLabel('Your answer').fill('I think it is order');
+  await other.getByRole('link', { name: 'Overview' }).click();
+  await other.getByLabel('Your answer').waitFor({ state: 'detached' });
+  await other.goBack();
+  await other.getByLabel('Your answer').waitFor();
   const photo = png('vase.png');
   await page.getByLabel('Your answer').fill('This one');
   await page.getByLabel('Attach files').setInputFiles({ name: photo.name, mimeType: '', buffer: photo.data });
