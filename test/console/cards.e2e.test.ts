@@ -56,7 +56,7 @@ test("a run's page links to an open outcome, and both pages show its finding, al
 });
 
 test('a tool that can check is asked, and the card speaks of it in plain words', async () => {
-  let finding;
+  let finding = null;
   const reconcile = () => finding ?? Promise.reject(new ToolError('transient', 'The bank is down.', { retryAfter: 1 }));
   await lostRefund({ reconcile });
   const page = await c.open();
