@@ -3,8 +3,8 @@ import type { OutcomeDetails } from '../../src/http/types';
 import { get } from '../api';
 import { words } from '../format';
 import { link } from '../route';
+import { Arguments } from '../ui/arguments';
 import { Notice } from '../ui/states';
-import { Value } from '../ui/values';
 import { LIVE_MS, useData } from '../use-data';
 import { FoundResult } from './finding-form';
 import { findingReport, wordingOf } from './outcome-wording';
@@ -27,7 +27,7 @@ export function RunOutcomes({ runId, count }: { runId: string; count: number }) 
         return (
           <section key={outcome.id} class="card item" aria-label={title}>
             <h2>{title}</h2>
-            <Value value={outcome.args} />
+            <Arguments call={outcome} args={outcome.args} />
             <dl class="facts origin">
               <FoundResult of={settlement} />
             </dl>

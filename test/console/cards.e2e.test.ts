@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { askUser, ToolError } from '../../src';
+import { z } from 'zod';
+import { askUser, money, ToolError } from '../../src';
 import { AgentClient } from '../../src/client';
 import { createWorker } from '../../src/worker';
 import { expectAccessible, press, shows, useConsole } from '../support/console';
@@ -23,13 +24,14 @@ const asking = () => agentThatCalls(askUser(), { question: 'Which order?' });
 
 async function lostRefund(options) {
   const lose = () => Promise.reject(new ToolError('timeout', 'The bank did not answer.'));
-  const run = await c.start(agentThatCalls(spyTool('refund', 'write', lose, options), { order: 'A-42' }));
+  const run = await c.start(agentThatCalls(spyTool('refund', 'write', lose, options), { order: 'A-42', cents: 3500 }));
   await run.result();
   return run;
 }
 
 test("a run's page links to an open outcome, and both pages show its finding, also to one who came too late", async () => {
-  const run = await lostRefund();
+  const cents = z.int().meta(money({ currency: 'USD', unit: 'minor' }));
+  const run = await lostRefund({ input: z.object({ order: z.string(), cents }) });
   const [ofRun, page] = [await c.open(runPage(run)), await c.open(runPage(run))];
   await page.getByRole('link', { name: 'Say what happened' }).click();
   await press(page, 'It did not happen');
@@ -52,6 +54,7 @@ test("a run's page links to an open outcome, and both pages show its finding, al
     await shows(each, 'Receipt 9');
     expect(await each.locator('main').innerText()).not.toMatch(/look it up|Say what happened/);
   }
+  await shows(ofRun.getByRole('region', { name: /go through/ }), '$35.00');
   await expectAccessible(ofRun);
 });
 
