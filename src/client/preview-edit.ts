@@ -12,7 +12,7 @@ import {
 import { approvalsOfRun } from './approvals';
 import { notPending } from './decide';
 import { DecisionError } from './errors';
-import { contextOfRun, describeRun } from './listing';
+import { contextOfRun, describeRun, isSubAgent } from './listing';
 import type { Description, Server } from './transport/server';
 
 export interface EditPreview {
@@ -59,7 +59,9 @@ export async function previewEdit(server: Server, id: string, approvalId: string
 /** A preview can show what the arguments name, so each `authorize` that would judge the edit is asked. */
 async function agentsDownTo(server: Server, id: string): Promise<string[]> {
   const { agent, parentId } = await describeRun(server, id);
-  return [...(parentId === undefined ? [] : await agentsDownTo(server, parentId)), agent];
+  // A parent may also be one of the user's own workflows.
+  const hasCaller = parentId !== undefined && (await isSubAgent(server, (await server.describe({ id })).info));
+  return [...(hasCaller ? await agentsDownTo(server, parentId) : []), agent];
 }
 
 /** The previews of one run share an id, by which `forget` finds them. So they take turns. */

@@ -59,6 +59,11 @@ export class RecentRuns {
     });
   }
 
+  /** After a deletion, so that no listing shows what is gone. */
+  dropListings(): void {
+    this.listings.clear();
+  }
+
   /** Whether `totalsOf` has to read the run's history. */
   needsHistory(run: CountedRun): boolean {
     return !run.totals && !this.totals.has(stageOf(run));

@@ -174,6 +174,33 @@ test('another user, another chat and other arguments confirm nothing', async () 
   expect(pay.calls).toEqual([]);
 });
 
+test("a message with the id of another user's open run shows nothing of that run", async () => {
+  const { agent, chat } = await asked();
+  const messages = [{ id: runOf(chat).id, role: 'user', parts: [{ type: 'text', text: 'Pay.' }] }];
+  for (const user of [tenant().customer, { ...team.customer, id: 'other' }, { id: 'no labels' }]) {
+    for (const trigger of ['submit-message', 'regenerate-message']) {
+      const answer = await serve(h.client)(user).post(pathOf(agent), { id: 'chat-1', messages, trigger });
+      expect(answer).toMatchObject(refused(404, 'not_found'));
+    }
+  }
+});
+
+test('a confirmed call leaves the inbox at once, and a forgotten chat leaves the search', async () => {
+  const as = serve(h.client, { authorize: () => true });
+  const lead = as(team.lead);
+  customer = as(team.customer);
+  const { agent, chat } = await asked();
+  await until(async () => (await lead.get('/inbox')).body.total === 1);
+  await respond(chat, true);
+  await completed(chat);
+  expect((await lead.get('/inbox')).body.total).toBe(0);
+
+  const found = async () => (await lead.get('/runs?search=Pay')).body.items;
+  expect(await found()).toHaveLength(1);
+  await customer.send('DELETE', `/threads/${encodeURIComponent(`${agent.name}/chat-1`)}`, {});
+  expect(await found()).toEqual([]);
+});
+
 test("staff see whose it is and can answer it, and the agent's authorize is asked", async () => {
   const { pay, chat } = await asked({}, { authorize: ({ by }) => by === 'lead' });
   await respond(chat, true);

@@ -72,6 +72,16 @@ test("a wrapped client approves and reads a run through the user's payload conve
   expect(await eventsOf(run, 'tool')).toMatchObject([{ content: 'paid' }]);
 });
 
+test("an edit can be previewed in a child of the user's workflow", async () => {
+  const parent = await temporal.workflow.start('onboard', { taskQueue, workflowId: randomUUID(), args: ['payer'] });
+  const child = await until(async () => (await parent.describe()).raw.pendingChildren[0]);
+  const run = client.get(child.workflowId);
+  const [{ id }] = await until(() => pending(run).catch(() => undefined));
+  expect(await run.previewEdit(id, { args: { cents: 3 } })).toMatchObject({ args: { cents: 3 } });
+  await run.decide(id, { type: 'reject' });
+  await parent.result();
+});
+
 test("a thread and a calling run take signals through the user's payload converter", async () => {
   const thread = randomUUID();
   const run = await client.start('host', 'One.', { thread });

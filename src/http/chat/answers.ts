@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { type AgentRun, type Approval, type Decision, DecisionError } from '../../client';
 import { canonical, isObject } from '../../text';
+import type { ClosedItems } from '../closed-items';
 import { HttpError, notFound } from '../errors';
 import { parse } from '../input';
 import type { Chat } from './chat';
@@ -27,7 +28,11 @@ export function answerIn(message: unknown): Answer | undefined {
 }
 
 /** Gives the turn that the card is in. */
-export async function takeAnswer(chat: Chat, answer: Answer): Promise<{ run: AgentRun; turn: string }> {
+export async function takeAnswer(
+  chat: Chat,
+  answer: Answer,
+  closed: ClosedItems,
+): Promise<{ run: AgentRun; turn: string }> {
   const { id, approved, reason } = answer.approval;
   const { run, turn, approval } = await findCard(chat, id);
   if (approved && canonical(answer.input ?? null) !== canonical(approval.args))
@@ -38,7 +43,8 @@ export async function takeAnswer(chat: Chat, answer: Answer): Promise<{ run: Age
 
   const decision: Decision = { type: approved ? 'approve' : 'reject', by: chat.access.user.id, reason };
   try {
-    await chat.client.get(approval.runId).decide(approval.id, decision);
+    const status = await chat.client.get(approval.runId).decide(approval.id, decision);
+    if (status === 'applied') closed.add({ ...approval, since: approval.requestedAt });
   } catch (error) {
     if (!(error instanceof DecisionError)) throw error;
     // Its message can name a sub-agent, or quote an error of the agent's code. The run's events have it.

@@ -38,6 +38,8 @@ export async function takeMessage(chat: Chat, sent: Sent): Promise<Placed> {
     if (run && (run.id === firstId || !(await hasTurn(chat, run, firstId)))) return { id: firstId, run };
   }
   const turn = await findTurn(chat, firstId);
+  // An id that the page gave may be that of anybody's run, so only this chat is searched for it.
+  if (!turn && FIRST_ID.test(sent.id)) throw noSuchMessage();
   if (!turn) return { id: firstId, run: await unlessEnded(chat.client.get(firstId)) };
 
   const isSame = await saysTheSame(chat, turn, sent);

@@ -33,11 +33,11 @@ const send = route({
   ifTooLarge: 'Only the newest message is read. `HoldfastChatTransport` from holdfast/chat sends no other.',
   response: 'stream',
   subject,
-  async handle({ client, access, params: { agent }, body, key }) {
+  async handle({ client, access, closed, params: { agent }, body, key }) {
     const chat = new Chat(client, access, agent, body.id);
     const answer = answerIn(body.messages.at(-1));
     if (answer) {
-      const { run, turn } = await takeAnswer(chat, answer);
+      const { run, turn } = await takeAnswer(chat, answer, closed);
       return streamOfTurn(chat, run, turn, answer.approval.id);
     }
     const intent = body.trigger === 'regenerate-message' ? 'regenerate' : body.messageId ? 'edit' : 'send';

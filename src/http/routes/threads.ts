@@ -34,7 +34,11 @@ const forget = route({
   // Not `chat`: a thread also holds its spending and its unknown outcomes.
   action: 'forget',
   response: z.object({ deleted: z.boolean() }),
-  handle: async (call) => ({ deleted: await call.client.deleteThread(threadOf(call), { runs: true, keepIds: true }) }),
+  async handle(call) {
+    const deleted = await call.client.deleteThread(threadOf(call), { runs: true, keepIds: true });
+    call.recent.dropListings();
+    return { deleted };
+  },
 });
 
 export const threadRoutes = [messages, forget];
