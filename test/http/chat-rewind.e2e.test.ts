@@ -200,6 +200,35 @@ describe('after a payment whose outcome is unknown', () => {
   });
 });
 
+test('a dropped call does not count as done once the new run has called its tool', async () => {
+  const pay = payTool();
+  const model = h.model([ask('pay', { n: 1 }), text('Paid.'), ask('pay', { n: 2 }), ask('pay', { n: 1 }), text('Ok.')]);
+  const chat = customer.chat(h.agent({ model, tools: [pay] }));
+  await chat.sendMessage({ text: 'Pay.' });
+  const regenerated = chat.regenerate();
+  await until(() => chat.lastMessage.metadata?.waitingFor === 'approval');
+  await runOf(chat).decide((await pending(runOf(chat)))[0].id, { type: 'approve' });
+  await regenerated;
+  expect(prompts(model).at(-1)).toContain('before other calls of its tool');
+  expect(pay.calls).toEqual([{ n: 1 }, { n: 2 }]);
+});
+
+test('a payment that a person confirmed and that was then undone does not count as done after a rewind', async () => {
+  const pay = spyTool('pay', 'write', () => Promise.reject(new Error('Lost.')), { undo() {} });
+  const model = h.model([ask('pay'), ask('pay'), text('Paid.'), ask('pay'), text('Ok.')]);
+  const chat = customer.chat(h.agent({ model, tools: [pay] }));
+  async function decideDuring(reply, decision) {
+    await until(() => chat.lastMessage?.metadata?.waitingFor === 'approval');
+    const [approval] = await pending(runOf(chat));
+    await runOf(chat).decide(approval.id, decision);
+    await reply;
+    return approval.why;
+  }
+  await decideDuring(chat.sendMessage({ text: 'Pay.' }), { type: 'happened', result: 'receipt 7' });
+  expect((await runOf(chat).undo()).undone).toHaveLength(1);
+  expect(await decideDuring(chat.regenerate(), { type: 'reject' })).toBe('repeat');
+});
+
 test('of two dropped calls of one tool, neither runs again, and only the later counts as done', async () => {
   const pay = payTool();
   const both = [ask('pay', { n: 1 }), ask('pay', { n: 2 }), text('Paid.')];

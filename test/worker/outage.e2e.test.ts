@@ -47,6 +47,7 @@ async function cutOff(
     run,
     model: model.seen,
     outcomes,
+    addOtherWorker: () => addWorker(h.address),
     mendAfter: (ms: number) => sleep(ms).then(line.mend),
     /** Another worker gives the call up. Resolves with what the first has settled, once it is back. */
     async settledAfterOthersWentOn() {
@@ -82,6 +83,26 @@ describe('a worker that has lost Temporal', () => {
     expect(toolResults(model.requests.at(-1))).toEqual([expect.stringContaining(words)]);
     expect(await eventsOf(run, 'tool')).toMatchObject([{ status }]);
     expect(await outcomes()).toEqual([]);
+  });
+
+  test.concurrent('is believed over a `reconcile` that has not found the payment yet', async () => {
+    let isAsked = false;
+    async function reconcile() {
+      isAsked = true;
+      const handle = h.client.temporal.workflow.getHandle(run.id);
+      const isSignal = (event) => event.workflowExecutionSignaledEventAttributes;
+      await until(async () => (await handle.fetchHistory()).events.some(isSignal));
+      return { happened: false };
+    }
+    const { run, model, mendAfter, addOtherWorker } = await cutOff(
+      paying(() => RECEIPT, { timeout: '12s', reconcile }),
+    );
+    await addOtherWorker();
+    await until(() => isAsked);
+    await mendAfter(0);
+    await run.result();
+    expect(toolResults(model.requests.at(-1))).toEqual([JSON.stringify(RECEIPT)]);
+    expect(await run.sideEffects()).toMatchObject([{ tool: 'pay', status: 'done' }]);
   });
 
   test.concurrent('reports an undo that Temporal has stopped waiting for', async () => {

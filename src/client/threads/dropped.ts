@@ -80,12 +80,19 @@ async function messageOf(server: Server, replaced: Replaced) {
 
 async function effectsOf(server: Server, id: string): Promise<DroppedEffect[]> {
   const done: ToolEvent[] = [];
-  for await (const event of eventsOf(server, id, { follow: false }))
-    if (event.type === 'tool' && event.status === 'done' && !event.undo) done.push(event);
+  const toolsUndone = new Set<string>();
+  for await (const event of eventsOf(server, id, { follow: false })) {
+    if (event.type !== 'tool') continue;
+    if (event.undo) toolsUndone.add(event.tool);
+    else if (event.status === 'done') done.push(event);
+  }
   const results = new Map(done.map((event) => [nameOf(event), clip(event.content, RESULT_LENGTH)]));
   const own = await sideEffectsOf(server, id);
   // These calls did not run, but only their results say that an earlier unknown outcome did happen.
-  const confirmed = done.filter(({ via, attempts }) => (via === 'person' || via === 'reconcile') && attempts === 0);
+  // An undo of the tool may have reversed that action since, so a person then has to look.
+  const confirmed = done
+    .filter(({ via, attempts }) => (via === 'person' || via === 'reconcile') && attempts === 0)
+    .map((call) => (toolsUndone.has(call.tool) ? { ...call, status: 'unknown' } : call));
   return [...confirmed, ...own].map((call) => ({
     runId: call.runId,
     tool: call.tool,

@@ -118,6 +118,9 @@ async function reconcile(
   const { words } = run.rules;
   const schedule = { ...reconcileSchedule(call.policy), summary: summaryOf(call) };
   const asked = await run.host.call('holdfast.reconcile', request, schedule);
+  // The worker's own result may have come meanwhile, and counts for more than a check that found nothing.
+  const late = run.lateResults.find(outcomeIdOf(run.ledger.execution, call.id))?.verdict;
+  if (late?.type === 'done') return done(run, call, request, late);
   if (asked.type !== 'ok') return stillUnknown(`${words.checkFailed} ${asked.message}`);
   if (asked.value.type === 'done') {
     run.ledger.recordAnswered(request);

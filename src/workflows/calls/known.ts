@@ -12,6 +12,7 @@ export function knownOf(run: Knowing, call: Call): Known {
   const fingerprint = fingerprintOf(call);
   const repeat = call.policy.repeatable ? 'run' : progress.judgeRepeat(fingerprint, limit);
   const full = ledger.fullFor(call);
+  const dropped = ledger.droppedOf(call);
   return {
     cancelled: host.cancelled(),
     hasNews: run.mailbox.hasNews,
@@ -22,7 +23,8 @@ export function knownOf(run: Knowing, call: Call): Known {
     hasToolCallsLeft: budget.hasRoomFor(call.tool),
     ledgerLimit: full && { ...full, stopsRun: run.switches.stopsWhenLedgerIsFull },
     mayRepeat: ledger.mayRepeat(call),
-    dropped: ledger.droppedOf(call),
+    dropped,
+    hasActedSinceDrop: dropped && ledger.own.some(({ tool }) => tool === call.tool),
     resetAs: ledger.wasReset ? ledger.execution : undefined,
     autoApprove: run.input.autoApprove === true,
     hasApproval: waits.approvalOf(call.id) !== undefined,

@@ -35,6 +35,8 @@ export interface Known {
   mayRepeat: UnknownEffect[];
   /** What the call's tool did in turns that the run has dropped from its thread, oldest first. */
   dropped?: DroppedEffect[];
+  /** The run has called that tool since. */
+  hasActedSinceDrop?: boolean;
   /** The run's execution, if the run was reset. */
   resetAs?: string;
   autoApprove: boolean;
@@ -96,7 +98,8 @@ function answerWithoutRunning(call: Call, known: Known): Answer | undefined {
   const finished = known.finished ?? (call.seen?.key?.type === 'done' ? call.seen.key : undefined);
   if (finished) return answer(finished.digest === digestOf(call.args) ? recorded(finished) : conflictWith(finished));
   const dropped = known.dropped?.findLast(({ status, digest }) => status === 'done' && digest === digestOf(call.args));
-  if (dropped) return answer(dropped === known.dropped!.at(-1) ? recorded(dropped) : doneBeforeOthers(dropped));
+  const isLatest = dropped === known.dropped?.at(-1) && !known.hasActedSinceDrop;
+  if (dropped) return answer(isLatest ? recorded(dropped) : doneBeforeOthers(dropped));
   if (!known.hasToolCallsLeft) return answer(notRun('the limit on tool calls is reached'), 'tool_calls');
   const { ledgerLimit } = known;
   if (!ledgerLimit) return undefined;
