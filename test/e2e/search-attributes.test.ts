@@ -79,7 +79,9 @@ test('filters give the same answers whichever attributes a run began with, also 
     expect(await idsOf({ labels, state: 'running' })).toEqual([]);
   }
 
-  // The server leaves out only the run that it knows not to match.
+  // The server leaves out only the run that it knows not to match. A client remembers for a minute what was refused.
+  await client.close();
+  client = await AgentClient.connect({ address });
   const list = jest.spyOn(client.temporal.workflowService, 'listWorkflowExecutions');
   await client.approvals({ labels: { tenant: 'acme' } });
   const { executions } = await list.mock.results[0].value;

@@ -45,8 +45,10 @@ beforeAll(async () => {
   params = { run: run.id, approval: approval.id, outcome: outcome.id, agent: agent.name, chat: 'c' };
 });
 
-test('every route that takes a POST has a schema for its body, and no other reads one', () => {
-  expect(withBody).toEqual(routes.filter(({ method }) => method === 'post'));
+test('every route that takes a POST has a schema for its body, but for the plain one that stops a chat', () => {
+  const posts = routes.filter(({ method }) => method === 'post');
+  expect(withBody.filter((route) => !posts.includes(route))).toEqual([]);
+  expect(posts.filter(({ body }) => !body).map(({ path }) => path)).toEqual(['/agents/:agent/chat/:chat/stop']);
 });
 
 test.each(withBody)('$path reads nothing from a user who may not use it', async (route) => {
