@@ -26,6 +26,7 @@ beforeAll(async () => {
   const greeter = agent('greeter', [text('Welcome.')]);
   const greet = agentTool(greeter, { description: 'Greets.' });
   const host = agent('host', [ask('greeter', { task: 'Greet.' }), text('Greeted.')], [greet]);
+  const paysOnce = ({ messages }) => (messages.at(-1).role === 'tool' ? text('Paid.') : ask('pay'));
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   native = await NativeConnection.connect({ address });
   worker = await Worker.create({
@@ -34,7 +35,7 @@ beforeAll(async () => {
     dataConverter,
     workflowsPath: require.resolve('./host-app/workflows.ts'),
     activities: { own: () => 'mine' },
-    plugins: [holdfast([greeter, agent('payer', [ask('pay'), text('Paid.')], [pay]), host])],
+    plugins: [holdfast([greeter, agent('payer', paysOnce, [pay]), host])],
   });
   running = worker.run();
   temporal = new Client({ connection: await Connection.connect({ address }), dataConverter });
