@@ -104,3 +104,8 @@ export function toHttpError(error: unknown, report: (error: unknown) => void): H
 
 const isRefusal = (error: unknown): error is DecisionError | SendError | SettleError | RetryError | UndoError =>
   [DecisionError, SendError, SettleError, RetryError, UndoError].some((type) => error instanceof type);
+
+/** For a run that may not exist, or that retention may remove after it was listed. */
+export function ignoreMissing(error: unknown): undefined {
+  if (!(error instanceof RunNotFoundError)) throw error;
+}

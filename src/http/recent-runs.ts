@@ -4,8 +4,9 @@
  */
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { type AgentClient, type ListOptions, RunNotFoundError, type RunSummary, type RunTotals } from '../client';
+import { type AgentClient, type ListOptions, type RunSummary, type RunTotals } from '../client';
 import { canonical } from '../text';
+import { ignoreMissing } from './errors';
 
 export type CountedRun = RunSummary & { totals?: RunTotals };
 
@@ -21,11 +22,6 @@ const MAX_RUNS = 10_000;
 const PARALLEL_READS = 8;
 const SHARED_MS = 10_000;
 const REMEMBERED = { max: 20_000, ttl: 600_000 };
-
-/** Retention may remove a run after it was listed. */
-export function ignoreMissing(error: unknown): undefined {
-  if (!(error instanceof RunNotFoundError)) throw error;
-}
 
 /** Those who ask meanwhile share the load. Its result is kept for `ttl` from when it came, and its failure is not kept. */
 function shared<Value>(cache: LRUCache<string, Promise<Value>>, key: string, load: () => Promise<Value>, ttl?: number) {

@@ -2,7 +2,7 @@
 import type { ListOptions, RunSummary } from '../client';
 import { isId } from '../text';
 import { subjectOf } from './access';
-import { ignoreMissing } from './recent-runs';
+import { ignoreMissing } from './errors';
 import type { Call } from './route';
 
 /** Without case and accents. */

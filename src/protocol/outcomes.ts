@@ -1,4 +1,6 @@
 /** An unknown outcome, as the whole namespace knows it. */
+import { clipBytes, CUT, isDeeper, jsonBytes } from '../text';
+import type { Json } from './json';
 import { hash } from '../text';
 import type { Decision } from './approvals';
 import type { ToolPolicy } from './policy';
@@ -52,7 +54,13 @@ export interface Settled {
 export const BY_WORKER = 'holdfast worker';
 
 /** With its other fields, a settlement has to fit the limit on a result. */
-export const MAX_SETTLED_RESULT_BYTES = 60_000;
+const MAX_SETTLED_RESULT_BYTES = 60_000;
+
+/** A settlement's result, which an undo is given: `value` if that fits, and otherwise the start of `content`. */
+export function settledResult(value: Json | undefined, content: string): Json {
+  const fits = value !== undefined && jsonBytes(value) <= MAX_SETTLED_RESULT_BYTES && !isDeeper([value]);
+  return fits ? value : clipBytes(content, MAX_SETTLED_RESULT_BYTES, CUT);
+}
 
 /** `settled`: this settlement stands. `too_late`: that one came first. */
 export type SettleAnswer =

@@ -1,7 +1,7 @@
 // A webhook is delivered again.
 import { randomUUID } from 'node:crypto';
 import { AgentClient, RunExistsError } from '../../src/client';
-import { SIGNALS, threadWorkflowId } from '../../src/protocol';
+import { NO_USAGE, SIGNALS, threadWorkflowId } from '../../src/protocol';
 import { pending, spyTool, until, useHarness } from '../support/harness';
 import { ask, text } from '../support/model-server';
 
@@ -68,17 +68,8 @@ test('a late copy is known, and a new message is taken, while no worker answers 
   // The thread starts on a task queue with no worker, so its turns are given by hand.
   await idle.thread(thread).append([{ role: 'user', content: 'Hello.' }]);
   await idle.close();
-  const usage = {
-    modelCalls: 0,
-    toolCalls: 0,
-    inputTokens: 0,
-    cachedTokens: 0,
-    outputTokens: 0,
-    tokens: 0,
-    costUsd: 0,
-  };
   async function turnOf(run) {
-    const turn = { conversation: { length: 0, bytes: 0, digest: '' }, usage, doubts: [] };
+    const turn = { conversation: { length: 0, bytes: 0, digest: '' }, usage: NO_USAGE, doubts: [] };
     await h.client.temporal.workflow.getHandle(run.id).signal(SIGNALS.turn, turn);
     return run;
   }

@@ -3,15 +3,15 @@ import {
   BY_WORKER,
   type Json,
   type LateResult,
-  MAX_SETTLED_RESULT_BYTES,
   outcomeIdOf,
+  settledResult,
   type Settlement,
   type ToolCall,
   type ToolDone,
   type ToolOutcome,
   undoOutcomeIdOf,
 } from '../../protocol';
-import { clip, clipBytes, CUT, isDeeper, jsonBytes } from '../../text';
+import { clip } from '../../text';
 
 /** Undefined if the run has nothing to learn. */
 export function lateResultOf({ execution, callId, undo }: ToolCall, outcome: ToolOutcome): LateResult | undefined {
@@ -46,8 +46,7 @@ function settlementOfUndo(verdict: LateResult['verdict']): Settlement | undefine
  */
 function resultOf({ content, value }: ToolDone): Json {
   const parsed = value === undefined || typeof value === 'string' ? undefined : tryToParse(content);
-  const fits = parsed !== undefined && jsonBytes(parsed) <= MAX_SETTLED_RESULT_BYTES && !isDeeper([parsed]);
-  return fits ? parsed : clipBytes(content, MAX_SETTLED_RESULT_BYTES, CUT);
+  return settledResult(parsed, content);
 }
 
 function tryToParse(text: string): Json | undefined {

@@ -6,12 +6,12 @@ import {
   type FileRef,
   type Replaced,
   type RunEvent,
-  RunNotFoundError,
   type RunSummary,
   type ThreadRunsOptions,
 } from '../../client';
 import type { Access } from '../access';
 import { withoutAgentNames } from '../agent-names';
+import { ignoreMissing } from '../errors';
 import { inertType } from '../files';
 import { chatThread } from '../user';
 import { Confirmations } from './confirmations';
@@ -71,12 +71,7 @@ export class Chat {
   }
 
   private async replacedBy(runId: string): Promise<Replaced | undefined> {
-    try {
-      return (await this.client.get(runId).describe()).replaces;
-    } catch (error) {
-      if (error instanceof RunNotFoundError) return undefined;
-      throw error;
-    }
+    return (await this.client.get(runId).describe().catch(ignoreMissing))?.replaces;
   }
 
   /** A data URL needs no sign-in, and does not depend on where the handler is mounted. */

@@ -1,7 +1,8 @@
 /** A chat's earlier messages, as `useChat` takes them after a reload. */
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import { type RunSummary, RunNotFoundError } from '../../client';
+import type { RunSummary } from '../../client';
+import { ignoreMissing } from '../errors';
 import type { Chat } from './chat';
 import { type ChatMetadata, replyId } from './chunks';
 import type { Part } from './turns';
@@ -30,7 +31,8 @@ export async function historyPage(chat: Chat, { limit, after }: z.output<typeof 
   const found = await chat.runs({ limit: limit + 1, before: after });
   const runs = found.slice(-limit);
   const inTurn = pLimit(PARALLEL_READS);
-  const messages = (await Promise.all(runs.map((run) => inTurn(() => messagesOf(chat, run).catch(unlessGone))))).flat();
+  const ofRuns = await Promise.all(runs.map((run) => inTurn(() => messagesOf(chat, run).catch(ignoreMissing))));
+  const messages = ofRuns.flatMap((each) => each ?? []);
   // The stream gives the reply that is under way, from its start. One that ends in a card can be answered as it is.
   const last = messages.at(-1)?.parts.at(-1);
   const endsInCard = last && 'state' in last && last.state === 'approval-requested';
@@ -50,12 +52,6 @@ function withFileData(chat: Chat, messages: Message[]): Promise<Message<{ type: 
       parts: await Promise.all(parts.filter((part) => kept.has(part)).map(shown)),
     })),
   );
-}
-
-/** Retention may remove a run after it was listed. */
-function unlessGone(error: unknown): Message[] {
-  if (error instanceof RunNotFoundError) return [];
-  throw error;
 }
 
 async function messagesOf(chat: Chat, { id: runId }: RunSummary): Promise<Message[]> {

@@ -1,6 +1,6 @@
 /** What a chat does with the page's newest message: it is new, has come before, is edited, or wants a new reply. */
 import { type AgentRun, type FileRef, RunExistsError, RunNotFoundError, type StartOptions } from '../../client';
-import { HttpError } from '../errors';
+import { HttpError, ignoreMissing } from '../errors';
 import type { Chat } from './chat';
 import type { NewestMessage } from './message';
 import { CHAT_ID } from './turns';
@@ -58,12 +58,7 @@ export async function takeMessage(chat: Chat, sent: Sent): Promise<Placed> {
 /** Release 0.2.0 made a turn's id from the message's text too. A message that began such a run must not act again. */
 async function idFromRelease2({ client, access, thread }: Chat, sent: Sent): Promise<string | undefined> {
   const id = CHAT_ID + access.digest(thread, sent.key ?? sent.id, sent.text);
-  try {
-    return (await client.get(id).describe()).id;
-  } catch (error) {
-    if (error instanceof RunNotFoundError) return undefined;
-    throw error;
-  }
+  return (await client.get(id).describe().catch(ignoreMissing))?.id;
 }
 
 /** Undefined if a run has had the id. */

@@ -3,20 +3,18 @@ import {
   type Activities,
   type Approval,
   isWorkflowId,
-  type Json,
   type JsonObject,
-  MAX_SETTLED_RESULT_BYTES,
+  settledResult,
   type OutcomeReport,
   parseSettled,
   parseSettlement,
   type SettleAnswer,
   type Settlement,
   SIGNALS,
-  type ToolDone,
   UNKNOWN_OUTCOMES_METRIC,
   UPDATES,
 } from '../../protocol';
-import { asText, clip, clipBytes, codeSpan, CUT, isDeeper, isId, jsonBytes } from '../../text';
+import { asText, clip, codeSpan, isId } from '../../text';
 import { activityOptions } from '../host/activity-options';
 import { checksSignals, onSignal, sendSignal } from '../host/signals';
 import { BOOKKEEPING, reconcileSchedule } from '../policy/schedule';
@@ -100,12 +98,6 @@ function whyUnauthorized({ outcome, agents, context }: OutcomeReport, decision: 
   );
 }
 
-/** `value` is what an undo is given. */
-function resultOf({ value, content }: ToolDone): Json {
-  const fits = value !== undefined && jsonBytes(value) <= MAX_SETTLED_RESULT_BYTES && !isDeeper([value]);
-  return fits ? value : clipBytes(content, MAX_SETTLED_RESULT_BYTES, CUT);
-}
-
 /** What the tool's `reconcile` has found, or why that settles nothing. */
 async function reconcile({ outcome, agents, context, reconcile: how }: OutcomeReport): Promise<Settlement | string> {
   if (!how) return 'There is no `reconcile` to ask about this call.';
@@ -123,7 +115,8 @@ async function reconcile({ outcome, agents, context, reconcile: how }: OutcomeRe
       callers: agents.slice(0, -1),
       runId: outcome.runId,
     });
-    if (found.type === 'done') return { type: 'happened', result: resultOf(found), by: 'reconcile' };
+    if (found.type === 'done')
+      return { type: 'happened', result: settledResult(found.value, found.content), by: 'reconcile' };
     if (found.type === 'unknown') return found.cause;
     return mayBeRunning
       ? 'It has not happened yet, and may still be running. Ask again later.'
