@@ -1,5 +1,5 @@
 import { isPastSafe, LARGE_INTEGER, numbersIn } from '../numbers';
-import { type Activities, MAX_BYTES, type TemporalActivities } from '../protocol';
+import { type Activities, MAX_BYTES, type Pauses, type TemporalActivities } from '../protocol';
 import { isObject } from '../text';
 import type { Agents } from './agents';
 import { type Attempt, runInfo } from './attempt';
@@ -27,11 +27,19 @@ export type AgentActivities = {
   ) => ReturnType<Activities[Name]>;
 };
 
-export function createActivities(agents: Agents, { logArguments = false, tracing = false } = {}): AgentActivities {
+/** For activities that run with no Temporal, and so in no namespace. */
+const NO_PAUSES: Pauses = { check: () => Promise.resolve({ type: 'free' }), pause: () => Promise.resolve() };
+
+export function createActivities(
+  agents: Agents,
+  { logArguments = false, tracing = false } = {},
+  pauses = NO_PAUSES,
+): AgentActivities {
   const services: Services = {
     agents,
     transcripts: new Transcripts(),
     writes: new RunningWrites(),
+    pauses,
     monitor: new Monitor(logArguments),
     traces: new Traces(tracing),
   };

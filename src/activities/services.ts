@@ -1,3 +1,4 @@
+import type { Pauses } from '../protocol';
 import type { Agents } from './agents';
 import type { Monitor } from './telemetry/monitor';
 import type { Traces } from './telemetry/traces';
@@ -9,6 +10,7 @@ export interface Services {
   agents: Agents;
   transcripts: Transcripts;
   writes: RunningWrites;
+  pauses: Pauses;
   monitor: Monitor;
   traces: Traces;
 }

@@ -11,6 +11,7 @@ export type * from './messages';
 export * from './names';
 export type * from './notes';
 export * from './outcomes';
+export * from './pauses';
 export * from './policy';
 export * from './requests';
 export type * from './run';

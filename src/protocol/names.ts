@@ -43,6 +43,8 @@ export const SIGNALS = {
   settle: 'settle',
   settled: 'settled',
   lateResult: 'lateResult',
+  /** Has a run check its held calls again. */
+  pausesChanged: 'pausesChanged',
 } as const;
 export const QUERIES = {
   status: 'status',

@@ -1,0 +1,65 @@
+/** Pauses, which hold side effects in a whole namespace. */
+import type { Labels } from './run';
+
+/** A call has to match all that is given, so `{}` is everything. */
+export interface PauseScope {
+  tool?: string;
+  /** Includes the agent's sub-agents. */
+  agent?: string;
+  /** The run may have other labels too. */
+  labels?: Labels;
+}
+
+export interface Pause extends PauseScope {
+  id: string;
+  reason?: string;
+  by?: string;
+  /** ISO 8601. */
+  at: string;
+}
+
+/** What a scope is compared with. `agents` are the call's own agent and those of the runs above it. */
+export interface PausableCall {
+  tool: string;
+  agents: string[];
+  labels?: Labels;
+}
+
+export type PauseAnswer =
+  | { type: 'free' }
+  /** The held call gives `heldAt` back with each further check. */
+  | { type: 'paused'; pause: Pause; heldAt: number }
+  | { type: 'cannot_tell'; cause: string }
+  /** While the call was held, a pause that covers it was lifted with a rejection. */
+  | { type: 'rejected'; by?: string; reason?: string };
+
+/** What a worker knows of its namespace's pauses. */
+export interface Pauses {
+  /**
+   * Never throws. `free` holds only for a moment, so ask just before the side effect begins. `heldAt` is from the
+   * last `paused` that this call got. It is no pause's id, since several pauses may cover a call and each can reject it.
+   */
+  check(call: PausableCall, heldAt?: number): Promise<PauseAnswer>;
+  /** Changes nothing if an equal scope is paused. */
+  pause(scope: PauseScope, who: { reason: string; by: string }): Promise<void>;
+}
+
+export const covers = ({ tool, agent, labels = {} }: PauseScope, call: PausableCall): boolean =>
+  (tool === undefined || tool === call.tool) &&
+  (agent === undefined || call.agents.includes(agent)) &&
+  Object.entries(labels).every(([name, value]) => call.labels?.[name] === value);
+
+const canonical = ({ tool, agent, labels = {} }: PauseScope): string =>
+  JSON.stringify([tool, agent, Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1))]);
+
+export const isSameScope = (a: PauseScope, b: PauseScope): boolean => canonical(a) === canonical(b);
+
+/** Such as `tool pay, label tenant=acme`, or `everything`. */
+export function scopeInWords({ tool, agent, labels = {} }: PauseScope): string {
+  const parts = [
+    ...(tool === undefined ? [] : [`tool ${tool}`]),
+    ...(agent === undefined ? [] : [`agent ${agent}`]),
+    ...Object.entries(labels).map(([name, value]) => `label ${name}=${value}`),
+  ];
+  return parts.join(', ') || 'everything';
+}
