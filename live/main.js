@@ -1,4 +1,4 @@
-// Gives a real model a handful of tasks. docs/live.md says how to read the report.
+// Gives a real model a handful of tasks. docs/models.md says how to read the report.
 const fs = require('node:fs');
 const path = require('node:path');
 const { Command, InvalidArgumentError, Option } = require('commander');

@@ -24,7 +24,10 @@ export interface BilledTokens extends TokenCounts {
 
 export interface ModelReply {
   text: string;
-  /** As they came: a name may be empty or illegal, and arguments may be anything. */
+  /**
+   * As they came: a name may be empty or illegal, and arguments may be anything. Give the arguments as the model's own
+   * text where you have it, so that a long integer keeps its digits.
+   */
   calls: { name: string; arguments: unknown }[];
   /**
    * Absent when the reply is whole. `malformed`: the provider rejected the model's own call.
@@ -33,6 +36,7 @@ export interface ModelReply {
   flaw?: { type: 'cut_off' | 'refused' | 'filtered' | 'malformed'; message: string };
   /** Absent when the server reported none. */
   usage?: BilledTokens;
+  /** JSON, such as a signature, that is stored with the message. Every model gets it back, so check its `author`. */
   native?: AssistantMessage['native'];
 }
 
@@ -57,7 +61,10 @@ export interface Model {
   readonly local?: boolean;
   /** In US dollars, or undefined when the price is not known. */
   cost(tokens: BilledTokens): number | undefined;
-  /** Makes one request. Rejects with a ModelError, or with the reason of `signal`. */
+  /**
+   * Makes one request, and calls `onText` with each piece of a streamed text. `context` is the run's.
+   * Rejects with a ModelError, or with the reason of `signal`.
+   */
   complete(
     request: ModelRequest,
     io: { signal: AbortSignal; onText(delta: string): void; context?: RunContext },

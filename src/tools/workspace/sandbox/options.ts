@@ -40,7 +40,12 @@ export interface SandboxRules {
   readable: string[];
 }
 
-/** Gives the program that runs `program` under `rules`. It has to pass on the variables, the output and the exit code. */
+/**
+ * Gives the program that runs `program` under `rules`. Holdfast starts that program, reads its output and kills it.
+ * It has to start `program` in `rules.root` with `program.env`, which holds the command's text, and to pass on the output
+ * and the exit code. Killing it has to end the command, which a process in a container does not do by itself.
+ * Holdfast first runs `true` through the executor, and runs no command if that fails.
+ */
 export type Executor = (program: Program, rules: SandboxRules) => Awaitable<Program>;
 
 const paths = z.array(z.string().min(1)).optional();
