@@ -33,6 +33,7 @@ export { openai, type OpenAIOptions } from './models/openai/openai';
 export type { Price } from './models/prices';
 export type {
   Approval,
+  ApprovalOutcome,
   Decision,
   Duration,
   Effect,

@@ -91,5 +91,6 @@ export async function testRun<Output>(
   const host = new MemoryHost(world, runId, { ...runOptions, agent: agent.name, input, ...files, thread });
   for (const event of events) await host.receive('emit', event);
   const { ending } = await host.runToEnd();
+  await Promise.all(host.hooks);
   return { ...ending, calls: faults.calls, approvals: world.approvals, waits: world.waits } as TestResult<Output>;
 }

@@ -79,8 +79,16 @@ export function createActivities(
 
     async 'holdfast.notify'(notice, attempt) {
       const definition = agents.find(notice.agent)?.definition;
-      const run = runInfo(notice, attempt);
+      const run = runInfo(notice, { ...attempt, runId: notice.approval.runId });
       await callUserCode('onApproval', PATIENCE_MS.hook, () => definition?.onApproval?.(notice.approval, run));
+    },
+
+    async 'holdfast.onApprovalClosed'({ agent: name, context = {}, approval, latest, outcome }, attempt) {
+      const agent = agents.find(name);
+      if (!agent) throw new Error(agents.missing(name, attempt.taskQueue));
+      await callUserCode('onApprovalClosed', PATIENCE_MS.hook, () =>
+        agent.definition.onApprovalClosed?.({ ...approval, ...latest }, outcome, { runId: approval.runId, context }),
+      );
     },
 
     async 'holdfast.onEnd'({ agent: name, context = {}, ending }, attempt) {

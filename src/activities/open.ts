@@ -122,6 +122,7 @@ export async function open(
       hasOnEnd,
       authorizes: agent.definition.authorize ? true : undefined,
       notifies: onApproval ? true : undefined,
+      hasOnApprovalClosed: agent.definition.onApprovalClosed ? true : undefined,
       labels: input.labels,
       searchAttributes: registered !== 'none',
       labelsAttribute: registered === 'all' ? true : undefined,

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { DEFAULT_MODEL } from '../models/default-model';
 import type {
   Approval,
+  ApprovalOutcome,
   BudgetPeriod,
   Decision,
   Duration,
@@ -63,6 +64,8 @@ export interface AgentDefinition<Output = string, Context = RunContext> {
   approvalTimeout?: Duration;
   /** Tells a chat or a queue that an approval waits. It is retried, so it can run more than once. */
   onApproval?: (approval: Approval, run: RunInfo<NoInfer<Context>>) => unknown;
+  /** Called when an approval closes, however it does, and never before its `onApproval`. It is retried too. */
+  onApprovalClosed?: (approval: Approval, outcome: ApprovalOutcome, run: RunInfo<NoInfer<Context>>) => unknown;
   /** Asked about every decision, also in this agent's sub-agents. Anything but `true` refuses it. */
   authorize?: (decision: Decision, approval: Approval, run: RunInfo<NoInfer<Context>>) => Awaitable<boolean>;
   /**
@@ -125,6 +128,7 @@ const agentOptions = options({
   outageTimeout: z.literal(0).or(atMostDays(365)).optional(),
   approvalTimeout: atMostDays(365).prefault('7d'),
   onApproval: callback.optional(),
+  onApprovalClosed: callback.optional(),
   authorize: callback.optional(),
   onEnd: callback.optional(),
   middleware: z

@@ -1,5 +1,5 @@
 /** What the workflow asks of a worker, and what it gets back. */
-import type { Approval, Decision } from './approvals';
+import type { Approval, ApprovalOutcome, Decision } from './approvals';
 import type { KeptFile, Restored } from './changed-files';
 import type { FileRef } from './files';
 import type { Steering } from './mail';
@@ -217,6 +217,14 @@ export type CheckedEdit = PreparedCall | { unauthorized: string };
 
 export type EndNotice = Caller & { ending: RunEnding };
 
+export type ApprovalNotice = Caller & { approval: Approval };
+
+/** `notifies`: the agent has an `onApproval` too. */
+export type FollowedApproval = ApprovalNotice & { notifies?: boolean };
+
+/** `latest` has the fields of the approval that may have changed since it opened. */
+export type ApprovalClosing = { outcome: ApprovalOutcome; latest?: Pick<Approval, 'callId' | 'approvedBy'> };
+
 /** `unreadable`: it has not ended for good, Temporal no longer has it, or no worker can replay it. */
 export type EndedAnswer = { type: 'answer'; value: unknown } | { type: 'never_ran' } | { type: 'unreadable' };
 
@@ -269,7 +277,8 @@ export interface Activities extends TemporalActivities {
   /** Why the decision does not count, if it does not. */
   'holdfast.authorize'(asked: Authorization & { context?: RunContext }): Promise<string | undefined>;
   'holdfast.onEnd'(notice: EndNotice): Promise<void>;
-  'holdfast.notify'(notice: Caller & { approval: Approval }): Promise<void>;
+  'holdfast.notify'(notice: ApprovalNotice): Promise<void>;
+  'holdfast.onApprovalClosed'(notice: ApprovalNotice & ApprovalClosing): Promise<void>;
   /** Returns its notes, which puts them into history. If `authorize` refuses, it returns a note of that instead. */
   'holdfast.note'(entry: Caller & { notes: Note[]; authorize?: Authorization }): Promise<Note[]>;
 }

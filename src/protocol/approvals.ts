@@ -12,6 +12,9 @@ export type Decision = { by?: string; reason?: string } & (
   | { type: 'not_happened' }
 );
 
+/** How an approval has closed. `withdrawn`: the call will not run as it was shown, and `reason` says why. */
+export type ApprovalOutcome = Decision | { type: 'expired' | 'withdrawn'; by?: undefined; reason?: string };
+
 /** `requestId` lets a sender find what became of its own signal. */
 export type DecideSignal = Decision & { approvalId: string; requestId?: string };
 

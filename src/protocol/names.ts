@@ -9,6 +9,7 @@ export const WORKFLOWS = {
   run: 'agentRun',
   thread: 'agentThread',
   end: 'agentEnd',
+  approval: 'agentApproval',
   preview: 'agentPreview',
   key: 'agentKey',
   counter: 'agentCounter',
@@ -29,6 +30,7 @@ export const SIGNALS = {
   undoOnCancel: 'undoOnCancel',
   /** Only for readers of history. The run has no handler for it. */
   cancelledBy: 'cancelledBy',
+  approvalClosed: 'approvalClosed',
   handBack: 'handBack',
   join: 'join',
   turn: 'turn',
@@ -87,5 +89,7 @@ export const KEY_LABELS_KEY = 'holdfastKeyLabels';
 export const threadWorkflowId = (thread: string): string => `holdfast-thread/${thread}`;
 export const threadKeyId = (keyId: string, threadHash: string): string => `${keyId}/${threadHash}`;
 export const endWorkflowId = (executionId: string): string => `holdfast-end/${executionId}`;
+export const approvalWorkflowId = (executionId: string, approvalId: string): string =>
+  `holdfast-approval/${executionId}/${approvalId}`;
 export const previewWorkflowId = (executionId: string): string => `holdfast-preview/${executionId}`;
 export const outcomeWorkflowId = (id: string): string => `holdfast-outcome/${id}`;

@@ -83,6 +83,7 @@ export interface RunPolicy {
   promptBytes: number;
   delayMs?: number;
   notifies?: boolean;
+  hasOnApprovalClosed?: boolean;
   hasOnEnd?: boolean;
   /** For the client: a decision that is queued may yet be refused. */
   authorizes?: boolean;

@@ -10,6 +10,7 @@ import {
   type Decision,
   DEFAULT_TASK_QUEUE,
   type FailureDetails,
+  type FollowedApproval,
   type HandBack,
   type Inheritance,
   type InputOf,
@@ -22,9 +23,9 @@ import {
   type Wait,
   NO_USAGE,
 } from '../protocol';
-import type { Attempted, Host, Unsuccessful } from '../workflows/host/host';
+import type { Attempted, Host, TellClosing, Unsuccessful } from '../workflows/host/host';
 import { loop } from '../workflows/loop';
-import type { Schedule } from '../workflows/policy/schedule';
+import { NOTIFY, type Schedule } from '../workflows/policy/schedule';
 import { close, handBackOf } from '../workflows/run/close';
 import type { Conclusion } from '../workflows/run/conclusion';
 import { open } from '../workflows/run/open';
@@ -68,6 +69,8 @@ export class MemoryHost implements Host {
   liveExecution = () => this.execution;
   private readonly run: Run;
   private subAgent?: MemoryHost;
+  /** The calls of `onApprovalClosed`, this run's and its sub-agents'. The run itself does not wait for them. */
+  readonly hooks: Promise<void>[];
 
   constructor(
     private readonly world: World,
@@ -76,6 +79,7 @@ export class MemoryHost implements Host {
     private readonly caller?: MemoryHost,
   ) {
     this.run = new Run(this, copy(input));
+    this.hooks = caller?.hooks ?? [];
   }
 
   async runToEnd(inheritance?: Inheritance): Promise<HandBack> {
@@ -101,6 +105,22 @@ export class MemoryHost implements Host {
   async delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>> {
     this.subAgent = new MemoryHost(this.world, runId, input, this);
     return { type: 'ok', value: await this.subAgent.runToEnd(copy(inheritance)) };
+  }
+
+  followApproval({ notifies, ...notice }: FollowedApproval): Promise<TellClosing> {
+    const opened = notifies ? this.callHook('holdfast.notify', notice) : Promise.resolve();
+    return Promise.resolve((closing) => {
+      this.hooks.push(opened.then(() => this.callHook('holdfast.onApprovalClosed', { ...notice, ...closing })));
+      return Promise.resolve();
+    });
+  }
+
+  /** Unlike `call`, its retries do not move the run's clock. */
+  private async callHook<Name extends ActivityName>(name: Name, input: InputOf<Name>): Promise<void> {
+    for (let number = 1; number <= NOTIFY.retry.attempts; number++) {
+      const { delayMs } = await this.attempt(name, input, { number, failures: number - 1, earlier: 'unseen' }, 0);
+      if (delayMs === undefined) return;
+    }
   }
 
   passOn: Host['passOn'] = (_, name, payload) => this.subAgent!.receive(name, payload);

@@ -32,6 +32,8 @@ export function workerActivities(
         : plain['holdfast.model'](call, attempt).finally(() => localReads.sawProgress()),
     'holdfast.tool': async (call, attempt) => (await localReads.giveUp(call)) ?? plain['holdfast.tool'](call, attempt),
     'holdfast.onEnd': (notice, attempt) => leavingSlotIfSlow(plain['holdfast.onEnd'](notice, attempt)),
+    'holdfast.onApprovalClosed': (notice, attempt) =>
+      leavingSlotIfSlow(plain['holdfast.onApprovalClosed'](notice, attempt)),
     'holdfast.notify': (notice, attempt) => leavingSlotIfSlow(plain['holdfast.notify'](notice, attempt)),
   };
   return Object.fromEntries(

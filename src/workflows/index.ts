@@ -1,4 +1,5 @@
 /** `holdfast/workflow`: re-export this from your own workflows file. Every value here becomes a workflow type. */
+export { agentApproval } from './agent-approval';
 export { agentEnd } from './agent-end';
 export { agentPreview } from './agent-preview';
 export { agentRun } from './agent-run';

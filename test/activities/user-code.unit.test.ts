@@ -20,7 +20,7 @@ async function outcomeOf(activity, input, { onApproval, ...tool }) {
 }
 
 test('onApproval fails its attempt', async () => {
-  expect(await outcomeOf('holdfast.notify', {}, { onApproval: never })).toEqual({
+  expect(await outcomeOf('holdfast.notify', { approval: {} }, { onApproval: never })).toEqual({
     thrown: 'onApproval timed out after 29 s.',
   });
 });

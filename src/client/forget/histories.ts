@@ -12,6 +12,9 @@ export interface History extends Required<Execution> {
   type: string;
 }
 
+/** A run, unless it has another type. */
+type Relative = Required<Execution> & { type?: string };
+
 export const infoOf = async (server: Server, execution: Execution) =>
   (await server.describeWorkflow(execution).catch(ignoreNotFound))?.workflowExecutionInfo ?? undefined;
 
@@ -34,7 +37,7 @@ export async function tagsOf(server: Server, execution: Required<Execution>) {
 }
 
 /**
- * Every execution of these runs and of their sub-agents, each after its `onEnd` and previews, with `runs` themselves last. Only the
+ * Every execution of these runs and of their sub-agents, each after its hooks and previews, with `runs` themselves last. Only the
  * listing has those that were reset.
  */
 export async function historiesOfRuns(server: Server, runs: Required<Execution>[]): Promise<History[]> {
@@ -49,9 +52,12 @@ export async function historiesOfRuns(server: Server, runs: Required<Execution>[
 
   const given = new Set(runs.map(({ executionId }) => executionId));
   const others = found.filter(({ executionId }) => !given.has(executionId));
+  const types = new Map(found.map(({ executionId, type }) => [executionId, type]));
   const withEnds = await inParallel([...others.reverse(), ...runs], async ({ id, executionId }) => {
+    const type = types.get(executionId) ?? WORKFLOWS.run;
+    if (type !== WORKFLOWS.run) return [{ id, executionId, type }];
     const end = await infoOf(server, { id: endWorkflowId(executionId) });
-    const run = { id, executionId, type: WORKFLOWS.run };
+    const run = { id, executionId, type };
     return [...(end ? [historyOf(end)] : []), ...(await previewsOf(server, executionId)), run];
   });
   return withEnds.flat();
@@ -72,24 +78,25 @@ async function previewsOf(server: Server, executionId: string): Promise<History[
 export async function withRelatives(server: Server, runs: Required<Execution>[], known: History[] = []) {
   const seen = new Set(known.map(({ executionId }) => executionId));
   const found: History[] = [];
-  async function visit({ id, executionId }: Required<Execution>): Promise<void> {
+  async function visit({ id, executionId, type = WORKFLOWS.run }: Relative): Promise<void> {
     if (seen.has(executionId)) return;
     seen.add(executionId);
-    found.push({ id, executionId, type: WORKFLOWS.run });
+    found.push({ id, executionId, type });
+    if (type !== WORKFLOWS.run) return;
     for await (const named of namedBy(server, { id, executionId })) await visit(named).catch(ignoreNotFound);
   }
   for (const run of runs) await visit(run).catch(ignoreNotFound);
   return found;
 }
 
-/** Sub-agents and continuations are read with no decoding, because a deletion that was cut short has taken the blobs. */
-async function* namedBy(server: Server, execution: Required<Execution>): AsyncGenerator<Required<Execution>> {
+/** Children and continuations are read with no decoding, because a deletion that was cut short has taken the blobs. */
+async function* namedBy(server: Server, execution: Required<Execution>): AsyncGenerator<Relative> {
   const { id } = execution;
   const retried = (await readStart(server, execution).catch(ignoreGone))?.retryOf;
   if (retried) yield { id, executionId: retried };
   for await (const event of historyEvents(server, execution)) {
-    const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
-    if (child) yield { id: child.workflowId!, executionId: child.runId! };
+    const { workflowExecution: child, workflowType } = event.childWorkflowExecutionStartedEventAttributes ?? {};
+    if (child) yield { id: child.workflowId!, executionId: child.runId!, type: workflowType!.name! };
     const executionId =
       event.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ||
       event.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;

@@ -10,6 +10,7 @@ import {
   type RunFailure,
   type RunInput,
   SIGNALS,
+  WORKFLOWS,
 } from '../../protocol';
 import { isObject } from '../../text';
 import type { StoredCheckpoint } from './released';
@@ -170,8 +171,9 @@ class Decoder {
     }
     if (event.signalExternalWorkflowExecutionInitiatedEventAttributes?.signalName === SIGNALS.leave)
       return { type: 'ending' };
-    const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
-    if (child) return { type: 'child', id: child.workflowId!, executionId: child.runId! };
+    const { workflowExecution: child, workflowType } = event.childWorkflowExecutionStartedEventAttributes ?? {};
+    if (child && workflowType?.name === WORKFLOWS.run)
+      return { type: 'child', id: child.workflowId!, executionId: child.runId! };
     const reset = event.workflowTaskFailedEventAttributes?.newRunId;
     return reset ? { type: 'reset', executionId: reset } : undefined;
   }

@@ -106,7 +106,8 @@ export class Server {
     const reply = await this.describeWorkflow(execution, options);
     const info = reply.workflowExecutionInfo!;
     if (info.type?.name !== WORKFLOWS.run) throw new RunNotFoundError(execution.id, this.namespace);
-    const { pendingActivities, pendingChildren, pendingWorkflowTask } = reply;
+    const { pendingActivities, pendingWorkflowTask } = reply;
+    const pendingChildren = reply.pendingChildren.filter(({ workflowTypeName }) => workflowTypeName === WORKFLOWS.run);
     const isCancelled = Boolean(reply.workflowExtendedInfo?.cancelRequested);
     return {
       id: execution.id,

@@ -1,6 +1,8 @@
 import type {
   ActivityName,
+  ApprovalClosing,
   FailureDetails,
+  FollowedApproval,
   HandBack,
   Inheritance,
   InputOf,
@@ -29,6 +31,8 @@ export type Delegated = Attempted<HandBack> & { firstExecution?: string };
 
 /** `refused`: the thread belongs to other labels, and `mismatched` has their names. */
 export type Entered = Attempted<ThreadTurn | ThreadMemory> | { type: 'refused'; mismatched: string[] };
+
+export type TellClosing = (closing: ApprovalClosing) => Promise<void>;
 
 /** Everything that a run does to the world. Temporal is one host; `holdfast/testing` has another, in memory. */
 export interface Host {
@@ -59,6 +63,8 @@ export interface Host {
   publish(status: RunStatus & { totals?: RunTotals }): void;
   /** Runs a sub-agent. The result is `lost` if the sub-agent ended and no hand-back of its own arrived. */
   delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Delegated>;
+  /** Has an approval's `onApproval` called and, once it is told of the closing, `onApprovalClosed`. It waits for neither. */
+  followApproval(followed: FollowedApproval): Promise<TellClosing>;
   /** Signals a sub-agent once it has started. It is no error if the sub-agent has ended. */
   passOn(subAgent: string, name: 'send' | 'emit', payload: unknown): Promise<void>;
   /** Signals another workflow. A receiver that is gone is no error. */

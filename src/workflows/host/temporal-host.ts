@@ -2,7 +2,9 @@ import { RawValue } from '@temporalio/common';
 import * as temporal from '@temporalio/workflow';
 import {
   type ActivityName,
+  approvalWorkflowId,
   type FailureDetails,
+  type FollowedApproval,
   type HandBack,
   type Inheritance,
   type InputOf,
@@ -27,7 +29,7 @@ import { type Schedule, TEMPORAL_ACCESS } from '../policy/schedule';
 import { type Rules, rulesOf } from '../rules';
 import type { Change } from '../versions';
 import { activityOptions } from './activity-options';
-import type { Attempted, Delegated, Entered, Host, Unsuccessful } from './host';
+import type { Attempted, Delegated, Entered, Host, TellClosing, Unsuccessful } from './host';
 import { Publisher } from './publisher';
 import { scheduleActivity, scheduleLocalActivity, shieldFromCancel } from './sdk-internals';
 import { checksSignals, onConvertedSignal, onSignal } from './signals';
@@ -52,6 +54,7 @@ export class TemporalHost implements Host {
   /** Those that arrived since the current sub-agent was asked for. A reset applies other sub-agents' signals again. */
   private handBacks: unknown[] = [];
   private subAgentStart?: Promise<unknown>;
+  private followerStart?: Promise<unknown>;
   private readonly publisher: Publisher;
 
   constructor(
@@ -142,6 +145,26 @@ export class TemporalHost implements Host {
     if (back) return { type: 'ok', value: back };
     if (!begun && attempted.type !== 'ok') return attempted;
     return { type: 'lost', begun, firstExecution, message: rulesOf(this.policy()).words.subAgentLost };
+  }
+
+  /** They start one at a time: each carries the run's context, and Temporal terminates a run that sends 4 MB in one task. */
+  async followApproval(followed: FollowedApproval): Promise<TellClosing> {
+    const { id, tool, runId } = followed.approval;
+    const workflowId = approvalWorkflowId(this.execution, id);
+    const start = () =>
+      temporal.startChild(WORKFLOWS.approval, {
+        workflowId,
+        args: [followed],
+        parentClosePolicy: 'REQUEST_CANCEL',
+        staticSummary: codeSpan(`hooks of the approval of ${tool} in ${runId}`),
+      });
+    const earlier = this.followerStart;
+    await (this.followerStart = temporal.CancellationScope.nonCancellable(async () => {
+      await earlier;
+      await this.attempt(false, start);
+    }));
+    return (closing) =>
+      temporal.CancellationScope.nonCancellable(() => this.signal(workflowId, SIGNALS.approvalClosed, closing));
   }
 
   async passOn(subAgent: string, name: string, payload: unknown): Promise<void> {

@@ -1,11 +1,11 @@
 /** Asks a person about a call, and waits until that has an outcome. */
-import { type Approval, type Note, taskOf } from '../../protocol';
+import { type Approval, type ApprovalOutcome, approversAfter, type Note, taskOf } from '../../protocol';
 import { codeSpan } from '../../text';
 import type { Call } from '../call';
 import { NOTIFY } from '../policy/schedule';
 import type { Owners } from '../run/run';
 import { newId } from './wait';
-import type { ApprovalOutcome, ApprovalWait } from './waits';
+import type { ApprovalWait } from './waits';
 
 export type Closing = Owners<'inOrder' | 'note' | 'publish' | 'waits'>;
 export type Asking = Closing & Owners<'budget' | 'caller' | 'input' | 'mailbox'>;
@@ -38,9 +38,16 @@ export async function askForApprovals(run: Asking, questions: Question[], { will
     for (const timeoutMs of new Set(waits.map(({ call }) => timeoutOf(run, call)))) void expire(run, waits, timeoutMs);
   }
   run.publish();
-  const notes = await run.note(...waits.map(({ approval }) => ({ type: 'approval' as const, approval })));
+  const noted = run.note(...waits.map(({ approval }) => ({ type: 'approval' as const, approval })));
+  const { notifies, hasOnApprovalClosed } = run.policy;
+  // An approval can close before its note is written, so it needs its follower now.
+  for (const [index, wait] of hasOnApprovalClosed ? waits.entries() : [])
+    wait.follower = noted.then((notes) =>
+      run.host.followApproval({ ...run.caller, approval: notes[index]!.approval, notifies }),
+    );
+  const notes = await noted;
   const approvals = waits.map((wait, index) => (wait.approval = notes[index]!.approval));
-  if (run.policy.notifies) await notify(run, approvals);
+  if (notifies && !hasOnApprovalClosed) await notify(run, approvals);
 }
 
 /** If a message ends the wait, the approval stays open and has no `outcome`. */
@@ -87,6 +94,15 @@ export async function closeApproval(
   wait.outcome = outcome;
   run.publish();
   await run.note(decisionNote(run, wait, outcome, requestId));
+  if (wait.follower) await tellFollower(wait, outcome);
+}
+
+/** This waits for Temporal to take the news, and not for the hook. */
+export async function tellFollower({ approval, follower }: ApprovalWait, outcome: ApprovalOutcome): Promise<void> {
+  const isApproval = outcome.type === 'approve' || outcome.type === 'edit';
+  const approvedBy = approval.approvers && isApproval ? approversAfter(approval, outcome) : approval.approvedBy;
+  const tell = await follower;
+  await tell?.({ outcome, latest: { callId: approval.callId, approvedBy } });
 }
 
 export function decisionNote(

@@ -13,7 +13,7 @@ import {
 import { fingerprintOf } from '../call';
 import { BOOKKEEPING } from '../policy/schedule';
 import type { Owners } from '../run/run';
-import { closeApproval, type Closing, decisionNote } from './approvals';
+import { closeApproval, type Closing, decisionNote, tellFollower } from './approvals';
 import { whyNotAnApprover } from './approvers';
 import { textField } from './in-order';
 import type { ApprovalWait, Refusal } from './waits';
@@ -96,6 +96,7 @@ async function decideIfAuthorized(
   const outcomeId = wait.reasons.earlier?.outcomeId;
   if (outcomeId && (decision.type === 'happened' || decision.type === 'not_happened'))
     await run.host.signal(outcomeWorkflowId(outcomeId), SIGNALS.settle, decision);
+  if (wait.follower && wait.outcome) await tellFollower(wait, wait.outcome);
   return undefined;
 }
 

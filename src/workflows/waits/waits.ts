@@ -1,5 +1,6 @@
-import type { Approval, EffectRecord, IgnoredBecause, Note, Wait } from '../../protocol';
+import type { Approval, ApprovalOutcome, EffectRecord, IgnoredBecause, Wait } from '../../protocol';
 import type { Call } from '../call';
+import type { TellClosing } from '../host/host';
 
 /** Why a call has to wait for a person. */
 export interface ReasonsToAsk extends Pick<Approval, 'from' | 'why' | 'explanation' | 'decisions'> {
@@ -8,8 +9,6 @@ export interface ReasonsToAsk extends Pick<Approval, 'from' | 'why' | 'explanati
   /** The unknown outcome that `happened` is about. */
   earlier?: EffectRecord;
 }
-
-export type ApprovalOutcome = Extract<Note, { type: 'decision' }>['decision'];
 
 /** Why a decision changes nothing. */
 export type Refusal = { because: IgnoredBecause; message: string };
@@ -21,6 +20,8 @@ export interface ApprovalWait {
   reasons: ReasonsToAsk;
   approval: Approval;
   outcome?: ApprovalOutcome;
+  /** Only for an agent with `onApprovalClosed`. */
+  follower?: Promise<TellClosing>;
 }
 
 /** The one table of what a run waits for, oldest first. */
