@@ -37,6 +37,10 @@ export type { RunPriority } from './client/priority';
 export type { FoundOutcome } from './client/outcomes/find';
 export type { ListedOutcome, OutcomesOptions } from './client/outcomes/list';
 export { type Reconciliation, SettleError, type SettleErrorCode } from './client/outcomes/settle';
+export type { CallInFlight } from './client/pauses/in-flight';
+export type { PauseOptions, PauseReport } from './client/pauses/pause';
+export { PauseError, type PauseErrorCode } from './client/pauses/store';
+export type { UnpauseOptions, UnpauseReport } from './client/pauses/unpause';
 export type { Delivery } from './client/send';
 export { AgentThread, type ConversationMessage } from './client/threads/agent-thread';
 export type { DeleteThreadOptions } from './client/threads/delete';
@@ -57,6 +61,8 @@ export type {
   KeyRecords,
   Labels,
   Limits,
+  Pause,
+  PauseScope,
   RunContext,
   RunEnding,
   RunErrorCode,

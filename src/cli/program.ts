@@ -200,6 +200,29 @@ command('reconcile <outcome>', "ask the tool's reconcile again")
   .option(...AGENTS)
   .action(async (id: string, flags: object) => (await import('./commands/outcomes.js')).reconcile(id, flags));
 
+program.commandsGroup('Pause:');
+
+const scoped = (name: string, description: string) =>
+  command(name, description)
+    .option('--tool <name>', 'only calls of this tool', parse.text)
+    .option('--agent <name>', 'only calls of this agent and its sub-agents', parse.text)
+    .option('--label <name=value>', 'only runs with this label; may be repeated', parse.label)
+    .option('--reason <text>', 'why')
+    .option('--by <name>', 'who does it (default: your user name)');
+
+scoped('pause', 'hold side effects on all workers; with no filter, all of them').action(async (flags: object) =>
+  (await import('./commands/pauses.js')).pause(flags),
+);
+
+scoped('unpause', 'lift the pause that has exactly these filters')
+  .option('--reject', 'reject the held calls; the model is told the reason')
+  .option('-y, --yes', 'do not ask; without --reject, the held calls run')
+  .action(async (flags: object) => (await import('./commands/pauses.js')).unpause(flags));
+
+command('pauses', 'list what is paused').action(async (flags: object) =>
+  (await import('./commands/pauses.js')).pauses(flags),
+);
+
 program.commandsGroup('Inspect:');
 
 withPageFlags(withFilterFlags(command('list', 'list runs, newest first')), 50)

@@ -14,6 +14,8 @@ import {
   type FileRef,
   filesField,
   type KeyRecords,
+  type Pause,
+  type PauseScope,
   type Replaced,
   type RunOptions,
   type Settlement,
@@ -40,6 +42,9 @@ import { findOutcome, type FoundOutcome } from './outcomes/find';
 import { type ListedOutcome, listOutcomes, type OutcomesOptions, outcomesOptions } from './outcomes/list';
 import { reconcile, type Reconciliation, settle } from './outcomes/settle';
 import { TerminatedRuns } from './outcomes/terminated';
+import { pause, type PauseOptions, pauseOptions, type PauseReport, pauseScope } from './pauses/pause';
+import { listPauses } from './pauses/store';
+import { unpause, type UnpauseOptions, unpauseOptions, type UnpauseReport } from './pauses/unpause';
 import { ignoreNotFound, Server } from './transport/server';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
@@ -236,6 +241,26 @@ export class AgentClient {
   /** Asks the tool's `reconcile` again. Unless its answer is `unknown`, that settles the outcome. */
   async reconcile(outcome: string | { id: string }): Promise<Reconciliation> {
     return reconcile(this.#server, this.#terminated, check('outcome', outcomeId, outcome));
+  }
+
+  /**
+   * Holds the side effects that match `scope`, in the whole namespace. Once it has resolved, which takes a few seconds,
+   * none of them begins on any worker. `{}` is everything. It needs no worker.
+   */
+  async pause(scope: PauseScope, options: PauseOptions = {}): Promise<PauseReport> {
+    const which = check('scope of pause', pauseScope, scope);
+    return pause(this.#server, this.taskQueue, which, check('options of pause', pauseOptions, options));
+  }
+
+  /** Lifts the pause that has exactly this scope, and wakes 50 held runs a second. Throws PauseError if there is none. */
+  async unpause(scope: PauseScope, options: UnpauseOptions = {}): Promise<UnpauseReport> {
+    const which = check('scope of unpause', pauseScope, scope);
+    return unpause(this.#server, this.taskQueue, which, check('options of unpause', unpauseOptions, options));
+  }
+
+  /** The namespace's pauses, oldest first. */
+  pauses(): Promise<Pause[]> {
+    return listPauses(this.#server);
   }
 
   /** What a tool's key remembers, and who has freed it. `key` is what the tool's `key` gives. */

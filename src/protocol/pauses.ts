@@ -44,9 +44,12 @@ export interface Pauses {
   pause(scope: PauseScope, who: { reason: string; by: string }): Promise<void>;
 }
 
+/** A sub-agent of a resolved agent goes by a path, such as `tenant-7 > helper`. */
+const isNamed = (path: string, name: string): boolean => path === name || path.endsWith(` > ${name}`);
+
 export const covers = ({ tool, agent, labels = {} }: PauseScope, call: PausableCall): boolean =>
   (tool === undefined || tool === call.tool) &&
-  (agent === undefined || call.agents.includes(agent)) &&
+  (agent === undefined || call.agents.some((name) => isNamed(name, agent))) &&
   Object.entries(labels).every(([name, value]) => call.labels?.[name] === value);
 
 const canonical = ({ tool, agent, labels = {} }: PauseScope): string =>

@@ -8,6 +8,7 @@ import { asAttempt } from './attempt';
 import { publishableFailure } from './failures';
 import { Pace } from './heartbeats';
 import { LocalReads } from './local-reads';
+import type { WorkerPauses } from './pauses';
 import { leavingSlotIfSlow } from './slow-hooks';
 import { withOrigin } from './stray-rejections';
 
@@ -15,10 +16,14 @@ export function workerActivities(
   agents: Agents,
   settings: Parameters<typeof createActivities>[1],
   heartbeatMs: number,
+  pauses: WorkerPauses,
 ) {
-  const plain = withPublishableFailures(createActivities(agents, settings));
+  const plain = withPublishableFailures(createActivities(agents, settings, pauses));
   const pace = new Pace(heartbeatMs);
   const localReads = new LocalReads(agents);
+  const hasSideEffects = agents.all.some(({ tools }) =>
+    [...tools.values()].some(({ policy }) => policy.effect !== 'read'),
+  );
   const guarded: typeof plain = {
     ...plain,
     async 'holdfast.open'(input, attempt) {
@@ -26,10 +31,12 @@ export function workerActivities(
       if (opened.type !== 'opened' || !opened.policy.labelsAttribute || !opened.policy.labels) return opened;
       return { ...opened, policy: { ...opened.policy, labelTerms: labelTerms(getClient(), opened.policy.labels) } };
     },
-    'holdfast.model': (call, attempt) =>
-      call.local
+    'holdfast.model': (call, attempt) => {
+      if (hasSideEffects) pauses.keepFresh();
+      return call.local
         ? localReads.refuseAfterLoss().then(() => plain['holdfast.model'](call, attempt))
-        : plain['holdfast.model'](call, attempt).finally(() => localReads.sawProgress()),
+        : plain['holdfast.model'](call, attempt).finally(() => localReads.sawProgress());
+    },
     'holdfast.tool': async (call, attempt) => (await localReads.giveUp(call)) ?? plain['holdfast.tool'](call, attempt),
     'holdfast.onEnd': (notice, attempt) => leavingSlotIfSlow(plain['holdfast.onEnd'](notice, attempt)),
     'holdfast.onApprovalClosed': (notice, attempt) =>

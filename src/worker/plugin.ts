@@ -12,6 +12,7 @@ import { workerActivities } from './activities';
 import { deliveringResults } from './deliver-result';
 import { DEFAULT_HEARTBEAT_MS, MAX_HEARTBEAT_MS } from './heartbeats';
 import { startOutcomeMetric } from './outcome-metric';
+import { WorkerPauses } from './pauses';
 import { onShutdown, OwnWorker } from './sdk-internals';
 import { declareAttributes, declaredByEnvironment } from './search-attributes';
 import { sharedWorkerOptions, whenSharing } from './shared-worker';
@@ -73,7 +74,8 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
   );
   const hasAttributes = settings.searchAttributes ?? declaredByEnvironment();
   const agents = new Agents(given, settings.resolveAgent);
-  const activities = workerActivities(agents, settings, heartbeatInterval);
+  const pauses = new WorkerPauses();
+  const activities = workerActivities(agents, settings, heartbeatInterval, pauses);
   const sharing = whenSharing(agents.all);
   const otherWorkers = new Map<string, Promise<WorkerOptions>[]>();
   /** By task queue. */
@@ -141,6 +143,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       // If one of those fails, stop this one too. Otherwise it would look healthy while its runs hang.
       Promise.all(others).catch(() => worker.getState() === 'RUNNING' && worker.shutdown());
       await Promise.allSettled([running, ...others]);
+      pauses.rest();
       const tools = new Set(agents.all.flatMap((agent) => [...agent.tools.values(), ...(agent.unlisted ?? [])]));
       await Promise.allSettled(
         [...tools].map((tool) => callUserCode('close', PATIENCE_MS.close, () => tool.close?.())),

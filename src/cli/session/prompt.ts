@@ -59,6 +59,17 @@ async function atTerminal<Answer>(signal: AbortSignal, converse: (ask: Ask) => P
   }
 }
 
+/** Takes a choice or its first letter. Undefined when nobody can answer here. */
+export const choose = <Choice extends string>(question: string, choices: Choice[]): Promise<Choice | undefined> =>
+  atTerminal(new AbortController().signal, async (ask) => {
+    const listed = choices.map((each) => each.replace(/./, '[$&]')).join(', ');
+    for (;;) {
+      const word = (await ask(`${question} ${listed}: `))?.toLowerCase();
+      const choice = choices.find((each) => each === word || each[0] === word);
+      if (choice || word === undefined) return choice;
+    }
+  });
+
 export const answerAtTerminal = (signal: AbortSignal): Promise<string | undefined> =>
   atTerminal(signal, async (ask) => {
     for (;;) {
