@@ -77,6 +77,8 @@ export function waitSubject(wait: Wait): string {
       return `until ${moment(wait.until)}`;
     case 'outage':
       return `for the model to come back (${wait.cause})`;
+    case 'paused':
+      return `for the end of a pause (${wait.cause})`;
     case 'shared':
       return `for its turn (${wait.cause})`;
   }

@@ -27,7 +27,7 @@ type Body =
       tool: string;
       args: Json;
       undo?: true;
-      phase: 'asked' | 'held' | 'running';
+      phase: 'asked' | 'held' | 'paused' | 'running';
       result?: Result;
       reversal?: Reversal;
     }
@@ -84,6 +84,10 @@ export class Conversation {
       this.#entries.set(key, { ...body, runId, agent, at, key });
     };
     const note = (tone: Report['tone'], text: string, id?: string) => put({ type: 'note', tone, text }, id);
+    const setPhase = (callId: string, phase: EntryOf<'call'>['phase']) => {
+      const call = get('call', callId);
+      if (call) put({ ...call, phase }, callId);
+    };
     const dropStep = (step: number) => this.#entries.delete(keyOf(`step ${step}`));
 
     switch (event.type) {
@@ -139,8 +143,7 @@ export class Conversation {
           `${words(event.approval.tool)} · ${decisionReport(event.decision).text} ${tally(event.approval)}`,
         );
       case 'decision': {
-        const call = get('call', event.callId);
-        if (call) put({ ...call, phase: 'asked' }, event.callId);
+        setPhase(event.callId, 'asked');
         const { tone, text } = decisionReport(event.decision);
         return note(tone, `${words(event.tool)} · ${text}`);
       }
@@ -160,9 +163,11 @@ export class Conversation {
       case 'event_ignored':
         return note('warn', `The event “${event.event}” was ignored: ${event.message}`);
       case 'wait':
+        if (event.wait.type === 'paused') setPhase(event.wait.callId, 'paused');
         if (event.wait.type === 'question') put({ type: 'question', text: event.wait.question });
         return note('warn', waiting(event.wait), event.wait.id);
       case 'wait_ended':
+        if (event.wait.type === 'paused') setPhase(event.wait.callId, 'asked');
         return note('plain', `Waited ${waitSubject(event.wait)}${WAIT_ENDINGS[event.outcome]}.`, event.wait.id);
       case 'compacted':
         return note('plain', 'The earlier conversation was shortened to fit the model.');

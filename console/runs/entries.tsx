@@ -94,6 +94,7 @@ function Step({ entry, onInspect }: EntryProps<'step'>) {
 
 const PHASES: Record<EntryOf<'call'>['phase'], Report> = {
   asked: { tone: 'plain', text: 'Not started' },
+  paused: { tone: 'warn', text: 'Paused' },
   held: { tone: 'warn', text: 'Needs approval' },
   running: { tone: 'info', text: 'Running' },
 };

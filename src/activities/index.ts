@@ -50,6 +50,8 @@ export function createActivities(
     'holdfast.reconcile': (call, attempt) =>
       reconcile(services, call, { ...attempt, runId: call.runId ?? attempt.runId }),
 
+    'holdfast.checkPause': ({ heldAt, ...call }) => services.pauses.check(call, heldAt),
+
     'holdfast.restoreFile': async (file) => (await import('../tools/workspace/restore.js')).restore(file),
 
     'holdfast.checkEvent': (event) => checkEvent(agents, event),

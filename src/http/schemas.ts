@@ -91,6 +91,7 @@ export const wait: z.ZodType<Wait> = z.discriminatedUnion('type', [
   z.object({ type: z.literal('sleep'), ...ofWait, ...ofCall }),
   z.object({ type: z.literal('delay'), ...ofWait }),
   z.object({ type: z.enum(['outage', 'shared']), cause: text, ...ofWait }),
+  z.object({ type: z.literal('paused'), cause: text, pauseId: text.optional(), ...ofWait, ...ofCall }),
 ]);
 
 export const outcome: z.ZodType<ListedOutcome> = z.object({

@@ -7,6 +7,7 @@ import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
 import type { Note } from './notes';
 import type { OutcomeReport, Settled, Settlement } from './outcomes';
+import type { PausableCall, PauseAnswer } from './pauses';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
 import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
 import type { Rewind } from './rewind';
@@ -141,6 +142,10 @@ export interface ToolCall extends Caller {
   execution?: string;
   /** Set for an idempotent call, except in runs begun before 0.3.0. There, a call that got no answer counts as failed. */
   unansweredIsUnknown?: true;
+  /** The run's, for a call that a pause can hold. */
+  labels?: Labels;
+  /** From the pause that has held this call, or an earlier one of its reply. */
+  heldAt?: number;
   approved?: boolean;
   approvedBy?: string[];
   /** The `basis` of the preview that a person approved. */
@@ -174,6 +179,8 @@ export interface ToolWait {
   timeoutMs: number;
 }
 
+export type HeldAnswer = Exclude<PauseAnswer, { type: 'free' }>;
+
 export type ToolVerdict =
   | ToolDone
   /** `thrownAt` is a file's name and a line, for the tool's author. The model is not told. */
@@ -181,6 +188,8 @@ export type ToolVerdict =
   /** `stillRunning`: the call was given up, and nobody has seen the tool return. `advice` is for the tool's author. */
   | { type: 'unknown'; cause: string; stillRunning?: true; advice?: string; thrownAt?: string }
   | { type: 'reset'; execution: string }
+  /** No attempt of the call has acted. */
+  | { type: 'held'; answer: HeldAnswer }
   | { type: 'delegate'; task: string }
   | ({ type: 'wait' } & ToolWait);
 
@@ -268,6 +277,7 @@ export interface Activities extends TemporalActivities {
   'holdfast.reconcile'(
     call: ToolCall,
   ): Promise<ToolDone | { type: 'not_happened' } | { type: 'unknown'; cause: string }>;
+  'holdfast.checkPause'(call: PausableCall & { heldAt?: number }): Promise<PauseAnswer>;
   'holdfast.restoreFile'(file: KeptFile): Promise<Restored>;
   'holdfast.checkEdit'(edit: EditToCheck): Promise<CheckedEdit>;
   /** `content` is for the model. It throws if the tool is gone. */

@@ -20,7 +20,7 @@ export * from './sizes';
 export * from './stored';
 export * from './totals';
 export * from './usage';
-export type * from './waits';
+export * from './waits';
 export * from './mail';
 export * from './message-ids';
 export type * from './rewind';

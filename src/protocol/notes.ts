@@ -33,6 +33,8 @@ export type Note =
       decision: Decision | { type: 'expired' | 'withdrawn'; reason?: string };
       waitedMs: number;
       requestId?: string;
+      /** A person rejected the call when they lifted its pause. No approval has this `approvalId`. */
+      paused?: true;
     }
   /** One of several people has approved, and the approval still waits. */
   | { type: 'approved'; approval: Approval; decision: Decision; requestId?: string }

@@ -11,7 +11,12 @@ export type WaitSubject =
   /** Its models have failed for a reason that passes. */
   | { type: 'outage'; cause: string }
   /** Another run is at work on the same action, or a key, quota or budget cannot be reached. */
-  | { type: 'shared'; cause: string };
+  | { type: 'shared'; cause: string }
+  /** A pause holds the call. With no `pauseId`, a worker cannot tell whether one does. `cause` is for operators. */
+  | { type: 'paused'; callId: string; tool: string; cause: string; pauseId?: string };
+
+/** The `until` of a wait that has no time limit. */
+export const NO_END = '9999-12-31T23:59:59.999Z';
 
 export type Wait = WaitSubject & {
   id: string;
@@ -19,9 +24,9 @@ export type Wait = WaitSubject & {
   agent: string;
   /** ISO 8601. */
   since: string;
-  /** When it ends at the latest. */
+  /** When it ends at the latest. A `paused` wait has no limit, and gives the year 9999. */
   until: string;
 };
 
-/** `over`: what it waited for has come. `woken`: a message came first. `dropped`: the run was cancelled or reached a limit. */
+/** `over`: what it waited for has come. `woken`: a message came first. `dropped`: the run was cancelled or reached a limit, or its held call was rejected. */
 export type WaitOutcome = 'over' | 'timeout' | 'woken' | 'dropped';

@@ -93,6 +93,7 @@ function listen(run: Run): void {
   onSignal(SIGNALS.keyChanged, async (key) => {
     if (typeof key === 'string' || !checksSignals()) await receiveKeyChange(run, key);
   });
+  onSignal(SIGNALS.pausesChanged, () => void (run.waits.havePausesChanged = true));
   onSignal(SIGNALS.settled, (value) => receiveSettled(run, value));
   onSignal(SIGNALS.lateResult, (value) => run.lateResults.receive(value));
   onSignal(

@@ -2,6 +2,7 @@
 import type {
   AssistantMessage,
   Failure,
+  HeldAnswer,
   JsonObject,
   KeyAnswer,
   PreparedCall,
@@ -39,6 +40,14 @@ interface CallState {
   settled?: readonly string[];
   /** Set while it holds its key and its part of the quota. */
   shared?: SharedNames;
+  /** Set while a pause keeps it from beginning. */
+  held?: HeldAnswer;
+  /** When it was first held. */
+  heldSince?: number;
+  /** When a worker first could not tell whether it is paused, since the last answer that named a pause. */
+  unsureSince?: number;
+  /** Lets a worker see that a pause was lifted with a rejection since. */
+  heldAt?: number;
 }
 
 export interface Seen {

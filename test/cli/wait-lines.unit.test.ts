@@ -12,6 +12,7 @@ test.each([
   [{ type: 'sleep' }, /a sleep, until 2030-01-02T03:04:05Z$/, 'sleep until 2030-01-02T03:04:05Z'],
   [{ type: 'delay' }, /its start, until 2030-01-02T03:04:05Z$/, 'delay until 2030-01-02T03:04:05Z'],
   [{ type: 'outage', cause: '503' }, /an outage.*\n {2}│ 503$/, 'outage: 503'],
+  [{ type: 'paused', tool: 'pay', cause: 'Why.' }, /a pause, with pay held\n {2}│ Why\.$/, 'paused: Why.'],
   [{ type: 'newer' }, /waits for newer/, 'newer until 2030-01-02T03:04:05Z'],
 ])('the wait %j is shown, and listed apart from approvals', (subject, whole, brief) => {
   const wait = { ...subject, until };

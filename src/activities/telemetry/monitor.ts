@@ -83,7 +83,7 @@ export class Monitor {
         waitedMs,
         ...this.private({ decision }),
       });
-      out.time('approval_wait', waitedMs, { tool, decision: decision.type });
+      if (!note.paused) out.time('approval_wait', waitedMs, { tool, decision: decision.type });
     } else if (note.type === 'approved') {
       out.log('approved, and waits for more', { approvalId: note.approval.id, by: note.decision.by });
     } else if (note.type === 'decision_ignored') {

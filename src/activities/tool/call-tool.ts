@@ -5,6 +5,7 @@ import {
   type AttemptsSoFar,
   type FailureKind,
   filesField,
+  type HeldAnswer,
   MAX_BYTES,
   type ToolCall,
   type ToolOutcome,
@@ -18,6 +19,7 @@ import { errorText, placeOf } from '../error-text';
 import { type Finished, withStoredFiles } from './files';
 import { findTool, whyUnlisted } from './find-tool';
 import { MiddlewareError } from '../middleware';
+import { PauseGate } from './pause-gate';
 import { clipResult, resultText, toJson } from './result';
 import { NotStarted, runTool, type ToolRun } from './run-tool';
 import { SentRequests } from './sent-requests';
@@ -50,7 +52,7 @@ export async function callTool(services: Services, call: ToolCall, attempt: Atte
   const kind = verdict.type === 'failed' ? verdict.error.kind : verdict.type === 'retry' ? verdict.kind : undefined;
   span.end({ error: verdict.type === 'unknown' ? 'unknown_outcome' : kind });
   if (call.effect === 'read') attempt.cancelled.throwIfAborted();
-  services.monitor.tool(call, { status: verdict.type, kind, ms }, attempt);
+  if (verdict.type !== 'held') services.monitor.tool(call, { status: verdict.type, kind, ms }, attempt);
   if (verdict.type === 'unknown' && verdict.advice) services.monitor.advise(call, verdict.advice, attempt);
 
   if (verdict.type === 'retry')
@@ -60,7 +62,7 @@ export async function callTool(services: Services, call: ToolCall, attempt: Atte
   return { ...verdict, callId: call.callId, ms };
 }
 
-async function decide({ agents, writes }: Services, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | Retry> {
+async function decide({ agents, pauses, writes }: Services, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | Retry> {
   // The workflow allows a write one attempt, but an operator can raise that. Nobody has seen the first one end.
   if (call.effect === 'write' && attempt.number > 1)
     return unknown('Temporal made another attempt, which did not run. The first may have.', !call.undo);
@@ -73,18 +75,31 @@ async function decide({ agents, writes }: Services, call: ToolCall, attempt: Att
     if (isInDoubt) return unknown(`${message} ${EARLIER_ATTEMPT}`);
     return failed(whyUnlisted(agents.find(call.agent), call.tool) ? 'not_started' : 'tool_changed', message);
   }
+  // Middleware does not see a call that is paused already. `runTool` checks again, just before the tool begins.
+  const gate = new PauseGate(pauses, call);
+  if (!(await gate.isOpen())) return judgeHeld(found.tool, gate.held!, attempt);
   const requests = new SentRequests();
-  const running = requests.watch(() => runTool(found, call, attempt));
+  const running = requests.watch(() => runTool(found, call, attempt, gate));
   const isTracked = call.effect === 'write' && !call.undo;
   if (isTracked) writes.track(call, attempt, lateResult(found.tool, call, running));
   const run = await running;
   if (isTracked && !run.late) writes.forget(call, attempt);
+  if (gate.held && !run.inner) return judgeHeld(found.tool, gate.held, attempt);
   const doubt = call.effect === 'read' ? undefined : doubtOf(call, run, requests);
   const verdict =
     call.effect === 'idempotent'
       ? judgeIdempotent(found.tool, call, run, attempt, doubt)
       : (doubt ?? judge(found.tool, call, run, attempt.number));
   return verdict.type === 'done' ? withStoredFiles(verdict, call, attempt, run.endsAt) : verdict;
+}
+
+/** A call that may have acted cannot wait as one that has not: a cancel or a rejection would report it as not run. */
+function judgeHeld(tool: Tool, answer: HeldAnswer, { number, earlier }: Attempt): ToolVerdict | Retry {
+  if (earlier === 'refused') return { type: 'held', answer };
+  const message = `The call ${answer.type === 'cannot_tell' ? 'may be' : 'was'} paused, so it was not tried again.`;
+  const delayMs = answer.type === 'cannot_tell' ? nextDelay(tool.backoff.transient, number) : undefined;
+  if (delayMs !== undefined) return { type: 'retry', kind: 'transient', message, delayMs, soFar: earlier };
+  return unknown(`${message} ${EARLIER_ATTEMPT}`, earlier === 'unseen' && tool.policy.reconcile);
 }
 
 /** Resolves when a write has ended, with its result if that came only after the timeout. */

@@ -14,6 +14,7 @@ import { collect } from './collect';
 import { contextFor, type Found } from './find-tool';
 import { whyGuardsDiffer } from './guards';
 import { MiddlewareError, through } from '../middleware';
+import type { PauseGate } from './pause-gate';
 
 export type Settled = { value: unknown; kept?: KeptFile } | { error: unknown };
 
@@ -33,7 +34,7 @@ export interface ToolRun {
 /** A write that ends this soon after its timeout was stopped by its signal, so what it returns is no result. */
 export const STOP_MS = 100;
 
-/** A write that did not begin because Temporal could not be told, or had given it up. */
+/** A side effect that did not begin: a pause holds it, or Temporal could not be told or had given it up. */
 export class NotStarted extends Error {}
 
 const capture = (work: Promise<unknown>): Promise<Settled> =>
@@ -55,7 +56,7 @@ export function throughMiddleware(
   return through<MiddlewareToolCall, unknown>(layers, request, core);
 }
 
-export async function runTool(found: Found, call: ToolCall, attempt: Attempt): Promise<ToolRun> {
+export async function runTool(found: Found, call: ToolCall, attempt: Attempt, gate: PauseGate): Promise<ToolRun> {
   const { tool, input } = found;
   const { definition } = tool;
   const { effect, approved, undo } = call;
@@ -74,6 +75,8 @@ export async function runTool(found: Found, call: ToolCall, attempt: Attempt): P
       deadline.shorten(leftMs);
       endsAt = Math.min(endsAt, Date.now() + leftMs);
     }
+    // Middleware and the claim can take long, so nothing is awaited between this check and the tool.
+    if (!(await gate.isOpen())) throw new NotStarted('The call is paused.');
     deadline.signal.throwIfAborted();
     const context = contextFor(call, attempt, deadline.signal);
     inner = 'unfinished';

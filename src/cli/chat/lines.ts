@@ -50,7 +50,7 @@ export function chatLines(event: RunEvent, runId: string): Line[] {
       return usual.slice(1);
     case 'decision':
       if (event.decision.type === 'edit') return [line('  » edited', 'dim')];
-      return event.decision.type === 'expired' ? usual : [];
+      return event.decision.type === 'expired' || event.paused ? usual : [];
     case 'tool':
       return resultLines(event) ?? usual;
     case 'wait':

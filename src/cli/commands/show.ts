@@ -23,7 +23,7 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
     const took = endedAt && `took ${elapsed(+new Date(endedAt) - +new Date(startedAt))}`;
     printLines([line(joined(`Run ${id} of ${agent}`, state, `started ${time(startedAt)}`, took), 'bold')]);
     if (Object.keys(context).length > 0) printLines([line(`Context: ${JSON.stringify(context)}`)]);
-    for (const event of events) {
+    for (const event of withoutHeldStarts(events)) {
       const lines = [...eventLines(event, { runId: id, whole: true }), ...fullTextOf(event)];
       const stamp = time(event.at).slice(11, 19);
       printLines(lines.map(({ text, style }, row) => ({ text: `${(row ? '' : stamp).padEnd(9)}${text}`, style })));
@@ -34,6 +34,16 @@ export const show = (id: string, { json }: { json?: boolean }): Promise<void> =>
     const last = events.at(-1);
     if (endedAt && last?.type === 'end') printLines(howToGoOn(last.ending, await isSubAgent(client, id)));
   });
+
+/** A call that a pause held did not begin at its `tool_start`. */
+function withoutHeldStarts(events: RunEvent[]): RunEvent[] {
+  const held = new Set<string>();
+  for (const event of events) {
+    if (event.type === 'wait' && event.wait.type === 'paused') held.add(`${event.runId} ${event.wait.callId}`);
+    if (event.type === 'decision' && event.paused) held.add(`${event.runId} ${event.callId}`);
+  }
+  return events.filter((each) => each.type !== 'tool_start' || each.undo || !held.has(`${each.runId} ${each.callId}`));
+}
 
 /** The task, the model's text and a structured answer, which a live run prints apart from its event lines. */
 function fullTextOf(event: RunEvent): Line[] {

@@ -18,6 +18,8 @@ function subjectOf(wait: Wait): string {
       return 'a shared key, quota or budget';
     case 'outage':
       return 'the end of an outage';
+    case 'paused':
+      return `the end of a pause, with ${wait.tool} held`;
     default:
       // A newer worker can have waits that this release does not know.
       return (wait satisfies never as Wait).type;
@@ -31,8 +33,8 @@ const detailOf = (wait: Wait): string | undefined =>
 export function waitLines(wait: Wait, lead = '  …'): Line[] {
   const detail = detailOf(wait);
   const isTimer = wait.type === 'sleep' || wait.type === 'delay';
-  const until = `until ${time(wait.until)}${isTimer ? '' : ' at the latest'}`;
-  return [line(`${lead} waits for ${subjectOf(wait)}, ${until}`, 'yellow'), ...(detail ? block(detail) : [])];
+  const until = wait.type === 'paused' ? '' : `, until ${time(wait.until)}${isTimer ? '' : ' at the latest'}`;
+  return [line(`${lead} waits for ${subjectOf(wait)}${until}`, 'yellow'), ...(detail ? block(detail) : [])];
 }
 
 /** The command that gives a wait what it waits for, if there is one. */

@@ -62,7 +62,7 @@ interface OpenToolCall extends Attempts, Pick<ToolEvent, 'callId' | 'tool' | 'ar
   /** Its activity was scheduled, or its sub-agent started. */
   running?: boolean;
   since?: string;
-  /** A busy worker gave it back unbegun, after its `tool_start`. */
+  /** A worker gave it back unbegun, for lack of room or for a pause, after its `tool_start`. */
   handedBack?: boolean;
   /** Of an unknown outcome, which a later note reports. */
   thrownAt?: string;
@@ -218,9 +218,9 @@ export class EventReader {
     if (outcome.type === 'unknown') call.thrownAt = outcome.thrownAt;
     if (call.undo || outcome.type === 'done' || outcome.type === 'failed')
       return this.finishCall(call, resultOfOutcome(outcome), at);
-    if (outcome.type === 'reset' || outcome.type === 'busy') {
+    if (outcome.type === 'reset' || outcome.type === 'busy' || outcome.type === 'held') {
       Object.assign(call, { attempts: 0, running: false, since: undefined, ms: undefined });
-      call.handedBack = outcome.type === 'busy' && !call.local;
+      call.handedBack = outcome.type !== 'reset' && !call.local;
       this.countToolCalls(-1);
     }
     return [];

@@ -65,7 +65,7 @@ export type StoredToolOutcome = { callId: string; ms: number } & (
   | { type: 'done'; content: string; files?: FileRef[] }
   | { type: 'failed'; error: { kind: FailureKind; message: string }; thrownAt?: string }
   | { type: 'unknown'; cause: string; thrownAt?: string }
-  | { type: 'reset' | 'busy' | 'delegate' }
+  | { type: 'reset' | 'busy' | 'held' | 'delegate' }
 );
 
 /** `doubt` is the cause of an unknown outcome. */

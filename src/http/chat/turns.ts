@@ -58,6 +58,8 @@ export class Turns {
   private readonly turns = new Set<string>();
   private readonly waits = new Map<string, WaitingFor>();
   private readonly calls = new Map<string, CallOf>();
+  /** The calls that were rejected with their pause. Their results hold an operator's reason. */
+  private readonly rejectedWithPause = new Set<string>();
 
   constructor(
     private readonly runId: string,
@@ -67,6 +69,7 @@ export class Turns {
   async read(event: RunEvent): Promise<Update[]> {
     if (event.type === 'message')
       return event.id?.startsWith(CHAT_ID) ? this.heard(event.id, event.text, filesOf(event)) : [];
+    if (event.type === 'decision' && event.paused) this.rejectedWithPause.add(`${event.runId} ${event.callId}`);
     const own = event.runId === this.runId ? await this.ofRun(event) : [];
     return [...own, ...this.ofWaits(event)];
   }
@@ -152,7 +155,8 @@ export class Turns {
       return [part({ ...begun, state: 'output-available', output: isShown ? valueOf(event.content) : null }), ...files];
     }
     const hidden = event.status === 'unknown' ? 'It is not known whether this happened.' : 'This was not done.';
-    return [part({ ...begun, state: 'output-error', errorText: isShown ? event.content : hidden })];
+    const showsCause = isShown && !this.rejectedWithPause.has(`${event.runId} ${event.callId}`);
+    return [part({ ...begun, state: 'output-error', errorText: showsCause ? event.content : hidden })];
   }
 
   /** The call's result is the user's next message, so its part ends here. */

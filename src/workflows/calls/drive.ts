@@ -9,12 +9,13 @@ import { type Asking, askForApprovals, awaitApproval, withdrawApproval, WITHDRAW
 import type { ReasonsToAsk } from '../waits/waits';
 import { askCallers } from './children';
 import { execute, type Executing } from './execute';
+import { awaitUnpause, type Holding } from './held';
 import { type Knowing, knownOf } from './known';
 import { type Answer, type Move, plan, reasonsToAsk } from './plan';
 import { free, peekOrWait, release, reserve, type Reserving, tellOutcome } from './reserve';
 import { keepsApproval } from './set-aside';
 
-export type Driving = Knowing & Asking & Executing & Reserving & Owners<'calls' | 'transcript'>;
+export type Driving = Knowing & Asking & Executing & Holding & Reserving & Owners<'calls' | 'transcript'>;
 
 export async function drive(run: Driving, id: string, maxBytes: number): Promise<Result> {
   run.calls.recordNextInLine(id);
@@ -44,6 +45,8 @@ function make(run: Driving, call: Call, move: Move, maxBytes: number): Promise<R
       return answer(run, call, move);
     case 'release':
       return release(run, call);
+    case 'await_unpause':
+      return awaitUnpause(run, call);
     case 'await_decision':
       return decision(run, call);
     case 'take_settlement':
@@ -78,7 +81,8 @@ async function freeLostGrant(run: Driving, call: Call): Promise<void> {
 
 async function runReserved(run: Driving, call: Call, maxBytes: number): Promise<Result | undefined> {
   const result = await execute(run, call, maxBytes);
-  await tellOutcome(run, call, result);
+  // A held call has no outcome, and its next move is `release`.
+  if (!run.calls.get(call.id).held) await tellOutcome(run, call, result);
   return result;
 }
 

@@ -13,7 +13,7 @@ import type { Waiting } from '../waits/wait';
 import { briefOf, type Call, failed, type Result } from '../call';
 import { delegate, type Delegating } from './children';
 
-export type Executing = Delegating & Reporting & Resetting & Waiting & Owners<'caller'>;
+export type Executing = Delegating & Reporting & Resetting & Waiting & Owners<'caller' | 'calls'>;
 
 type WhyUnknown = { cause: string; advice?: string };
 
@@ -23,7 +23,7 @@ const summaryOf = ({ tool, args }: Call) => codeSpan(`${tool} ${briefOf(args)}`)
 const untilReconcile = (attempted: AttemptedWrite, { timeoutMs }: ToolPolicy): number =>
   attempted.type === 'lost' && attempted.silent ? timeoutMs - HEARTBEAT_MS.write : 0;
 
-/** Gives no result if the worker has refused the call because the run was reset. */
+/** Gives no result if the worker has not begun the call, because of a pause or a reset. */
 export async function execute(run: Executing, call: Call, maxBytes: number): Promise<Result | undefined> {
   const { host, budget, ledger } = run;
   const { tool, policy } = call;
@@ -60,6 +60,11 @@ export async function execute(run: Executing, call: Call, maxBytes: number): Pro
     }
     case 'wait':
       return awaitTool(run, call, verdict, maxBytes);
+    case 'held':
+      budget.refundTool(tool);
+      ledger.recordNothingInFlight();
+      run.calls.recordPauseAnswer(call.id, verdict.answer, host.now());
+      return undefined;
     case 'reset':
       budget.refundTool(tool);
       ledger.recordNothingInFlight();
@@ -92,6 +97,8 @@ function requestFor(run: Executing, call: Call, action: string, maxBytes: number
     action,
     execution: policy.effect === 'read' ? undefined : ledger.execution,
     unansweredIsUnknown: (policy.effect === 'idempotent' && switches.unansweredIsUnknown) || undefined,
+    labels: policy.effect === 'read' ? undefined : run.input.labels,
+    heldAt: call.heldAt,
     approved: approved || undefined,
     approvedBy: approved ? [...(call.confirmedBy ?? []), ...(call.approvedBy ?? [])] : undefined,
     basis: approved && !call.edited ? call.basis : undefined,

@@ -1,4 +1,4 @@
-import type { JsonObject, ReadyCall, SharedNames } from '../../protocol';
+import type { JsonObject, PauseAnswer, ReadyCall, SharedNames } from '../../protocol';
 import { type Call, type InvalidCall, isValid, type Result, type Seen } from '../call';
 
 export interface SavedCalls {
@@ -66,6 +66,16 @@ export class OpenCalls {
     this.change(id, { shared: undefined });
   }
 
+  /** The calls behind a held one wait for its pause too, so a rejection of that pause has to reach them. */
+  recordPauseAnswer(id: string, answer: PauseAnswer, now: number): void {
+    const { heldSince = now, unsureSince = now } = this.get(id);
+    this.change(id, { held: answer.type === 'free' ? undefined : answer, heldSince });
+    if (answer.type === 'cannot_tell') this.change(id, { unsureSince });
+    if (answer.type !== 'paused') return;
+    this.change(id, { unsureSince: undefined, heldAt: answer.heldAt });
+    for (const call of this.state!.left.filter(isValid)) this.change(call.id, { heldAt: call.heldAt ?? answer.heldAt });
+  }
+
   recordSettled(id: string, outcomeId: string): void {
     this.change(id, { settled: [...(this.get(id).settled ?? []), outcomeId] });
   }
@@ -109,9 +119,9 @@ export class OpenCalls {
     this.aside.set(told.id, { told, current: this.get(told.id) });
   }
 
-  /** The call `id` of a new reply goes on where the earlier one stood. It asks keys, quotas and callers again. */
+  /** The call `id` of a new reply goes on where the earlier one stood. It asks keys, quotas, callers and pauses again. */
   recordMadeAgain(earlierId: string, id: string): void {
-    const { id: _, policy, seen, callersSilent, settled, ...lasting } = this.get(earlierId);
+    const { id: _, policy, seen, callersSilent, settled, held, ...lasting } = this.get(earlierId);
     this.change(id, lasting);
     this.recordDropped(earlierId);
   }

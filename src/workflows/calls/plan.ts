@@ -57,6 +57,7 @@ export type Move =
   | { type: 'ask_callers' }
   | Answer
   | { type: 'release' }
+  | { type: 'await_unpause' }
   | { type: 'await_decision' }
   | { type: 'take_settlement'; earlier: UnknownEffect }
   | { type: 'peek' }
@@ -68,8 +69,9 @@ export type Move =
 export function plan(call: Call, known: Known): Move {
   if (known.mustAskCallers && !call.callersSilent) return { type: 'ask_callers' };
   const answer = answerWithoutRunning(call, known);
-  if (call.shared) return { type: answer ? 'release' : 'run' };
+  if (call.shared) return { type: answer || call.held ? 'release' : 'run' };
   if (answer) return answer;
+  if (call.held) return { type: 'await_unpause' };
   // A person who has been asked is heard, even if the reason for asking has gone since.
   if (known.hasApproval) return { type: 'await_decision' };
   const settled = known.mayRepeat.find(({ settlement }) => settlement);

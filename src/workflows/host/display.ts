@@ -93,6 +93,8 @@ function waitDetails(wait: Wait): string {
       return `**Begins** at ${wait.until}.`;
     case 'shared':
       return `**Waits for shared state:** ${codeSpan(wait.cause)}`;
+    case 'paused':
+      return `**Holds a call** of ${codeSpan(wait.tool)}: ${codeSpan(wait.cause)}`;
     case 'outage':
       return `**Waits out an outage** until ${wait.until}: ${codeSpan(wait.cause)}`;
   }

@@ -45,6 +45,16 @@ export function outageDelay(lastedMs: number, timeoutMs: number, retryAfterMs = 
   return Math.ceil(Math.max(backoffMs, retryAfterMs));
 }
 
+/**
+ * The time until a held call checks again with no signal: half as long as it has waited, up to a cap. A long wait raises
+ * the cap, so that a year adds some 500 checks to history. Jitter keeps runs from coming back together.
+ */
+export function pauseCheckDelay(lastedMs: number, cannotTell: boolean): number {
+  const [firstMs, capMs] = cannotTell ? [1_000, 30_000] : [5_000, 600_000];
+  const backoffMs = Math.min(Math.max(firstMs, lastedMs / 2), Math.max(capMs, lastedMs / 30));
+  return Math.ceil(backoffMs * (1 - Math.random() / 4));
+}
+
 export function toolSchedule(
   { effect, timeoutMs, retry = TOOL_BACKOFF, local, taskQueue }: ToolPolicy,
   withinMs?: number,

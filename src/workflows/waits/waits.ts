@@ -30,6 +30,8 @@ export class Waits {
   keyChanges = 0;
   /** How often in a row a key or a counter has made the run wait. */
   timesBlocked = 0;
+  /** `pausesChanged` has come since a held call last asked. */
+  havePausesChanged = false;
   /** Set by the first message that leaves approvals open. In older histories, a message has withdrawn them. */
   keepsApprovals = false;
   private readonly rows = new Set<ApprovalWait | Wait>();
