@@ -8,7 +8,7 @@ const { sharedState } = require('../../src/testing/shared-state');
 /** `after(name, input, output)` is called when an activity has returned. `world.notes` has each note with its run's id. */
 function worldOf(agent, { faults: planned = [], decisions = [], after = () => {}, input, pauses, ...rest } = {}) {
   const faults = new Faults(planned.map((each) => fault.parse(each)));
-  const real = createActivities(new Agents(faults.inject(agent)), { pauses });
+  const real = createActivities(new Agents(faults.inject(agent)), {}, pauses);
   const watched = Object.entries(real).map(([name, activity]) => [
     name,
     async (given, attempt) => {

@@ -62,7 +62,11 @@ export async function callTool(services: Services, call: ToolCall, attempt: Atte
   return { ...verdict, callId: call.callId, ms };
 }
 
-async function decide({ agents, pauses, writes }: Services, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | Retry> {
+async function decide(
+  { agents, pauses, writes }: Services,
+  call: ToolCall,
+  attempt: Attempt,
+): Promise<ToolVerdict | Retry> {
   // The workflow allows a write one attempt, but an operator can raise that. Nobody has seen the first one end.
   if (call.effect === 'write' && attempt.number > 1)
     return unknown('Temporal made another attempt, which did not run. The first may have.', !call.undo);

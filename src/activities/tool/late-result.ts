@@ -16,7 +16,10 @@ import { clip } from '../../text';
 /** The run has given the activity up, and so cannot hold the call any more. */
 const NOT_BEGUN: LateResult['verdict'] = {
   type: 'failed',
-  error: { kind: 'not_started', message: 'The call did not begin: it is paused, or its worker could not reach Temporal.' },
+  error: {
+    kind: 'not_started',
+    message: 'The call did not begin: it is paused, or its worker could not reach Temporal.',
+  },
 };
 
 /** Undefined if the run has nothing to learn. */
