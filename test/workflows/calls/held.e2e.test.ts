@@ -18,7 +18,7 @@ const unpause = (scope, options) => h.client.unpause(scope, { by: 'ann', ...opti
 test.concurrent('an approved call waits, is no side effect meanwhile, and runs once', async () => {
   const [scope, pay] = [newScope(), spyTool('pay', 'write', () => 'paid', { needsApproval: true })];
   const run = await h.start(h.agent({ model: h.model(paysOnce), tools: [pay] }), 'Go.', scope);
-  const { id } = await h.pending(run);
+  const [{ id }] = await h.pending(run);
   await pause(scope);
   await run.decide(id, { type: 'approve', by: 'lead' });
   expect(await heldIn(run)).toMatchObject({ type: 'paused', tool: 'pay', cause: expect.stringMatching(/ops.*Wrong/) });
