@@ -131,6 +131,7 @@ export type WaitEvent = Noted<'wait'>;
 export type WaitEndedEvent = Noted<'wait_ended'>;
 export type RetriedEvent = Noted<'retried'>;
 export type UndoRequestedEvent = Noted<'undo_requested'>;
+export type UndoFinishedEvent = Noted<'undo_finished'>;
 export type CompactedEvent = Noted<'compacted'>;
 
 /** A cancel that named who asked for it. The run ends once a write in flight has finished. */
@@ -169,5 +170,6 @@ export type RunEvent =
   | CancelRequestedEvent
   | RetriedEvent
   | UndoRequestedEvent
+  | UndoFinishedEvent
   | CompactedEvent
   | EndEvent;

@@ -57,7 +57,8 @@ export async function reopen(server: Server, ended: Description, { input, carrie
 
   const executionId = (await chainOf(server, await server.describe({ id }), {})).retries.get(ended.executionId);
   if (executionId === undefined) return undefined;
-  return { executionId, isUndo: (await readStart(server, { id, executionId })).isUndo };
+  const { isUndo, undoRequestId } = await readStart(server, { id, executionId });
+  return { executionId, isUndo, undoRequestId };
 }
 
 const unconfirmed = (id: string): string =>

@@ -1,5 +1,5 @@
 /** Has an ended run reverse its side effects, and waits for its report. */
-import { QUERIES, type UndoAnswer, type UndoOptions, type UndoReport } from '../protocol';
+import { type LateUndo, QUERIES, type UndoAnswer, type UndoOptions, type UndoReport } from '../protocol';
 import { UndoError } from './errors';
 import { endingOf, untilClosed } from './history/executions';
 import { readStart } from './history/read';
@@ -13,14 +13,26 @@ export async function undo(server: Server, id: string, options: UndoOptions): Pr
   const answer = await askForUndo(server, ended);
   if (answer.type === 'nothing_to_undo') return answer.report;
 
-  const carried = { ...answer.carried, undo: { ...answer.carried.undo, ...options } };
-  const memo = { [END_BEFORE_UNDO_KEY]: (await endOf(server, ended.info)).toISOString() };
-  const next = await reopen(server, ended, { input: answer.input, carried, state: 'running', memo });
+  const next = await beginUndo(server, ended, answer, options);
   if (!next?.isUndo) throw new UndoError(id, 'open');
+  // Somebody's undo of chosen calls came first, and leaves the others.
+  if (next.undoRequestId !== undefined) return undo(server, id, options);
   const ending = await endingOf(server, id, next.executionId);
   // An undo that was terminated has no report. The next one starts from what it had done.
   if (!ending.undo) throw new Error(`The undo of run ${JSON.stringify(id)} was cut short. Ask again to finish it.`);
   return ending.undo;
+}
+
+/** Returns the execution that follows `ended`, which is somebody else's if they came first. */
+export async function beginUndo(
+  server: Server,
+  ended: Description,
+  answer: Extract<UndoAnswer, { type: 'ready' }>,
+  request: UndoOptions & Pick<LateUndo, 'choice'>,
+) {
+  const carried = { ...answer.carried, undo: { ...answer.carried.undo, ...request } };
+  const memo = { [END_BEFORE_UNDO_KEY]: (await endOf(server, ended.info)).toISOString() };
+  return reopen(server, ended, { input: answer.input, carried, state: 'running', memo });
 }
 
 /** Only a worker can tell what has an undo. If none answers soon, an undo may work. */
@@ -35,7 +47,7 @@ export async function canUndo(server: Server, id: string): Promise<boolean> {
   }
 }
 
-const askForUndo = (server: Server, ended: Description, deadline?: AbortSignal) =>
+export const askForUndo = (server: Server, ended: Description, deadline?: AbortSignal) =>
   query<UndoAnswer>(server, ended, QUERIES.undo, {
     deadline,
     noWorker: () => new UndoError(ended.id, 'no_worker', `Its task queue is "${ended.info.taskQueue}".`),

@@ -3,6 +3,7 @@ export * from './activities';
 export * from './approvals';
 export type * from './blobs';
 export * from './changed-files';
+export * from './chosen-undo';
 export * from './decisions';
 export * from './files';
 export type * from './json';

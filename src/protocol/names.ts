@@ -28,6 +28,7 @@ export const SIGNALS = {
   send: 'send',
   emit: 'emit',
   undoOnCancel: 'undoOnCancel',
+  undoCalls: 'undoCalls',
   /** Only for readers of history. The run has no handler for it. */
   cancelledBy: 'cancelledBy',
   approvalClosed: 'approvalClosed',

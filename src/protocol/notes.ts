@@ -4,7 +4,7 @@ import type { FileRef } from './files';
 import type { Json } from './json';
 import type { MailRefusal } from './mail';
 import type { FailureKind } from './messages';
-import type { CallUsage, RunEnding } from './run';
+import type { CallUsage, RunEnding, UndoReport } from './run';
 import type { Wait, WaitOutcome } from './waits';
 
 export interface ToolNote {
@@ -61,6 +61,8 @@ export type Note =
   | { type: 'compacted'; method: 'shrink' | 'summary'; fromBytes: number; toBytes: number }
   /** A run that had ended goes on. */
   | { type: 'retried'; after: RunEnding['status']; by?: string }
-  /** A person has asked to reverse the side effects of a run that had ended. */
-  | { type: 'undo_requested'; by?: string }
+  /** A person has asked to reverse the side effects of a run that had ended or, with `whileOpen`, of one that goes on. */
+  | { type: 'undo_requested'; by?: string; whileOpen?: true }
+  /** What became of the calls that a person chose to undo. */
+  | { type: 'undo_finished'; requestId: string; report: UndoReport }
   | { type: 'end'; ending: RunEnding; afterUndo?: true };

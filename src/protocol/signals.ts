@@ -6,6 +6,7 @@
  */
 import { isDeeper, isId, isObject } from '../text';
 import type { LateResult } from './activities';
+import type { UndoSignal } from './chosen-undo';
 import { parseSettlement } from './decisions';
 import type { Message } from './messages';
 import type { Usage } from './run';
@@ -244,6 +245,7 @@ export const parseHandBack = parserOf<HandBack>(
       perTool: recordOf(count),
       waitedMs: number,
       takenEvents: optional(listOf(text)),
+      undoNotices: optional(listOf(text)),
       rejections: optional(shape({ messages: count, calls: listOf(shape({ call: text, reason: optional(text) })) })),
       unreported: optional(outcomeReport),
       wasReset: optional(flag),
@@ -277,6 +279,15 @@ export const parseLateResult = parserOf<LateResult>(
     settlement: optional(settlement),
   }),
 );
+
+const undoRequest = shape({
+  requestId: text,
+  calls: listOf(shape({ runId: text, callId: text, action: text })),
+  by: optional(text),
+  evenIfReliedOn: optional(flag),
+});
+
+export const parseUndoSignal = parserOf<UndoSignal>(either(undoRequest, shape({ notice: text, calls: absent })));
 
 export const parseAdjustment = parserOf<Adjustment>(shape({ token: text, amount }));
 

@@ -1,6 +1,7 @@
 /** What one workflow hands to another. */
 import { canonical, hash } from '../text';
 import type { KeptFile } from './changed-files';
+import type { Choice } from './chosen-undo';
 import type { Json, JsonObject } from './json';
 import type { ThreadMessage } from './mail';
 import type { Earlier, Message } from './messages';
@@ -186,6 +187,8 @@ export interface HandBack extends StoredEffects {
   waitedMs: number;
   /** Names the events that it has used up. */
   takenEvents?: string[];
+  /** What its model was told of its calls that a person had undone while it worked. */
+  undoNotices?: string[];
   rejections?: SavedRejections;
   /** What a terminated run had in flight. */
   unreported?: OutcomeReport;
@@ -222,6 +225,8 @@ export interface LateUndo extends UndoOptions {
   endedAt: number;
   /** Of a run that was terminated: its thread may have yet to ask for this. */
   leave?: ThreadLeave;
+  /** Default: all of the run's side effects. */
+  choice?: Choice;
 }
 
 /** An ended run's answer to the query `undo`. With `nothing_to_undo`, no new execution is needed. */

@@ -29,6 +29,7 @@ import { NOTIFY, type Schedule } from '../workflows/policy/schedule';
 import { close, handBackOf } from '../workflows/run/close';
 import type { Conclusion } from '../workflows/run/conclusion';
 import { open } from '../workflows/run/open';
+import { receiveUndo } from '../workflows/run/open-undo';
 import { Run } from '../workflows/run/run';
 import { receiveDecision } from '../workflows/waits/decisions';
 import { receiveEvent, receiveMessage } from '../workflows/waits/mail';
@@ -127,8 +128,8 @@ export class MemoryHost implements Host {
 
   signal: Host['signal'] = (id, name, payload) => Promise.resolve(this.world.shared.signal(id, name, copy(payload)));
 
-  receive(name: 'send' | 'emit', payload: unknown): Promise<void> {
-    return (name === 'send' ? receiveMessage : receiveEvent)(this.run, copy(payload));
+  receive(name: 'send' | 'emit' | 'undoCalls', payload: unknown): Promise<void> {
+    return { send: receiveMessage, emit: receiveEvent, undoCalls: receiveUndo }[name](this.run, copy(payload));
   }
 
   async wait(condition: () => boolean, timeoutMs: number): Promise<void> {

@@ -22,6 +22,7 @@ import { CANCELLED } from './run/conclusion';
 import { asEnded, retryAnswerOf } from './run/ended';
 import { undoAnswerOf, undoLate } from './run/late-undo';
 import { open } from './run/open';
+import { receiveUndo } from './run/open-undo';
 import { Run } from './run/run';
 import type { Carried } from './run/state';
 import { leaveOf } from './thread/leave';
@@ -84,6 +85,7 @@ function answerQueries(run: Run, host: TemporalHost, undo?: LateUndo): void {
 function listen(run: Run): void {
   let decisions = 0;
   onSignal(SIGNALS.undoOnCancel, () => void (run.undoOnCancel = true));
+  onSignal(SIGNALS.undoCalls, (value) => temporal.CancellationScope.nonCancellable(() => receiveUndo(run, value)));
   onSignal(
     SIGNALS.send,
     (value, nextRun) => receiveMessage(run, value, nextRun),

@@ -7,6 +7,7 @@ import { compact, shrinkResults } from './model/compact';
 import { STOP_NOTICES } from './policy/limits';
 import { callsAhead, cannotAfford, needsLease, renewLeases } from './run/affordable';
 import { CANCELLED, type Conclusion, failure } from './run/conclusion';
+import { hearUndos } from './run/open-undo';
 import type { Run } from './run/run';
 import { hearMessages } from './waits/mail';
 
@@ -21,6 +22,10 @@ export async function loop(run: Run): Promise<Conclusion | typeof CONTINUE_AS_NE
     if (run.calls.open) return CONTINUE_AS_NEW;
     if (run.host.cancelled()) return CANCELLED;
     hearSettlements(run);
+    if (run.mailbox.hasUndos) {
+      await hearUndos(run);
+      continue;
+    }
     hearMessages(run);
     if (needsLease(run)) {
       await renewLeases(run);
@@ -31,14 +36,14 @@ export async function loop(run: Run): Promise<Conclusion | typeof CONTINUE_AS_NE
 
     const compaction = await compact(run);
     if (typeof compaction === 'object') return compaction;
-    if (compaction === 'again' || run.mailbox.hasMessages) continue;
+    if (compaction === 'again' || run.mailbox.isUrgent) continue;
     const isLong = run.host.historyIsLong() && run.progress.step > firstStep;
     if (isLong && (run.calls.setAside.length === 0 || (await makeWayForCheckpoint(run)))) return CONTINUE_AS_NEW;
 
     const reply = await askModel(run);
     switch (reply.type) {
       case 'answer':
-        if (run.mailbox.hasMessages || (run.host.cancelled() && run.host.has('cancel-at-answer'))) break;
+        if (run.mailbox.isUrgent || (run.host.cancelled() && run.host.has('cancel-at-answer'))) break;
         return { status: 'completed', output: reply.output };
       case 'refused':
         return failure(reply.code, reply.message);

@@ -62,10 +62,11 @@ export const undo = (id: string, flags: Flags): Promise<void> =>
   });
 
 async function isBeingUndone(run: AgentRun): Promise<boolean> {
-  let last: string | undefined;
-  for await (const { type } of run.events({ follow: false }))
-    if (type === 'undo_requested' || type === 'retried') last = type;
-  return last === 'undo_requested';
+  let isUndo = false;
+  for await (const event of run.events({ follow: false }))
+    if (event.type === 'undo_requested' || event.type === 'retried')
+      isUndo = event.type !== 'retried' && !event.whileOpen;
+  return isUndo;
 }
 
 /** The folder may have been moved or copied since, with what it keeps. */

@@ -87,6 +87,9 @@ function linesOf(event: RunEvent, show: (value: Json) => string): Line[] {
       return [line(`↻ retried${event.by ? ` by ${event.by}` : ''}: the run goes on from here`, 'bold')];
     case 'undo_requested':
       return [line(`↶ undo requested${event.by ? ` by ${event.by}` : ''}`, 'bold')];
+    case 'undo_finished':
+      // Each undo has had its own line.
+      return [];
     case 'compacted':
       return [line(`  context compacted (${event.method}): ${event.fromBytes} to ${event.toBytes} bytes`, 'dim')];
     case 'end':

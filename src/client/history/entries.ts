@@ -24,6 +24,8 @@ export type EntryBody =
       isSubAgent: boolean;
       /** It only undoes what the run did before. */
       isUndo: boolean;
+      /** Of an undo of chosen calls alone. */
+      undoRequestId?: string;
       wasReset: boolean;
     }
   | { type: 'scheduled'; name: ActivityName; activityId: string; input: unknown }

@@ -139,8 +139,8 @@ export class EventReader {
     const callRunId = undo?.runId === this.runId ? undefined : undo?.runId;
     const named = { callId, tool, args, undo: undo && (true as const), callRunId };
     const call = { ...named, effect, attempts: 0, running: true };
-    const wasAnnounced = this.calls.get(callId)?.handedBack;
-    this.calls.set(callId, call);
+    const wasAnnounced = this.calls.get(nameOf(call))?.handedBack;
+    this.calls.set(nameOf(call), call);
     this.activities.set(eventId, call);
     if (!undo) this.countToolCalls(1);
     return wasAnnounced ? [] : [{ type: 'tool_start', ...named }];
@@ -295,7 +295,7 @@ export class EventReader {
 
   private finishCall(call: OpenToolCall, result: CallResult, at: string): EventBody[] {
     const { callId, tool, args, undo, callRunId, attempts, lastFailure, since, ms = msBetween(since, at) } = call;
-    if (!this.calls.delete(callId)) return [];
+    if (!this.calls.delete(nameOf(call))) return [];
     if (result.status === 'unknown')
       this.unknownOutcomes.push({ runId: this.runId, callId, tool, args, cause: result.content });
     return [{ type: 'tool', callId, tool, args, undo, callRunId, ...result, attempts, lastFailure, ms }];
@@ -319,5 +319,8 @@ export class EventReader {
     this.usage = addUsage(this.usage, { ...NO_USAGE, toolCalls });
   }
 }
+
+/** The undo of a sub-agent's call can have the id of an open call of the run itself. */
+const nameOf = ({ callId, undo }: OpenToolCall): string => (undo ? `undo ${callId}` : callId);
 
 const msBetween = (from: string | undefined, to: string) => (from ? Date.parse(to) - Date.parse(from) : undefined);

@@ -158,6 +158,7 @@ class Decoder {
         retryOf: (retry ?? undo)?.of,
         isSubAgent: inheritance !== undefined || (checkpoint?.state.depth ?? 0) > 0,
         isUndo: undo !== undefined,
+        undoRequestId: undo?.choice?.requestId,
         wasReset: started.originalExecutionRunId !== this.executionId,
       };
     }

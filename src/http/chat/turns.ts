@@ -107,7 +107,7 @@ export class Turns {
         this.isUndoing = false;
         return [{ type: 'ending', ending: null }];
       case 'undo_requested':
-        this.isUndoing = true;
+        this.isUndoing = !event.whileOpen;
         return [];
       case 'end':
         if (this.isUndoing) return [];

@@ -16,7 +16,17 @@ const PASSED_ON = '\nThe messages that follow came while it worked, and were pas
 const WITHOUT_FILES = ' It was not given their files.';
 
 export type Delegating = Owners<
-  'budget' | 'callers' | 'children' | 'depth' | 'input' | 'lateResults' | 'ledger' | 'mailbox' | 'rejections' | 'window'
+  | 'budget'
+  | 'callers'
+  | 'children'
+  | 'depth'
+  | 'input'
+  | 'lateResults'
+  | 'ledger'
+  | 'mailbox'
+  | 'rejections'
+  | 'transcript'
+  | 'window'
 >;
 
 /** Runs a sub-agent within what is left of this run's limits. */
@@ -41,6 +51,7 @@ export async function delegate(
   const { messages } = run.rejections;
   let attempted = await host.delegate(runId, input, inheritance);
   run.children.end(call.id);
+  if (run.children.meanwhile) await run.children.meanwhile;
   if (attempted.type === 'lost' && host.has('ask-terminated'))
     attempted = (await askForHandBack(run, runId, attempted.firstExecution)) ?? attempted;
   if (attempted.type === 'lost') return { type: 'unknown', cause: attempted.message };
@@ -50,6 +61,8 @@ export async function delegate(
   run.budget.spendOnSubAgent(back);
   run.mailbox.recordTaken(back.takenEvents);
   run.rejections.takeBack(back.rejections, messages);
+  for (const notice of back.undoNotices ?? []) run.transcript.tell(notice);
+  if (back.undoNotices) run.mailbox.recordUndone(run.depth > 0 ? back.undoNotices : []);
   const changedWorld = run.ledger.takeBack(inheritance, back);
   if (back.unreported) await fileOutcome(run, back.unreported);
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);

@@ -4,6 +4,9 @@ import type { Setting } from '../run/setting';
 export class OpenChildren {
   private readonly byCall = new Map<string, string>();
 
+  /** What the run does while it waits for a sub-agent. It has to finish before the run takes the hand-back. */
+  meanwhile?: Promise<void>;
+
   constructor(private readonly run: Setting) {}
 
   get runIds(): string[] {
@@ -16,6 +19,11 @@ export class OpenChildren {
 
   begin(callId: string): void {
     this.byCall.set(callId, this.runIdFor(callId));
+  }
+
+  /** One piece of work at a time. */
+  doMeanwhile(work: () => Promise<void>): Promise<void> {
+    return (this.meanwhile = this.meanwhile?.then(work) ?? work());
   }
 
   end(callId: string): void {

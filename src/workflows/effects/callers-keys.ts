@@ -3,7 +3,7 @@ import { keyName } from './side-effect';
 
 export type SavedCallersKeys = Omit<LentLedger, 'unknown'>;
 
-/** What a sub-agent has learnt of its callers' keys. They wait while it works, so an answer stays true. */
+/** What a sub-agent has learnt of its callers' keys. They wait while it works, so only an undo makes an answer stale. */
 export class CallersKeys {
   private readonly answers = new Map<string, KeyRecord>();
 
@@ -16,6 +16,10 @@ export class CallersKeys {
 
   mustAsk({ tool, key }: { tool: string; key?: string }): boolean {
     return key !== undefined && this.lent.keyHolders.length > 0 && !this.about({ tool, key });
+  }
+
+  forgetAnswers(): void {
+    this.answers.clear();
   }
 
   /** Each caller answers for itself alone. */

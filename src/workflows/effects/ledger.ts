@@ -54,6 +54,8 @@ export interface SavedLedger extends StoredEffects {
 
 type CallName = Pick<EffectRecord, 'runId' | 'callId' | 'tool' | 'brief'>;
 
+type InFlight = { effect: SideEffect; report: OutcomeReport };
+
 const nameOf = ({ runId, callId, tool, brief }: CallName): CallName => ({ runId, callId, tool, brief });
 
 const MAX_UNANSWERED = 100;
@@ -80,8 +82,10 @@ export class Ledger {
   private undoneKeys?: Counts;
   private heldByThread: CallName[];
   private dropped?: DroppedEffect[];
-  /** The entry that a write, an undo or a sub-agent in flight would leave if the run were terminated now. */
-  private inFlight?: { effect: SideEffect; report: OutcomeReport };
+  /** The entry that a write or a sub-agent in flight would leave if the run were terminated now. */
+  private inFlight?: InFlight;
+  /** The same for an undo, which can be under way while a sub-agent works. */
+  private undoInFlight?: InFlight;
   /** Of a terminated run: that entry's report, which nobody has filed. */
   unreported?: OutcomeReport;
 
@@ -222,7 +226,11 @@ export class Ledger {
   }
 
   recordUndoBegun(effect: SideEffect, report: OutcomeReport): void {
-    this.inFlight = { effect: withUnknownUndo(effect, 'The run was terminated meanwhile.'), report };
+    this.undoInFlight = { effect: withUnknownUndo(effect, 'The run was terminated meanwhile.'), report };
+  }
+
+  recordUndoEnded(): void {
+    this.undoInFlight = undefined;
   }
 
   recordNothingInFlight(): void {
@@ -230,15 +238,15 @@ export class Ledger {
   }
 
   /** Makes this copy of `original` what a termination leaves of it. Returns whether a call was in flight. */
-  recordTermination({ inFlight }: Ledger): boolean {
-    if (!inFlight) return false;
-    const { effect, report } = inFlight;
-    if (effect.outcome.type === 'undo_unknown') this.replace(effect);
-    else if (!this.current(effect)) this.add(effect);
-    const recorded = this.current(effect);
+  recordTermination({ inFlight, undoInFlight }: Ledger): boolean {
+    if (inFlight && !this.current(inFlight.effect)) this.add(inFlight.effect);
+    if (undoInFlight) this.replace(undoInFlight.effect);
+    const latest = undoInFlight ?? inFlight;
+    if (!latest) return false;
+    const recorded = this.current(latest.effect);
     if (recorded && isUnknown(recorded)) {
-      this.recordFiled(report.outcome);
-      this.unreported = report;
+      this.recordFiled(latest.report.outcome);
+      this.unreported = latest.report;
     }
     return true;
   }
@@ -351,7 +359,8 @@ export class Ledger {
     const wasGiven = (effect: SideEffect) => (ledger ?? lent!.unknown).some((each) => isSameCall(each, effect));
     const returned = unpack(back).map(fromRecord);
     const changed = canonical(returned.map(toRecord)) !== canonical(this.entries.filter(wasGiven).map(toRecord));
-    const added = returned.filter((effect) => !this.current(effect));
+    // One that was given and is gone has been undone meanwhile.
+    const added = returned.filter((effect) => !this.current(effect) && !wasGiven(effect));
     // What was settled meanwhile stays unknown here, until this run's own model has been told.
     const kept = this.entries.flatMap((effect) =>
       effect.outcomeId || !wasGiven(effect) ? effect : returned.filter((each) => isSameCall(each, effect)),

@@ -1,4 +1,6 @@
 import {
+  type ChosenCall,
+  chosenCall,
   type FailureKind,
   labelHashes,
   type SharedNames,
@@ -15,7 +17,7 @@ import type { AttemptedWrite } from './late-results';
 import { fileOutcome } from './outcomes';
 import { learnOfReset, type Resetting } from './reset';
 import { giveBack, holdOfUndo, type Reporting, reportOfUndo, tellKey } from './shared-effect';
-import { type SideEffect, undoUnknown } from './side-effect';
+import { isSameCall, type SideEffect, undoUnknown } from './side-effect';
 import { type Postponed, undoReport } from './undo-report';
 import { undoneNotice } from './undone-notice';
 
@@ -24,14 +26,27 @@ type Undoer = Reporting & Resetting & Owners<'caller'>;
 interface Undoing {
   /** Starts the notice for the model. */
   why: string;
+  /** Ends that notice. */
+  advice?: string;
   withFiles: boolean;
   evenIfReliedOn?: boolean;
+  /** Default: all. */
+  chosen?: ChosenCall[];
+}
+
+interface Undone {
+  /** On all of the run's side effects. */
+  report: UndoReport;
+  /** On the chosen calls that the ledger had. */
+  ofChosen: UndoReport;
+  notice?: string;
 }
 
 type UndoVerdict = ToolVerdict | ({ type: 'postponed' } & Postponed);
 
 const AFTER_RESET = 'The run was reset, so the undo may have run before.';
 const RELIED_ON = 'Another run was told that it is done, so a person has to confirm its undo.';
+const NOT_CHOSEN = { cause: 'It was not among the calls to undo.' };
 const TOO_MANY_UNKNOWN = 'Too many undos have an unknown outcome. Settle those, and undo the run again.';
 /** After these failures it is certain that nothing happened, and a later try may work. */
 const NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'transient', 'rate_limited'];
@@ -39,19 +54,30 @@ const NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'tra
 /** Undoes the run's finished effects, newest first, and tells its model. One that fails does not stop the others. */
 export async function undoEffects(
   run: Undoer,
-  { why, withFiles, evenIfReliedOn }: Undoing,
-): Promise<{ report: UndoReport; notice?: string }> {
+  { why, advice, withFiles, evenIfReliedOn, chosen }: Undoing,
+): Promise<Undone> {
   const { ledger } = run;
   const own = ledger.own.reverse();
-  const undoable = own.filter(({ undo, file, outcome }) => (undo || (withFiles && file)) && outcome.type === 'done');
+  const wanted = chosen ? own.filter((effect) => isAmong(chosen, effect)) : own;
+  const undoable = wanted.filter(({ undo, file, outcome }) => (undo || (withFiles && file)) && outcome.type === 'done');
   const postponed = new Map<SideEffect, Postponed | undefined>();
   for (const effect of undoable) {
     if (effect.undo) postponed.set(effect, await undoEffect(run, effect, evenIfReliedOn));
     else await restoreFile(run, effect);
   }
-  const notice = undoneNotice(ledger, undoable, why);
+  const undone = undoneNotice(ledger, undoable, why);
+  const notice = undone && advice ? `${undone}\n${advice}` : undone;
   if (notice) run.transcript.tell(notice);
-  return { report: undoReport(ledger, own, (effect) => postponed.get(effect)), notice };
+  const whyItStands = (effect: SideEffect) => (wanted.includes(effect) ? postponed.get(effect) : NOT_CHOSEN);
+  const report = undoReport(ledger, own, whyItStands);
+  return { report, ofChosen: chosen ? undoReport(ledger, wanted, whyItStands) : report, notice };
+}
+
+function isAmong(chosen: ChosenCall[], { runId, callId, undo, file }: SideEffect): boolean {
+  const action = file?.id ?? undo?.action;
+  if (action === undefined) return false;
+  const call = chosenCall(runId, callId, action);
+  return chosen.some((each) => each.action === call.action && isSameCall(each, call));
 }
 
 /** Records what became of the undo. If that never began, the ledger stays as it is, and this returns why. */
@@ -62,7 +88,7 @@ async function undoEffect(run: Undoer, effect: SideEffect, evenIfReliedOn?: bool
     ledger.recordUndoBegun(effect, reportOfUndo(run, effect));
     const { shared } = effect;
     const verdict = await (shared ? callSharedUndo(run, effect, shared, evenIfReliedOn) : callUndo(run, effect));
-    ledger.recordNothingInFlight();
+    ledger.recordUndoEnded();
     if (verdict.type === 'postponed') return { cause: verdict.cause, reliedOnBy: verdict.reliedOnBy };
     if (verdict.type === 'failed' && NOT_BEGUN.includes(verdict.error.kind) && run.switches.keepsUnbegunUndo)
       return { cause: `${clip(verdict.error.message, 200)} Its undo can be tried again.` };

@@ -66,7 +66,7 @@ export interface Host {
   /** Has an approval's `onApproval` called and, once it is told of the closing, `onApprovalClosed`. It waits for neither. */
   followApproval(followed: FollowedApproval): Promise<TellClosing>;
   /** Signals a sub-agent once it has started. It is no error if the sub-agent has ended. */
-  passOn(subAgent: string, name: 'send' | 'emit', payload: unknown): Promise<void>;
+  passOn(subAgent: string, name: 'send' | 'emit' | 'undoCalls', payload: unknown): Promise<void>;
   /** Signals another workflow. A receiver that is gone is no error. */
   signal(workflowId: string, name: string, payload: unknown): Promise<void>;
   /** Waits for the run's turn, and calls `onLate` unless the turn comes at once. */

@@ -6,7 +6,7 @@ import { askEachModel, INTERRUPTED, type Question, type Reply } from './round';
 export async function askModel(run: Run, question: Question = {}): Promise<Reply> {
   const isFirstRequest = run.progress.step === 0 && run.depth === 0;
   const ask = () => askEachModel(run, question);
-  const isWoken = () => !question.purpose && run.mailbox.hasMessages;
+  const isWoken = () => !question.purpose && run.mailbox.isUrgent;
   let round = await ask();
   const timeoutMs = outageTimeoutOf(run, round, isFirstRequest);
   if (round.outage && timeoutMs > 0 && run.host.has('outage'))

@@ -12,6 +12,7 @@ import { STATE_VERSIONS } from '../versions';
 import { WITHDRAWN } from '../waits/approvals';
 import { forwardUnread, takeUnread } from '../waits/forward';
 import type { Conclusion } from './conclusion';
+import { carryOutUndos } from './open-undo';
 import type { Run } from './run';
 
 const WHY_WITHDRAWN: Record<Conclusion['status'], string> = {
@@ -28,6 +29,7 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   if (unread) await forwardUnread(run, unread);
   if (run.calls.setAside.length > 0) await withdrawSetAside(run, WHY_WITHDRAWN[conclusion.status]);
   if (run.leases.areHeld) await run.leases.giveBack();
+  if (run.mailbox.nextUndo) await carryOutUndos(run);
   const withFiles = conclusion.status === 'cancelled';
   const undo = decideOnUndo(run, conclusion)
     ? (await undoEffects(run, { why: 'That run ended early', withFiles })).report
@@ -88,10 +90,11 @@ function decideOnUndo({ host, policy, switches, undoOnCancel, isReopening }: Run
 export function handBackOf(run: Run, ending: RunEnding): HandBack {
   const { ledger, packed, undoneKeys, wasReset } = run.ledger.save();
   const { perTool, waitedMs } = run.budget.save();
-  const takenEvents = run.mailbox.save().taken;
+  const { taken: takenEvents, undoNotices } = run.mailbox.save();
   const { unreported } = run.ledger;
   const version = STATE_VERSIONS.handBack;
   const sender = { version, firstExecution: run.host.origin };
   const effects = { ledger, packed, undoneKeys, unreported, wasReset };
-  return { ...sender, ending, ...effects, perTool, waitedMs, takenEvents, rejections: run.rejections.save() };
+  const heard = { takenEvents, undoNotices, rejections: run.rejections.save() };
+  return { ...sender, ending, ...effects, perTool, waitedMs, ...heard };
 }

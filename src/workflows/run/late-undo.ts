@@ -55,15 +55,17 @@ export function undoAnswerOf(original: Run, executionId: string, wasReset: boole
 
 export async function undoLate(
   run: Run,
-  { ending: before, endedAt, by, evenIfReliedOn }: LateUndo,
+  { ending: before, endedAt, by, evenIfReliedOn, choice }: LateUndo,
 ): Promise<RunEnding> {
   const { ledger } = run;
   await run.note({ type: 'undo_requested', by });
   if (ledger.openOutcomes.length > 0) await watchOutcomes(run);
   hearSettlements(run);
   const why = 'A person asked to undo an earlier run';
-  const { report, notice } = await undoEffects(run, { why, withFiles: true, evenIfReliedOn });
+  const undoing = { why, withFiles: true, evenIfReliedOn, chosen: choice?.calls };
+  const { report, ofChosen, notice } = await undoEffects(run, undoing);
   if (notice) await tellThread(run, notice, report.undone);
+  if (choice) await run.note({ type: 'undo_finished', requestId: choice.requestId, report: ofChosen });
 
   run.phase = before.status;
   run.publish();

@@ -21,6 +21,7 @@ export const WITHDRAWN = {
   longHistory: 'The run has had too many messages to keep this request open. The agent can ask again.',
   keyChanged: 'Another run has acted on the same key, so the call is checked again.',
   settled: 'The outcome of the earlier call has been settled.',
+  undone: 'A person has undone an earlier action of the run. The agent can ask again.',
   answered: 'The call got its result without running.',
 };
 

@@ -8,6 +8,7 @@ import {
   type NextRun,
   type SentMessage,
   type Steering,
+  type UndoSignal,
 } from '../../protocol';
 import { hash, jsonBytes } from '../../text';
 import type { Setting } from '../run/setting';
@@ -33,17 +34,23 @@ export interface SavedMail {
   steering?: UnreadSteering;
   /** Hashes of the ids of the latest starts that steered the run, for its thread to remember. */
   steeredBy?: string[];
+  /** Those that the run has not carried out, oldest first. */
+  undos?: UndoSignal[];
+  /** The latest notices of a sub-agent's undos, for its caller's model. */
+  undoNotices?: string[];
 }
 
 const REMEMBERED_IDS = 2_000;
+const KEPT_NOTICES = 5;
 
 const nameOf = ({ event, id }: KeptEvent): string => hash(JSON.stringify([event, id]));
 
-/** The messages and events that a run has accepted and not used yet. */
+/** The messages, events and requests to undo that a run has accepted and not used yet. */
 export class Mailbox {
   private readonly state: SavedMail;
   private isOpen = true;
   private wasAnswered = false;
+  private wasUndone = false;
 
   constructor(
     private readonly run: Setting,
@@ -64,9 +71,23 @@ export class Mailbox {
     return this.state.messages.length > 0;
   }
 
-  /** Whether a person has said something that the model did not know when it gave its last reply. */
+  get nextUndo(): UndoSignal | undefined {
+    return this.state.undos?.[0];
+  }
+
+  /** Whether an undo is to be carried out, or was carried out since the model's last reply. */
+  get hasUndos(): boolean {
+    return this.nextUndo !== undefined || this.wasUndone;
+  }
+
+  /** Whether the run has to stop waiting, and get back to its model. */
+  get isUrgent(): boolean {
+    return this.hasMessages || this.hasUndos;
+  }
+
+  /** Whether a person has said or undone something that the model did not know when it gave its last reply. */
   get hasNews(): boolean {
-    return this.hasMessages || this.wasAnswered;
+    return this.isUrgent || this.wasAnswered;
   }
 
   addMessage(message: SentMessage, nextRun?: NextRun): MailRefusal | undefined {
@@ -87,6 +108,29 @@ export class Mailbox {
     const refusal = this.admit(nameOf(event), events, 'events that no tool has taken');
     if (!refusal) this.state.events = events;
     return refusal;
+  }
+
+  /** False if the run is ending. */
+  addUndo(request: UndoSignal): boolean {
+    if (this.isOpen) this.state.undos = [...(this.state.undos ?? []), request];
+    return this.isOpen;
+  }
+
+  removeUndo(request: UndoSignal): void {
+    this.state.undos = this.state.undos?.filter((each) => each !== request);
+  }
+
+  /** An action that the model knows of is gone, or may be. */
+  recordUndone(noticesForCaller: string[] = []): void {
+    this.wasUndone = true;
+    if (noticesForCaller.length > 0)
+      this.state.undoNotices = [...(this.state.undoNotices ?? []), ...noticesForCaller].slice(-KEPT_NOTICES);
+  }
+
+  takeWasUndone(): boolean {
+    const { wasUndone } = this;
+    this.wasUndone = false;
+    return wasUndone;
   }
 
   /** A sub-agent starts with its caller's events. */

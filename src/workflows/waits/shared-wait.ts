@@ -25,7 +25,7 @@ export async function awaitShared(
   if (hasChanged()) return;
   const delayMs = Math.min(DELAY_MS.first * 2 ** waits.timesBlocked++, DELAY_MS.max);
   const wait = await beginWait(run, { type: 'shared', cause }, delayMs);
-  await pause(run, wait, () => hasChanged() || mailbox.hasMessages);
-  const outcome = host.cancelled() ? 'dropped' : hasChanged() ? 'over' : mailbox.hasMessages ? 'woken' : 'timeout';
+  await pause(run, wait, () => hasChanged() || mailbox.isUrgent);
+  const outcome = host.cancelled() ? 'dropped' : hasChanged() ? 'over' : mailbox.isUrgent ? 'woken' : 'timeout';
   await endWait(run, wait, outcome);
 }

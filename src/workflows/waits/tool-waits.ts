@@ -40,7 +40,7 @@ async function untilEnded(
   const { host, mailbox } = run;
   const nextEvent = () => (subject.type === 'event' ? mailbox.eventNamed(subject.event) : undefined);
   for (;;) {
-    await pause(run, wait, () => mailbox.hasMessages || nextEvent() !== undefined);
+    await pause(run, wait, () => mailbox.isUrgent || nextEvent() !== undefined);
     if (host.cancelled()) return ['dropped', notRun('the run was cancelled')];
     const event = nextEvent();
     if (!event) break;
@@ -50,6 +50,8 @@ async function untilEnded(
 
   const span = `from ${wait.since} until ${new Date(host.now()).toISOString()}`;
   if (!mailbox.hasMessages) {
+    if (mailbox.hasUndos)
+      return ['woken', done(`Waited for ${wanted(subject, wait)} ${span}, when a person's undo ended the wait early.`)];
     if (subject.type === 'sleep') return ['over', done(`Slept ${span}.`)];
     return ['timeout', done(`Waited for ${wanted(subject, wait)} ${span}, and timed out: none came.`)];
   }
