@@ -45,7 +45,7 @@ test('the tutorial: a refund is paid once, survives a kill, is approved in the c
   const paid = () => read('refunds.csv').match(/^\d+,\d+/gm);
 
   expect(await sh(run)).toMatchObject({ code: 0, stdout: `${answer}\n` });
-  expect(await sh(run)).toMatchObject({ code: 0 });
+  expect(await sh(run)).toMatchObject({ code: 0, stdout: `${answer}\n` });
   expect(paid()).toEqual(['1,900']);
 
   expect(await sh(`${crash}; echo $?`)).toMatchObject({ stdout: '137\n' });
