@@ -17,7 +17,8 @@ const MAY_IMPORT = {
   activities: ['agent', 'blobs', 'files', 'models', 'numbers', 'protocol', 'text', 'tools'],
   client: ['agent', 'blobs', 'connection', 'encryption', 'files', 'protocol', 'text'],
   worker: ['activities', 'agent', 'blobs', 'client', 'connection', 'protocol', 'text'],
-  http: ['agent', 'client', 'numbers', 'protocol', 'text'],
+  csv: ['client', 'text'],
+  http: ['agent', 'client', 'csv', 'numbers', 'protocol', 'text'],
   chat: [],
   testing: ['activities', 'agent', 'blobs', 'files', 'protocol', 'text', 'workflows'],
 };

@@ -6,6 +6,9 @@ export { AgentClient, type AgentContext, type AgentOutput, type StartOptions } f
 export type { PruneOptions, PruneReport } from './client/blobs/prune';
 export { AgentRun } from './client/agent-run';
 export type { ApprovalsOptions } from './client/approvals';
+export type { ListedDecision } from './client/audit/decisions';
+export type { AuditFilter, AuditGap, AuditOptions, AuditProgress, AuditRow } from './client/audit/options';
+export type { ListedSideEffect } from './client/audit/side-effects';
 export type { Allowance, BudgetAllowance } from './client/allowances';
 export {
   AgentRunError,

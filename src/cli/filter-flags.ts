@@ -20,6 +20,14 @@ export interface PageFlags {
   after?: Cursor;
 }
 
+export interface AuditFlags extends Pick<FilterFlags, 'label' | 'agent'>, PageFlags {
+  tool?: string;
+  since?: Date;
+  until?: Date;
+  json?: boolean;
+  csv?: boolean;
+}
+
 const STATES = ['queued', 'running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled'];
 
 export const withFilterFlags = (command: Command): Command =>
@@ -33,6 +41,18 @@ export const withPageFlags = (command: Command, limit?: number): Command =>
   command
     .option('--limit <n>', 'at most this many', parse.whole, limit)
     .option('--after <cursor>', 'go on where a full page ended', cursor);
+
+/** For the lists of side effects and of decisions. */
+export const withAuditFlags = (command: Command): Command =>
+  withPageFlags(
+    command
+      .addOption(new Option('--csv', 'print the result as CSV, for a spreadsheet').conflicts('json'))
+      .option('--tool <name>', 'only calls of this tool', parse.text)
+      .option('--agent <name>', 'only of this agent and its sub-agents', parse.text)
+      .option('--label <name=value>', 'only of runs with this label; may be repeated', parse.label)
+      .option('--since <when>', 'only since then, such as 1h or 2025-01-31', parse.since)
+      .option('--until <when>', 'only before then', parse.since),
+  );
 
 export const filterOf = ({ label, agent, state, thread }: FilterFlags): RunFilter => ({
   labels: label,

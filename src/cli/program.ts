@@ -4,7 +4,7 @@ import { Command, Option } from 'commander';
 import type { Json, Labels } from '../protocol';
 import { loadEnv } from './session/env';
 import { AGENTS, withAgentFlags, withHints } from './agent-flags';
-import { withFilterFlags, withPageFlags } from './filter-flags';
+import { withAuditFlags, withFilterFlags, withPageFlags } from './filter-flags';
 import { withLimitFlags } from './limit-flags';
 import * as parse from './parsers';
 import { inert } from './render/terminal';
@@ -240,6 +240,14 @@ command('show <run>', "tell a run's whole story from its history")
 withFilterFlags(command('report', 'sum up endings, tool failures, limits and cost'))
   .option(...SINCE)
   .action(async (flags: object) => (await import('./commands/report.js')).report(flags));
+
+withAuditFlags(command('effects', 'list the side effects of all runs, newest first')).action(async (flags: object) =>
+  (await import('./commands/effects.js')).effects(flags),
+);
+
+withAuditFlags(command('decisions', 'list what became of approvals, newest first')).action(async (flags: object) =>
+  (await import('./commands/decisions.js')).decisions(flags),
+);
 
 command('key <tool> <key>', "show what a tool's key remembers, or free it")
   .option('--label <name=value>', 'only the actions of runs with this label; may be repeated', parse.label)

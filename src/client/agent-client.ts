@@ -23,6 +23,10 @@ import {
   type RunTotals,
 } from '../protocol';
 import { abortSignal, AgentRun } from './agent-run';
+import { DECISIONS, type ListedDecision } from './audit/decisions';
+import { type AuditOptions, auditOptions } from './audit/options';
+import { scan } from './audit/scan';
+import { type ListedSideEffect, SIDE_EFFECTS } from './audit/side-effects';
 import { begin } from './begin';
 import { type Allowance, type BudgetAllowance, readBudgets, readQuota } from './allowances';
 import { approvalsOfAll, type ApprovalsOptions, approvalsOptions, waitingOptions, waitingRuns } from './approvals';
@@ -201,6 +205,16 @@ export class AgentClient {
   /** As `list`, with the `totals` that the listing has. For a run that lacks them, such as an open one, call `totals()`. */
   listWithTotals(options: ListOptions = {}): AsyncIterable<RunSummary & { totals?: RunTotals }> {
     return listWithTotals(this.#server, this.taskQueue, check('options of list', listOptions, options));
+  }
+
+  /** What the namespace's runs and sub-agents have done to the world, newest first. It needs no worker. */
+  sideEffects(options: AuditOptions = {}): AsyncIterable<ListedSideEffect> {
+    return scan(this.#server, this.taskQueue, SIDE_EFFECTS, check('options of sideEffects', auditOptions, options));
+  }
+
+  /** What became of their approvals, rejections and expiries included, newest first. It needs no worker. */
+  decisions(options: AuditOptions = {}): AsyncIterable<ListedDecision> {
+    return scan(this.#server, this.taskQueue, DECISIONS, check('options of decisions', auditOptions, options));
   }
 
   /** What waits for a person in the whole namespace, oldest first. Large arguments may be `truncated`. */

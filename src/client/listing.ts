@@ -112,12 +112,16 @@ export function executions(
   return candidates(server, query, filter, pace);
 }
 
-/** Skips a run that we cannot decode, if it is on another task queue: another application may have its own keys, converter or store. */
-export const skipForeign = (info: Info, taskQueue: string) => (error: unknown) => {
+/** Whether we cannot decode a run of another task queue: another application may have its own keys, converter or store. */
+export function isForeign(error: unknown, info: Info, taskQueue: string): boolean {
   const { name, code } = error as Error & { code?: unknown };
   const cannotDecode =
     ['EncryptionError', 'ValueError'].includes(name) || (name === 'BlobError' && code === 'no_store');
-  if (cannotDecode && info.taskQueue !== taskQueue) return undefined;
+  return cannotDecode && info.taskQueue !== taskQueue;
+}
+
+export const skipForeign = (info: Info, taskQueue: string) => (error: unknown) => {
+  if (isForeign(error, info, taskQueue)) return undefined;
   throw error;
 };
 

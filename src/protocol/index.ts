@@ -8,7 +8,7 @@ export * from './decisions';
 export * from './files';
 export type * from './json';
 export * from './labels';
-export type * from './messages';
+export * from './messages';
 export * from './names';
 export type * from './notes';
 export * from './outcomes';

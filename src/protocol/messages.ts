@@ -89,3 +89,6 @@ export interface TranscriptDelta {
 
 /** Asked of the run, or of `thread`. */
 export type TranscriptPage = { from: number; to: number } & ({ epoch: number } | { thread: string });
+
+/** After these failures of an undo it is certain that nothing happened, and a later try may work. */
+export const UNDO_NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'transient', 'rate_limited'];

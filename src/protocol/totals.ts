@@ -3,6 +3,16 @@ import type { CallUsage } from './run';
 /** In the memo of most runs that have ended: their `RunTotals`, so that a report needs only a listing. */
 export const TOTALS_KEY = 'holdfastTotals';
 
+/** In the memo of an execution that has ended its run: its `Acted`, so that a list reads only the histories that it needs. */
+export const ACTED_KEY = 'holdfastActed';
+
+/** The tools that one execution has called for a side effect, and those that it has asked a person about. */
+export type Acted = Record<'sideEffects' | 'approvals', string[]>;
+
+export function noteTool(tools: string[], tool: string): void {
+  if (!tools.includes(tool)) tools.push(tool);
+}
+
 export type ModelTotals = { calls: number; tokens: number; costUsd: number; unpricedCalls: number };
 
 /** What one run has done by itself, without its sub-agents. */

@@ -24,11 +24,13 @@ const executionIdOf = (events) =>
   events[0].workflowExecutionStartedEventAttributes.originalExecutionRunId;
 
 function describe(workflowId, events) {
-  const { workflowType, taskQueue, firstExecutionRunId } = events[0].workflowExecutionStartedEventAttributes;
+  const started = events[0].workflowExecutionStartedEventAttributes;
+  const { workflowType, taskQueue, firstExecutionRunId, parentWorkflowExecution } = started;
   const closed = Object.keys(CLOSED).find((how) => events.at(-1)[`workflowExecution${how}EventAttributes`]);
   return {
     execution: { workflowId, runId: executionIdOf(events) },
     type: workflowType,
+    parentExecution: parentWorkflowExecution,
     taskQueue: taskQueue.name,
     firstRunId: firstExecutionRunId,
     status: CLOSED[closed] ?? RUNNING,
@@ -65,6 +67,12 @@ function serve(executions) {
       pendingActivities: [],
       pendingChildren: [],
     }),
+    async listWorkflowExecutions() {
+      const all = executions.map(({ workflowId, history }) => describe(workflowId, asReceived(history).events));
+      const closed = ({ closeTime }) =>
+        closeTime ? Number(closeTime.seconds) + closeTime.nanos / 1e9 : Number.MAX_VALUE;
+      return { executions: all.filter(({ type }) => type.name === 'agentRun').sort((a, b) => closed(b) - closed(a)) };
+    },
     async getWorkflowExecutionHistory({ execution, historyEventFilterType, maximumPageSize, nextPageToken }) {
       const all = eventsOf(execution);
       if (historyEventFilterType === CLOSE_EVENT_ONLY) return { history: { events: all.slice(-1) } };

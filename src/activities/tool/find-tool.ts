@@ -1,5 +1,6 @@
 import { type Agent, whyToolsAreMissing } from '../../agent/agent';
 import { withBasis } from '../../agent/basis';
+import { idempotencyKeyOf } from '../../agent/idempotency-key';
 import type { Middleware } from '../../agent/middleware';
 import type { Tool, ToolContext } from '../../agent/tool';
 import type { Effect, ToolCall } from '../../protocol';
@@ -7,7 +8,6 @@ import { canonical } from '../../text';
 import type { Agents } from '../agents';
 import { validate } from './arguments';
 import { type Attempt, runInfo } from '../attempt';
-import { sha256 } from './prepare-call';
 
 export interface Found {
   agent: Agent;
@@ -59,7 +59,7 @@ export const contextFor = (call: ToolCall, attempt: Attempt, signal: AbortSignal
       ...runInfo(call, attempt),
       signal,
       approvedBy: call.approvedBy,
-      idempotencyKey: sha256(`${call.tool} ${call.action}`).slice(0, 32),
+      idempotencyKey: idempotencyKeyOf(call),
     },
     call.basis,
   );

@@ -15,7 +15,7 @@ import { guardsOf } from './guards';
 const MAX_KEY_LENGTH = 200;
 const PREVIEW_CUT = '[The preview was cut. The arguments are whole.]';
 
-export const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
+const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
 
 /** A built-in tool's preview may know that the call would fail. */
 export type Draft = PreparedCall & { foreseen?: Preview };

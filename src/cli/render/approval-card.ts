@@ -7,7 +7,7 @@ import {
   type Labels,
   queuedBehindNotice,
 } from '../../protocol';
-import { block, command, line, time } from './format';
+import { block, command, labelList, line, time } from './format';
 import type { Line } from './terminal';
 import { wholeDiffOf } from './workspace-calls';
 
@@ -25,11 +25,11 @@ function argumentsToShow(approval: Approval): Json {
 export function card(approval: Approval & { labels?: Labels }): Line[] {
   const { id, runId, agent, tool, preview, why, explanation, problem, expiresAt, truncated } = approval;
   const { task, said, approvers, queuedBehind, labels = {} } = approval;
-  const named = Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+  const named = labelList(labels);
   return [
     line(`Approval ${id}: ${agent} wants to call ${tool}`, 'bold'),
     line(`  Run ${runId}, until ${time(expiresAt)}`, 'dim'),
-    ...(named.length > 0 ? [line(`  Labels: ${named.join(', ')}`, 'dim')] : []),
+    ...(named ? [line(`  Labels: ${named}`, 'dim')] : []),
     ...(why === 'policy' ? [] : [line(`  ${explanation}`, 'alarm')]),
     ...(approval.from ? [line(`  ${explanation}`, 'yellow')] : []),
     ...(task ? [line('  Task:', 'dim'), ...block(task, () => 'dim')] : []),

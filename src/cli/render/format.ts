@@ -1,4 +1,4 @@
-import type { Usage } from '../../protocol';
+import type { Labels, Usage } from '../../protocol';
 import { clip } from '../../text';
 import type { Line, Style } from './terminal';
 
@@ -19,6 +19,11 @@ export const count = (n: number, noun: string): string => `${n.toLocaleString('e
 export const elapsed = (ms: number): string => (ms < 1_000 ? `${Math.round(ms)} ms` : `${(ms / 1_000).toFixed(1)} s`);
 export const time = (at: string | Date): string => new Date(at).toISOString().replace(/\.\d+/, '');
 export const joined = (...parts: (string | false | 0 | undefined)[]): string => parts.filter(Boolean).join(' · ');
+
+export const labelList = (labels: Labels = {}): string =>
+  Object.entries(labels)
+    .map((label) => label.join('='))
+    .join(', ');
 
 export function cost({ costUsd, unpriced }: Pick<Usage, 'costUsd' | 'unpriced'>): string {
   if (!unpriced) return `$${costUsd.toFixed(4)}`;

@@ -31,6 +31,8 @@ function write(stream: NodeJS.WriteStream, line: Line): void {
 export const print = (text: string, style?: Style): void => write(process.stdout, { text, style });
 export const printLines = (lines: Line[]): void => lines.forEach((line) => write(process.stdout, line));
 export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
+/** Its cells are escaped already, and its byte order mark has to stay. */
+export const printCsv = (csv: string): void => void process.stdout.write(csv);
 
 /** Progress, on standard error. */
 export const say = (text: string, style?: Style): void => write(process.stderr, { text, style });

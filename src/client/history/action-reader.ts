@@ -1,14 +1,14 @@
 /** Picks out of one execution's entries the calls that act on the world, and their undos. It is pure. */
 import { type KeptFile, outcomeIdOf, type ToolCall, type ToolOutcome, undoOutcomeIdOf } from '../../protocol';
 import type { ToolEvent } from '../event-types';
+import { type CallFacts, CallFactsReader } from './call-facts';
 import type { Entry, EventBody } from './entries';
 import { EventReader } from './event-reader';
 
 /** A call that is no read, or the undo of one, with what became of it. */
-export interface Action {
+export interface Action extends Pick<ToolEvent, 'status' | 'content' | 'kind'>, CallFacts {
   /** As its activity was given it. */
   call: ToolCall;
-  status: ToolEvent['status'];
   /** ISO 8601: when it was scheduled. */
   since: string;
   /** What a file tool kept to restore the file with. */
@@ -19,10 +19,15 @@ export interface Action {
 export const outcomeIdOfCall = ({ execution = '', callId, undo }: ToolCall, runId: string): string =>
   undo ? undoOutcomeIdOf(execution, { runId, callId }) : outcomeIdOf(execution, callId);
 
+type Begun = Pick<Action, 'call' | 'since'> & { eventId: number };
+
 export class ActionReader {
   private readonly events: EventReader;
   /** The scheduled calls that may have acted, by call id. */
-  private readonly open = new Map<string, Omit<Action, 'status'>>();
+  private readonly open = new Map<string, Begun>();
+  /** Apart from those, since the undo of a sub-agent's call can have the id of an open call. */
+  private readonly undos = new Map<string, Begun>();
+  private readonly facts = new CallFactsReader();
 
   constructor(runId: string) {
     this.events = new EventReader(runId);
@@ -32,17 +37,26 @@ export class ActionReader {
   read(entry: Entry): { events: EventBody[]; actions: Action[] } {
     if (entry.type === 'scheduled' && entry.name === 'holdfast.tool') {
       const call = entry.input as ToolCall;
-      if (call.effect !== 'read') this.open.set(call.callId, { call, since: entry.at });
+      const open = call.undo ? this.undos : this.open;
+      if (call.effect !== 'read') open.set(call.callId, { call, since: entry.at, eventId: entry.eventId });
     }
-    const outcome =
-      entry.type === 'finished' && 'result' in entry ? (entry.result as ToolOutcome | undefined) : undefined;
-    if (outcome?.callId && !mayHaveActed(outcome)) this.open.delete(outcome.callId);
+    const finished = entry.type === 'finished' && 'result' in entry ? entry : undefined;
+    const outcome = finished?.result as ToolOutcome | undefined;
+    if (outcome?.callId && !mayHaveActed(outcome) && this.open.get(outcome.callId)?.eventId === finished!.of)
+      this.open.delete(outcome.callId);
     const file = outcome?.type === 'done' ? outcome.kept : undefined;
 
     const events = this.events.read(entry);
+    this.facts.read(entry, events);
     const actions = events.flatMap((event) => {
-      const begun = event.type === 'tool' && this.open.get(event.callId);
-      return begun ? { ...begun, status: event.status, file } : [];
+      if (event.type !== 'tool') return [];
+      const open = event.undo ? this.undos : this.open;
+      const begun = open.get(event.callId);
+      if (!begun) return [];
+      open.delete(event.callId);
+      const { call, since } = begun;
+      const { status, content, kind } = event;
+      return { call, since, ...this.facts.take(call), status, content, kind, file };
     });
     return { events, actions };
   }

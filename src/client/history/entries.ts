@@ -14,6 +14,8 @@ export type EntryBody =
   /** `previous` is the execution that this one continues or retries. `retryOf` is set too if that one had ended. */
   | {
       type: 'started';
+      /** Of the execution that first had this event. A reset copies it. */
+      executionId: string;
       input: RunInput;
       /** Apart from `input`, which events show to users. */
       context?: Record<string, unknown>;
@@ -39,8 +41,8 @@ export type EntryBody =
   | { type: 'signal'; name: string; value: unknown; by?: string }
   /** The run leaves its thread. It accepts no message that comes after this. */
   | { type: 'ending' }
-  /** What comes before this was copied from the execution that was reset. */
-  | { type: 'reset'; executionId: string }
+  /** What comes before this was copied from the execution `of`, which was reset. */
+  | { type: 'reset'; executionId: string; of: string }
   /** Whole steps before this were not read. */
   | { type: 'skipped' }
   | { type: 'continued'; executionId: string }

@@ -151,6 +151,7 @@ class Decoder {
       const previous = (checkpoint && started.continuedExecutionRunId) || (retry ?? undo)?.of;
       return {
         type: 'started',
+        executionId: started.originalExecutionRunId!,
         input,
         context: isObject(fields.context) ? fields.context : undefined,
         checkpoint,
@@ -175,8 +176,8 @@ class Decoder {
     const { workflowExecution: child, workflowType } = event.childWorkflowExecutionStartedEventAttributes ?? {};
     if (child && workflowType?.name === WORKFLOWS.run)
       return { type: 'child', id: child.workflowId!, executionId: child.runId! };
-    const reset = event.workflowTaskFailedEventAttributes?.newRunId;
-    return reset ? { type: 'reset', executionId: reset } : undefined;
+    const { newRunId, baseRunId } = event.workflowTaskFailedEventAttributes ?? {};
+    return newRunId ? { type: 'reset', executionId: newRunId, of: baseRunId! } : undefined;
   }
 
   private async ofEnd(event: HistoryEvent): Promise<EntryBody | undefined> {

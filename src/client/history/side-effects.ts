@@ -1,11 +1,10 @@
 /** Finds in a run's history what it did to the world. Unlike the run's ledger, history forgets nothing. */
-import type { Json, KeptFile, UndoEntry, UndoReport } from '../../protocol';
+import { type Json, type KeptFile, UNDO_NOT_BEGUN, type UndoEntry, type UndoReport } from '../../protocol';
 import { asText, clip } from '../../text';
 import { settlementOf } from '../outcomes/settle';
-import { type Execution, ignoreNotFound, type Server } from '../transport/server';
-import { type Action, ActionReader, outcomeIdOfCall } from './action-reader';
-import { chainOf, successor } from './executions';
-import { readHistory, readStart } from './read';
+import type { Execution, Server } from '../transport/server';
+import { type Action, outcomeIdOfCall } from './action-reader';
+import { type Actor, type Happening, walkRun } from './walk';
 
 /** A call that changed the world or may have, and that its tool's `undo` has not reversed. */
 export interface RunSideEffect extends Omit<UndoEntry, 'cause' | 'reliedOnBy'> {
@@ -17,106 +16,129 @@ export interface RunSideEffect extends Omit<UndoEntry, 'cause' | 'reliedOnBy'> {
 }
 
 /** A side effect, whether or not it stands. */
-interface Recorded extends Omit<RunSideEffect, 'status'> {
+export interface Recorded {
+  actor: Actor;
+  /** ISO 8601: when the call ended. */
+  at: string;
+  action: Action;
   status: RunSideEffect['status'] | 'undone';
-  /** The call's latest undo if it has one, and otherwise the call. */
-  latest: Action;
+  /** Its latest undo. */
+  undo?: Action;
+  /** Who asked for that. */
+  undoAskedBy?: string;
+  /** The run has restored the file that the call changed. */
+  isRestored?: boolean;
+  settled?: { by?: string; result?: Json };
 }
-
-const NO_WAIT = { wait: false };
 
 /** Those that stand or may, oldest first and with those of sub-agents. */
 export async function sideEffectsOf(server: Server, id: string): Promise<RunSideEffect[]> {
-  const all = await allSideEffectsOf(server, id);
-  return all.flatMap(({ latest, status, ...effect }) => (status === 'undone' ? [] : { ...effect, status }));
+  const { effects } = await recordedIn(server, await server.describe({ id }));
+  return (await withSettlements(server, effects)).flatMap(({ actor: { runId }, action: { call, file }, status }) => {
+    const { callId, tool, args } = call;
+    return status === 'undone'
+      ? []
+      : { runId, callId, tool, args, brief: briefOf(args), status, ...(file && { file }) };
+  });
 }
 
 /** False once retention has removed an execution of the run or of a sub-agent. The run's ledger may then know more. */
 export const isHistoryWhole = async (server: Server, id: string): Promise<boolean> =>
-  (await recordedIn(server, id)).isWhole;
+  (await recordedIn(server, await server.describe({ id }))).isWhole;
 
 /** The ids under which the calls and undos with an unknown outcome are filed. */
 export async function outcomeIdsOf(server: Server, id: string): Promise<string[]> {
-  const { effects, outcomeIds } = await recordedIn(server, id);
+  const { effects, outcomeIds } = await recordedIn(server, await server.describe({ id }));
   const unknown = effects.filter(({ status }) => status === 'unknown');
-  return [...new Set([...outcomeIds, ...unknown.map(({ latest, runId }) => outcomeIdOfCall(latest.call, runId))])];
+  const latest = unknown.map(({ undo, action, actor }) => outcomeIdOfCall((undo ?? action).call, actor.runId));
+  return [...new Set([...outcomeIds, ...latest])];
 }
 
-/** With the undone ones. An unknown outcome that has been settled counts as its settlement says. */
-async function allSideEffectsOf(server: Server, id: string): Promise<Recorded[]> {
-  const effects: Recorded[] = [];
-  for (const effect of (await recordedIn(server, id)).effects) {
-    const { status, latest, runId } = effect;
-    const settlement = status === 'unknown' && (await settlementOf(server, outcomeIdOfCall(latest.call, runId)));
+/** An unknown outcome that has been settled counts as its settlement says. A call that did not happen is left out. */
+export async function withSettlements(server: Server, effects: Recorded[]): Promise<Recorded[]> {
+  const kept: Recorded[] = [];
+  for (const effect of effects) {
+    const { actor, action, undo, status } = effect;
+    const settlementOn = ({ call }: Action) => settlementOf(server, outcomeIdOfCall(call, actor.runId));
+    const ofCall = action.status === 'unknown' ? await settlementOn(action) : undefined;
+    const ofUndo = undo && status === 'unknown' ? await settlementOn(undo) : undefined;
+    const latest = undo ? ofUndo : ofCall;
+    if (!undo && ofCall?.type === 'not_happened') continue;
+    const settled = { by: (ofUndo ?? ofCall)?.by, result: ofCall?.type === 'happened' ? ofCall.result : undefined };
     // A settlement of an undo also speaks of the original call: `happened` means that the call stands.
-    if (!settlement) effects.push(effect);
-    else if (settlement.type === 'happened') effects.push({ ...effect, status: 'done' });
-    else if (latest.call.undo) effects.push({ ...effect, status: 'undone' });
+    const settledAs = latest && (latest.type === 'happened' ? 'done' : 'undone');
+    kept.push({ ...effect, settled, status: settledAs ?? status });
   }
-  return effects;
+  return kept;
 }
 
-/** Reads each execution of the run and of its sub-agents, also one that a reset has replaced. */
-async function recordedIn(server: Server, id: string) {
-  const { oldest, retries } = await chainOf(server, await server.describe({ id }), NO_WAIT);
-  let isWhole = !(await readStart(server, { id, executionId: oldest }, NO_WAIT)).previous;
+/** A run attempts an undo once, unless it is certain that the attempt never began. */
+export const isUndoUsedUp = ({ undo }: Recorded): boolean =>
+  undo?.status === 'failed' && !UNDO_NOT_BEGUN.includes(undo.kind!);
+
+/** The side effects of the run that ends with `last`, before any settlement. */
+export async function recordedIn(server: Server, last: Execution) {
   const effects: Recorded[] = [];
   const outcomeIds: string[] = [];
+  /** By execution: who asked for the undo that is under way, and who for a cancel. */
+  const askers = new Map<Actor, string | undefined>();
+  const cancellers = new Map<Actor, string>();
+  const askerOf = (actor: Actor) => (askers.has(actor) ? askers : cancellers).get(actor);
 
-  async function read(execution: Required<Execution>, afterReset = false): Promise<void> {
-    const { id: runId, executionId } = execution;
-    const reader = new ActionReader(runId);
-    // A reset copies the start of the old execution, which has been read.
-    let isCopy = false;
-    for await (const entry of readHistory(server, execution, NO_WAIT)) {
-      if (entry.type === 'started') isCopy = afterReset && entry.wasReset;
-      if (entry.type === 'reset' && entry.executionId === executionId) isCopy = false;
-      const { events, actions } = reader.read(entry);
-      if (!isCopy) {
-        for (const action of actions) record(effects, runId, action);
-        for (const { call, status } of actions)
-          if (status === 'unknown') outcomeIds.push(outcomeIdOfCall(call, call.undo?.runId ?? runId));
-        for (const event of events) if (event.type === 'end') recordUnknownUndos(effects, event.ending.undo);
-        if (entry.type === 'child')
-          await read(entry).catch((error: unknown) => {
-            ignoreNotFound(error);
-            isWhole = false;
-          });
-      }
-      const next = await successor(server, execution, entry, NO_WAIT);
-      if (next) return read({ id: runId, executionId: next }, entry.type !== 'continued');
+  function hear({ actor, at, events, actions }: Happening): void {
+    for (const action of actions) {
+      const { call, status } = action;
+      if (call.undo) recordUndo(effects, action, askerOf(actor));
+      else if (status !== 'failed' && !isKnown(effects, actor, action)) effects.push({ actor, at, action, status });
+      if (status === 'unknown') outcomeIds.push(outcomeIdOfCall(call, call.undo?.runId ?? actor.runId));
     }
-    const retry = retries.get(executionId);
-    if (retry) await read({ id: runId, executionId: retry });
+    for (const event of events) {
+      if (event.type === 'undo_requested') askers.set(actor, event.by);
+      if (event.type === 'cancel_requested') cancellers.set(actor, event.by);
+      if (event.type === 'undo_finished') {
+        recordReport(effects, event.report, askerOf(actor));
+        askers.delete(actor);
+      }
+      if (event.type === 'end' && event.ending.undo) recordReport(effects, event.ending.undo, askerOf(actor));
+    }
   }
 
-  await read({ id, executionId: oldest });
-  return { effects, outcomeIds, isWhole };
+  return { effects, outcomeIds, ...(await walkRun(server, last, hear)) };
 }
+
+const briefOf = (args: Json): string => clip(asText(args), 120);
+
+const callsNamed =
+  (runId: string, callId: string) =>
+  ({ actor, action }: Recorded): boolean =>
+    actor.runId === runId && action.call.callId === callId;
+
+/** A call that was in flight at the point of a reset ends in both executions. The old one saw what became of it. */
+const isKnown = (effects: Recorded[], { runId }: Actor, { call, since }: Action): boolean =>
+  effects.some((each) => each.action.since === since && callsNamed(runId, call.callId)(each));
 
 const AFTER_UNDO = { done: 'undone', failed: 'done', unknown: 'unknown' } as const;
 
-function record(effects: Recorded[], runId: string, action: Action): void {
-  const { call, status, file } = action;
-  const { callId, tool, args, undo } = call;
-  const brief = clip(asText(args), 120);
-  if (undo) {
-    // An undo of release 0.2.0 does not say which sub-agent made the call.
-    const isItsCall = (each: Recorded) =>
-      undo.runId ? each.runId === undo.runId : each.tool === tool && each.brief === brief;
-    const effect = effects.findLast((each) => each.status !== 'undone' && each.callId === callId && isItsCall(each));
-    if (effect) Object.assign(effect, { status: AFTER_UNDO[status], latest: action });
-  } else if (status !== 'failed') {
-    effects.push({ runId, callId, tool, args, brief, status, ...(file && { file }), latest: action });
-  }
+function recordUndo(effects: Recorded[], undo: Action, undoAskedBy?: string): void {
+  const { callId, tool, args } = undo.call;
+  const { runId } = undo.call.undo!;
+  // An undo of release 0.2.0 does not say which sub-agent made the call.
+  const looksAlike = ({ action: { call } }: Recorded) =>
+    call.callId === callId && call.tool === tool && briefOf(call.args) === briefOf(args);
+  const isItsCall = runId ? callsNamed(runId, callId) : looksAlike;
+  const effect = effects.findLast((each) => each.status !== 'undone' && isItsCall(each));
+  if (effect) Object.assign(effect, { status: AFTER_UNDO[undo.status], undo, undoAskedBy });
 }
 
-/** The run's report knows more than its activities show, such as an undo that got no answer. */
-function recordUnknownUndos(effects: Recorded[], report?: UndoReport): void {
-  for (const { runId, callId } of report?.unknown ?? []) {
-    const effect = effects.findLast(
-      (each) => each.status !== 'undone' && each.runId === runId && each.callId === callId,
-    );
-    if (effect) effect.status = 'unknown';
+/** The run's report knows more than its activities show, such as an undo that got no answer, or a late one. */
+function recordReport(effects: Recorded[], { undone, unknown }: UndoReport, undoAskedBy?: string): void {
+  for (const { runId, callId } of unknown) {
+    const effect = effects.findLast(callsNamed(runId, callId));
+    if (effect && effect.status !== 'undone') effect.status = 'unknown';
+  }
+  for (const { runId, callId } of undone) {
+    const effect = effects.findLast(callsNamed(runId, callId));
+    if (effect?.undo) effect.status = 'undone';
+    else if (effect?.action.file && !effect.isRestored) Object.assign(effect, { isRestored: true, undoAskedBy });
   }
 }

@@ -1,5 +1,5 @@
 /** Runs one call, and turns whatever became of it into a result and an entry of the ledger. */
-import { outcomeIdOf, type ToolCall, type ToolDone, type ToolPolicy, type ToolVerdict } from '../../protocol';
+import { noteTool, outcomeIdOf, type ToolCall, type ToolDone, type ToolPolicy, type ToolVerdict } from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import type { AttemptedWrite } from '../effects/late-results';
 import { fileOutcome } from '../effects/outcomes';
@@ -13,7 +13,7 @@ import type { Waiting } from '../waits/wait';
 import { briefOf, type Call, failed, type Result } from '../call';
 import { delegate, type Delegating } from './children';
 
-export type Executing = Delegating & Reporting & Resetting & Waiting & Owners<'caller' | 'calls'>;
+export type Executing = Delegating & Reporting & Resetting & Waiting & Owners<'acted' | 'caller' | 'calls'>;
 
 type WhyUnknown = { cause: string; advice?: string };
 
@@ -32,6 +32,7 @@ export async function execute(run: Executing, call: Call, maxBytes: number): Pro
   const action = ofKey ?? ledger.actionOf(call, timesUndone && host.has('new-key-after-undo') ? timesUndone : 0);
   const request = requestFor(run, call, action, maxBytes);
   budget.spendOnTool(tool);
+  if (policy.effect !== 'read') noteTool(run.acted.sideEffects, tool);
   if (policy.effect !== 'read') ledger.recordBegun(call, reportOfCall(run, call, request.action), request);
   const schedule = () => ({ ...toolSchedule(policy, budget.left.duration), summary: summaryOf(call) });
   let attempted: AttemptedWrite = await host.call('holdfast.tool', request, schedule());

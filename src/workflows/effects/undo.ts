@@ -1,10 +1,10 @@
 import {
   type ChosenCall,
   chosenCall,
-  type FailureKind,
   labelHashes,
   type SharedNames,
   type ToolVerdict,
+  UNDO_NOT_BEGUN,
   undoOutcomeIdOf,
   type UndoReport,
 } from '../../protocol';
@@ -48,8 +48,6 @@ const AFTER_RESET = 'The run was reset, so the undo may have run before.';
 const RELIED_ON = 'Another run was told that it is done, so a person has to confirm its undo.';
 const NOT_CHOSEN = { cause: 'It was not among the calls to undo.' };
 const TOO_MANY_UNKNOWN = 'Too many undos have an unknown outcome. Settle those, and undo the run again.';
-/** After these failures it is certain that nothing happened, and a later try may work. */
-const NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'transient', 'rate_limited'];
 
 /** Undoes the run's finished effects, newest first, and tells its model. One that fails does not stop the others. */
 export async function undoEffects(
@@ -90,7 +88,7 @@ async function undoEffect(run: Undoer, effect: SideEffect, evenIfReliedOn?: bool
     const verdict = await (shared ? callSharedUndo(run, effect, shared, evenIfReliedOn) : callUndo(run, effect));
     ledger.recordUndoEnded();
     if (verdict.type === 'postponed') return { cause: verdict.cause, reliedOnBy: verdict.reliedOnBy };
-    if (verdict.type === 'failed' && NOT_BEGUN.includes(verdict.error.kind) && run.switches.keepsUnbegunUndo)
+    if (verdict.type === 'failed' && UNDO_NOT_BEGUN.includes(verdict.error.kind) && run.switches.keepsUnbegunUndo)
       return { cause: `${clip(verdict.error.message, 200)} Its undo can be tried again.` };
     if (verdict.type === 'done') ledger.recordUndone(effect);
     if (verdict.type === 'unknown') ledger.recordUndoUnknown(effect, verdict.cause);

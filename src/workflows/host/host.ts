@@ -1,4 +1,5 @@
 import type {
+  Acted,
   ActivityName,
   ApprovalClosing,
   FailureDetails,
@@ -60,7 +61,7 @@ export interface Host {
   /** Like `wait`, while the run goes on with other work. */
   alarm(timeoutMs: number, isOff: () => boolean): Promise<unknown>;
   /** Shows the state of the run to those who list or inspect it. */
-  publish(status: RunStatus & { totals?: RunTotals }): void;
+  publish(status: RunStatus & { totals?: RunTotals; acted?: Acted }): void;
   /** Runs a sub-agent. The result is `lost` if the sub-agent ended and no hand-back of its own arrived. */
   delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Delegated>;
   /** Has an approval's `onApproval` called and, once it is told of the closing, `onApprovalClosed`. It waits for neither. */

@@ -1,6 +1,8 @@
 /** Keeps a run's memo, search attributes and details in the Temporal UI up to date. */
 import * as temporal from '@temporalio/workflow';
 import {
+  type Acted,
+  ACTED_KEY,
   isLabelled,
   LABELS_KEY,
   MEMO_KEY,
@@ -24,6 +26,8 @@ const MAX_TOTALS_BYTES = 1_000;
 /** The term of a run with no labels and no thread. With none, every filter would have to list it, as it does older runs. */
 const UNTAGGED = '#none';
 
+const ifSmall = (key: string, value?: object) => value && jsonBytes(value) <= MAX_TOTALS_BYTES && { [key]: value };
+
 export class Publisher {
   private indexedState?: string;
   /** Since the last timer, which is the only sure sign of a new workflow task. */
@@ -37,9 +41,9 @@ export class Publisher {
     private readonly has: (change: Change) => boolean,
   ) {}
 
-  publish(status: RunStatus & { totals?: RunTotals }): void {
+  publish(status: RunStatus & { totals?: RunTotals; acted?: Acted }): void {
     temporal.setCurrentDetails(detailsOf(status, this.task));
-    this.writeMemo(status, jsonBytes(status.totals) <= MAX_TOTALS_BYTES ? status.totals : undefined);
+    this.writeMemo(status, { ...ifSmall(TOTALS_KEY, status.totals), ...ifSmall(ACTED_KEY, status.acted) });
     const { labels } = this.policy();
     // Only a run that was started without a client lacks them.
     if (labels && !temporal.workflowInfo().memo?.[LABELS_KEY]) temporal.upsertMemo({ [LABELS_KEY]: labels });
@@ -60,14 +64,14 @@ export class Publisher {
     });
   }
 
-  private writeMemo(status: RunStatus, totals?: RunTotals): void {
+  private writeMemo(status: RunStatus, atEnd?: Record<string, unknown>): void {
     if (this.postponed) this.postponed = status;
     const memo = memoOf(status, this.task, rulesOf(this.policy()));
     const stored = temporal.workflowInfo().memo?.[MEMO_KEY] as RunMemo | undefined;
     if (stored && factsOf(memo) === factsOf(stored)) return;
     // Only a list of approvals is large. Any other state is written at once, since the run may end before a timer.
     const mustWait = status.approvals.length > 0 && ++this.memos > MEMOS_AT_ONCE && this.has('pace-memo');
-    if (!mustWait) temporal.upsertMemo({ [MEMO_KEY]: memo, ...(totals && { [TOTALS_KEY]: totals }) });
+    if (!mustWait) temporal.upsertMemo({ [MEMO_KEY]: memo, ...atEnd });
     else if (!this.postponed) void this.postpone(status);
   }
 

@@ -47,7 +47,7 @@ export async function close(run: Run, conclusion: Conclusion): Promise<RunEnding
   run.phase = conclusion.status;
   // The totals leave out failed undos. If there are any, publish no totals, so that readers count from history.
   const hasTotals = run.totals && !undo?.notUndone.length && !undo?.unknown.length;
-  run.publish(hasTotals ? { ...causesOf(conclusion), ...run.totals } : undefined);
+  run.publish(hasTotals ? { ...causesOf(conclusion), ...run.totals } : undefined, run.acted);
   const ending = withLateCancel(run, { ...endingOf(run, conclusion), ...(undo && { undo }) });
   run.ended = { ending, at: host.now() };
   await run.note({ type: 'end', ending });

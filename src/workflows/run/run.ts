@@ -1,4 +1,15 @@
-import type { Caller, Note, RunEnding, RunInput, RunPhase, RunPolicy, RunStatus, RunTotals } from '../../protocol';
+import {
+  type Acted,
+  type Caller,
+  type Note,
+  noteTool,
+  type RunEnding,
+  type RunInput,
+  type RunPhase,
+  type RunPolicy,
+  type RunStatus,
+  type RunTotals,
+} from '../../protocol';
 import { OpenCalls } from '../calls/open-calls';
 import { OpenChildren } from '../calls/open-children';
 import { LateResults } from '../effects/late-results';
@@ -42,6 +53,7 @@ export class Run implements Setting {
   readonly inOrder = new InOrder();
   /** Only a run's first execution counts them. Those of a longer run are read from its history. */
   readonly totals?: RunTotals;
+  readonly acted: Acted = { sideEffects: [], approvals: [] };
 
   // `open` sets these four.
   policy: RunPolicy;
@@ -149,12 +161,16 @@ export class Run implements Setting {
   }
 
   /** Shows the run's status in listings and in the Temporal UI. */
-  publish(totals?: RunTotals): void {
-    this.host.publish({ ...this.status, totals });
+  publish(totals?: RunTotals, acted?: Acted): void {
+    this.host.publish({ ...this.status, totals, acted });
   }
 
   /** Writes notes into history. Go on with those that it returns: in a replay they have the words of their day. */
   async note<Notes extends Note[]>(...notes: Notes): Promise<Notes> {
+    for (const note of notes) {
+      if (note.type === 'approval') noteTool(this.acted.approvals, note.approval.tool);
+      if (note.type === 'decision') noteTool(this.acted.approvals, note.tool);
+    }
     const summary = [...new Set(notes.map(({ type }) => type))].join();
     const noted = await this.host.call('holdfast.note', { ...this.caller, notes }, { ...BOOKKEEPING, summary });
     return noted.type === 'ok' ? (noted.value as Notes) : notes;

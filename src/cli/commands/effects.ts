@@ -1,0 +1,35 @@
+import type { ListedSideEffect } from '../../client';
+import { sideEffectsCsv } from '../../csv';
+import { asText } from '../../text';
+import type { AuditFlags } from '../filter-flags';
+import { clipLine, joined, labelList, table, time } from '../render/format';
+import { printRows } from '../session/audit';
+
+export const effects = (flags: AuditFlags): Promise<void> =>
+  printRows(
+    { name: 'side effects', list: (client, options) => client.sideEffects(options), tableOf, csvOf: sideEffectsCsv },
+    flags,
+  );
+
+const tableOf = (rows: ListedSideEffect[]): string =>
+  table(
+    ['TIME', 'RUN', 'LABELS', 'TOOL', 'STATUS', 'ARGUMENTS', 'RESULT', 'PEOPLE'],
+    rows.map((row) => [
+      time(row.time),
+      row.runId,
+      labelList(row.labels),
+      row.tool,
+      row.status,
+      clipLine(asText(row.args), 60),
+      clipLine(row.cause ?? row.result ?? '', 40),
+      peopleOf(row),
+    ]),
+  );
+
+const peopleOf = ({ approvedBy, editedBy, settledBy, undoneBy }: ListedSideEffect): string =>
+  joined(
+    approvedBy && `approved by ${approvedBy.join(', ')}`,
+    editedBy && `edited by ${editedBy}`,
+    settledBy && `settled by ${settledBy}`,
+    undoneBy && `undone by ${undoneBy}`,
+  );
