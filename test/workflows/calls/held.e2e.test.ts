@@ -11,6 +11,11 @@ const fleet = useFleet();
 const paysOnce = (request) =>
   toolResults(request).length > 0 ? text(toolResults(request).join('\n')) : ask('pay', { cents: 300 });
 const heldIn = (run) => until(async () => (await run.waits()).find(({ pauseId }) => pauseId));
+async function all(listing) {
+  const rows = [];
+  for await (const row of listing) rows.push(row);
+  return rows;
+}
 const newScope = () => ({ labels: { tenant: randomUUID() } });
 const pause = (scope) => h.client.pause(scope, { reason: 'Wrong amounts.', by: 'ops' });
 const unpause = (scope, options) => h.client.unpause(scope, { by: 'ann', ...options });
@@ -93,6 +98,10 @@ test.concurrent('a rejection answers the held call and those behind it, and name
   expect(toolResults(model.seen.requests.at(-1))).toEqual(Array(3).fill(expect.stringMatching(/rejected.*Bad deploy/)));
   const rejection = { paused: true, decision: { type: 'reject', by: 'ann', reason: 'Bad deploy.' } };
   expect(await eventsOf(run, 'decision')).toMatchObject([rejection, rejection]);
+  await until(async () => (await all(h.client.list(scope)))[0]?.state === 'completed');
+  const audited = { why: 'paused', decision: 'reject', by: 'ann', args: { cents: expect.any(Number) } };
+  expect(await all(h.client.decisions(scope))).toMatchObject([audited, audited]);
+  expect(await all(h.client.sideEffects(scope))).toEqual([]);
 });
 
 test('a held call outlasts its worker, and a pause that is lifted with no worker', async () => {

@@ -47,6 +47,13 @@ test('an approved call waits, says why, and then runs once with no second approv
   expect(noted('tool')).toEqual([]);
 });
 
+test('a run with no revision, as release 0.2.0 began it, is held too', async () => {
+  const pay = spyTool('pay', 'write');
+  const after = (name, _, output) => name === 'holdfast.open' && delete output.policy.revision;
+  const { waits } = await scene(agentOf([pay], [PAY, 'Done.']), [paused()], { after });
+  expect([waits.length, pay.calls.length]).toEqual([1, 1]);
+});
+
 test('reads and undos do not ask', async () => {
   const undo = jest.fn();
   const tools = [spyTool('look', 'read'), spyTool('pay', 'write', undefined, { undo })];
