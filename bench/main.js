@@ -48,6 +48,7 @@ const SCENARIOS = {
   inboxes: listings.inboxes,
   terminated: listings.terminated,
   ended: listings.ended,
+  effects: listings.effects,
   long: long.oneWorker,
   turns: long.twoWorkers,
   cold: long.coldCaches,

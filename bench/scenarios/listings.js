@@ -177,4 +177,40 @@ const ended = (stage) =>
     };
   });
 
-module.exports = { inboxes, terminated, ended };
+/** Every tenth run has a side effect. */
+const effects = (stage) =>
+  withWire(stage, async ({ connect, costOf }) => {
+    const worker = await startContender(stage, 'write');
+    const acting = stage.scaled(1_000);
+    const runs = acting * 10;
+    await times(runs, (index) => worker.run(newJob(index % 10 === 0 ? 1 : 0, 2_000)));
+    worker.kill('SIGKILL');
+    await untilListed(stage, "ExecutionStatus = 'Completed'", runs);
+    function expectRows(rows, count) {
+      if (rows.length !== count) throw new Error(`The list had ${rows.length} side effects, and not ${count}.`);
+    }
+    const client = await connect();
+    const costOfList = (limit) =>
+      costOf(async () => {
+        const rows = [];
+        for await (const row of client.sideEffects({ limit })) rows.push(row);
+        expectRows(rows, Math.min(acting, limit ?? acting));
+      });
+    const [whole, page] = [await costOfList(), await costOfList(50)];
+    const commandMs = await timed(async () => expectRows(JSON.parse(await stage.cli('effects', '--json')), acting));
+    return {
+      title: `Listing the side effects of ${figure(acting)} runs among ${figure(runs)}`,
+      head: ['What', 'Seconds', ...HEAD],
+      rows: [
+        ['`client.sideEffects()`', figure(whole.seconds, 2), ...cells(whole)],
+        ['Its first 50 rows', figure(page.seconds, 2), ...cells(page)],
+        ['`holdfast effects --json`', figure(commandMs / 1_000, 2), '', '', ''],
+      ],
+      targets: [
+        under('`holdfast effects`, s', commandMs / 1_000, 10),
+        atMost('Side effects: requests for each run that has one', (whole.requests - whole.listings) / acting, 1),
+      ],
+    };
+  });
+
+module.exports = { inboxes, terminated, ended, effects };
