@@ -8,5 +8,7 @@ export const keyId = (tool: string, key: string): string => `holdfast-key/${hash
 
 export const quotaId = (tool: string, by: string): string => `holdfast-quota/${hashOf(tool, by)}`;
 
+export const breakerId = (tool: string): string => `holdfast-breaker/${hashOf(tool)}`;
+
 export const budgetId = (by: string, measure: BudgetPolicy['measure']): string =>
   `holdfast-budget/${hashOf(by, measure)}`;

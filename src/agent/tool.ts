@@ -79,6 +79,8 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   /** How long a key remembers its action after the run. Default 30 days, and at most 3,650. */
   keyTtl?: Duration;
   quota?: Quota<z.output<Input>>;
+  /** Pauses the tool in the whole namespace once it has had this many unknown outcomes within `per`, over all runs. */
+  breaker?: { unknownOutcomes: number; per: Duration };
   /** Throw a `ToolError` to refuse. After most other errors, the outcome of a side effect is unknown. */
   run: (args: z.output<Input>, call: ToolContext) => Awaitable<Result | WithFiles<Result>>;
   /** Asked when a call's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
@@ -136,6 +138,7 @@ const toolOptions = options({
     max: z.number().nonnegative(),
     per: atMostDays(366),
   }).optional(),
+  breaker: options({ unknownOutcomes: z.int().min(1).max(1_000), per: atMostDays(366) }).optional(),
   run: callback,
   reconcile: callback.optional(),
   undo: callback.optional(),
@@ -143,20 +146,23 @@ const toolOptions = options({
   taskQueue: taskQueueName.optional(),
   repeatable: z.boolean().optional(),
   interruptible: z.boolean().optional(),
-}).superRefine(({ effect, retry, local, taskQueue, reconcile, undo, key, keyScope, keyTtl, quota }, issues) => {
-  const contradictions = {
-    'retry: a write is attempted once; use effect "idempotent" if it is safe to repeat': retry && effect === 'write',
-    'local: a local activity can run twice, so it needs effect "read"': local && effect !== 'read',
-    'local: a local activity cannot move to a taskQueue': local && taskQueue,
-    'reconcile: a read has no outcome to find out': reconcile && effect === 'read',
-    'undo: a read has nothing to undo': undo && effect === 'read',
-    'key: a read is no action': key && effect === 'read',
-    'keyScope: it needs a key': keyScope && keyScope !== 'run' && !key,
-    'keyTtl: it needs a key that outlasts the run': keyTtl && (!key || keyScope === 'run'),
-    'quota: a read has no side effect to count': quota && effect === 'read',
-  };
-  for (const [message, found] of Object.entries(contradictions)) if (found) issues.addIssue(message);
-});
+}).superRefine(
+  ({ effect, retry, local, taskQueue, reconcile, undo, key, keyScope, keyTtl, quota, breaker }, issues) => {
+    const contradictions = {
+      'retry: a write is attempted once; use effect "idempotent" if it is safe to repeat': retry && effect === 'write',
+      'local: a local activity can run twice, so it needs effect "read"': local && effect !== 'read',
+      'local: a local activity cannot move to a taskQueue': local && taskQueue,
+      'reconcile: a read has no outcome to find out': reconcile && effect === 'read',
+      'undo: a read has nothing to undo': undo && effect === 'read',
+      'key: a read is no action': key && effect === 'read',
+      'keyScope: it needs a key': keyScope && keyScope !== 'run' && !key,
+      'keyTtl: it needs a key that outlasts the run': keyTtl && (!key || keyScope === 'run'),
+      'quota: a read has no side effect to count': quota && effect === 'read',
+      'breaker: a read has no unknown outcome': breaker && effect === 'read',
+    };
+    for (const [message, found] of Object.entries(contradictions)) if (found) issues.addIssue(message);
+  },
+);
 
 export function defineTool<Input extends z.ZodType, Result>(definition: ToolDefinition<Input, Result>): Tool {
   const what = `tool "${definition?.name}"`;
@@ -183,6 +189,7 @@ export function defineTool<Input extends z.ZodType, Result>(definition: ToolDefi
     reconcile: rest.reconcile ? true : undefined,
     undo: rest.undo ? true : undefined,
     decisions: rest.decisions,
+    breaker: rest.breaker && { unknownOutcomes: rest.breaker.unknownOutcomes, perMs: rest.breaker.per },
     sharedKey:
       !rest.key || rest.keyScope === 'run' ? undefined : { scope: rest.keyScope, ttlMs: rest.keyTtl ?? KEY_TTL_MS },
   };

@@ -6,7 +6,7 @@ import type { Steering } from './mail';
 import type { Json, JsonObject } from './json';
 import type { AssistantMessage, Failure, TranscriptDelta } from './messages';
 import type { Note } from './notes';
-import type { OutcomeReport, Settled, Settlement } from './outcomes';
+import type { CountedOutcome, OutcomeReport, Settled, Settlement } from './outcomes';
 import type { PausableCall, PauseAnswer } from './pauses';
 import type { Effect, RunPolicy, ToolPolicy } from './policy';
 import type { PromptDigests, StoredPrompt, TranscriptPiece } from './requests';
@@ -265,6 +265,8 @@ export interface TemporalActivities extends SharedActivities {
   'holdfast.queryEnded'(asked: { runId: string; executionId?: string; query: string }): Promise<EndedAnswer>;
   /** When Temporal received a signal of this execution. `index` counts those of that name, from 0. */
   'holdfast.signalTime'(signal: { name: string; index: number }): Promise<number>;
+  /** Counts an unknown outcome for its tool's breaker, which may pause the tool. */
+  'holdfast.countOutcome'(outcome: CountedOutcome): Promise<void>;
   /** Starts a workflow that goes on trying `holdfast.onEnd`. */
   'holdfast.retryOnEnd'(notice: EndNotice): Promise<void>;
 }

@@ -74,6 +74,7 @@ export const QUERIES = {
 } as const;
 export const SEARCH_ATTRIBUTES = { agent: 'HoldfastAgent', state: 'HoldfastState', labels: 'HoldfastLabels' } as const;
 export const UNKNOWN_OUTCOMES_METRIC = 'holdfast_unknown_outcomes';
+export const BREAKER_METRIC = 'holdfast_breaker_trips';
 export const MEMO_KEY = 'holdfast';
 export const LABELS_KEY = 'holdfastLabels';
 /** In the memo of a run that a client started on a thread, and of its sub-agents: the thread's name. */

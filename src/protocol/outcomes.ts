@@ -3,7 +3,7 @@ import { clipBytes, CUT, isDeeper, jsonBytes } from '../text';
 import type { Json } from './json';
 import { hash } from '../text';
 import type { Decision } from './approvals';
-import type { ToolPolicy } from './policy';
+import type { BreakerPolicy, ToolPolicy } from './policy';
 import type { Labels, RunContext, UnknownOutcome } from './run';
 
 /** What a person has found out about a call whose outcome was unknown. */
@@ -43,7 +43,12 @@ export interface OutcomeReport {
   shared?: SharedNames;
   /** Only if the tool's `reconcile` can be asked. */
   reconcile?: { policy: ToolPolicy; action: string };
+  breaker?: BreakerPolicy;
 }
+
+export type CountedOutcome = Pick<OpenOutcome, 'id' | 'runId' | 'agent' | 'tool' | 'since'> & {
+  breaker: BreakerPolicy;
+};
 
 export interface Settled {
   id: string;

@@ -24,6 +24,11 @@ export interface ModelPolicy {
   taskQueue?: string;
 }
 
+export interface BreakerPolicy {
+  unknownOutcomes: number;
+  perMs: number;
+}
+
 export interface ToolPolicy {
   effect: Effect;
   timeoutMs: number;
@@ -35,6 +40,7 @@ export interface ToolPolicy {
   reconcile?: boolean;
   undo?: boolean;
   decisions?: DecisionType[];
+  breaker?: BreakerPolicy;
   /** Only if its keys reach past one run. With no `scope`, they hold in the namespace and a repeat waits for a person. */
   sharedKey?: { scope?: Exclude<KeyScope, 'run'>; ttlMs: number };
   /** The tool is this agent, run as a child workflow. */

@@ -125,6 +125,8 @@ export interface CounterQuestion extends Question {
   most?: number;
   /** A person has let it pass `max`. */
   force?: boolean;
+  /** Drops all that has been counted, first. */
+  empty?: boolean;
   /** Applied first. */
   adjustment?: Adjustment;
 }

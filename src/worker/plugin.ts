@@ -6,12 +6,14 @@ import { idWithin, taskQueueName } from '../agent/ids';
 import { storeIn } from '../blobs/blobs';
 import { withConfiguredStore } from '../blobs/setting';
 import { callback, check, duration, options } from '../agent/definition';
-import { type Duration, MAX_ID_BYTES, SHARED_TASK_QUEUE } from '../protocol';
+import { type CountedOutcome, type Duration, MAX_ID_BYTES, SHARED_TASK_QUEUE } from '../protocol';
 import { z } from 'zod';
 import { workerActivities } from './activities';
+import { countOutcome } from './breaker';
 import { deliveringResults } from './deliver-result';
 import { DEFAULT_HEARTBEAT_MS, MAX_HEARTBEAT_MS } from './heartbeats';
 import { startOutcomeMetric } from './outcome-metric';
+import { startPauseMetric } from './pause-metric';
 import { WorkerPauses } from './pauses';
 import { onShutdown, OwnWorker } from './sdk-internals';
 import { declareAttributes, declaredByEnvironment } from './search-attributes';
@@ -122,6 +124,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
           ...activities,
           ...temporalActivities,
           ...sharing.activities,
+          'holdfast.countOutcome': (outcome: CountedOutcome) => countOutcome(sharing.activities, pauses, outcome),
           'holdfast.tool': toolSlots.guard(runTool),
         },
       };
@@ -131,6 +134,7 @@ export function holdfast(given: Agent | readonly Agent[], settings: PluginOption
       const running = next(worker);
       startOutcomeMetric(worker, agents.all);
       const stopped = running.catch(() => {});
+      startPauseMetric(worker, stopped);
       const draining = new Promise<void>((resolve) => onShutdown(worker, resolve));
       void draining.then(() => drainingSince.set(worker.options.taskQueue, Date.now()));
       const others = otherWorkers.get(worker.options.taskQueue)!.map(async (needed) => {

@@ -30,7 +30,7 @@ const SCHEDULED = 1;
 const ask = <Answer>(handle: WorkflowHandle, query: string, ...args: unknown[]) =>
   Promise.race([handle.query<Answer, unknown[]>(query, ...args), cancelled()]);
 
-export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities> = {
+export const temporalActivities: Omit<TemporalActivities, keyof SharedActivities | 'holdfast.countOutcome'> = {
   async 'holdfast.joinThread'(thread) {
     const { taskQueue, workflowExecution } = activityInfo();
     const { workflowId: id, runId: executionId } = workflowExecution!;

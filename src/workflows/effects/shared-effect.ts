@@ -36,7 +36,8 @@ export function reportOfCall(run: Reporting, call: Call, action: string, cause =
   const { id: callId, tool, args, key, policy, shared } = call;
   const effect = { runId: run.host.runId, callId, tool, brief: briefOf(args), args, key, shared };
   const report = reportOf(run, namesOf(run, call).token, effect, cause);
-  return { ...report, reconcile: policy.reconcile && report.outcome.args === args ? { policy, action } : undefined };
+  const reconcile = policy.reconcile && report.outcome.args === args ? { policy, action } : undefined;
+  return { ...report, reconcile, breaker: policy.breaker };
 }
 
 export function reportOfUndo(run: Reporting, effect: SideEffect, cause = UNDOER_LOST): OutcomeReport {

@@ -22,10 +22,10 @@ export class Counter {
   }
 
   /** Asking again with the same token gives the same grant. */
-  ask({ token, max, forMs, least, most = least, force, adjustment }: CounterQuestion): CounterAnswer {
+  ask({ token, max, forMs, least, most = least, force, empty, adjustment }: CounterQuestion): CounterAnswer {
     const { state } = this;
     if (adjustment) this.adjust(adjustment);
-    Object.assign(state, { max, shares: this.current });
+    Object.assign(state, { max, shares: empty ? [] : this.current });
     const earlier = token && state.shares.find((share) => share.token === token);
     if (earlier) return { type: 'granted', amount: earlier.amount };
 

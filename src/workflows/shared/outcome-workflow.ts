@@ -17,7 +17,7 @@ import {
 import { asText, clip, codeSpan, isId } from '../../text';
 import { activityOptions } from '../host/activity-options';
 import { checksSignals, onSignal, sendSignal } from '../host/signals';
-import { BOOKKEEPING, reconcileSchedule } from '../policy/schedule';
+import { BOOKKEEPING, reconcileSchedule, TEMPORAL_ACCESS } from '../policy/schedule';
 import type { Change } from '../versions';
 import { noticesOf } from './notices';
 
@@ -29,6 +29,8 @@ export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
   const { id, agent, tool, args, cause } = report.outcome;
   // Counted here, so that each outcome counts once, however many workflows file it.
   temporal.metricMeter.createCounter(UNKNOWN_OUTCOMES_METRIC).add(1, { agent, tool });
+  let isCounting = report.breaker !== undefined;
+  if (isCounting) void countForBreaker(report).then(() => (isCounting = false));
   let settlement: Settlement | undefined;
   let told: Promise<unknown> | undefined;
   let watchers: string[] = [];
@@ -74,9 +76,15 @@ export async function agentOutcome(report: OutcomeReport): Promise<Settlement> {
   await told;
   do {
     await Promise.all(watchers.splice(0).map((runId) => sendSignal(runId, SIGNALS.settled, { id, settlement })));
-    await temporal.condition(temporal.allHandlersFinished);
+    await temporal.condition(() => temporal.allHandlersFinished() && !isCounting);
   } while (watchers.length > 0);
   return settlement!;
+}
+
+/** A failure must not keep the outcome from being settled. */
+async function countForBreaker({ outcome: { id, runId, agent, tool, since }, breaker }: OutcomeReport): Promise<void> {
+  const activities = temporal.proxyActivities<Activities>(activityOptions(TEMPORAL_ACCESS));
+  await activities['holdfast.countOutcome']({ id, runId, agent, tool, since, breaker: breaker! }).catch(() => {});
 }
 
 const causeOf = (error: unknown): string => ((error as Error).cause as Error | undefined)?.message ?? String(error);

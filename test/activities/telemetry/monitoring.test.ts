@@ -1,8 +1,7 @@
 // Logs and metrics of a worker process, and spans of one in this process.
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { useFleet } from '../../support/fleet';
+import { freeAddress } from '../../support/free-address';
 import { pending, spyTool, until, useHarness } from '../../support/harness';
 import { ask, asks, failure, text } from '../../support/model-server';
 
@@ -16,14 +15,6 @@ const logOf = ({ stderr }) =>
     .filter((line) => line.startsWith('{'))
     .map((line) => JSON.parse(line))
     .filter(({ message }) => EVENTS.includes(message));
-
-async function freeAddress() {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return `127.0.0.1:${port}`;
-}
 
 test('each call, decision and ending is logged once across a replay, and counted for Prometheus', async () => {
   const f = await fleet(
