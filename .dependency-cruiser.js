@@ -17,8 +17,9 @@ const MAY_IMPORT = {
   activities: ['agent', 'blobs', 'files', 'models', 'numbers', 'protocol', 'text', 'tools'],
   client: ['agent', 'blobs', 'connection', 'encryption', 'files', 'protocol', 'text'],
   worker: ['activities', 'agent', 'blobs', 'client', 'connection', 'protocol', 'text'],
+  amounts: ['agent', 'text'],
   csv: ['client', 'text'],
-  http: ['agent', 'client', 'csv', 'numbers', 'protocol', 'text'],
+  http: ['agent', 'amounts', 'client', 'csv', 'numbers', 'protocol', 'text'],
   chat: [],
   testing: ['activities', 'agent', 'blobs', 'files', 'protocol', 'text', 'workflows'],
 };

@@ -9,6 +9,7 @@ export type { ApprovalsOptions } from './client/approvals';
 export type { ListedDecision } from './client/audit/decisions';
 export type { AuditFilter, AuditGap, AuditOptions, AuditProgress, AuditRow } from './client/audit/options';
 export type { ListedSideEffect } from './client/audit/side-effects';
+export type { ReportedSideEffect, SideEffectsUndone } from './client/taking-back/take-back';
 export type { Allowance, BudgetAllowance } from './client/allowances';
 export {
   AgentRunError,

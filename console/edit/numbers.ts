@@ -1,24 +1,17 @@
 /** Writes numbers and sums of money, and reads them from what a person has typed. It guesses at nothing. */
 import type { Money } from '../../src/agent/money';
+import { formatNumber, shiftOf, shownAmount } from '../../src/amounts';
 import type { Schema } from './schema';
 
 /** A number keeps this many digits exactly. */
 const MAX_DIGITS = 15;
 
-const shiftOf = (money?: Money) => (money?.unit === 'minor' ? money.decimals : 0);
-
-/** It rounds nothing away: a sum with more decimals than its currency has is shown with them. */
-function format(value: number, money: Money | undefined, options: Intl.NumberFormatOptions): string {
-  const digits = { minimumFractionDigits: money?.decimals ?? 0, maximumFractionDigits: 20 };
-  return (value / 10 ** shiftOf(money)).toLocaleString('en', { ...digits, ...options });
-}
-
 export const shownNumber = (value: number, { 'x-money': money }: Schema): string =>
-  money ? format(value, money, { style: 'currency', currency: money.currency }) : String(value);
+  money ? shownAmount(value, money) : String(value);
 
 /** As it stands in a field. */
 export const typedNumber = (value: number, schema: Schema): string =>
-  format(value, schema['x-money'], { useGrouping: false });
+  formatNumber(value, schema['x-money'], { useGrouping: false });
 
 export const moneyHint = (money: Money): string => `In ${money.currency}, such as ${(120).toFixed(money.decimals)}`;
 

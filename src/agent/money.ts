@@ -1,6 +1,7 @@
 /** Lets a tool's schema say that a number is a sum of money. */
 import { z } from 'zod';
 import type { ToolSpec } from '../protocol/requests';
+import { isObject } from '../text';
 import { check, options } from './definition';
 
 export interface Money {
@@ -32,6 +33,13 @@ export function money(given: Omit<Money, 'decimals'> & Partial<Money>): { 'x-mon
   if (unit === 'minor' && usualDecimals(currency) === 0)
     check('money', z.number(`say how many \`decimals\` your minor unit of ${currency} has`), decimals);
   return { [KEYWORD]: { currency, unit, decimals: decimals ?? usualDecimals(currency) } };
+}
+
+/** The money of the one argument that `amount` equals. A quota says nothing of its unit, so this is all that is known. */
+export function moneyOfAmount(amount: number, args: unknown, schema?: ToolSpec['parameters']): Money | undefined {
+  const fields = Object.entries(isObject(schema?.properties) ? schema.properties : {});
+  const [only, other] = fields.filter(([name]) => isObject(args) && args[name] === amount).map(([, field]) => field);
+  return isObject(only) && !other ? (only[KEYWORD] as Money | undefined) : undefined;
 }
 
 /** Some providers refuse a schema with a keyword that they do not know. */

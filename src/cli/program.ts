@@ -241,9 +241,12 @@ withFilterFlags(command('report', 'sum up endings, tool failures, limits and cos
   .option(...SINCE)
   .action(async (flags: object) => (await import('./commands/report.js')).report(flags));
 
-withAuditFlags(command('effects', 'list the side effects of all runs, newest first')).action(async (flags: object) =>
-  (await import('./commands/effects.js')).effects(flags),
-);
+withAuditFlags(command('effects', 'list the side effects of all runs, newest first'))
+  .addOption(new Option('--undo', 'reverse them, after showing counts and sums').conflicts('csv'))
+  .option('-y, --yes', 'with --undo: do not ask')
+  .option('--even-if-relied-on', 'with --undo: also reverse an action that another run was told is done')
+  .option('--by <name>', 'with --undo: who asks (default: your user name)')
+  .action(async (flags: object) => (await import('./commands/effects.js')).effects(flags));
 
 withAuditFlags(command('decisions', 'list what became of approvals, newest first')).action(async (flags: object) =>
   (await import('./commands/decisions.js')).decisions(flags),

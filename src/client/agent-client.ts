@@ -21,8 +21,9 @@ import {
   type Settlement,
   MAX_ID_BYTES,
   type RunTotals,
+  type UndoOptions,
 } from '../protocol';
-import { abortSignal, AgentRun } from './agent-run';
+import { abortSignal, AgentRun, undoOptions } from './agent-run';
 import { DECISIONS, type ListedDecision } from './audit/decisions';
 import { type AuditOptions, auditOptions } from './audit/options';
 import { scan } from './audit/scan';
@@ -50,6 +51,7 @@ import { pause, type PauseOptions, pauseOptions, type PauseReport, pauseScope } 
 import { listPauses } from './pauses/store';
 import { unpause, type UnpauseOptions, unpauseOptions, type UnpauseReport } from './pauses/unpause';
 import { ignoreNotFound, Server } from './transport/server';
+import { listedRows, type SideEffectsUndone, takeBack } from './taking-back/take-back';
 import { AgentThread } from './threads/agent-thread';
 import { deleteThread, type DeleteThreadOptions } from './threads/delete';
 import { checkLabels } from './threads/labels';
@@ -210,6 +212,15 @@ export class AgentClient {
   /** What the namespace's runs and sub-agents have done to the world, newest first. It needs no worker. */
   sideEffects(options: AuditOptions = {}): AsyncIterable<ListedSideEffect> {
     return scan(this.#server, this.taskQueue, SIDE_EFFECTS, check('options of sideEffects', auditOptions, options));
+  }
+
+  /**
+   * Reverses these rows of `sideEffects()` and no other call, newest first and each at most once. It needs the runs'
+   * workers. A run that is open is told. Trouble with a run goes into the report, and does not stop the others.
+   */
+  async undoSideEffects(rows: ListedSideEffect[], options: UndoOptions = {}): Promise<SideEffectsUndone> {
+    check('rows of undoSideEffects', listedRows, rows);
+    return takeBack(this.#server, rows, check('options of undoSideEffects', undoOptions, options));
   }
 
   /** What became of their approvals, rejections and expiries included, newest first. It needs no worker. */

@@ -22,5 +22,5 @@ export interface Choice {
   calls: ChosenCall[];
 }
 
-/** The signal `undoCalls`: a person's request to an open run, or a caller's notice to its sub-agent of what it has undone. */
+/** The signal `undoCalls`: a person's request to an open run, or a notice from its caller or its thread of what was undone there. */
 export type UndoSignal = (Choice & UndoOptions) | { notice: string };

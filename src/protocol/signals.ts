@@ -215,6 +215,7 @@ export const parseThreadLeave = parserOf<ThreadLeave>(
     said: optional(listOf(message)),
     claim: optional((value) => parseThreadClaim(value) !== undefined),
     unreported: optional(outcomeReport),
+    undoNotice: optional(text),
     idHashes: optional(listOf(text)),
   }),
 );

@@ -97,6 +97,8 @@ export interface ThreadLeave {
   memory?: ThreadMemory & { keep: number };
   /** What was said to a run that was cancelled before its turn. */
   said?: ThreadMessage[];
+  /** Of an undo after a run's end: what the run that has the turn is told at once. */
+  undoNotice?: string;
   /** With `said`: the thread may not have let that run in. */
   claim?: ThreadClaim;
   /** What a terminated run had in flight. */

@@ -1,15 +1,20 @@
 import type { ListedSideEffect } from '../../client';
 import { sideEffectsCsv } from '../../csv';
 import { asText } from '../../text';
-import type { AuditFlags } from '../filter-flags';
+import { UsageError } from '../exit';
 import { clipLine, joined, labelList, table, time } from '../render/format';
 import { printRows } from '../session/audit';
+import { undoEffects, type UndoFlags } from './undo-effects';
 
-export const effects = (flags: AuditFlags): Promise<void> =>
-  printRows(
+export async function effects(flags: UndoFlags & { undo?: boolean }): Promise<void> {
+  if (flags.undo) return undoEffects(flags);
+  if (flags.yes || flags.by !== undefined || flags.evenIfReliedOn)
+    throw new UsageError('--yes, --by and --even-if-relied-on go with --undo.');
+  return printRows(
     { name: 'side effects', list: (client, options) => client.sideEffects(options), tableOf, csvOf: sideEffectsCsv },
     flags,
   );
+}
 
 const tableOf = (rows: ListedSideEffect[]): string =>
   table(

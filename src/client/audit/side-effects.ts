@@ -1,4 +1,5 @@
 import { idempotencyKeyOf } from '../../agent/idempotency-key';
+import type { Money } from '../../agent/money';
 import { asText } from '../../text';
 import { isUndoUsedUp, type Recorded, recordedIn, withSettlements } from '../history/side-effects';
 import type { AuditRow } from './options';
@@ -15,6 +16,8 @@ export interface ListedSideEffect extends AuditRow {
   idempotencyKey: string;
   /** What it counts for in its tool's quota. */
   amount?: number;
+  /** What kind of money that is, if it equals an argument that the tool's schema marks with `money()`. */
+  money?: Money;
   /** It is done, its tool has an `undo` or has kept the file, and no undo of it has failed. */
   canUndo: boolean;
   approvedBy?: string[];
@@ -34,9 +37,9 @@ export const SIDE_EFFECTS: Source<ListedSideEffect> = {
   },
 };
 
-function rowOf(effect: Recorded, takesUndo: boolean): Found<ListedSideEffect> {
+export function rowOf(effect: Recorded, takesUndo: boolean): Found<ListedSideEffect> {
   const { actor, at, action, undo, settled, undoAskedBy } = effect;
-  const { call, file, hasUndo, amount, approvedBy, editedBy } = action;
+  const { call, file, hasUndo, amount, money, approvedBy, editedBy } = action;
   const { callId, tool, args } = call;
   const status = effect.isRestored ? 'undone' : effect.status;
   const hasCause = status === 'unknown' || (status === 'done' && undo?.status === 'failed');
@@ -53,6 +56,7 @@ function rowOf(effect: Recorded, takesUndo: boolean): Found<ListedSideEffect> {
     cause: hasCause ? (undo ?? action).content : undefined,
     idempotencyKey: idempotencyKeyOf(call),
     amount,
+    money,
     canUndo: status === 'done' && (hasUndo || file !== undefined) && takesUndo && !isUndoUsedUp(effect),
     approvedBy,
     editedBy,

@@ -1,5 +1,6 @@
 /** What history says about a call apart from its activity: in the model's reply, and in a person's edit. It is pure. */
-import type { Json, ModelOutcome, PreparedCall, ReadyCall, ToolCall } from '../../protocol';
+import { type Money, moneyOfAmount } from '../../agent/money';
+import type { Json, ModelOutcome, PreparedCall, ReadyCall, ToolCall, ToolSpec } from '../../protocol';
 import { canonical } from '../../text';
 import type { Entry, EventBody } from './entries';
 
@@ -7,6 +8,7 @@ export interface CallFacts {
   /** Its tool had an `undo` when the call was made. */
   hasUndo: boolean;
   amount?: number;
+  money?: Money;
   approvedBy?: string[];
   editedBy?: string;
 }
@@ -20,6 +22,7 @@ export class CallFactsReader {
   private readonly editors = new Map<string, string | undefined>();
   /** By call id. A call of release 0.1.0 does not name its approver. */
   private readonly approvers = new Map<string, string[]>();
+  private readonly schemas = new Map<string, ToolSpec['parameters']>();
   private checkedEdit?: PreparedCall;
 
   /** `events` are those of the entry. */
@@ -34,7 +37,9 @@ export class CallFactsReader {
       if (event.type === 'decision' && 'by' in event.decision && event.decision.by)
         this.approvers.set(event.callId, [event.decision.by]);
       if (event.type === 'model') {
-        const { verdict } = result as ModelOutcome;
+        const { verdict, prompt } = result as ModelOutcome;
+        const offered = typeof prompt === 'object' ? prompt.tools : undefined;
+        for (const { name, parameters } of offered ?? []) this.schemas.set(name, parameters);
         const prepared = verdict.type === 'calls' ? verdict.calls : [];
         for (const [index, { tool, args }] of event.calls.entries()) this.learn(tool, args, prepared[index]!);
       } else if (event.type === 'decision' && event.decision.type === 'edit') {
@@ -51,10 +56,12 @@ export class CallFactsReader {
     const name = nameOf(tool, args);
     const editedBy = this.editors.get(name);
     this.editors.delete(name);
+    const amount = this.amounts.get(name);
     const people = approvedBy ?? (approved ? this.approvers.get(callId) : undefined);
     return {
       hasUndo: this.toolsWithUndo.has(tool),
-      amount: this.amounts.get(name),
+      amount,
+      money: amount === undefined ? undefined : moneyOfAmount(amount, args, this.schemas.get(tool)),
       approvedBy: people?.length ? people : undefined,
       editedBy,
     };

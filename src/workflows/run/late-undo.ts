@@ -91,6 +91,7 @@ async function tellThread(run: Run, notice: string, undone: UndoEntry[]): Promis
     runId: `${host.execution}/undo`,
     claim: claimOf(input),
     said: [message],
+    undoNotice: notice,
     memory: { ...emptyMemory(), keep: 0, doubts: [...gone, ...unknown] },
   });
 }

@@ -89,6 +89,8 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   const owner = new Owner(carried ? carried.labels : {});
   /** The runs that have yet to be told that they are refused, each with the labels that do not match. */
   const refused = new Map<string, string[]>();
+  /** What has been undone of earlier runs, and the run that has yet to hear of it. */
+  const undoNotices: { runId: string; notice: string }[] = [];
 
   temporal.setHandler(temporal.defineQuery(QUERIES.thread), () => state.memory);
   temporal.setHandler(temporal.defineQuery(QUERIES.conversation), () => conversation());
@@ -187,6 +189,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     state.queue = state.queue.filter((each) => each !== leave.runId);
     held = [...held, ...(leave.said ?? [])];
     if (hasTurn || state.queue.length === 0) addHeld();
+    else if (leave.undoNotice) undoNotices.push({ runId: state.queue[0]!, notice: leave.undoNotice });
     if (state.turnGivenTo === leave.runId) state.turnGivenTo = undefined;
     changed = isSnapshotDue = true;
   }
@@ -248,13 +251,15 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
       refused.delete(runId);
       await sendSignal(runId, SIGNALS.turnRefused, new RawValue(mismatched));
     }
+    for (const { runId, notice } of undoNotices.splice(0))
+      await sendSignal(runId, SIGNALS.undoCalls, new RawValue({ notice }));
     if (isSnapshotDue) writeSnapshot();
     const [first] = state.queue;
     if (first !== undefined) await giveTurn(first);
     const history = historyState();
     const isDue = renew || history === 'full' || (history === 'long' && !has('long-thread'));
-    // Neither of these is carried over, and the next pass deals with them.
-    if (owner.hasWaiting || refused.size > 0) continue;
+    // None of these is carried over, and the next pass deals with them.
+    if (owner.hasWaiting || refused.size > 0 || undoNotices.length > 0) continue;
     // The conversation and what is held may not fit into one payload together.
     if (isDue && (held.length === 0 || jsonBytes([state.memory, held]) <= rulesOf(state).maxBytes.thread)) {
       const { labels } = owner;
