@@ -1,3 +1,4 @@
+const { auditIncidents } = require('./audit-incidents');
 const {
   accountOf,
   customerOf,
@@ -20,6 +21,8 @@ function auditLedger(seed, entries, breach) {
   const approved = new Set();
   const mayPassQuota = new Set();
   const mayUndo = new Set();
+  /** By reference, the requests to undo it that have not reported it as standing. */
+  const selected = new Map();
   const reversedKeys = new Set();
   const callOf = ({ reference, invoice, cents }) => `${reference} ${invoice} ${cents}`;
 
@@ -58,10 +61,15 @@ function auditLedger(seed, entries, breach) {
 
   function reverse({ reference }) {
     const payment = [...standing].find((each) => each.reference === reference);
-    if (!mayUndo.has(accountOf(reference))) breach('undone', `${reference} was reversed with no lasting cause`);
+    if (!mayUndo.has(accountOf(reference)) && !selected.get(reference))
+      breach('undone', `${reference} was reversed with no lasting cause, and outside any selection`);
     if (!payment) return breach('duplicate', `${reference} was reversed though it did not stand`);
     standing.delete(payment);
     reversedKeys.add(payment.key);
+  }
+
+  function countRequests(references, change) {
+    for (const reference of references) selected.set(reference, (selected.get(reference) ?? 0) + change);
   }
 
   for (const entry of entries) {
@@ -72,12 +80,14 @@ function auditLedger(seed, entries, breach) {
     if (entry.type === 'undo_over') checkUndone(entry);
     if (entry.type === 'may_undo') mayUndo.add(entry.account);
     if (entry.type === 'retry') mayUndo.delete(entry.account);
+    if (entry.type === 'selected') countRequests(entry.references, entry.times);
+    if (entry.type === 'undo_report') countRequests(entry.standing, -1);
   }
   return standing;
 }
 
 /** Compares a run's result with the payments of its account. */
-function auditResult(account, { output, unknownOutcomes, usage }, { all, standing, settled }, breach) {
+function auditResult(account, { output, unknownOutcomes, usage }, { all, standing, settled, reversedLater }, breach) {
   const reported = JSON.parse(output);
   const payments = all.filter(({ reference }) => accountOf(reference) === account);
   for (const { receipt, invoice, reference } of payments.filter((payment) => standing.has(payment))) {
@@ -91,7 +101,8 @@ function auditResult(account, { output, unknownOutcomes, usage }, { all, standin
     const isOwn = payments.includes(payment);
     // A run that a person gave another's result does not learn of its undo.
     if (!isOwn && !KEYED_TOOLS.includes(payment?.tool)) breach('invented', `${account} reported ${receipt}`);
-    else if (isOwn && !standing.has(payment)) breach('stale', `${account} reported ${receipt}, which was reversed`);
+    else if (isOwn && !standing.has(payment) && !reversedLater.has(payment.reference))
+      breach('stale', `${account} reported ${receipt}, which was reversed`);
   }
   if (usage.toolCalls < payments.length)
     breach('forgotten', `${account} counts ${usage.toolCalls} calls for ${payments.length} payments`);
@@ -117,7 +128,7 @@ function auditTenants(payments, { shown, takenAsPaid }, breach) {
   }
 }
 
-/** The operator never passes `evenIfReliedOn`, so what a key has reported to another run as done has to stand. */
+/** Nobody passes `evenIfReliedOn`, so what a key has reported to another run as done has to stand. */
 function auditReliance(entries, told, breach) {
   const reversed = new Set(entries.filter(({ type }) => type === 'reversal').map(({ reference }) => reference));
   for (const [reference, result] of told) {
@@ -143,15 +154,22 @@ function auditKnown(knownButFiled, breach) {
  * account to its run's result, or to `{ lost }`, and `told` each call's reference to what the model read of it.
  * `terminated` maps an account to the receipts that its events show, and `listed` has the references that
  * `client.unknownOutcomes()` has shown. `takenAsPaid` maps an account to invoices. `shown.model` and `shown.approver` map
- * it to the accounts and receipts that they read of. `knownButFiled` is described in known.js.
+ * it to the accounts and receipts that they read of. `knownButFiled` is described in known.js, and `sideEffects` in
+ * audit-incidents.js.
  */
-function audit({ seed, entries, endings, interruptions, told, terminated, listed, takenAsPaid, shown, knownButFiled }) {
+function audit(findings) {
+  const { seed, entries, endings, interruptions, told, terminated, listed, takenAsPaid, shown, knownButFiled } =
+    findings;
   const breaches = [];
   const breach = (kind, detail) => void breaches.push({ kind, detail });
   const standing = auditLedger(seed, entries, breach);
   const payments = entries.filter(({ type }) => type === 'payment');
   const settled = new Set(entries.filter(({ type }) => type === 'settled').map(({ reference }) => reference));
+  const runsOver = entries.findIndex(({ type }) => type === 'runs_over');
+  const afterRuns = runsOver < 0 ? [] : entries.slice(runsOver);
+  const reversedLater = new Set(afterRuns.filter(({ type }) => type === 'reversal').map(({ reference }) => reference));
 
+  auditIncidents(findings, standing, breach);
   auditTenants(payments, { shown, takenAsPaid }, breach);
   auditReliance(entries, told, breach);
   auditKnown(knownButFiled, breach);
@@ -162,7 +180,7 @@ function audit({ seed, entries, endings, interruptions, told, terminated, listed
   for (const { account, cause, ending } of interruptions) if (!cause) breach('failed', `${account}: ${ending}`);
   for (const [account, ending] of endings) {
     if (ending.lost) breach('lost', `${account}: ${ending.lost}`);
-    else auditResult(account, ending, { all: payments, standing, settled }, breach);
+    else auditResult(account, ending, { all: payments, standing, settled, reversedLater }, breach);
   }
   for (const { reference, receipt } of standing) {
     const done = terminated.get(accountOf(reference));

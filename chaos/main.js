@@ -9,7 +9,7 @@ const { inflict, planOf, withOutages } = require('./faults');
 const { startFleet } = require('./fleet');
 const { watchKnown } = require('./known');
 const { startModel } = require('./model');
-const { printReport } = require('./report');
+const { printTally, tallyOf } = require('./report');
 
 const GAP_MS = 400;
 /** After the last fault, for each run to pay what it owes. */
@@ -27,6 +27,7 @@ const CONTROLS = {
   '--loose-quota': 'declare a hundred times the quota',
   '--fake-undo': 'have the undo reverse nothing',
   '--unlabelled': 'give the runs no label for their tenant',
+  '--wrong-pause': 'pause another tool than the one that is meant',
   '--old-build': 'run the workers on release 0.2.0',
 };
 
@@ -36,8 +37,11 @@ async function chaos(options) {
   const { startApprover } = require('./approver');
   const { startClerk } = require('./clerk');
   const { startOperator } = require('./operator');
+  const { startResponder } = require('./responder');
 
   const { seed } = options;
+  // A file that cannot be written should not cost a whole run. An empty one cannot be summed by mistake.
+  if (options.json) fs.writeFileSync(options.json, '');
   const controls = process.argv.filter((argument) => argument in CONTROLS);
   const timeoutMs = options.toolTimeout * 1_000;
   const validMs = Math.min(timeoutMs / 2, 4_000);
@@ -53,17 +57,22 @@ async function chaos(options) {
   const known = watchKnown({ folder: rig.folder, client, fleet, outages, wasTerminated: operator.wasTerminated });
   const approver = startApprover({ client, ledger, known, seed, validMs });
   const clerk = startClerk({ client, ledger, known, operator, seed, validMs });
+  // The workers of release 0.2.0 know of no pause.
+  const responder = options.oldBuild ? undefined : startResponder({ ...options, client, ledger, operator });
 
   const world = { rig, fleet, ledger, model, operator, outages, timeoutMs };
   const struck = await inflict(withOutages(planOf(seed, options.faults, GAP_MS), options), world);
 
+  await responder?.stop();
   model.takeNoMoreInvoices();
   const endings = await operator.endings(sleep(FINISH_MS, { lost: 'it was still open long after the last fault' }));
   approver.stop();
+  await responder?.undoAfterTheEnd();
   // A stray request of a worker that has just woken gets its time to land.
   await sleep(validMs);
   await clerk.stop();
   const knownButFiled = await known.filed();
+  const sideEffects = await responder?.list();
   fleet.dismiss();
 
   const entries = await ledger.call('entries');
@@ -78,6 +87,7 @@ async function chaos(options) {
     terminated: await operator.doneByTerminated(),
     listed: clerk.listed,
     knownButFiled,
+    sideEffects,
   };
   const breaches = [
     ...audit(findings),
@@ -85,8 +95,7 @@ async function chaos(options) {
     ...model.malformed.map((detail) => ({ kind: 'malformed', detail })),
   ];
   const seconds = Math.round((Date.now() - startedAt) / 1_000);
-  const outageWaits = await operator.countOutageWaits();
-  printReport({
+  const tally = tallyOf({
     ...findings,
     options,
     controls,
@@ -94,14 +103,17 @@ async function chaos(options) {
     struck,
     decisions: approver.decisions,
     settlements: clerk.settlements,
-    outageWaits,
+    waits: await operator.waits(),
     breaches,
   });
+  printTally(tally);
+  if (options.json) fs.writeFileSync(options.json, JSON.stringify(tally, null, 2));
 
   const sound = breaches.length === 0;
   const proved = struck.some(({ hit }) => hit > 0);
   if (!proved) console.error('No fault hit a payment in flight, so this proves nothing.');
   fs.writeFileSync(path.join(rig.folder, 'ledger.json'), JSON.stringify(entries, null, 2));
+  fs.writeFileSync(path.join(rig.folder, 'side-effects.json'), JSON.stringify(sideEffects ?? [], null, 2));
   await rig.close({ keep: !sound && controls.length === 0 });
   return sound && proved;
 }
@@ -122,7 +134,8 @@ const program = new Command('npm run chaos --')
   .option('--longest-outage <seconds>', 'the shortest takes 5', wholeNumber(5, 120), 120)
   .option('--production', 'use Temporal on PostgreSQL in place of the embedded server')
   .option('--workers <n>', 'worker processes', positive, 4)
-  .option('--tool-timeout <seconds>', 'of a payment', positive, 4);
+  .option('--tool-timeout <seconds>', 'of a payment', positive, 4)
+  .option('--json <file>', 'also write the counts there, for chaos/sum.js to add up');
 for (const [flag, mistake] of Object.entries(CONTROLS)) program.option(flag, `control: ${mistake}`);
 
 runProgram(program, chaos);

@@ -1,5 +1,6 @@
 // Starts a run for each account, retries each that ends early, and replaces each that it has terminated. Only a cause
 // that it knows of excuses such an end.
+const { randomUUID } = require('node:crypto');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { WorkflowNotFoundError } = require('@temporalio/client');
 const { AgentRunError, RetryError, RunExistsError, UndoError } = require('holdfast/client');
@@ -41,13 +42,14 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
 
   async function goOn(account) {
     if (startOver) return void (account.run = await start(account, `${account.name}-${interruptions.length}`));
-    for (let isFirst = true; ; isFirst = false) {
+    // With an id, a try that had arrived before a restart of the server is known again.
+    const id = randomUUID();
+    for (;;) {
       try {
-        return await account.run.retry({ limits: limitsOf(account) });
+        return await account.run.retry({ id, limits: limitsOf(account) });
       } catch (error) {
-        // After a restart of the server, a run that is open means that the first try had arrived.
-        if (error.code === 'open' && !isFirst) return;
-        if (error instanceof RetryError && error.code !== 'no_worker') throw error;
+        // The run is open while the responder has some of its payments undone.
+        if (error instanceof RetryError && !['no_worker', 'open'].includes(error.code)) throw error;
         console.error(`The retry of ${account.name} is tried again: ${error.message}`, error.cause?.message ?? '');
         await sleep(500);
       }
@@ -79,7 +81,7 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
         throw error;
       }),
     );
-    Object.assign(account, { name, book, run, trouble: undefined });
+    Object.assign(account, { name, book, run, trouble: undefined, hasEnded: false });
   }
 
   async function seeThrough(account) {
@@ -90,6 +92,7 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
           throw error;
         }),
       );
+      account.hasEnded = true;
       if (account.trouble?.undoes)
         await ledger.call('note', { type: 'undo_over', account: account.name, report: ending.undo });
       if (ending.status === 'completed') return ending;
@@ -108,7 +111,7 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
       if (cause === 'limit') account.modelCalls += ALLOWANCE;
       await ledger.call('note', { type: 'retry', account: account.name });
       await goOn(account);
-      account.trouble = undefined;
+      Object.assign(account, { trouble: undefined, hasEnded: false });
     }
   }
 
@@ -152,6 +155,7 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
   return {
     interruptions,
     wasTerminated: (name) => terminated.has(name),
+    hasEnded: (name) => terminated.has(name) || Boolean(find(name)?.hasEnded),
     terminate: (name, mayBeginMs) =>
       trouble(find(name), 'terminate', false, () => retry(PAST_AN_OUTAGE, () => terminate(find(name), mayBeginMs))),
     /** Maps each account whose run was terminated to the receipts that its events show. */
@@ -176,11 +180,11 @@ async function startOperator({ client, ledger, model, runs, seed, validMs, start
       const results = await Promise.all(endings.map((ending) => Promise.race([ending, deadline])));
       return new Map(accounts.map(({ name }, at) => [name, results[at]]));
     },
-    /** How often the runs' events show a wait for the provider. */
-    async countOutageWaits() {
-      let waits = 0;
+    /** Each wait that the runs' events show. */
+    async waits() {
+      const waits = [];
       for (const run of [...terminated.values(), ...accounts.map(({ run }) => run)])
-        waits += (await eventsOf(run)).filter(({ type, wait }) => type === 'wait' && wait.type !== 'shared').length;
+        waits.push(...(await eventsOf(run)).filter(({ type }) => type === 'wait').map(({ wait }) => wait));
       return waits;
     },
   };

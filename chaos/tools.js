@@ -72,8 +72,8 @@ function paymentTools({ name: worker, folder, ledgerUrl, timeoutMs, validMs, ...
       effect: mislabel ? 'idempotent' : 'write',
       timeout: timeoutMs,
       needsApproval: ({ cents }) => cents > NEEDS_APPROVAL_ABOVE,
-      run: (args, { context: { tenant }, idempotencyKey, signal }) =>
-        pay({ ...args, tenant, tool, key: keyOf(args, idempotencyKey) }, signal),
+      run: (args, { context: { tenant }, runId, idempotencyKey, signal }) =>
+        pay({ beganAt: Date.now(), ...args, tenant, tool, runId, key: keyOf(args, idempotencyKey) }, signal),
       undo,
       ...more,
     });

@@ -5,6 +5,7 @@ import { KINDS, planOf, ROUND, withOutages } from '../../chaos/faults';
 import { QUOTA, SHARED_TOOL, termsOf } from '../../chaos/invoices';
 import { dueAfter } from '../../chaos/known';
 import { read } from '../../chaos/model';
+import { sumOf } from '../../chaos/report';
 
 const SMALL = [
   '--seed',
@@ -47,17 +48,21 @@ test(
     expect(row('Keys under which both tenants paid')[0]).toBeGreaterThan(0);
     expect(row('Repeats approved')[0]).toBeGreaterThan(0);
     expect(row('Of those, by `run.undo()`')[0]).toBeGreaterThan(0);
+    expect(row('Waits for a pause')[0]).toBeGreaterThan(0);
+    expect(row('Of those, of a run that had ended')[0]).toBeGreaterThan(0);
+    expect(row('Reported as undone')[0]).toBeGreaterThan(0);
     expect(row('Payments or reversals made again')).toEqual([0]);
   },
   PATIENCE_MS,
 );
 
 test(
-  'chaos finds payments that are mislabelled idempotent, and runs that give up in an outage',
+  'chaos finds payments that are mislabelled idempotent, runs that give up in an outage, and a pause that holds nothing',
   async () => {
-    const { code, output } = await chaos('--mislabel', '--impatient');
+    const { code, output } = await chaos('--mislabel', '--impatient', '--wrong-pause');
     expect({ code, output }).toEqual({ code: 1, output: expect.stringContaining('Breach (duplicate)') });
     expect(output).toContain('Breach (failed)');
+    expect(output).toContain('Breach (paused)');
   },
   PATIENCE_MS,
 );
@@ -85,6 +90,23 @@ test(
 test('a seed fixes the faults', () => {
   expect(planOf(7, 50, 1_000)).toEqual(planOf(7, 50, 1_000));
   expect(planOf(7, 50, 1_000)).not.toEqual(planOf(8, 50, 1_000));
+});
+
+test('the counts of several chaos runs add up, unless their rows differ', () => {
+  const tally = (seed, breaches) => ({
+    runs: [`Seed ${seed}`],
+    faults: [['SIGKILL', seed, 1, 2]],
+    happened: [['Payments booked', 10 * seed]],
+    breaches,
+  });
+  const lost = { kind: 'lost', seed: 2 };
+  expect(sumOf([tally(1, []), tally(2, [lost])])).toEqual({
+    runs: ['Seed 1', 'Seed 2'],
+    faults: [['SIGKILL', 3, 2, 4]],
+    happened: [['Payments booked', 30]],
+    breaches: [lost],
+  });
+  expect(() => sumOf([tally(1, []), { ...tally(2, []), happened: [['Pauses', 1]] }])).toThrow('different versions');
 });
 
 test('outages last from 5 s to the longest, and take turns on PostgreSQL', () => {
@@ -123,7 +145,7 @@ describe('the audit', () => {
   const invoice = Array.from({ length: 50 }, (_, n) => `book-1/${n}`).find((name) => termsOf(1, name).cents > 5_000);
   const call = { reference: 'a#1', invoice, cents: 6_000 };
   const approval = { ...call, type: 'approval' };
-  const payment = { ...call, type: 'payment', tenant: 'a', key: 'k', receipt: 'R-2' };
+  const payment = { ...call, type: 'payment', tenant: 'a', runId: 'a', key: 'k', receipt: 'R-2' };
   const paid = [approval, payment];
   const again = (key) => [
     { ...approval, reference: 'a#2' },
@@ -150,6 +172,30 @@ describe('the audit', () => {
     knownButFiled: [{ reference: 'a#1', hasLived: true, filedAt: 0, dueAt: 20_000, ...more }],
   });
 
+  const at = (ms) => new Date(ms).toISOString();
+  /** The tenant is paused from 1,000 to 2,000. */
+  const aroundPause = (beganAt, bookedAt, more = {}) => ({
+    entries: [
+      { type: 'paused', scope: { tenant: 'a' }, inFlight: [], inFlightIsComplete: true, at: at(1_000), ...more },
+      { type: 'unpausing', at: at(2_000) },
+      approval,
+      { ...payment, beganAt, at: at(bookedAt) },
+    ],
+  });
+  const inFlight = [{ runId: 'a' }];
+  const select = (reference, times = 1) => ({ type: 'selected', references: [reference], times });
+  const reportAs = (list) => ({
+    type: 'undo_report',
+    asked: ['a#1'],
+    undone: [],
+    standing: [],
+    unknown: [],
+    [list]: ['a#1'],
+  });
+  const after = (...entries) => ({ entries: [...paid, ...entries], receipts: [] });
+  const row = { args: call, status: 'done', idempotencyKey: 'k', labels: { tenant: 'a' } };
+  const listedAs = (status) => ({ sideEffects: [{ ...row, status }] });
+
   function breachesOf(given) {
     const {
       entries = paid,
@@ -164,6 +210,7 @@ describe('the audit', () => {
       model,
       approver,
       knownButFiled = [],
+      sideEffects,
       ...more
     } = given;
     const ending = { output: JSON.stringify(receipts), unknownOutcomes: [], usage: { toolCalls: 2 }, ...more };
@@ -171,6 +218,7 @@ describe('the audit', () => {
       entries,
       interruptions,
       knownButFiled,
+      sideEffects,
       endings: new Map(endings ?? [['a', ending]]),
       terminated: new Map(terminated),
       listed: new Set(listed),
@@ -196,6 +244,18 @@ describe('the audit', () => {
     ['an outcome that its worker settles in time', known({ settledAt: 15_000 })],
     ['an outcome that was lost with its worker', known({ hasLived: false })],
     ['an end that has a cause', { interruptions: [{ account: 'a', cause: 'cancel' }] }],
+    ['a payment that a pause lists as in flight', aroundPause(900, 1_100, { inFlight })],
+    ['a payment that a pause says it may have missed', aroundPause(900, 1_100, { inFlightIsComplete: false })],
+    ['a payment after a pause', aroundPause(2_100, 2_200)],
+    ["a payment during the other tenant's pause", aroundPause(1_100, 1_200, { scope: { tenant: 'b' } })],
+    [
+      'the undo of a selected payment',
+      { ...after(select('a#1'), reversal, reportAs('undone')), ...listedAs('undone') },
+    ],
+    ['an undo by the second of two requests', after(select('a#1', 2), reportAs('standing'), reversal)],
+    ['an undo after its run has reported', { entries: [...paid, { type: 'runs_over' }, select('a#1'), reversal] }],
+    ['a payment that is listed as done', listedAs('done')],
+    ['an unknown outcome that is listed as one', { receipts: [], unknownOutcomes, ...listedAs('unknown') }],
   ])('passes %s', (_, findings) => expect(breachesOf(findings)).toEqual([]));
 
   test.each([
@@ -241,6 +301,35 @@ describe('the audit', () => {
     ['a reversal of what another run relied on', { entries: undone, receipts: [], toldOther: conflict }, 'reliedOn'],
     ['an outcome that its worker knew and left open', known({}), 'withheld'],
     ['an outcome that its worker knew and left to a person', known({ settledAt: 23_000 }), 'withheld'],
+    ['a payment that begins during its pause', aroundPause(1_100, 2_200), 'paused'],
+    ['a payment that begins during its pause, although listed', aroundPause(1_100, 1_200, { inFlight }), 'paused'],
+    ['a payment in flight that a pause does not list', aroundPause(900, 1_100), 'unannounced'],
+    ['a reversal outside the selection', after(select('a#2'), reversal), 'undone'],
+    ['a reversal after its report said that it stands', after(select('a#1'), reportAs('standing'), reversal), 'undone'],
+    ['a reversal for each of two requests', after(select('a#1', 2), reversal, reversal), 'duplicate'],
+    ['an open run that was not told of an undo', { entries: [...paid, select('a#1'), reversal] }, 'stale'],
+    [
+      'a payment that stands, reported as undone',
+      { entries: [...paid, select('a#1'), reportAs('undone')] },
+      'misreported',
+    ],
+    [
+      'a reversed payment, reported as standing',
+      after(mayUndo, reversal, select('a#1'), reportAs('standing')),
+      'misreported',
+    ],
+    [
+      'a report that leaves a payment out',
+      { entries: [...paid, { ...reportAs('undone'), undone: [] }] },
+      'misreported',
+    ],
+    ['a payment with no row', { sideEffects: [] }, 'mislisted'],
+    ['a payment with two rows', { sideEffects: [row, row] }, 'mislisted'],
+    ['a row with no payment', { entries: [], receipts: [], sideEffects: [row] }, 'mislisted'],
+    ['a row with another idempotency key', { sideEffects: [{ ...row, idempotencyKey: 'l' }] }, 'mislisted'],
+    ['a payment that stands, listed as undone', listedAs('undone'), 'mislisted'],
+    ['a reversed payment, listed as done', { ...after(mayUndo, reversal), ...listedAs('done') }, 'mislisted'],
+    ['a payment that its run knows, listed as unknown', listedAs('unknown'), 'mislisted'],
     ['a lost run', { lost: 'it failed' }, 'lost'],
   ])('finds %s', (_, findings, kind) => expect(breachesOf(findings)).toEqual([kind]));
 });
