@@ -1,10 +1,12 @@
+import path from 'node:path';
 import { AgentClient } from '../../client';
 import { createWorker } from '../../worker';
+import { quote } from '../render/format';
 import { say } from '../render/terminal';
 import { listen } from '../serve/listen';
 import { signInByLink } from '../serve/sign-in';
 import type { Temporal } from '../session/temporal';
-import { fillShop, SHOP, support } from './shop';
+import { fillShop, INSTRUCTIONS_FILE, SHOP, support } from './shop';
 
 export async function serveShop(
   temporal: Temporal,
@@ -26,6 +28,8 @@ export async function serveShop(
       if (!interrupted.aborted) throw error;
     });
     if (interrupted.aborted) return;
+    say('To use other commands on this shop, paste this into a second terminal:', 'dim');
+    say(`  export TEMPORAL_ADDRESS=${address} INSTRUCTIONS=${quote(path.resolve(INSTRUCTIONS_FILE))}`);
     const signIn = signInByLink(undefined, [SHOP]);
     await listen({ ...flags, client, temporal, signIn, agents: [support.name] }, interrupted);
   }

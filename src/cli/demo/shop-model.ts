@@ -1,7 +1,7 @@
 /** A model whose words are a script: it looks the order up, does what that order calls for, and reports. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ModelError } from '../../agent/errors';
-import type { Model, ModelMessage, ModelReply } from '../../agent/model';
+import type { Model, ModelMessage, ModelReply, ModelRequest } from '../../agent/model';
 import { NOTICE_MARK } from '../../protocol';
 import { BYTES_PER_TOKEN, jsonBytes } from '../../text';
 import { findOrder, type Order, ORDERS } from './orders';
@@ -11,6 +11,8 @@ type Reply = Pick<ModelReply, 'text' | 'calls'>;
 const WORD_MS = 20;
 const HELP = `I am a script, and only know the orders ${ORDERS[0]!.id} to ${ORDERS.at(-1)!.id}. Name one of them.`;
 const REJECTED = /(A person|counts as) rejected/;
+/** The only rule that the script takes from its instructions. */
+const WANTS_PHOTO = /\bphoto\b/i;
 const wentDown = new Set<string>();
 
 const answer = (text: string): Reply => ({ text, calls: [] });
@@ -34,7 +36,7 @@ function argumentsFor({ id: orderId, cents, action }: Order): object {
   }
 }
 
-function replyTo(messages: readonly ModelMessage[]): Reply {
+function replyTo({ instructions, messages }: ModelRequest): Reply {
   const start = messages.findLastIndex((message) => orderIn(message));
   if (start < 0) return answer(HELP);
   const orderId = orderIn(messages[start]!)!;
@@ -50,6 +52,8 @@ function replyTo(messages: readonly ModelMessage[]): Reply {
   }
   if (order.twist === 'question' && !has('ask_user'))
     return call('', 'ask_user', { question: `Is the rug of order ${orderId} damaged, or is it the wrong colour?` });
+  if (order.action === 'refund' && !has('refund') && WANTS_PHOTO.test(instructions))
+    return answer(`Please send a photo of order ${orderId}, and I will look into a refund.`);
   if (!has(order.action)) return call(order.says, order.action, argumentsFor(order));
 
   const { role, content } = messages.at(-1)!;
@@ -73,7 +77,7 @@ export const shopModel: Model = {
   // Made-up prices, so that there is a cost to show.
   cost: ({ inputTokens, outputTokens }) => (inputTokens * 15 + outputTokens * 75) / 1e6,
   async complete(request, io) {
-    const reply = replyTo(request.messages);
+    const reply = replyTo(request);
     for (const word of reply.text.split(/(?<= )/)) {
       io.onText(word);
       await sleep(WORD_MS, undefined, { signal: io.signal });

@@ -1,10 +1,16 @@
 /** The shop of `demo --serve`: its agent, and the runs that are in it when the console opens. */
+import fs from 'node:fs/promises';
 import { z } from 'zod';
 import type { AgentClient, AgentRun, Approval } from '../../client';
 import { askUser, defineAgent, defineTool, money, ToolError, withFiles } from '../../index';
 import * as bank from './bank';
 import { findOrder, type Order, ORDERS } from './orders';
 import { shopModel } from './shop-model';
+
+/** The shop's label, and the name of its budget. */
+export const SHOP = 'furniture';
+/** In the demo's folder. It is read for each model call, so that a user can change it while the shop is open. */
+export const INSTRUCTIONS_FILE = 'instructions.txt';
 
 const orderId = z.string().describe('The number of the order');
 const dollars = (cents: number) => (cents / 100).toLocaleString('en-US', { style: 'currency', currency: 'USD' });
@@ -48,6 +54,8 @@ const refund = defineTool({
     }),
   needsApproval: ({ cents }) => (cents > 100_000 ? { approvers: 2, timeout: '3d' } : cents > 5_000),
   preview: (args) => `Pay ${dollars(args.cents)} back to the card that bought: ${orderOf(args.orderId).item}.`,
+  quota: { by: () => SHOP, amount: ({ cents }) => cents, max: 1_000_000, per: '1d' },
+  breaker: { unknownOutcomes: 3, per: '10m' },
   run({ orderId, cents }, { idempotencyKey }) {
     bank.pay({ orderId: orderOf(orderId).id, cents, idempotencyKey });
     const done = refunded(orderId, cents);
@@ -77,12 +85,9 @@ const sendEmail = defineTool({
   run: ({ to }) => `Done: the email to ${to} is sent.`,
 });
 
-/** The shop's label, and the name of its budget. */
-export const SHOP = 'furniture';
-
 export const support = defineAgent({
   name: 'support',
-  instructions: 'Resolve problems with orders. Look an order up before you act on it.',
+  instructions: () => fs.readFile(INSTRUCTIONS_FILE, 'utf8'),
   model: shopModel,
   tools: [getOrder, refund, changeAddress, sendEmail, askUser()],
   budget: { by: () => SHOP, costUsd: 2, per: 'day' },
@@ -98,6 +103,7 @@ const EARLIER: Record<string, (run: AgentRun, approval: Approval) => Promise<unk
 
 /** Resolves when each run has ended or waits for a person. */
 export async function fillShop(client: AgentClient, signal: AbortSignal): Promise<void> {
+  await fs.writeFile(INSTRUCTIONS_FILE, 'Resolve problems with orders. Look an order up before you act on it.\n');
   const requests = [...ORDERS, { id: '1099', request: 'Has order 1099 been sent?' }];
   await Promise.all(
     requests.map(async ({ id, request }) => {

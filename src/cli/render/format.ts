@@ -47,7 +47,7 @@ export function table(head: string[], body: (string | number)[][]): string {
   return rows.map((row) => padded(row).trimEnd()).join('\n');
 }
 
-const quote = (word: string) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+export const quote = (word: string) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 
 /** A command to paste into a shell. */
 export function command(name: string, ids: string[], flags: string[] = []): string {
