@@ -40,6 +40,7 @@ const SCENARIOS = {
   contention: require('./scenarios/contention'),
   fairness: require('./scenarios/fairness'),
   waiting: require('./scenarios/waiting'),
+  pause: require('./scenarios/pause'),
   inbox: require('./scenarios/inbox'),
   'idle-followers': reads.idleFollowers,
   'late-reads': reads.lateReads,

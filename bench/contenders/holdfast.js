@@ -17,12 +17,19 @@ async function sharingWorker({ agents, address, taskQueue }) {
   return Worker.create({ connection, taskQueue, plugins, workflowBundle: { codePath }, ...noEagerActivities });
 }
 
+/** Only for comparison: no option turns this check off. */
+function leaveOutPauses() {
+  const { WorkerPauses } = require('../../dist/worker/pauses');
+  Object.assign(WorkerPauses.prototype, { check: async () => ({ type: 'free' }), keepFresh() {} });
+}
+
 /** No scenario reaches it. */
 const PLENTY = 1e12;
 
 serve(async (settings) => {
   const { name, address, modelUrl, taskQueue = name, contextWindow, sharing, standBy, blobStore } = settings;
   const { local, localModel, stream, needsApproval, write = needsApproval, keyScope, quota, budgetBy } = settings;
+  if (settings.unchecked) leaveOutPauses();
   const agents = defineAgent({
     name: 'reader',
     instructions: work.INSTRUCTIONS,

@@ -12,6 +12,7 @@ const CONTENDERS = {
   holdfastAllLocal: { title: 'Holdfast, local model and reads', file: './holdfast', local: true, localModel: true },
   streamed: { title: 'Holdfast, streamed', file: './holdfast', stream: true },
   write: { title: 'A plain write', file: './holdfast', write: true },
+  uncheckedWrite: { title: 'With no check for pauses', file: './holdfast', write: true, unchecked: true },
   sharedKey: { title: 'With a global key', file: './holdfast', write: true, keyScope: 'global' },
   quota: { title: 'With a quota', file: './holdfast', write: true, quota: true },
   writeBudget: { title: 'With a budget', file: './holdfast', write: true, budgetBy: 'tenant' },

@@ -1,8 +1,11 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { AgentClient } from '../../src/client';
-import { PauseLease } from '../../src/client/pauses/lease';
+import { LEASE_MS, PauseLease } from '../../src/client/pauses/lease';
 import { liftPause, listPauses, setPause } from '../../src/client/pauses/store';
 import { Server } from '../../src/client/transport/server';
+import { startLine } from '../support/line';
+import { startWire } from '../support/wire';
 import { until } from '../support/until';
 
 const address = process.env.TEST_TEMPORAL_ADDRESS;
@@ -79,6 +82,34 @@ test('a rejection reaches the calls held before it, also under another pause, an
   expect(await lease.check({ ...PAY, tool: 'mail' }, heldAt)).toEqual({ type: 'free' });
   expect(await lease.check(PAY, later.heldAt)).toEqual({ type: 'free' });
   expect(await lease.check(PAY)).toEqual({ type: 'free' });
+});
+
+test('with nothing paused, checks share a reading and cost no billed action', async () => {
+  const wire = await startWire(address);
+  const lease = leaseOn(await connect({ address: wire.address }));
+  await lease.check(PAY);
+  wire.reset();
+  for (let count = 0; count < 1_000; count++) expect(await lease.check(PAY)).toEqual({ type: 'free' });
+  expect(wire.calls).toEqual({});
+  await until(() => wire.calls.DescribeWorkflowExecution);
+  expect([Object.keys(wire.calls), wire.actions]).toEqual([['DescribeWorkflowExecution'], 0]);
+  lease.rest();
+  await wire.close();
+});
+
+test('a worker that is cut off cannot tell once its lease has run out, and then learns what it missed', async () => {
+  const line = await startLine(address);
+  const lease = leaseOn(await connect({ address: line.address }));
+  expect(await lease.check(PAY)).toEqual({ type: 'free' });
+  line.stall();
+  await setPause(server, { tool: 'pay' });
+  await sleep(LEASE_MS);
+  expect((await lease.check(PAY)).type).toBe('cannot_tell');
+  line.cut();
+  line.mend();
+  await until(async () => (await lease.check(PAY)).type === 'paused');
+  lease.rest();
+  await line.close();
 });
 
 test('a full log is copied once, with its pauses and rejections', async () => {

@@ -50,6 +50,7 @@ const NOT_REACHED = [
   'the model provider, and whatever tools wrote to',
   'schedules and your own workflows',
   'the amounts in quotas and budgets',
+  'the labels and reasons of pauses',
   'a thread that lacks the labels itself, once retention has removed its runs that had them',
   'files and `onEnd` calls whose run retention has removed',
 ];
