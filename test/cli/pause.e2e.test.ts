@@ -41,7 +41,9 @@ test('a pause that was set with no worker outlasts a restart of the server and t
   expect(fleet.ledger()).toEqual([]);
   expect((await fleet.home.run('pauses')).stdout).toMatch(/everything +\S+Z +lead +Wrong amounts\./);
 
-  const [listed, replayed, reported] = await Promise.all(['list', 'replay', 'report'].map((name) => fleet.home.run(name)));
+  const [listed, replayed, reported] = await Promise.all(
+    ['list', 'replay', 'report'].map((name) => fleet.home.run(name)),
+  );
   expect([listed.code, replayed.code, reported.code]).toEqual([0, 0, 0]);
   expect(listed.stdout + replayed.stdout + reported.stdout).not.toContain('holdfast-pauses');
 
@@ -69,7 +71,15 @@ test('pause lists the calls of its scope that are in flight, and a busy worker b
   fleet.release();
   await Promise.all([own.result(), other.result()]);
 
-  const terminal = fleet.home.terminal('unpause', '--tool', 'pay', '--label', 'tenant=acme', '--reason', 'A bad deploy.');
+  const terminal = fleet.home.terminal(
+    'unpause',
+    '--tool',
+    'pay',
+    '--label',
+    'tenant=acme',
+    '--reason',
+    'A bad deploy.',
+  );
   await terminal.shows(/It holds 1 call.*\[g\]o on, \[r\]eject, \[k\]eep paused: /s);
   terminal.type('r\n');
   expect((await terminal.ended).stdout).toContain('Rejected 1 held call.');

@@ -33,8 +33,7 @@ const PACE = { burst: 1, intervalMs: 20 };
 /** How long a call that was held just before the lift may take to show in a listing. */
 const LISTING_LAG_MS = 1_500;
 
-const pausedWaitsOf = ({ waits = [] }: RunSummary) =>
-  (waits as { type: string; tool: string; pauseId?: string }[]).filter((wait) => wait.type === 'paused');
+const pausedWaitsOf = ({ waits = [] }: RunSummary) => waits.filter((wait) => wait.type === 'paused');
 
 /** A wait names only the oldest of the pauses that cover its call. */
 export const countHeld = (runs: RunSummary[], pause: Pause): number =>
