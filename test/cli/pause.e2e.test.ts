@@ -1,9 +1,15 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { NativeConnection, Worker } from '@temporalio/worker';
+import { prebuiltBundlePath } from '../../dist/worker/bundle';
+import { defineAgent } from '../../src';
 import { startServer } from '../../src/embedded/server';
+import { scriptedModel } from '../../src/testing';
+import { holdfast } from '../../src/worker';
 import { useFleet } from '../support/fleet';
 import { ask, text, toolResults } from '../support/model-server';
+import { spyTool } from '../support/play';
 import { until } from '../support/until';
 
 // A pause holds in its whole namespace, and one test restarts the server, so this file has a server of its own.
@@ -87,6 +93,30 @@ test('pause lists the calls of its scope that are in flight, and a busy worker b
   expect(fleet.ledger()).toEqual(['began', 'began']);
   await worker.kill('SIGKILL');
 }, 120_000);
+
+test('a worker of your own heeds a pause through the plugin', async () => {
+  const { client, taskQueue, start } = await fleetWith();
+  const pay = spyTool('pay', 'write');
+  const model = scriptedModel([{ tool: 'pay', args: {} }, 'Done.']);
+  const plugins = [holdfast(defineAgent({ name: 'clerk', instructions: 'Work.', tools: [pay], model }))];
+  const connection = await NativeConnection.connect({ address: server.address });
+  const worker = await Worker.create({
+    connection,
+    taskQueue,
+    plugins,
+    workflowBundle: { codePath: prebuiltBundlePath },
+  });
+  await client.pause({ agent: 'clerk' });
+  await worker.runUntil(async () => {
+    const run = await start();
+    await untilHeld(client, 1);
+    expect(pay.calls).toEqual([]);
+    expect(await client.unpause({ agent: 'clerk' })).toMatchObject({ held: 1, remaining: [] });
+    await run.result();
+  });
+  await connection.close();
+  expect(pay.calls).toEqual([{}]);
+});
 
 test('pause warns of a tool that the agents file lacks', async () => {
   const { home, client } = await fleetWith();
