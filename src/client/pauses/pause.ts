@@ -26,7 +26,7 @@ export interface PauseReport {
 
 /** For a call that was let through in the last moment of a lease. */
 const MARGIN_MS = 500;
-const SEARCH_MS = 3_500;
+const SEARCH_MS = 3_000;
 
 export const pauseScope = options({
   tool: z.string().min(1).max(200).optional(),
