@@ -1,5 +1,5 @@
 /**
- * Every version that replay depends on. docs/upgrades.md says how to add one. Add entries, and never change or remove
+ * Every version that replay depends on. docs/architecture.md says how to add one. Add entries, and never change or remove
  * one: stored histories name them.
  */
 

@@ -8,8 +8,9 @@ import { until } from '../support/harness';
 const root = path.join(__dirname, '../..');
 const folder = useCli();
 
-function blocksOf(page) {
-  const text = fs.readFileSync(path.join(root, 'docs', page), 'utf8');
+function blocksOf(page, fromHeading = '') {
+  const whole = fs.readFileSync(path.join(root, 'docs', page), 'utf8');
+  const text = whole.slice(whole.indexOf(fromHeading));
   const blocks = (language) =>
     [...text.matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
   return {
@@ -71,7 +72,7 @@ test('the tutorial: a refund is paid once, survives a kill, is approved in the c
 }, 300_000);
 
 test('the guide to schedules: the schedule starts a run, which list finds by its label', async () => {
-  const { files, commands } = blocksOf('schedules.md');
+  const { files, commands } = blocksOf('client.md', '## Run on a schedule');
   const { sh, start } = project({ ...tutorial.files, ...files });
   const worker = start('worker');
   await worker.shows(/Serving/);

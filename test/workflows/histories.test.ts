@@ -1,4 +1,4 @@
-// What earlier releases stored must open in this one. docs/upgrades.md says how to add a history.
+// What earlier releases stored must open in this one. docs/architecture.md says how to add a history.
 import fs from 'node:fs';
 import { defaultPayloadConverter, noopMetricMeter } from '@temporalio/common';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
