@@ -6,6 +6,9 @@ import { useHealth } from './health';
 import { InboxPage } from './inbox/inbox-page';
 import { findApproval, findOutcome, ItemPage } from './inbox/item-page';
 import { OverviewPage } from './overview/overview-page';
+import { EffectsPage } from './incident/effects-page';
+import { PauseBanner, usePauses } from './incident/pause-banner';
+import { PauseButton } from './incident/pause-button';
 import { link, useRoute } from './route';
 import { RunPage } from './runs/run-page';
 import { RunsPage } from './runs/runs-page';
@@ -31,6 +34,8 @@ export function App() {
     section ? COUNT_MS : LIVE_MS,
   );
 
+  const pauses = usePauses(me.data);
+
   const main = useRef<HTMLElement>(null);
   const place = link(...path);
   const first = useRef(true);
@@ -53,6 +58,10 @@ export function App() {
     }
     if (section === 'runs') return id ? <RunPage key={place} me={me} id={id} /> : <RunsPage me={me} query={query} />;
     if (section === 'overview') return <OverviewPage query={query} />;
+    if (section === 'effects') {
+      if (me.actions.includes('list_effects')) return <EffectsPage me={me} query={query} />;
+      return <Dead title="No access" text={`${me.id} may not list side effects. Ask whoever runs the console.`} />;
+    }
     if (section === 'approvals' && id && subId)
       return <ItemPage key={place} title="Approval" me={me} find={() => findApproval(id, subId)} />;
     if (section === 'outcomes' && id)
@@ -60,7 +69,7 @@ export function App() {
     return <Dead title="No such page" text="The link may have been cut short." />;
   }
 
-  const current = section === 'runs' || section === 'overview' ? section : 'inbox';
+  const current = section === 'runs' || section === 'effects' || section === 'overview' ? section : 'inbox';
   const tab = (name: typeof current) => ({
     href: name === 'inbox' ? link() : link(name),
     'aria-current': name === current ? ('page' as const) : undefined,
@@ -81,11 +90,14 @@ export function App() {
               {Boolean(inbox.data?.total) && <span class="pill info">{inbox.data!.total.toLocaleString('en')}</span>}
             </a>
             <a {...tab('runs')}>Runs</a>
+            {me.data?.actions.includes('list_effects') && <a {...tab('effects')}>Side effects</a>}
             <a {...tab('overview')}>Overview</a>
           </nav>
           <span class="user small muted">{me.data?.id}</span>
+          {me.data?.actions.includes('pause') && <PauseButton me={me.data} onChange={pauses.reload} />}
         </div>
       </header>
+      <PauseBanner pauses={pauses} />
       <main ref={main} tabIndex={-1}>
         {me.data ? (
           page(me.data)

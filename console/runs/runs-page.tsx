@@ -1,9 +1,9 @@
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import type { Me, Runs } from '../../src/http/types';
 import { get } from '../api';
 import { cost, count, moment, words } from '../format';
 import { link, showWith } from '../route';
-import { textOf } from '../ui/form';
+import { FilterForm, LabelField, tidyLabel } from '../ui/filters';
 import { Page } from '../ui/page';
 import { Await, Empty } from '../ui/states';
 import { Ago } from '../ui/time';
@@ -37,25 +37,8 @@ export function RunsPage({ me, query }: { me: Me; query: URLSearchParams }) {
 }
 
 function Filters({ me, filter }: { me: Me; filter: Filter }) {
-  const ref = useRef<HTMLFormElement>(null);
-  // The URL sets the fields only when it changes, so that a refresh of the page's data leaves typing alone.
-  useLayoutEffect(() => {
-    for (const [name, value] of Object.entries(filter))
-      (ref.current!.elements.namedItem(name) as HTMLInputElement).value = value;
-  }, Object.values(filter));
-  const show = (form: HTMLFormElement) =>
-    showWith('runs', Object.fromEntries(Object.keys(filter).map((name) => [name, textOf(form, name)])));
   return (
-    <form
-      ref={ref}
-      class="filters"
-      role="search"
-      onChange={({ currentTarget }) => currentTarget.requestSubmit()}
-      onSubmit={(event) => {
-        event.preventDefault();
-        show(event.currentTarget);
-      }}
-    >
+    <FilterForm page="runs" filter={filter}>
       <label class="field">
         <span>Search</span>
         <input
@@ -76,17 +59,13 @@ function Filters({ me, filter }: { me: Me; filter: Filter }) {
         </select>
       </label>
       <AgentField agents={me.agents} />
-      <label class="field">
-        <span>Label</span>
-        <input name="label" placeholder="name=value" pattern="[^=]+=.+" title="A name, an equals sign and a value" />
-      </label>
-      <button>Filter</button>
-    </form>
+      <LabelField />
+    </FilterForm>
   );
 }
 
 function List({ filter, after }: { filter: Filter; after: string }) {
-  const label = filter.label.replace(/\s*=\s*/, '=');
+  const label = tidyLabel(filter.label);
   const search = filter.search.trim();
   const everyMs = search || after ? undefined : REFRESH_MS;
   const runs = useData('runs', () => get<Runs>(['runs'], { ...filter, search, label, after }), everyMs);

@@ -5,6 +5,7 @@ const PATHS = {
   file: 'M14 3H6v18h12V7zm0 0v4h4',
   info: 'M12 11v5m0-8v.01M12 21a9 9 0 1 0 0-18 9 9 0 0 0 0 18',
   list: 'M5 7h14M5 12h14M5 17h9',
+  pause: 'M9 5v14M15 5v14',
   warning: 'M12 10v4m0 3v.01M12 3.5 2.5 20h19z',
 };
 

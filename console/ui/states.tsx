@@ -1,5 +1,6 @@
 /** What stands in for content that is loading, missing or failed. */
 import type { ComponentChildren } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import { useHealth } from '../health';
 import type { Loaded } from '../use-data';
 import { Icon, type IconName } from './icon';
@@ -66,5 +67,19 @@ export function Await<Data>(props: { loaded: Loaded<Data>; children: (data: Data
       <p role="alert">{error.message}</p>
       <button onClick={reload}>Try again</button>
     </Empty>
+  );
+}
+
+/** Takes the place of a dialog's form, and so takes the focus that the form had. */
+export function Result({ onClose, children }: { onClose: () => void; children: ComponentChildren }) {
+  const ref = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => ref.current!.focus(), []);
+  return (
+    <div ref={ref} class="stack" role="status" tabIndex={-1}>
+      {children}
+      <div class="buttons">
+        <button onClick={onClose}>Done</button>
+      </div>
+    </div>
   );
 }

@@ -4,13 +4,15 @@ import type { Labels, RunSummary } from '../client';
 import { isId } from '../text';
 import { HttpError, notFound } from './errors';
 import type { Settings } from './options';
-import { type Action, ACTIONS, type Subject, type User } from './types';
+import { type Action, ACTIONS, INCIDENT_ACTIONS, type IncidentAction, type Subject, type User } from './types';
 import { digestOf, labelsOf, threadOf, user } from './user';
 
 export const subjectOf = ({ id, agent, labels }: Pick<RunSummary, 'id' | 'agent' | 'labels'>): Subject => ({
   agent,
   run: { id, labels },
 });
+
+const isIncidentAction = (action: Action): action is IncidentAction => INCIDENT_ACTIONS.some((each) => each === action);
 
 export class Access {
   static async of(request: Request, settings: Settings): Promise<Access> {
@@ -41,6 +43,11 @@ export class Access {
     return Object.entries(labelsOf(this.user) ?? {}).every(([name, value]) => labels[name] === value);
   }
 
+  /** Whether every run of the user's has `labels`. */
+  isCoveredBy(labels: Labels = {}): boolean {
+    return Object.entries(labels).every(([name, value]) => labelsOf(this.user)?.[name] === value);
+  }
+
   /** The labels to list by. Undefined when `wanted` is outside the user's, so that nothing matches. */
   within(wanted: Labels = {}): Labels | undefined {
     const both = { ...labelsOf(this.user), ...wanted };
@@ -49,16 +56,26 @@ export class Access {
 
   async may(action: Action, subject: Subject): Promise<boolean> {
     if (action === 'read' && !this.reachesRuns) return false;
+    if (this.lacksGrant(action)) return false;
+    if (isIncidentAction(action) && !(await this.may('read', subject))) return false;
     // A retry starts the agent again.
     if (action === 'retry' && subject.agent !== undefined && !this.isListed(subject.agent)) return false;
     return (await this.settings.authorize(this.user, action, subject)) === true;
   }
 
+  private lacksGrant(action: Action): boolean {
+    return isIncidentAction(action) && !this.user.incidentActions?.includes(action);
+  }
+
   /** One of `subjects` has to be allowed. */
   async require(action: Action, ...subjects: Subject[]): Promise<void> {
     for (const subject of subjects) if (await this.may(action, subject)) return;
-    const why = action === 'read' && !this.reachesRuns ? ' A user with no labels reaches only their own chats.' : '';
-    throw new HttpError('forbidden', `You may not do this: ${action}.${why}`);
+    throw new HttpError('forbidden', `You may not do this: ${action}.${this.whyNot(action)}`);
+  }
+
+  private whyNot(action: Action): string {
+    if (this.lacksGrant(action)) return " It is not among the user's `incidentActions`.";
+    return action === 'read' && !this.reachesRuns ? ' A user with no labels reaches only their own chats.' : '';
   }
 
   actionsOn(subject: Subject): Promise<Action[]> {
@@ -80,6 +97,12 @@ export class Access {
   agent(name: string): Subject {
     if (!this.isListed(name)) throw notFound('agent');
     return { agent: name };
+  }
+
+  /** Whether the user can pause, list and undo the side effects of this agent. Undefined stands for every agent. */
+  async reachesAgent(agent: string | undefined): Promise<boolean> {
+    const isListed = agent === undefined ? this.settings.agents === 'all' : this.isListed(agent);
+    return isListed || this.may('any_agent', {});
   }
 
   private isListed(agent: string): boolean {

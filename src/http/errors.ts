@@ -4,6 +4,7 @@ import {
   DecisionError,
   DefinitionError,
   FileError,
+  PauseError,
   RequestNotFoundError,
   RetryError,
   RunNotFoundError,
@@ -40,6 +41,7 @@ export const STATUS_OF = {
   key_reused: 422,
   backlog: 429,
   too_many_streams: 429,
+  too_many_pauses: 429,
   internal: 500,
   no_worker: 503,
   unavailable: 503,
@@ -75,6 +77,8 @@ export class HttpError extends Error {
 /** The same words whether it is missing or another tenant's. */
 export const notFound = (what: string) => new HttpError('not_found', `There is no such ${what}.`);
 
+export const noSuchPause = () => new HttpError('not_found', 'There is no such pause. It may have been lifted already.');
+
 /** gRPC's DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE, a blob store's, and that of a wait for a worker. */
 const OUTAGE: unknown[] = [4, 8, 14, 'unavailable', DOMException.TIMEOUT_ERR];
 const isOutage = (error: unknown): boolean =>
@@ -89,6 +93,9 @@ export function toHttpError(error: unknown, report: (error: unknown) => void): H
     return new HttpError(error.code === 'invalid' ? 'invalid_request' : 'too_large', error.message);
   if (error instanceof ThreadBusyError) return new HttpError('thread_busy', 'The thread has an open run.');
   if (error instanceof ThreadLabelsError) return new HttpError('thread_labels', 'The thread belongs to other labels.');
+  // The message of `not_paused` lists every tenant's pauses.
+  if (error instanceof PauseError)
+    return error.code === 'not_paused' ? noSuchPause() : new HttpError('too_many_pauses', error.message);
   if (isRefusal(error)) {
     const { code, message } = error;
     if (code === 'malformed') return new HttpError('invalid_request', message);

@@ -40,14 +40,18 @@ function fromCursor(cursor: string): Place {
   return { since, id: id.join(' ') };
 }
 
-export const pageQuery = {
-  limit: z.coerce.number().int().min(1).max(1_000).default(50),
-  after: z
+/** Reads what `toCursor` has made. */
+export const place = (expected: string) =>
+  z
     .string()
     .transform(fromCursor)
-    .refine(({ since }) => z.iso.datetime().safeParse(since).success, 'expected the `next` of a page')
-    .optional()
-    .describe('The `next` of the page before.'),
+    .refine(({ since }) => z.iso.datetime().safeParse(since).success, `expected ${expected}`);
+
+export const MAX_PAGE = 1_000;
+
+export const pageQuery = {
+  limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(50),
+  after: place('the `next` of a page').optional().describe('The `next` of the page before.'),
 };
 
 export const oldestFirst = (a: Place, b: Place): number =>

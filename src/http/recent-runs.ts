@@ -21,6 +21,7 @@ export interface Listing {
 const MAX_RUNS = 10_000;
 const PARALLEL_READS = 8;
 const SHARED_MS = 10_000;
+const WAITING_SHARED_MS = 3_000;
 const REMEMBERED = { max: 20_000, ttl: 600_000 };
 
 /** Those who ask meanwhile share the load. Its result is kept for `ttl` from when it came, and its failure is not kept. */
@@ -42,6 +43,11 @@ const stageOf = ({ id, state, startedAt, endedAt, usage }: RunSummary) =>
 
 export class RecentRuns {
   private readonly listings = new LRUCache<string, Promise<Listing>>({ max: 50, ttl: SHARED_MS, ttlAutopurge: true });
+  private readonly waits = new LRUCache<string, Promise<RunSummary[]>>({
+    max: 1,
+    ttl: WAITING_SHARED_MS,
+    ttlAutopurge: true,
+  });
   private readonly limit = pLimit(PARALLEL_READS);
   private readonly totals = new LRUCache<string, Promise<RunTotals | undefined>>(REMEMBERED);
   private readonly parents = new LRUCache<string, Promise<boolean>>(REMEMBERED);
@@ -53,6 +59,11 @@ export class RecentRuns {
       for await (const run of client.listWithTotals({ ...options, limit: MAX_RUNS + 1 })) runs.push(run);
       return { runs: runs.slice(0, MAX_RUNS), partial: runs.length > MAX_RUNS, asOf };
     });
+  }
+
+  /** The waiting runs of the whole namespace. */
+  waiting(client: AgentClient): Promise<RunSummary[]> {
+    return shared(this.waits, 'all', () => client.waiting());
   }
 
   /** After a deletion, so that no listing shows what is gone. */

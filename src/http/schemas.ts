@@ -5,6 +5,14 @@ import { isPastSafe, LARGE_INTEGER, numbersIn } from '../numbers';
 import type { Json, RunPhase } from '../protocol';
 import { isBlank } from '../text';
 
+/**
+ * An `authorize` that lets some users do everything may be older than these. So a user has one only if `authenticate`
+ * names it too.
+ */
+export const INCIDENT_ACTIONS = ['pause', 'unpause', 'list_effects', 'undo_effects', 'any_agent'] as const;
+
+export type IncidentAction = (typeof INCIDENT_ACTIONS)[number];
+
 export const ACTIONS = [
   'chat',
   'see_tool',
@@ -20,6 +28,7 @@ export const ACTIONS = [
   'raise_limit',
   'undo',
   'forget',
+  ...INCIDENT_ACTIONS,
 ] as const;
 
 export type Action = (typeof ACTIONS)[number];

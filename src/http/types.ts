@@ -1,9 +1,20 @@
 /** What the API answers with, and whom it answers. The console shares these types. */
 import type { z } from 'zod';
-import type { Approval, Decision, FileRef, Labels, ListedOutcome, RunContext, RunEvent, Wait } from '../client';
+import type {
+  Approval,
+  Decision,
+  FileRef,
+  Labels,
+  ListedOutcome,
+  PauseScope,
+  RunContext,
+  RunEvent,
+  Wait,
+} from '../client';
+import type * as incident from './incident-schemas';
 import type * as schemas from './schemas';
 
-export { type Action, ACTIONS } from './schemas';
+export { type Action, ACTIONS, INCIDENT_ACTIONS, type IncidentAction } from './schemas';
 
 export interface User {
   /** Recorded as `by` on the user's decisions. */
@@ -17,6 +28,8 @@ export interface User {
   context?: RunContext;
   /** The budgets that the user sees in the console, each by what its `by` gives. */
   budgets?: string[];
+  /** The user has none of these actions unless it is named here, whatever `authorize` says. Each needs `read` too. */
+  incidentActions?: readonly schemas.IncidentAction[];
 }
 
 /** What an action is about. It is empty when the question is whether the user may list, or act at all. */
@@ -27,6 +40,8 @@ export interface Subject {
   approval?: Approval;
   outcome?: ListedOutcome;
   decision?: Decision;
+  /** What is to be paused or unpaused. */
+  scope?: PauseScope;
 }
 
 export type Me = z.output<typeof schemas.me>;
@@ -75,6 +90,12 @@ export type Overview = z.output<typeof schemas.overview>;
 /** `times` and `partial` are as in `Overview`. */
 export type ToolFailures = z.output<typeof schemas.toolFailures>;
 export type Budgets = z.output<typeof schemas.budgets>;
+export type ListedPause = z.output<typeof incident.listedPause>;
+export type Paused = z.output<typeof incident.paused>;
+export type Unpaused = z.output<typeof incident.unpaused>;
+export type ListedEffect = z.output<typeof incident.effect>;
+export type Effects = z.output<typeof incident.effects>;
+export type EffectsUndone = z.output<typeof incident.effectsUndone>;
 /** What became of a request that was queued. */
 export type Receipt = z.output<typeof schemas.receipt>;
 export type ErrorBody = z.output<typeof schemas.errorBody>;

@@ -5,7 +5,7 @@ import { check } from '../agent/definition';
 import { labels, runInput } from '../agent/run-options';
 import type { Labels } from '../client';
 import { canonical, isObject } from '../text';
-import type { User } from './types';
+import { INCIDENT_ACTIONS, type User } from './types';
 
 type Identity = Pick<User, 'id' | 'labels'>;
 
@@ -25,6 +25,7 @@ export const user = z.object({
   labels: userLabels.optional(),
   context: runInput.shape.context,
   budgets: z.array(z.string()).optional(),
+  incidentActions: z.array(z.enum(INCIDENT_ACTIONS)).optional(),
 });
 
 export const chatId = z.string().regex(/^[^\p{C}]{1,90}$/u, 'expected 1 to 90 printable characters');

@@ -1,6 +1,7 @@
 // Walks every route of the OpenAPI document, so a new route is tested before anyone thinks of it.
 import { askUser, ToolError } from '../../src';
 import { routes } from '../../src/http/routes';
+import { INCIDENT_ACTIONS } from '../../src/http/types';
 import { eventsOf, pending, spyTool, until, useHarness } from '../support/harness';
 import { allIn, refused, runPath, serve, tenant } from '../support/http';
 import { ask, text } from '../support/model-server';
@@ -9,6 +10,7 @@ import { ask, text } from '../support/model-server';
 afterAll(() => run.cancel());
 const h = useHarness();
 const [ours, theirs] = [tenant(), tenant()];
+for (const user of [ours.lead, ours.colleague, theirs.colleague]) user.incidentActions = INCIDENT_ACTIONS;
 const SECRET = 'walnut';
 const pay = spyTool('pay', 'write', undefined, { needsApproval: true });
 const lose = spyTool('lose', 'write', () => Promise.reject(new ToolError('timeout', 'No answer.')));

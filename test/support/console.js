@@ -37,7 +37,9 @@ function useConsole(h) {
       basePath: MOUNT,
       temporalUi: 'http://127.0.0.1:8233',
       authenticate: ({ headers }) => JSON.parse(decodeURIComponent(headers.get('cookie').replace('user=', ''))),
-      authorize: ({ may }, action) => may?.includes(action) ?? true,
+      // Other test files pause tools of this namespace, and their banner would move this page's buttons.
+      authorize: ({ may }, action, { scope }) =>
+        (!scope || scope.labels?.tenant !== undefined) && (may?.includes(action) ?? true),
     });
     [browser, server] = await Promise.all([launchBrowser(), listen(handler)]);
     c.url = server.origin + MOUNT;

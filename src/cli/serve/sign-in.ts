@@ -5,6 +5,7 @@ import path from 'node:path';
 import { parse, serialize } from 'hono/utils/cookie';
 import type { HandlerOptions } from '../../http';
 import { HttpError } from '../../http/errors';
+import { INCIDENT_ACTIONS } from '../../http/types';
 import type { RunContext } from '../../protocol';
 import { UsageError } from '../exit';
 import { loadModule } from '../session/agents-file';
@@ -27,7 +28,7 @@ export function signInByLink(context?: RunContext, budgets?: string[]): SignIn {
   const isToken = (given?: string | null) => timingSafeEqual(digest(given ?? ''), digest(token));
   // A browser keeps one set of cookies for all ports of a host.
   const cookieOf = (request: Request) => `holdfast-${new URL(request.url).port}`;
-  const user = { id: osUser() ?? 'local', labels: 'all' as const, context, budgets };
+  const user = { id: osUser() ?? 'local', labels: 'all' as const, context, budgets, incidentActions: INCIDENT_ACTIONS };
   return {
     path: `/?token=${token}`,
     authorize: () => true,

@@ -5,10 +5,12 @@ import * as schemas from '../schemas';
 import type { Me } from '../types';
 import { approvalRoutes } from './approvals';
 import { chatRoutes } from './chat';
+import { effectRoutes } from './effects';
 import { health } from './health';
 import { inboxRoutes } from './inbox';
 import { outcomeRoutes } from './outcomes';
 import { overviewRoutes } from './overview';
+import { pauseRoutes } from './pauses';
 import { receiptRoute } from './receipts';
 import { runActionRoutes } from './run-actions';
 import { runRoutes } from './runs';
@@ -51,6 +53,8 @@ export const routes: Route[] = [
   receiptRoute,
   ...outcomeRoutes,
   ...overviewRoutes,
+  ...pauseRoutes,
+  ...effectRoutes,
   ...threadRoutes,
   openApi,
 ];
