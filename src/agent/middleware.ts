@@ -10,6 +10,8 @@ export interface MiddlewareModelRequest extends ModelRequest, RunInfo {
   readonly model: string;
   /** Absent for an ordinary step. */
   readonly purpose?: 'last_answer' | 'summary';
+  /** The run is only rehearsed. */
+  readonly rehearsal?: true;
 }
 
 export interface MiddlewareToolCall extends RunInfo {
@@ -20,6 +22,8 @@ export interface MiddlewareToolCall extends RunInfo {
   readonly effect: Effect;
   /** A person approved these arguments, so they cannot be changed. */
   readonly approved: boolean;
+  /** The run is only rehearsed, so middleware that acts by itself should not. */
+  readonly rehearsal?: true;
 }
 
 /** Runs inside the activity, on every attempt. The first in an agent's list is outermost. */

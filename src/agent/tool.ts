@@ -87,6 +87,8 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   reconcile?: (args: z.output<Input>, call: ToolContext) => Awaitable<Reconciled<unknown>>;
   /** Reverses a finished call when the run fails. `result` has been through JSON. */
   undo?: (args: z.output<Input>, call: ToolContext & { result: Result }) => unknown;
+  /** For a rehearsal: the part of the arguments, as JSON, that makes two calls the same action. Default: all of them. */
+  compare?: (args: z.input<Input>) => unknown;
   /** Runs a quick read as a local activity, which saves a round trip to Temporal. */
   local?: boolean;
   /** Runs the tool on the workers of this task queue. */
@@ -142,6 +144,7 @@ const toolOptions = options({
   run: callback,
   reconcile: callback.optional(),
   undo: callback.optional(),
+  compare: callback.optional(),
   local: z.boolean().optional(),
   taskQueue: taskQueueName.optional(),
   repeatable: z.boolean().optional(),
