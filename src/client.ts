@@ -86,3 +86,4 @@ export type {
   Wait,
   WaitOutcome,
 } from './protocol';
+export type * from './rehearsal/recording';

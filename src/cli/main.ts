@@ -8,7 +8,7 @@ import { program } from './program';
 import { flush, say } from './render/terminal';
 
 /** Errors that are the user's to mend. They are listed by name, so that their modules need not be loaded. */
-const WRONG_USAGE = ['DefinitionError', 'FileError', 'StoreSettingError'];
+const WRONG_USAGE = ['DefinitionError', 'FileError', 'RecordingError', 'StoreSettingError'];
 
 function fail(error: unknown): void {
   if (error instanceof CommanderError) {

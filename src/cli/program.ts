@@ -252,6 +252,15 @@ withAuditFlags(command('decisions', 'list what became of approvals, newest first
   (await import('./commands/decisions.js')).decisions(flags),
 );
 
+withFilterFlags(command('export [runs...]', 'write runs to files, to rehearse them after their history is gone'))
+  .option(...SINCE)
+  .option('--limit <n>', 'only the newest, at most this many', parse.whole)
+  .requiredOption('--out <folder>', 'where the files go, one for each run', parse.text)
+  .option('--redact <file>', 'a file whose default export changes each recording before it is written', parse.text)
+  .action(async (ids: string[], flags: { out: string }) =>
+    (await import('./commands/export.js')).exportRuns(ids, flags),
+  );
+
 command('key <tool> <key>', "show what a tool's key remembers, or free it")
   .option('--label <name=value>', 'only the actions of runs with this label; may be repeated', parse.label)
   .option('--thread <id>', 'for a key whose scope is the thread', parse.text)

@@ -17,6 +17,7 @@ import {
   type UndoReport,
   type Wait,
 } from '../protocol';
+import type { Recording } from '../rehearsal/recording';
 import { approvalsToShow } from './approvals';
 import { cancel } from './cancel';
 import { decide } from './decide';
@@ -38,6 +39,9 @@ import { totalsOf } from './totals';
 import type { Server } from './transport/server';
 import { canUndo, undo } from './undo';
 import { waitsOfRun } from './waits';
+
+// eslint-disable-next-line @typescript-eslint/no-require-imports -- most programs never ask for a recording
+const recorder = () => require('./recording/record') as typeof import('./recording/record');
 
 export const abortSignal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
 const once = z.string().min(1).max(MAX_NAME_LENGTH).optional();
@@ -176,6 +180,11 @@ export class AgentRun<Output = unknown> {
   /** What a step asked of its model, before middleware. It needs no worker. Throws RequestNotFoundError. */
   request(step: number): Promise<StepRequest> {
     return requestOf(this.#server, this.id, step);
+  }
+
+  /** The run's whole story as JSON, to rehearse it with. It holds the context and the files, and needs no worker. */
+  recording(): Promise<Recording> {
+    return recorder().recordingOf(this.#server, this.id);
   }
 
   /** What happened in the run and its sub-agents, and then what happens, up to its `end`. */

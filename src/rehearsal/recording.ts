@@ -114,8 +114,8 @@ export interface RecordedApproval {
   args?: Json;
   /** Of `happened`. */
   result?: Json;
-  /** Where several people had to approve: the decisions before the one that closed it. */
-  earlier?: { decision: DecisionType; by?: string; reason?: string; args?: Json }[];
+  /** Where several people had to approve: those who had before this decision. */
+  approvedBy?: string[];
 }
 
 /**

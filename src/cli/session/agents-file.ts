@@ -18,17 +18,17 @@ export async function loadAgents(file: string): Promise<Agent[]> {
   if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new UsageError(`No agents file ${path.resolve(file)}. \`holdfast init\` writes one.`);
   }
-  const loaded = await loadModule(file);
-
-  // In CommonJS, `module.exports` is the default export.
-  const exported = (loaded as { __esModule?: true } | undefined)?.__esModule
-    ? (loaded as { default?: unknown }).default
-    : loaded;
-  const agents: unknown[] = [await exported].flat();
+  const agents: unknown[] = [await loadDefault(file)].flat();
   if (agents.length > 0 && agents.every(isAgent)) return agents;
   throw new UsageError(
     `The default export of ${file} must be an agent or an array of agents: export default defineAgent({ ... }).`,
   );
+}
+
+/** In CommonJS, `module.exports` is the default export. */
+export async function loadDefault(file: string): Promise<unknown> {
+  const loaded = (await loadModule(file)) as { __esModule?: true; default?: unknown } | undefined;
+  return loaded?.__esModule ? loaded.default : loaded;
 }
 
 /** The exports of a user's TypeScript or JavaScript file. */

@@ -36,6 +36,10 @@ export async function completeIds(command: Command, address: string): Promise<vo
   }
 }
 
+/** For a command that takes many runs, and only reads them. */
+export const completeRunId = async (client: AgentClient, given: string): Promise<string> =>
+  pickId('run', given, await runIds(client, given), true);
+
 export function pickId(kind: string, given: string, ids: string[], onlyReads: boolean): string {
   const matches = ids.filter((id) => id.startsWith(given)).sort();
   if (matches.length === 0 || matches.includes(given)) return given;

@@ -19,6 +19,8 @@ export type EntryBody =
       input: RunInput;
       /** Apart from `input`, which events show to users. */
       context?: Record<string, unknown>;
+      /** As they were given, and not checked. */
+      options: Record<'limits' | 'onLimit' | 'allowTools' | 'autoApprove', unknown>;
       checkpoint?: StoredCheckpoint;
       previous?: string;
       retryOf?: string;

@@ -149,11 +149,13 @@ class Decoder {
       };
       const { checkpoint, inheritance, retry, undo } = (await this.value<Carried>(started.input, undefined, 1)) ?? {};
       const previous = (checkpoint && started.continuedExecutionRunId) || (retry ?? undo)?.of;
+      const { limits, onLimit, allowTools, autoApprove } = fields;
       return {
         type: 'started',
         executionId: started.originalExecutionRunId!,
         input,
         context: isObject(fields.context) ? fields.context : undefined,
+        options: { limits, onLimit, allowTools, autoApprove },
         checkpoint,
         previous,
         retryOf: (retry ?? undo)?.of,
