@@ -15,13 +15,13 @@ const MAY_IMPORT = {
   models: ['agent', 'files', 'numbers', 'protocol', 'text'],
   tools: ['agent', 'files', 'protocol', 'text'],
   activities: ['agent', 'blobs', 'files', 'models', 'numbers', 'protocol', 'text', 'tools'],
-  client: ['agent', 'blobs', 'connection', 'encryption', 'files', 'protocol', 'text'],
+  client: ['agent', 'blobs', 'connection', 'encryption', 'files', 'protocol', 'rehearsal/recording', 'text'],
   worker: ['activities', 'agent', 'blobs', 'client', 'connection', 'protocol', 'text'],
   amounts: ['agent', 'text'],
   csv: ['client', 'text'],
   http: ['agent', 'amounts', 'client', 'csv', 'numbers', 'protocol', 'text'],
   chat: [],
-  testing: ['activities', 'agent', 'blobs', 'files', 'protocol', 'text', 'workflows'],
+  testing: ['activities', 'agent', 'blobs', 'files', 'protocol', 'rehearsal', 'text', 'workflows'],
 };
 
 /** Any part may import these, unless it runs in the workflow sandbox. */

@@ -26,6 +26,9 @@ import { MemoryHost, type World } from './testing/memory-host';
 import { MemoryShared, type SharedState, sharedState } from './testing/shared-state';
 
 export { type Fault, type MadeCall, type SharedState, sharedState };
+export { RecordingError } from './rehearsal/check-recording';
+export type * from './rehearsal/recording';
+export { readRecordings } from './rehearsal/recording-files';
 export { type ScriptedCall, scriptedModel, type ScriptedModel, type ScriptedReply } from './testing/scripted-model';
 
 export interface TestRunOptions extends RunOptions {

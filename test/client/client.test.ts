@@ -69,7 +69,11 @@ describe('connecting', () => {
       console.log(JSON.stringify(Object.keys(createRequire(import.meta.url).cache)));`);
     const loaded = JSON.parse(stdout);
     expect(loaded).toContainEqual(expect.stringContaining('@temporalio/client'));
-    expect(loaded.filter((file) => /@temporalio.(worker|workflow|core-bridge)|openai|\.node$/.test(file))).toEqual([]);
+    expect(
+      loaded.filter((file) =>
+        /@temporalio.(worker|workflow|core-bridge)|openai|dist.(client.recording|rehearsal)|\.node$/.test(file),
+      ),
+    ).toEqual([]);
   });
 
   test('an unreachable server or a missing namespace is named', async () => {

@@ -46,7 +46,9 @@ export async function exportRuns(ids: string[], flags: Flags): Promise<void> {
   for (const { runId, message } of failed) say(flat(`Run ${runId} was not exported. ${message}`), 'red');
   if (json) printJson({ exported, failed });
   else print(`Exported ${count(exported.length, 'run')} to ${out}.`);
-  const advice = redact ? 'Read them before you share or commit them.' : 'Use --redact before you share or commit them.';
+  const advice = redact
+    ? 'Read them before you share or commit them.'
+    : 'Use --redact before you share or commit them.';
   if (exported.length > 0) say(`${HOLDS_DATA} ${advice}`, 'yellow');
   if (failed.length > 0) process.exitCode = EXIT.failed;
 }

@@ -70,7 +70,9 @@ async function named(client: AgentClient, given: string[]): Promise<Set<string>>
   const ids = new Set(await Promise.all(given.map((id) => inTurn(completeRunId, client, id))));
   for (const id of ids) {
     if (ENDS_WITH_CALL.test(id) && (await isSubAgent(client, id)))
-      throw new UsageError(`${id} is a sub-agent, and is recorded with its caller. Name ${id.replace(ENDS_WITH_CALL, '')}.`);
+      throw new UsageError(
+        `${id} is a sub-agent, and is recorded with its caller. Name ${id.replace(ENDS_WITH_CALL, '')}.`,
+      );
   }
   return ids;
 }

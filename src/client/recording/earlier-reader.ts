@@ -33,11 +33,16 @@ export class EarlierReader {
       const gap = hadNotices ? 'What the run was told of the turns that it replaced is not known.' : undefined;
       return { messages: copied.slice(0, rewind.kept.length), gap };
     }
-    if (!firstCall) return { messages: [], gap: "The run called no model, so its thread's earlier messages are not known." };
+    if (!firstCall)
+      return { messages: [], gap: "The run called no model, so its thread's earlier messages are not known." };
 
     const { earlier, tail } = firstCall.transcript;
     const ofThread = earlier ? await earlierMessages(server, earlier) : [];
-    if (!ofThread) return { messages: [], gap: "The thread's earlier messages were deleted, or have passed the namespace's retention." };
+    if (!ofThread)
+      return {
+        messages: [],
+        gap: "The thread's earlier messages were deleted, or have passed the namespace's retention.",
+      };
     // A run that replaces a message is told of the dropped turns before its input. A string stands for that input.
     const input = tail.findIndex((each) => typeof each === 'string' || (each.role === 'user' && each.task));
     return { messages: [...ofThread, ...(tail.slice(0, Math.max(input, 0)) as Message[])] };

@@ -1,13 +1,20 @@
 /** Reads a run's recording from its history, with no worker. */
 import { runInput } from '../../agent/run-options';
-import { BlobError } from '../../blobs';
 import { readFile } from '../../files/store';
-import { addUsage, type FileRef, type Message, NO_USAGE, type RunEnding, type Usage, usageOfCall } from '../../protocol';
+import {
+  addUsage,
+  type FileRef,
+  type Message,
+  NO_USAGE,
+  type RunEnding,
+  type Usage,
+  usageOfCall,
+} from '../../protocol';
 import type { RecordedEnding, RecordedFile, RecordedMessage, RecordedStep, Recording } from '../../rehearsal/recording';
 import type { Entry } from '../history/entries';
 import { EventReader } from '../history/event-reader';
 import { readHistory } from '../history/read';
-import { type Execution, ignoreNotFound, type Server } from '../transport/server';
+import { type Execution, ignoreGone, isLostBlob, type Server } from '../transport/server';
 import { EarlierReader } from './earlier-reader';
 import { markAnswers, StepReader } from './step-reader';
 
@@ -47,7 +54,10 @@ class Recorder {
 
   /** `executionId` can be any of the run's executions. */
   async record(executionId: string): Promise<Recording> {
-    await this.read(executionId).catch((error: unknown) => this.noteLoss(error, Boolean(this.first)));
+    await this.read(executionId).catch((error: unknown) => {
+      if (!this.first) throw error;
+      this.noteLoss(error);
+    });
     const { at, input, context, checkpoint } = this.first!;
     const { steps, before } = this.steps;
     const { ending } = this;
@@ -149,11 +159,9 @@ class Recorder {
   }
 
   /** What is lost for good is a gap. Any other error, such as a store that is down or not set, is thrown again. */
-  private noteLoss(error: unknown, canGoOn = true): undefined {
-    if (!canGoOn) throw error;
-    const isLostBlob = error instanceof BlobError && (error.code === 'missing' || error.code === 'damaged');
-    if (!isLostBlob) ignoreNotFound(error);
-    this.gaps.add(isLostBlob ? error.message : GAPS.expired);
+  private noteLoss(error: unknown): undefined {
+    ignoreGone(error);
+    this.gaps.add(isLostBlob(error) ? error.message : GAPS.expired);
     return undefined;
   }
 }

@@ -38,8 +38,8 @@ export class StepReader {
   private readonly approvals = new Map<string, { approval: RecordedApproval; callId: string }>();
   /** A run notes a message a little after its signal, by when it may have asked the model again. */
   private readonly signals = new Map<string, Place>();
-  /** What has come since a model was asked. Undefined while none is. */
-  private duringReply?: Said[];
+  /** Undefined while no model is asked. */
+  private duringReply?: Place;
   private checkedEdit?: PreparedCall;
 
   /** `filesOf` gives a list that has its files by the time that the recording is handed out. */
@@ -61,13 +61,17 @@ export class StepReader {
 
   /** What came during a model call that never replied came after the step before it. */
   dropModelCall(): void {
-    const said = this.duringReply ?? [];
+    const dropped = this.duringReply;
+    if (!dropped) return;
     this.duringReply = undefined;
-    this.place.said.push(...said.map((each) => ({ ...each, during: undefined })));
+    const { said } = this.place;
+    said.push(...dropped.said.map((each) => ({ ...each, during: undefined })));
+    // A signal that has not been noted yet still points here.
+    Object.assign(dropped, { said, during: undefined });
   }
 
   private get place(): Place {
-    if (this.duringReply) return { said: this.duringReply, during: 'reply' };
+    if (this.duringReply) return this.duringReply;
     const step = this.steps.at(-1);
     const open = step?.calls.findIndex(({ outcome }) => outcome === 'open') ?? -1;
     return { said: step?.then ?? this.before, during: open < 0 ? undefined : open };
@@ -76,7 +80,7 @@ export class StepReader {
   private take(event: EventBody, result: unknown): void {
     switch (event.type) {
       case 'model_start':
-        this.duringReply ??= [];
+        this.duringReply ??= { said: [], during: 'reply' };
         return;
       case 'model':
         return this.replied(event, result as ModelOutcome);
@@ -95,6 +99,8 @@ export class StepReader {
         return this.waited(event.wait);
       case 'wait_ended':
         return this.waited(event.wait, event);
+      case 'end':
+        return this.dropModelCall();
       default:
     }
   }
@@ -108,7 +114,7 @@ export class StepReader {
       return call;
     });
     const reply = { text, calls: (message.calls ?? []).map(({ name, args }) => ({ tool: name, args })) };
-    this.steps.push({ purpose, model, reply, problem, usage, calls, then: this.duringReply ?? [] });
+    this.steps.push({ purpose, model, reply, problem, usage, calls, then: this.duringReply?.said ?? [] });
     this.duringReply = undefined;
   }
 
@@ -123,7 +129,10 @@ export class StepReader {
   }
 
   /** `outcome` is the activity's, unless a note gave the result. */
-  private finished({ callId, args, status, content, files, kind, via }: EventOf<'tool'>, outcome?: Partial<ToolOutcome>) {
+  private finished(
+    { callId, args, status, content, files, kind, via }: EventOf<'tool'>,
+    outcome?: Partial<ToolOutcome>,
+  ) {
     const call = this.calls.get(callId);
     if (!call) return;
     const hasNotRun = status === 'failed' && (call.effect === undefined || NOT_RUN.includes(kind));
@@ -172,6 +181,7 @@ export class StepReader {
   }
 
   private waited(wait: Wait, ended?: Pick<EventOf<'wait_ended'>, 'outcome' | 'waitedMs'>): void {
+    if (wait.type === 'outage' && ended) this.dropModelCall();
     if (wait.type !== 'question' && wait.type !== 'event' && wait.type !== 'sleep') return;
     const { id, runId, agent, since, until, callId, tool, ...subject } = wait;
     const call = this.calls.get(callId);
