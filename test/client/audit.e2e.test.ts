@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { ExternalStorage } from '@temporalio/common';
-import { agentTool, ToolError } from '../../src';
+import { agentTool, defineAgent, ToolError } from '../../src';
 import { AgentClient, blobStore } from '../../src/client';
 import { useCli } from '../support/cli';
 import { pending, spyTool, until, useHarness } from '../support/harness';
@@ -101,6 +101,14 @@ test('times are those of the side effects, in a run that is retried and still op
   expect(centsOf(await listed(1, { tool: pay.name, since: between }))).toEqual([2]);
   expect(centsOf(await listed(1, { tool: pay.name, until: between }))).toEqual([1]);
   await run.cancel();
+});
+
+test('the sub-agent of a resolved agent is found by its own name, as a pause finds it', async () => {
+  const [name, pay] = [`clerk-${randomUUID().slice(0, 8)}`, spyTool('pay', 'write')];
+  const clerk = defineAgent({ name, instructions: 'Pay.', model: h.model([ask('pay'), text('Paid.')]), tools: [pay] });
+  const boss = agentOf([ask(name, { task: 'Pay.' }), text('Done.')], agentTool(clerk, { description: 'Pays.' }));
+  await h.run(boss);
+  expect(await listed(1, { agent: name })).toMatchObject([{ agent: `${boss.name} > ${name}` }]);
 });
 
 test("a sub-agent's side effect is one row, under both agents, and a repeat that its key answered is none", async () => {

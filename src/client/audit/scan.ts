@@ -1,5 +1,5 @@
 /** Finds rows over all runs. The listing says which executions may have some, and only their runs are read. */
-import { type Acted, ACTED_KEY } from '../../protocol';
+import { type Acted, ACTED_KEY, isNamed } from '../../protocol';
 import { hasLabels } from '../filter/filter';
 import { byTime } from '../filter/page';
 import type { Actor } from '../history/walk';
@@ -136,7 +136,7 @@ const matcherOf =
   (filter: AuditFilter): Matches =>
   ({ agents, labels }, tool, time) =>
     (filter.tool === undefined || tool === filter.tool) &&
-    (filter.agent === undefined || agents.includes(filter.agent)) &&
+    (filter.agent === undefined || agents.some((path) => isNamed(path, filter.agent!))) &&
     hasLabels(labels, filter.labels) &&
     (!filter.since || new Date(time) >= filter.since) &&
     (!filter.until || new Date(time) < filter.until);
