@@ -125,3 +125,12 @@ test('pause warns of a tool that the agents file lacks', async () => {
   expect(stderr).toContain('agents.ts has no tool "pya", so the pause may hold nothing. It has: pay.');
   expect(await client.pauses()).toMatchObject([{ tool: 'pya', by: os.userInfo().username }]);
 });
+
+test('pause warns that it holds no read', async () => {
+  const { home } = await newFleet(
+    `export default agent([tool('look', { effect: 'read' })]);`,
+    paysOnce,
+    server.address,
+  );
+  expect((await home.run('pause', '--tool', 'look')).stderr).toContain('the tool "look" is a read');
+});

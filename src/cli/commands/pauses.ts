@@ -55,7 +55,7 @@ function linesOf({ pause, inFlight, inFlightIsComplete }: PauseReport): string[]
   ];
 }
 
-/** A misspelt name pauses nothing. Only the folder's agents file can tell, and a broken one is no reason to fail. */
+/** A misspelt name, or that of a read, pauses nothing. Only the folder's agents file can tell, and a broken one is no reason to fail. */
 async function unknownNames({ tool, agent }: Flags): Promise<string[]> {
   const file = findAgentsFile();
   if (!file || (tool ?? agent) === undefined) return [];
@@ -66,7 +66,10 @@ async function unknownNames({ tool, agent }: Flags): Promise<string[]> {
       : [`${file} has no ${what} "${name}", so the pause may hold nothing. It has: ${[...new Set(known)].join(', ')}.`];
   const tools = all.flatMap((each) => [...each.tools.keys()]);
   const agents = all.map((each) => each.name);
-  return [...doubt('tool', tool, tools), ...doubt('agent', agent, agents)];
+  const named = all.flatMap((each) => each.tools.get(tool!) ?? []);
+  const onlyReads = named.length > 0 && named.every(({ policy }) => policy.effect === 'read' && !policy.agent);
+  const ofRead = onlyReads ? [`In ${file} the tool "${tool}" is a read, and a pause holds only side effects.`] : [];
+  return [...doubt('tool', tool, tools), ...ofRead, ...doubt('agent', agent, agents)];
 }
 
 export const unpause = (flags: Flags & { reject?: boolean; yes?: boolean }): Promise<void> =>
