@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { options } from '../../agent/definition';
 import { covers, type Pause, type PauseScope, SIGNALS } from '../../protocol';
 import { waitingRuns } from '../approvals';
+import { hasLabels } from '../filter/filter';
 import { paceOf } from '../filter/requests';
 import type { RunSummary } from '../listing';
 import { inParallel } from '../parallel';
@@ -52,8 +53,10 @@ export async function unpause(
   const { lifted, remaining } = await liftPause(server, { ...scope, ...who }, reject ? 'reject' : 'lift');
   const mayHaveChanged = ({ pauseId }: { pauseId?: string }) =>
     (reject && lifted.length > 0) || !remaining.some(({ id }) => id === pauseId);
+  // Each signal adds to a run's history, so one tenant's pauses must not reach another's runs.
+  const isDue = (run: RunSummary) => hasLabels(run.labels, scope.labels) && pausedWaitsOf(run).some(mayHaveChanged);
   // Also if nothing was lifted: an earlier `unpause` may have been killed half way.
-  const woken = await wake(server, taskQueue, (run) => pausedWaitsOf(run).some(mayHaveChanged)).catch((cause) => {
+  const woken = await wake(server, taskQueue, isDue).catch((cause) => {
     if (lifted.length === 0) return [];
     throw new Error('The pause was lifted, but not all held runs were told. They find out by themselves.', { cause });
   });
