@@ -144,6 +144,8 @@ export interface ToolCall extends Caller {
   unansweredIsUnknown?: true;
   /** The run's, for a call that a pause can hold. */
   labels?: Labels;
+  /** For such a call in a sub-agent: the tools that the runs above it called to get there. */
+  callersTools?: string[];
   /** From the pause that has held this call, or an earlier one of its reply. */
   heldAt?: number;
   approved?: boolean;

@@ -23,4 +23,4 @@ export interface Choice {
 }
 
 /** The signal `undoCalls`: a person's request to an open run, or a notice from its caller or its thread of what was undone there. */
-export type UndoSignal = (Choice & UndoOptions) | { notice: string };
+export type UndoSignal = (Choice & UndoOptions) | { notice: string; undone?: string[] };

@@ -3,6 +3,7 @@ import type { Labels } from './run';
 
 /** A call has to match all that is given, so `{}` is everything. */
 export interface PauseScope {
+  /** If it is a sub-agent, the calls that are made within it. */
   tool?: string;
   /** Includes the agent's sub-agents. */
   agent?: string;
@@ -22,6 +23,8 @@ export interface Pause extends PauseScope {
 export interface PausableCall {
   tool: string;
   agents: string[];
+  /** In a sub-agent: the tools that the runs above it called to get there. */
+  callersTools?: string[];
   labels?: Labels;
 }
 
@@ -45,10 +48,10 @@ export interface Pauses {
 }
 
 /** A sub-agent of a resolved agent goes by a path, such as `tenant-7 > helper`. */
-const isNamed = (path: string, name: string): boolean => path === name || path.endsWith(` > ${name}`);
+export const isNamed = (path: string, name: string): boolean => path === name || path.endsWith(` > ${name}`);
 
 export const covers = ({ tool, agent, labels = {} }: PauseScope, call: PausableCall): boolean =>
-  (tool === undefined || tool === call.tool) &&
+  (tool === undefined || [call.tool, ...(call.callersTools ?? [])].includes(tool)) &&
   (agent === undefined || call.agents.some((name) => isNamed(name, agent))) &&
   Object.entries(labels).every(([name, value]) => call.labels?.[name] === value);
 

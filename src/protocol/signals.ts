@@ -216,6 +216,7 @@ export const parseThreadLeave = parserOf<ThreadLeave>(
     claim: optional((value) => parseThreadClaim(value) !== undefined),
     unreported: optional(outcomeReport),
     undoNotice: optional(text),
+    undone: optional(listOf(text)),
     idHashes: optional(listOf(text)),
   }),
 );
@@ -247,7 +248,13 @@ export const parseHandBack = parserOf<HandBack>(
       waitedMs: number,
       takenEvents: optional(listOf(text)),
       undoNotices: optional(listOf(text)),
-      rejections: optional(shape({ messages: count, calls: listOf(shape({ call: text, reason: optional(text) })) })),
+      rejections: optional(
+        shape({
+          messages: count,
+          calls: listOf(shape({ call: text, reason: optional(text) })),
+          undone: optional(listOf(text)),
+        }),
+      ),
       unreported: optional(outcomeReport),
       wasReset: optional(flag),
     }),
@@ -288,7 +295,9 @@ const undoRequest = shape({
   evenIfReliedOn: optional(flag),
 });
 
-export const parseUndoSignal = parserOf<UndoSignal>(either(undoRequest, shape({ notice: text, calls: absent })));
+export const parseUndoSignal = parserOf<UndoSignal>(
+  either(undoRequest, shape({ notice: text, undone: optional(listOf(text)), calls: absent })),
+);
 
 export const parseAdjustment = parserOf<Adjustment>(shape({ token: text, amount }));
 

@@ -99,6 +99,8 @@ export interface ThreadLeave {
   said?: ThreadMessage[];
   /** Of an undo after a run's end: what the run that has the turn is told at once. */
   undoNotice?: string;
+  /** With `undoNotice`: the actions that it must not repeat unasked. */
+  undone?: string[];
   /** With `said`: the thread may not have let that run in. */
   claim?: ThreadClaim;
   /** What a terminated run had in flight. */
@@ -131,6 +133,8 @@ export interface SavedRejections {
   messages: number;
   /** Those since the last message, oldest first. */
   calls: Rejection[];
+  /** Names the actions that people have undone since then. */
+  undone?: string[];
 }
 
 /** What a sub-agent gets from the run that calls it. */
@@ -139,12 +143,16 @@ export interface Inheritance {
   depth: number;
   /** The agents of the runs above it. Each may refuse a decision. */
   callers?: string[];
+  /** The tool that each of them called. A pause of one holds the sub-agent's side effects. */
+  callersTools?: string[];
   /** The `allowTools` of the topmost run. */
   allowSideEffects?: string[];
   /** For a sub-agent that states none. */
   onFailure?: OnFailure;
   events?: KeptEvent[];
   rejections?: Rejection[];
+  /** As in `SavedRejections`. */
+  undone?: string[];
   budgets?: BudgetPolicy[];
   thread?: RunPolicy['thread'];
   origin: string;

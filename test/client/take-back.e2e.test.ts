@@ -139,6 +139,18 @@ test('a later run that is at work on the thread is told, and its planned call do
   expect(lastRequest(model)).toMatch(toldOf(1));
 });
 
+test('an undone call waits for a person if a later run on the thread makes it again', async () => {
+  const [{ tool, call, rows }, { mail }, thread] = [payments(), mails(), randomUUID()];
+  await ended([call(1), text('Paid.')], [tool], {}, { thread });
+  const { run } = await started([ask('mail', {}), call(1), text('Ok.')], [mail, tool], {}, { thread });
+  await pending(run);
+  await h.client.undoSideEffects(await rows(1));
+  const { id } = await until(async () => (await pending(run)).find(({ why }) => why === 'repeat'));
+  await run.decide(id, { type: 'reject' });
+  await run.result();
+  expect(tool.calls).toHaveLength(1);
+});
+
 test('a run that sleeps is woken, and the calls that it had planned do not run', async () => {
   const { tool, call, rows, undone } = payments();
   const planned = asks(['sleep', { duration: '1h' }], [tool.name, { cents: 2 }]);

@@ -13,10 +13,10 @@ export class PauseGate {
   ) {}
 
   async isOpen(): Promise<boolean> {
-    const { tool, agent, callers = [], labels, heldAt, effect, undo } = this.call;
+    const { tool, agent, callers = [], callersTools, labels, heldAt, effect, undo } = this.call;
     if (effect === 'read' || undo) return true;
     this.held = NO_ANSWER;
-    const answer = await this.pauses.check({ tool, agents: [...callers, agent], labels }, heldAt);
+    const answer = await this.pauses.check({ tool, agents: [...callers, agent], callersTools, labels }, heldAt);
     this.held = answer.type === 'free' ? undefined : answer;
     return !this.held;
   }

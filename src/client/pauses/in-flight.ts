@@ -67,7 +67,9 @@ async function callsOfRun(server: Server, info: Info, pause: Pause, signal: Abor
   const calls = await Promise.all(started.map(({ activityId }) => inputOf(server, run, activityId!, signal)));
   return calls
     .filter(({ effect, undo }) => effect !== 'read' && !undo)
-    .filter(({ tool, agent, callers = [] }) => covers(pause, { tool, agents: [...callers, agent], labels }))
+    .filter(({ tool, agent, callers = [], callersTools }) =>
+      covers(pause, { tool, agents: [...callers, agent], callersTools, labels }),
+    )
     .map(({ callId, tool, agent }) => ({ runId: run.id, callId, tool, agent, ...(labels && { labels }) }));
 }
 

@@ -18,6 +18,7 @@ const WITHOUT_FILES = ' It was not given their files.';
 export type Delegating = Owners<
   | 'budget'
   | 'callers'
+  | 'callersTools'
   | 'children'
   | 'depth'
   | 'input'
@@ -47,7 +48,7 @@ export async function delegate(
   const { context, labels, autoApprove } = run.input;
   const input = { agent: call.policy.agent!, input: task, context, labels, autoApprove };
   run.children.begin(call.id);
-  const inheritance = inheritanceOf(run, host.has('lend-ledger'));
+  const inheritance = inheritanceOf(run, call, host.has('lend-ledger'));
   const { messages } = run.rejections;
   let attempted = await host.delegate(runId, input, inheritance);
   run.children.end(call.id);
@@ -96,7 +97,8 @@ async function askForHandBack(
 
 /** With `lends`, the sub-agent gets only the unknown outcomes of the ledger, and asks about a key when it meets one. */
 function inheritanceOf(
-  { depth, callers, input, policy, budget, ledger, mailbox, rejections, window }: Delegating,
+  { depth, callers, callersTools = [], input, policy, budget, ledger, mailbox, rejections, window }: Delegating,
+  { tool }: Call,
   lends: boolean,
 ): Inheritance {
   const { origin, undoneKeys, wasReset, dropped, ...effects } = ledger.save();
@@ -104,10 +106,12 @@ function inheritanceOf(
     version: STATE_VERSIONS.inheritance,
     depth: depth + 1,
     callers: [...callers, input.agent],
+    callersTools: [...callersTools, tool],
     allowSideEffects: policy.allowSideEffects ?? input.allowTools,
     onFailure: policy.onFailure,
     events: mailbox.save().events,
     rejections: rejections.save()?.calls,
+    undone: rejections.undone,
     budgets: policy.budgets,
     thread: policy.thread,
     origin,

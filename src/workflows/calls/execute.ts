@@ -99,6 +99,7 @@ function requestFor(run: Executing, call: Call, action: string, maxBytes: number
     execution: policy.effect === 'read' ? undefined : ledger.execution,
     unansweredIsUnknown: (policy.effect === 'idempotent' && switches.unansweredIsUnknown) || undefined,
     labels: policy.effect === 'read' ? undefined : run.input.labels,
+    callersTools: policy.effect === 'read' ? undefined : run.callersTools,
     heldAt: call.heldAt,
     approved: approved || undefined,
     approvedBy: approved ? [...(call.confirmedBy ?? []), ...(call.approvedBy ?? [])] : undefined,

@@ -6,7 +6,7 @@ import { BOOKKEEPING, pauseCheckDelay } from '../policy/schedule';
 import type { Owners } from '../run/run';
 import { beginWait, endWait, newId, pause, type Waiting } from '../waits/wait';
 
-export type Holding = Waiting & Owners<'callers' | 'calls' | 'leases' | 'mailbox' | 'rejections'>;
+export type Holding = Waiting & Owners<'callers' | 'callersTools' | 'calls' | 'leases' | 'mailbox' | 'rejections'>;
 
 /** Gives a result only if the call is rejected. Otherwise it is planned again. */
 export async function awaitUnpause(run: Holding, call: Call): Promise<Result | undefined> {
@@ -45,8 +45,8 @@ async function untilChanged(run: Holding, id: string, wait: Wait, pauseId?: stri
   }
 }
 
-async function check({ host, callers, input }: Holding, { tool, heldAt }: Call): Promise<PauseAnswer> {
-  const question = { tool, agents: [...callers, input.agent], labels: input.labels, heldAt };
+async function check({ host, callers, callersTools, input }: Holding, { tool, heldAt }: Call): Promise<PauseAnswer> {
+  const question = { tool, agents: [...callers, input.agent], callersTools, labels: input.labels, heldAt };
   const checked = await host.call('holdfast.checkPause', question, BOOKKEEPING);
   return checked.type === 'ok' ? checked.value : { type: 'cannot_tell', cause: checked.message };
 }

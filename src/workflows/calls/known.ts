@@ -1,10 +1,14 @@
 /** Gathers what the parts of a run know about one call, for `plan`. */
-import { type Call, fingerprintOf } from '../call';
+import { briefOf, type Call, fingerprintOf } from '../call';
 import { namesOf } from '../effects/shared-effect';
+import { actionName } from '../effects/side-effect';
 import type { Owners } from '../run/run';
 import type { Known } from './plan';
 
 export type Knowing = Owners<'budget' | 'input' | 'ledger' | 'mailbox' | 'progress' | 'rejections' | 'waits'>;
+
+const actionNameOf = ({ tool, key, args, policy }: Call): string =>
+  actionName({ tool, key, args: policy.undo ? args : undefined, brief: briefOf(args) });
 
 export function knownOf(run: Knowing, call: Call): Known {
   const { host, budget, ledger, progress, waits } = run;
@@ -29,6 +33,7 @@ export function knownOf(run: Knowing, call: Call): Known {
     autoApprove: run.input.autoApprove === true,
     hasApproval: waits.approvalOf(call.id) !== undefined,
     rejection: run.rejections.of(fingerprint),
+    wasUndone: run.rejections.undone?.includes(actionNameOf(call)),
     isShared: call.quota !== undefined || namesOf(run, call).key !== undefined,
     keyChanges: waits.keyChanges,
   };

@@ -44,6 +44,8 @@ export interface Known {
   hasApproval: boolean;
   /** A person has rejected the same call, and nobody has spoken since. */
   rejection?: Rejection;
+  /** A person has undone the same action, and nobody has spoken since. */
+  wasUndone?: boolean;
   /** The call has a quota, or a key that other runs share. */
   isShared: boolean;
   /** How often a shared key has told the run of a change. */
@@ -166,7 +168,7 @@ export function reasonsToAsk(call: Call, known: Known): ReasonsToAsk | undefined
   // The user is asked first and apart, so that their answer clears nothing that staff have to judge.
   if (call.from && !call.confirmedBy && !known.autoApprove) return confirmation(call);
   // The first of these is the approval's `why`.
-  const reasons = [unknownOutcome, reset, repeat, afterRewind, overQuota, toolPolicy].flatMap(
+  const reasons = [unknownOutcome, reset, repeat, afterUndo, afterRewind, overQuota, toolPolicy].flatMap(
     (rule) => rule(call, known) ?? [],
   );
   const names = reasons.flatMap((reason) => reason.names);
@@ -223,6 +225,12 @@ function repeat(call: Call): Reason | undefined {
     : `A run for someone else, or one whose details are no longer kept, has used the same key for ${tool}. ` +
       'Check in your own records that this has not been done for this customer. If you approve, it is done as a separate action.';
   return { why: 'repeat', names: [repeatReason(call, id)], explanation, decisions: ['reject'] };
+}
+
+function afterUndo({ tool }: Call, { wasUndone }: Known): Reason | undefined {
+  if (!wasUndone) return undefined;
+  const explanation = `A person has undone this very call of ${tool}, and nobody has asked for it since. If you approve, it is done again.`;
+  return { why: 'repeat', names: ['undone'], explanation, decisions: ['reject'] };
 }
 
 /** A model that is asked again seldom writes the same arguments, so any call of the tool may be the same action. */

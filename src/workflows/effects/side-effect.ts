@@ -1,6 +1,6 @@
 /** One entry of the ledger, and how it is stored. */
 import type { EffectRecord } from '../../protocol';
-import { clip, hash } from '../../text';
+import { canonical, clip, hash } from '../../text';
 import { whatIsUnknown } from '../released';
 
 /** `result` is kept only for a call with a key, which may be asked for again. */
@@ -29,6 +29,10 @@ export const isUnknown = (effect: SideEffect): effect is UnknownEffect =>
   effect.outcome.type === 'unknown' || effect.outcome.type === 'undo_unknown';
 
 export const keyName = (tool: string, key: string): string => hash(`${tool} ${key}`);
+
+/** Equal for an effect and for a call that would repeat it. Of a file's change, the ledger has only the brief. */
+export const actionName = ({ tool, key, args, brief }: Pick<EffectRecord, 'tool' | 'key' | 'args' | 'brief'>): string =>
+  keyName(tool, key ?? (args ? canonical(args) : brief));
 
 export const isSameCall = (a: Named, b: Named): boolean => a.runId === b.runId && a.callId === b.callId;
 

@@ -17,7 +17,7 @@ import type { AttemptedWrite } from './late-results';
 import { fileOutcome } from './outcomes';
 import { learnOfReset, type Resetting } from './reset';
 import { giveBack, holdOfUndo, type Reporting, reportOfUndo, tellKey } from './shared-effect';
-import { isSameCall, type SideEffect, undoUnknown } from './side-effect';
+import { actionName, isSameCall, type SideEffect, undoUnknown } from './side-effect';
 import { type Postponed, undoReport } from './undo-report';
 import { undoneNotice } from './undone-notice';
 
@@ -40,6 +40,8 @@ interface Undone {
   /** On the chosen calls that the ledger had. */
   ofChosen: UndoReport;
   notice?: string;
+  /** Names the actions that the notice is about. */
+  gone: string[];
 }
 
 type UndoVerdict = ToolVerdict | ({ type: 'postponed' } & Postponed);
@@ -68,7 +70,9 @@ export async function undoEffects(
   if (notice) run.transcript.tell(notice);
   const whyItStands = (effect: SideEffect) => (wanted.includes(effect) ? postponed.get(effect) : NOT_CHOSEN);
   const report = undoReport(ledger, own, whyItStands);
-  return { report, ofChosen: chosen ? undoReport(ledger, wanted, whyItStands) : report, notice };
+  const isGone = (effect: SideEffect) => [undefined, 'undo_unknown'].includes(ledger.current(effect)?.outcome.type);
+  const gone = undoable.filter(isGone).map(actionName).reverse();
+  return { report, ofChosen: chosen ? undoReport(ledger, wanted, whyItStands) : report, notice, gone };
 }
 
 function isAmong(chosen: ChosenCall[], { runId, callId, undo, file }: SideEffect): boolean {

@@ -63,8 +63,8 @@ export async function undoLate(
   hearSettlements(run);
   const why = 'A person asked to undo an earlier run';
   const undoing = { why, withFiles: true, evenIfReliedOn, chosen: choice?.calls };
-  const { report, ofChosen, notice } = await undoEffects(run, undoing);
-  if (notice) await tellThread(run, notice, report.undone);
+  const { report, ofChosen, notice, gone } = await undoEffects(run, undoing);
+  if (notice) await tellThread(run, notice, report.undone, gone);
   if (choice) await run.note({ type: 'undo_finished', requestId: choice.requestId, report: ofChosen });
 
   run.phase = before.status;
@@ -77,7 +77,7 @@ export async function undoLate(
 }
 
 /** It leaves under a name that is in no queue, so the thread only adds the notice and updates its unknown outcomes. */
-async function tellThread(run: Run, notice: string, undone: UndoEntry[]): Promise<void> {
+async function tellThread(run: Run, notice: string, undone: UndoEntry[], actions: string[]): Promise<void> {
   const { host, input, ledger, leftOnThread } = run;
   if (input.thread === undefined) return;
   const unknown = ledger.own.filter(({ outcome }) => outcome.type === 'undo_unknown').map(toRecord);
@@ -92,6 +92,7 @@ async function tellThread(run: Run, notice: string, undone: UndoEntry[]): Promis
     claim: claimOf(input),
     said: [message],
     undoNotice: notice,
+    undone: actions,
     memory: { ...emptyMemory(), keep: 0, doubts: [...gone, ...unknown] },
   });
 }

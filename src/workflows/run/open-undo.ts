@@ -41,7 +41,8 @@ async function carryOut(run: Run, request: UndoSignal): Promise<void> {
     run.transcript.tell(request.notice);
     run.ledger.callersKeys.forgetAnswers();
     run.mailbox.recordUndone();
-    await tellSubAgents(run, request.notice);
+    run.rejections.recordUndone(request.undone);
+    await tellSubAgents(run, request.notice, request.undone);
   }
   run.mailbox.removeUndo(request);
 }
@@ -49,14 +50,15 @@ async function carryOut(run: Run, request: UndoSignal): Promise<void> {
 async function undoChosen(run: Run, { requestId, calls, by, evenIfReliedOn }: Choice & UndoOptions): Promise<void> {
   await run.note({ type: 'undo_requested', by, whileOpen: true });
   const undoing = { why: WHY, advice: ADVICE, withFiles: true, evenIfReliedOn, chosen: calls };
-  const { ofChosen: report, notice } = await undoEffects(run, undoing);
+  const { ofChosen: report, notice, gone } = await undoEffects(run, undoing);
   if (notice) {
     run.mailbox.recordUndone(run.depth > 0 ? [notice] : []);
-    await tellSubAgents(run, notice);
+    run.rejections.recordUndone(gone);
+    await tellSubAgents(run, notice, gone);
   } else run.transcript.tell(NOTHING_UNDONE);
   await run.note({ type: 'undo_finished', requestId, report });
 }
 
-async function tellSubAgents({ host, children }: Run, notice: string): Promise<void> {
-  for (const subAgent of children.runIds) await host.passOn(subAgent, SIGNALS.undoCalls, { notice });
+async function tellSubAgents({ host, children }: Run, notice: string, undone?: string[]): Promise<void> {
+  for (const subAgent of children.runIds) await host.passOn(subAgent, SIGNALS.undoCalls, { notice, undone });
 }

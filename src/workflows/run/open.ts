@@ -20,9 +20,10 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
     checkVersion('inheritance', inheritance);
     run.depth = inheritance.depth;
     run.callers = inheritance.callers ?? [];
+    run.callersTools = inheritance.callersTools;
     run.ledger.inherit(inheritance);
     run.mailbox.inherit(inheritance);
-    run.rejections.inherit(inheritance.rejections);
+    run.rejections.inherit(inheritance);
   }
   if (retry) {
     run.isReopening = true;

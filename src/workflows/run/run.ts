@@ -59,6 +59,8 @@ export class Run implements Setting {
   policy: RunPolicy;
   depth: number;
   callers: string[];
+  /** The tool that each of them called. */
+  callersTools?: string[];
   hasTurn: boolean;
 
   phase: RunPhase = 'running';
@@ -82,6 +84,7 @@ export class Run implements Setting {
     this.policy = state.policy;
     this.depth = state.depth;
     this.callers = state.callers ?? [];
+    this.callersTools = state.callersTools;
     this.hasTurn = state.thread !== undefined;
     this.undoOnCancel = state.undoOnCancel;
     this.leftOnThread = state.leftOnThread;
@@ -105,11 +108,12 @@ export class Run implements Setting {
   }
 
   save(): Checkpoint {
-    const { policy, depth, callers, undoOnCancel, leftOnThread, hasLeftInput, transcript } = this;
+    const { policy, depth, callers, callersTools, undoOnCancel, leftOnThread, hasLeftInput, transcript } = this;
     const state = {
       policy,
       depth,
       callers,
+      callersTools,
       undoOnCancel,
       leftOnThread,
       hasLeftInput,

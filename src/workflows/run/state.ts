@@ -26,6 +26,8 @@ export interface RunState extends SavedBudget, SavedLedger, SavedProgress {
   depth: number;
   /** Their agents. */
   callers?: string[];
+  /** The tool that each of them called. */
+  callersTools?: string[];
   mail?: SavedMail;
   rejections?: SavedRejections;
   /** Only within a step. */

@@ -90,7 +90,7 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
   /** The runs that have yet to be told that they are refused, each with the labels that do not match. */
   const refused = new Map<string, string[]>();
   /** What has been undone of earlier runs, and the run that has yet to hear of it. */
-  const undoNotices: { runId: string; notice: string }[] = [];
+  const undoNotices: { runId: string; notice: string; undone?: string[] }[] = [];
 
   temporal.setHandler(temporal.defineQuery(QUERIES.thread), () => state.memory);
   temporal.setHandler(temporal.defineQuery(QUERIES.conversation), () => conversation());
@@ -189,7 +189,8 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
     state.queue = state.queue.filter((each) => each !== leave.runId);
     held = [...held, ...(leave.said ?? [])];
     if (hasTurn || state.queue.length === 0) addHeld();
-    else if (leave.undoNotice) undoNotices.push({ runId: state.queue[0]!, notice: leave.undoNotice });
+    else if (leave.undoNotice)
+      undoNotices.push({ runId: state.queue[0]!, notice: leave.undoNotice, undone: leave.undone });
     if (state.turnGivenTo === leave.runId) state.turnGivenTo = undefined;
     changed = isSnapshotDue = true;
   }
@@ -251,8 +252,8 @@ export async function agentThread(carried?: ThreadState): Promise<void> {
       refused.delete(runId);
       await sendSignal(runId, SIGNALS.turnRefused, new RawValue(mismatched));
     }
-    for (const { runId, notice } of undoNotices.splice(0))
-      await sendSignal(runId, SIGNALS.undoCalls, new RawValue({ notice }));
+    for (const { runId, notice, undone } of undoNotices.splice(0))
+      await sendSignal(runId, SIGNALS.undoCalls, new RawValue({ notice, undone }));
     if (isSnapshotDue) writeSnapshot();
     const [first] = state.queue;
     if (first !== undefined) await giveTurn(first);

@@ -1,11 +1,11 @@
-import type { Rejection, SavedRejections } from '../../protocol';
+import type { Inheritance, Rejection, SavedRejections } from '../../protocol';
 import { clip } from '../../text';
 import type { Setting } from '../run/setting';
 
 /** These bound what a checkpoint and each sub-agent carry. */
-const KEPT = { calls: 500, reasons: 10, reasonLength: 1_000 };
+const KEPT = { calls: 500, reasons: 10, reasonLength: 1_000, undone: 2_000 };
 
-/** The calls that people have rejected since the last message, in this run, its callers and its sub-agents. */
+/** The calls that people have rejected or undone since the last message, in this run, its callers and its sub-agents. */
 export class Rejections {
   private state: SavedRejections;
 
@@ -17,7 +17,8 @@ export class Rejections {
   }
 
   save(): SavedRejections | undefined {
-    return this.run.switches.remembersRejections ? this.state : undefined;
+    if (this.run.switches.remembersRejections) return this.state;
+    return this.state.undone && { ...this.state, calls: [] };
   }
 
   /** How many messages the run has accepted. */
@@ -29,6 +30,16 @@ export class Rejections {
     return this.save()?.calls.findLast(({ call }) => call === fingerprint);
   }
 
+  /** Each is an `actionName`. */
+  get undone(): string[] | undefined {
+    return this.state.undone;
+  }
+
+  recordUndone(names: string[] = []): void {
+    const undone = [...new Set([...(this.state.undone ?? []), ...names])].slice(-KEPT.undone);
+    if (undone.length > 0) this.state = { ...this.state, undone };
+  }
+
   recordMessage(): void {
     this.state = { messages: this.messages + 1, calls: [] };
   }
@@ -38,16 +49,20 @@ export class Rejections {
     if (messages !== this.messages) return;
     const all = [...this.state.calls, { call, reason: reason && clip(reason, KEPT.reasonLength) }].slice(-KEPT.calls);
     const calls = all.map((each, index) => (all.length - index > KEPT.reasons ? { call: each.call } : each));
-    this.state = { messages, calls };
+    this.state = { ...this.state, calls };
   }
 
   /** A sub-agent starts with its caller's, unless a message has reached it already. */
-  inherit(calls: Rejection[] = []): void {
-    if (this.messages === 0) this.state = { messages: 0, calls };
+  inherit({ rejections: calls = [], undone }: Inheritance): void {
+    if (this.messages > 0) return;
+    this.state = { ...this.state, calls };
+    this.recordUndone(undone);
   }
 
   /** `messages` is their number when the sub-agent began. Its list is stale if it has missed a later one. */
   takeBack(back: SavedRejections | undefined, messages: number): void {
-    if (back && back.messages >= this.messages - messages) this.state = { ...this.state, calls: back.calls };
+    if (!back || back.messages < this.messages - messages) return;
+    this.state = { ...this.state, calls: back.calls };
+    this.recordUndone(back.undone);
   }
 }

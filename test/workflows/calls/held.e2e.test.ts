@@ -50,6 +50,41 @@ test.concurrent("a pause of an agent holds its sub-agent's call", async () => {
   expect(pay.calls).toHaveLength(1);
 });
 
+test.concurrent("a pause of a sub-agent's tool holds the calls within it, and lists those in flight", async () => {
+  let finish;
+  const finished = new Promise((resolve) => (finish = resolve));
+  const [scope, pay] = [{ ...newScope(), tool: 'desk' }, spyTool('pay', 'write', () => finished)];
+  const calling = (name, agent) =>
+    h.agent({
+      model: h.model([ask(name, { task: 'Pay.' }), text('Done.')]),
+      tools: [agentTool(agent, { name, description: 'Pays.' })],
+    });
+  const payer = h.agent({ model: h.model([ask('pay', { n: 1 }), ask('pay', { n: 2 }), text('Paid.')]), tools: [pay] });
+  const run = await h.start(calling('desk', calling('clerk', payer)), 'Go.', { labels: scope.labels });
+  await until(() => pay.calls.length === 1);
+  const { inFlight } = await pause(scope);
+  finish('paid');
+  expect(inFlight).toMatchObject([{ runId: `${run.id}/1.1/1.1`, tool: 'pay' }]);
+  expect(await heldIn(run)).toMatchObject({ runId: `${run.id}/1.1/1.1`, callId: '2.1' });
+  expect(pay.calls).toHaveLength(1);
+  expect(await unpause(scope)).toMatchObject({ held: 1 });
+  await run.result();
+  expect(pay.calls).toHaveLength(2);
+});
+
+test.concurrent("one tenant's rejection adds nothing to the history of another's held run", async () => {
+  const [own, other] = [newScope(), newScope()];
+  await Promise.all([pause(own), pause(other)]);
+  const agent = h.agent({ model: h.model(paysOnce), tools: [spyTool('pay', 'write')] });
+  const run = await h.start(agent, 'Go.', other);
+  await heldIn(run);
+  await unpause(own, { reject: true });
+  const { events } = await h.client.temporal.workflow.getHandle(run.id).fetchHistory();
+  expect(events.filter((each) => each.workflowExecutionSignaledEventAttributes)).toEqual([]);
+  await unpause(other);
+  await run.result();
+});
+
 test.concurrent('a cancel, a message and a termination each end the wait, and nothing is unknown', async () => {
   const [scope, pay] = [newScope(), spyTool('pay', 'write')];
   const agent = h.agent({ model: h.model(paysOnce), tools: [pay] });
