@@ -85,7 +85,10 @@ export interface RecordedCall {
   askedArgs?: Json;
   /** `not_run`: it was invalid, rejected or skipped, as `kind` says. `open`: the recording ends before its result. */
   outcome: 'done' | 'failed' | 'unknown' | 'not_run' | 'open';
-  /** Where the result came from, if not from the tool. With `key`, `person` or `middleware`, this call did not act. */
+  /**
+   * Where the result came from, if not from the tool. With `key`, `person` or `middleware`, this call did not act.
+   * `person`: an earlier call with an unknown outcome was found to have happened.
+   */
   via?: 'key' | 'reconcile' | 'person' | 'agent' | 'middleware';
   /** The text that the model was given, or the failure's message. */
   result?: string;

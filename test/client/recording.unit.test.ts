@@ -49,3 +49,33 @@ test.each([
 ])('the run %s is incomplete', async (name, why) => {
   expect((await recordingOf(name)).incomplete).toMatch(why);
 });
+
+test('a call that took the result of an earlier one is told from a call that was reconciled', async () => {
+  const vias = async (name: string) => callsOf(await recordingOf(name)).map(({ outcome, via }) => [outcome, via]);
+  expect(await vias('lost-write-happened')).toEqual([['done', 'reconcile']]);
+  expect(await vias('lost-write-settled-by-worker')).toEqual([
+    ['unknown', undefined],
+    ['done', 'person'],
+  ]);
+});
+
+test('an approval that a message has set aside belongs to the call that was made again', async () => {
+  const [first, second] = (await recordingOf('message-keeps-approval')).steps;
+  expect(first!.then).toMatchObject([{ type: 'message', during: 0 }]);
+  expect(first!.calls[0]!.approvals).toBeUndefined();
+  expect(second!.calls).toMatchObject([{ outcome: 'not_run', approvals: [{ decision: 'reject' }] }]);
+});
+
+test('a retried run is one recording with its last ending', async () => {
+  const recording = await recordingOf('outage-and-retry');
+  expect(recording).toMatchObject({ retries: 1, ending: { status: 'completed' } });
+  expect(callsOf(recording)).toMatchObject([{ tool: 'pay', outcome: 'done' }]);
+});
+
+test.each([
+  ['thread', 'thread-2', 2],
+  ['renew-thread', 'renewed-2', 2],
+  ['thread-late-turn', 'late-3', 6],
+])('a run of %s has the messages that came before it', async (name, id, length) => {
+  expect((await recordingOf(name, id)).earlier).toHaveLength(length);
+});

@@ -112,6 +112,20 @@ test('a recording has what the run was given, what it did, and what people said'
   expect((await cli.run('export', '--agent', helper.name, '--out', 'all')).stderr).toContain('No run matches');
 });
 
+test('a message that came while the model wrote belongs to that reply', async () => {
+  const id = randomUUID();
+  const model = h.model(async (_, index: number) => {
+    if (index > 0) return text('Stopped.');
+    await h.client.get(id).send('Stop.');
+    return ask('pay');
+  });
+  await h.run(h.agent({ model, tools: [spyTool('pay', 'write')] }), 'Pay.', { id });
+  expect((await h.client.get(id).recording()).steps).toMatchObject([
+    { calls: [{ outcome: 'not_run' }], then: [{ type: 'message', text: 'Stop.', during: 'reply' }] },
+    { reply: { text: 'Stopped.' } },
+  ]);
+});
+
 test('a call that a pause has held is one call', async () => {
   const tool = `held_${randomUUID().slice(0, 8)}`;
   const agent = h.agent({ model: h.model([ask(tool), text('Done.')]), tools: [spyTool(tool, 'write')] });

@@ -30,7 +30,7 @@ export const fetchRecordings = (ids: string[], flags: RecordingFlags): Promise<F
   mapRecordings(ids, flags, (recording) => recording);
 
 /** Gives each recording to `use` as it comes, so that memory does not grow with their number. */
-export function mapRecordings<Value>(
+export async function mapRecordings<Value>(
   ids: string[],
   flags: RecordingFlags,
   use: (recording: Recording) => Value | Promise<Value>,
@@ -82,7 +82,7 @@ async function* matching(client: AgentClient, flags: RecordingFlags): AsyncGener
   await mentionRetention(client, flags.since);
   for await (const { id, parentId } of client.list({ ...filterOf(flags), since: flags.since })) {
     if (parentId !== undefined && id.replace(ENDS_WITH_CALL, '') === parentId) continue;
+    if (left-- === 0) return;
     yield id;
-    if (--left <= 0) return;
   }
 }

@@ -24,6 +24,7 @@ const GAPS = {
   open: 'The run is still open.',
   terminated: 'The run was terminated.',
   reset: 'The run was reset, and what it did after the point of the reset is left out.',
+  undone: 'A person undid some of its calls while it ran, and what the model was told of that is left out.',
   expired: "A part of the run's history was deleted, or has passed the namespace's retention.",
 };
 
@@ -109,7 +110,10 @@ class Recorder {
       const events = reader.read(entry);
       this.steps.read(entry, events);
       this.earlier.read(entry);
-      for (const event of events) if (event.type === 'end') this.ending = event.ending;
+      for (const event of events) {
+        if (event.type === 'end') this.ending = event.ending;
+        if (event.type === 'undo_requested' && event.whileOpen) this.gaps.add(GAPS.undone);
+      }
       if (entry.type === 'reset') this.gaps.add(GAPS.reset);
       if (entry.type === 'child') await this.readSubAgent(entry);
       if (entry.type === 'continued') await this.read(entry.executionId);

@@ -40,6 +40,8 @@ export class StepReader {
   private readonly signals = new Map<string, Place>();
   /** Undefined while no model is asked. */
   private duringReply?: Place;
+  /** The calls whose activity was scheduled. */
+  private readonly begun = new Set<string>();
   private checkedEdit?: PreparedCall;
 
   /** `filesOf` gives a list that has its files by the time that the recording is handed out. */
@@ -121,7 +123,9 @@ export class StepReader {
   /** A call that was approved and then set aside for a message runs under a new id, with no approval of its own. */
   private scheduled({ callId, tool, args, approved, undo }: ToolCall): void {
     const call = this.calls.get(callId);
-    if (!call || undo || !approved || call.approvals) return;
+    if (!call || undo) return;
+    this.begun.add(callId);
+    if (!approved || call.approvals) return;
     const isSetAside = (each: RecordedCall) =>
       each.kind === 'not_run' && each.approvals && each.tool === tool && canonical(each.args) === canonical(args);
     const earlier = [...this.calls.values()].findLast(isSetAside);
@@ -136,10 +140,13 @@ export class StepReader {
     const call = this.calls.get(callId);
     if (!call) return;
     const hasNotRun = status === 'failed' && (call.effect === undefined || NOT_RUN.includes(kind));
+    const isBypassed = outcome?.type === 'done' && outcome.bypassed;
+    // A worker has settled an earlier call in a person's place, and so this one did not run.
+    const isSettled = via === 'reconcile' && !this.begun.has(callId);
     Object.assign(call, {
       args,
       outcome: hasNotRun ? 'not_run' : status,
-      via: outcome?.type === 'done' && outcome.bypassed ? 'middleware' : via,
+      via: isBypassed ? 'middleware' : isSettled ? 'person' : via,
       result: content,
       kind,
       hint: outcome?.type === 'failed' ? outcome.error?.hint : undefined,
