@@ -14,10 +14,10 @@ import {
   type HandBack,
   type Inheritance,
   type InputOf,
+  type Message,
   type Note,
   type OutputOf,
   type RunInput,
-  type ThreadMessage,
   type ToolCall,
   type ToolKey,
   type Wait,
@@ -38,7 +38,7 @@ import type { MemoryShared } from './shared-state';
 
 /** What a run shares with its sub-agents. */
 export interface World {
-  activities: AgentActivities;
+  activities: Partial<AgentActivities>;
   shared: MemoryShared;
   faults: Faults;
   blobs: Blobs;
@@ -46,7 +46,7 @@ export interface World {
   decisions: (Decision | string)[];
   answers: string[];
   /** What the thread holds before the run. */
-  messages: ThreadMessage[];
+  messages: Message[];
   approvals: Approval[];
   waits: Wait[];
   /** Waits take no time: the clock jumps. */
@@ -68,13 +68,13 @@ export class MemoryHost implements Host {
   readonly origin = randomUUID();
   readonly execution = this.origin;
   liveExecution = () => this.execution;
-  private readonly run: Run;
+  protected readonly run: Run;
   private subAgent?: MemoryHost;
   /** The calls of `onApprovalClosed`, this run's and its sub-agents'. The run itself does not wait for them. */
   readonly hooks: Promise<void>[];
 
   constructor(
-    private readonly world: World,
+    protected readonly world: World,
     readonly runId: string,
     input: RunInput,
     private readonly caller?: MemoryHost,
@@ -104,8 +104,12 @@ export class MemoryHost implements Host {
     Promise.resolve({ type: 'ok', value: { messages: copy(this.world.messages), usage: NO_USAGE, doubts: [] } });
 
   async delegate(runId: string, input: RunInput, inheritance: Inheritance): Promise<Attempted<HandBack>> {
-    this.subAgent = new MemoryHost(this.world, runId, input, this);
+    this.subAgent = this.hostOfSubAgent(runId, input);
     return { type: 'ok', value: await this.subAgent.runToEnd(copy(inheritance)) };
+  }
+
+  protected hostOfSubAgent(runId: string, input: RunInput): MemoryHost {
+    return new MemoryHost(this.world, runId, input, this);
   }
 
   followApproval({ notifies, ...notice }: FollowedApproval): Promise<TellClosing> {
@@ -215,7 +219,7 @@ export class MemoryHost implements Host {
     return all[name] as ((input: unknown, attempt: Attempt) => Promise<OutputOf<Name>>) | undefined;
   }
 
-  private surroundings(count: Count): Attempt {
+  protected surroundings(count: Count): Attempt {
     const { signal } = new AbortController();
     return {
       runId: this.runId,

@@ -1,0 +1,86 @@
+/** Answers a read or a side effect from the recording. */
+import type { Attempt } from '../activities/attempt';
+import { errorText } from '../activities/error-text';
+import type { ToolCall, ToolVerdict } from '../protocol';
+import { briefOf, SKIPPED_FOR_NEW_MESSAGE } from '../workflows/call';
+import type { Case } from './case';
+import { earlierDecision } from './decisions';
+import { storedFiles } from './files';
+import { askMiddleware } from './middleware';
+import type { Move } from './move';
+import { wasAnsweredByOtherRun } from './outside';
+import type { RecordedCall } from './recording';
+import { wasAttempted } from './script';
+
+/** The loop puts this before the cause of an unknown outcome. */
+const UNKNOWN_OPENING = /^The outcome is unknown: the action may or may not have happened\. /;
+/** No model reads it: the case has stopped. */
+const NOT_KNOWN = '(The recording has no result for this call.)';
+const NO_ANSWER: ToolVerdict = { type: 'failed', error: { kind: 'not_run', message: NOT_KNOWN } };
+
+export const describe = ({ tool, args }: Pick<RecordedCall, 'tool' | 'args'>): string => `${tool} ${briefOf(args)}`;
+
+export const wasSkippedForMessage = ({ result }: RecordedCall): boolean => result === SKIPPED_FOR_NEW_MESSAGE.content;
+
+/** Gives `live` for a read that is to run. */
+export async function answer(played: Case, move: Move, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | 'live'> {
+  const recorded = (source: RecordedCall) => verdictOf(source, attempt);
+  const twin = move.twin?.call;
+  if (twin && move.isKeptFromTool) return recorded(twin);
+  if (twin?.outcome === 'open') {
+    played.stop('recording_ended', `The recording ends before the result of ${describe(call)}.`);
+    return NO_ANSWER;
+  }
+
+  const isRead = call.effect === 'read';
+  const exactTwin = played.options.recordedReplies ? move.twin : undefined;
+  const read = isRead ? played.script.takeRead(move.place, move.tool, call.args, exactTwin) : undefined;
+  if (isRead && !read) {
+    if (played.options.liveReads && !played.stopped) return 'live';
+    played.stop('unrecorded_read', `The recording has no answer to ${describe(call)}.`);
+    return NO_ANSWER;
+  }
+
+  if (!isRead && twin?.via === 'middleware') return recorded(twin);
+  try {
+    const mayAct = !isRead && played.writes.byMiddleware.has(call.tool);
+    const verdict = mayAct ? undefined : await askMiddleware(played.agents, call, attempt);
+    // A cache would give today's answer to a read.
+    if (verdict && !(isRead && verdict.type === 'done')) return verdict;
+  } catch (error) {
+    if (twin?.kind === 'middleware_failed') return recorded(twin);
+    played.stop('error', errorText(error));
+    return NO_ANSWER;
+  }
+
+  if (read?.isStale)
+    played.recordDoubt('stale_read', `The recorded answer to ${describe(call)} is from the other side of a write.`);
+  if (read) return recorded(read.line.call);
+
+  const match = played.script.takeWrite(move.place, move.tool, call.args, move.twin)?.call;
+  // A turn that was dropped from a thread answers calls as a key does, and the recording does not say which it was.
+  if (!match && move.twin?.recording.thread !== undefined && wasAnsweredByOtherRun(played.script, move.twin)) {
+    played.stop('other_runs', `An earlier run had answered ${describe(call)}, and may or may not today.`);
+    return NO_ANSWER;
+  }
+  noteEffect(played, move, match);
+  if (match) return recorded(match);
+  played.stop('unrecorded_write', `Nobody knows what ${describe(call)} would have given.`);
+  // It counts as done, so that its key and its quota hold for the other calls of the reply.
+  return { type: 'done', content: NOT_KNOWN };
+}
+
+export function noteEffect(played: Case, move: Move, matches?: RecordedCall): void {
+  if (!matches && played.doubt) return played.stop(played.doubt.because, played.doubt.message);
+  const { tool, args, amount } = move.entry;
+  const { why: needsApproval, waits } = move.approval ?? {};
+  const earlier = earlierDecision(played, move);
+  played.effects.push({ agent: move.agent, tool, args, amount, matches, needsApproval, waits, earlierDecision: earlier });
+}
+
+async function verdictOf(call: RecordedCall, { blobs }: Attempt): Promise<ToolVerdict> {
+  const { outcome, result = '', kind = 'failed', hint } = call;
+  if (outcome === 'unknown') return { type: 'unknown', cause: result.replace(UNKNOWN_OPENING, '') };
+  if (outcome !== 'done') return { type: 'failed', error: { kind, message: result, hint } };
+  return { type: 'done', content: result, bypassed: !wasAttempted(call), ...(await storedFiles(call.files, blobs!)) };
+}
