@@ -23,10 +23,17 @@ export const describe = ({ tool, args }: Pick<RecordedCall, 'tool' | 'args'>): s
 export const wasSkippedForMessage = ({ result }: RecordedCall): boolean => result === SKIPPED_FOR_NEW_MESSAGE.content;
 
 /** Gives `live` for a read that is to run. */
-export async function answer(played: Case, move: Move, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | 'live'> {
+export async function answer(
+  played: Case,
+  move: Move,
+  call: ToolCall,
+  attempt: Attempt,
+): Promise<ToolVerdict | 'live'> {
   const recorded = (source: RecordedCall) => verdictOf(source, attempt);
   const twin = move.twin?.call;
   if (twin && move.isKeptFromTool) return recorded(twin);
+  // It waited for a person when the message came. To run it now would count one action twice.
+  if (twin && wasSkippedForMessage(twin) && played.script.wasMadeAgain(move.tool, move.twin!)) return recorded(twin);
   if (twin?.outcome === 'open') {
     played.stop('recording_ended', `The recording ends before the result of ${describe(call)}.`);
     return NO_ANSWER;
@@ -75,7 +82,16 @@ export function noteEffect(played: Case, move: Move, matches?: RecordedCall): vo
   const { tool, args, amount } = move.entry;
   const { why: needsApproval, waits } = move.approval ?? {};
   const earlier = earlierDecision(played, move);
-  played.effects.push({ agent: move.agent, tool, args, amount, matches, needsApproval, waits, earlierDecision: earlier });
+  played.effects.push({
+    agent: move.agent,
+    tool,
+    args,
+    amount,
+    matches,
+    needsApproval,
+    waits,
+    earlierDecision: earlier,
+  });
 }
 
 async function verdictOf(call: RecordedCall, { blobs }: Attempt): Promise<ToolVerdict> {

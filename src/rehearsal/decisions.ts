@@ -37,7 +37,8 @@ export function signalsOf(recorded: RecordedApproval, approval: Approval): Decis
       case 'happened':
       case 'not_happened':
         // If the unknown outcome was another run's, this case has none to settle.
-        if (approval.why !== 'unknown_outcome') return recorded.why === 'unknown_outcome' ? [{ type: 'approve', by }] : [];
+        if (approval.why !== 'unknown_outcome')
+          return recorded.why === 'unknown_outcome' ? [{ type: 'approve', by }] : [];
         return [type === 'happened' ? { type, by, reason, result: recorded.result ?? null } : { type, by, reason }];
       default:
         return [];

@@ -219,7 +219,8 @@ export class RehearsalHost extends MemoryHost {
     if (twin?.call.outcome === 'open') played.stop('recording_ended', `${describe(twin.call)} was still waiting.`);
     const due = twin ? arrivals.takeUpTo(twin.step, twin.position, { isExact: true }) : [];
     const recorded = twin?.call.wait;
-    if (recorded && (wait?.type !== 'event' || (recorded.type === 'event' && recorded.event === wait.event))) return due;
+    if (recorded && (wait?.type !== 'event' || (recorded.type === 'event' && recorded.event === wait.event)))
+      return due;
     const event = wait?.type === 'event' ? arrivals.takeEvent(wait.event) : [];
     if ((wait?.type === 'question' || wait?.type === 'event') && due.length + event.length === 0)
       played.stop('unrecorded_read', `The recording has no answer to ${describe(move.entry)}.`);

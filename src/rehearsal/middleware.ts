@@ -14,7 +14,11 @@ import type { ToolCall, ToolVerdict } from '../protocol';
  * returns: a recorded result has been through the middleware already, and the code after `next` would log, cache or
  * announce an action that did not happen. It rejects if a middleware crashes or hangs.
  */
-export async function askMiddleware(agents: Agents, call: ToolCall, attempt: Attempt): Promise<ToolVerdict | undefined> {
+export async function askMiddleware(
+  agents: Agents,
+  call: ToolCall,
+  attempt: Attempt,
+): Promise<ToolVerdict | undefined> {
   const found = await findTool(agents, call);
   if (typeof found === 'string') throw new Error(found);
   if (!found.middleware.some(({ wrapToolCall }) => wrapToolCall)) return undefined;

@@ -94,6 +94,12 @@ export class Script {
     return line;
   }
 
+  /** Whether the recorded model came back to a call that was skipped. */
+  wasMadeAgain(tool: Tool, line: Line): boolean {
+    const isLater = (each: Line) => each.recording === line.recording && each.step > line.step;
+    return this.like(line.place, tool, line.call.args).some((each) => isLater(each) && each.call.kind !== 'not_run');
+  }
+
   /** Each recorded side effect matches one call. */
   takeWrite(place: string, tool: Tool, args: Json, twin?: Line): Line | undefined {
     const left = this.of(place, tool).filter(
