@@ -24,26 +24,31 @@ export function takeDecision(played: Case, move: Move, { from, args }: Approval)
   return taken.decision === 'edit' && isAsEdited ? { ...taken, decision: 'approve' } : taken;
 }
 
-/** The signals that people sent, in their order. An approval that expired had none of its own. */
+/** The signals that people sent, in their order. */
 export function signalsOf(recorded: RecordedApproval, approval: Approval): Decision[] {
-  return [...(recorded.earlier ?? []), recorded].flatMap((each): Decision[] => {
-    const { decision: type, by, reason } = each;
-    switch (type) {
-      case 'approve':
-      case 'reject':
-        return [{ type, by, reason }];
-      case 'edit':
-        return [{ type, by, reason, args: each.args ?? null }];
-      case 'happened':
-      case 'not_happened':
-        // If the unknown outcome was another run's, this case has none to settle.
-        if (approval.why !== 'unknown_outcome')
-          return recorded.why === 'unknown_outcome' ? [{ type: 'approve', by }] : [];
-        return [type === 'happened' ? { type, by, reason, result: recorded.result ?? null } : { type, by, reason }];
-      default:
-        return [];
-    }
-  });
+  const earlier = (recorded.approvedBy ?? []).map((by): Decision => ({ type: 'approve', by }));
+  const last = closingSignal(recorded, approval);
+  return last ? [...earlier, last] : earlier;
+}
+
+function closingSignal(recorded: RecordedApproval, { why }: Approval): Decision | undefined {
+  const { decision: type, by, reason, args = null, result = null } = recorded;
+  switch (type) {
+    case 'approve':
+    case 'reject':
+      return { type, by, reason };
+    case 'edit':
+      return { type, by, reason, args };
+    case 'happened':
+    case 'not_happened':
+      // If the unknown outcome was another run's, this case has none to settle.
+      if (why !== 'unknown_outcome') return { type: 'approve', by };
+      return type === 'happened' ? { type, by, reason, result } : { type, by, reason };
+    case 'expired':
+    case 'withdrawn':
+    case undefined:
+      return undefined;
+  }
 }
 
 export const assumedApprovals = ({ approvers = 1 }: Approval): Decision[] =>

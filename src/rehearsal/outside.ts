@@ -37,6 +37,7 @@ export function wasAnsweredByOtherRun(script: Script, line: Line): boolean {
 export function wasKeptFromTool(script: Script, line: Line, today: ReadyCall, isCutShort: boolean): boolean {
   const { call, recording, step } = line;
   if (call.approvals?.some(({ why }) => why === 'paused')) return true;
+  if (call.kind === 'not_started' || call.kind === 'tool_changed') return true;
   if (call.via === 'person') return !hasUnknownOutcome(script, line);
   if (call.kind === 'not_run') return isCutShort && recording.steps.slice(step + 1).every(({ purpose }) => purpose);
   return today.keyId !== undefined && wasAnsweredByOtherRun(script, line);

@@ -156,6 +156,10 @@ describe('a write', () => {
     expect(played.effects.map(({ amount }) => amount)).toEqual([50, 900, 7]);
   });
 
+  test('that no worker began is not counted twice when it is made again', async () => {
+    await expectSame([paid(A, { outcome: 'not_run', kind: 'not_started' }), paid(A), 'Done.']);
+  });
+
   test('matches once, and one that is not made is unmatched', async () => {
     const played = await rehearsed([paid(A), paid(B), 'Done.'], { replies: [pay(A), pay(A)] });
     expect([added(played), played.unmatched.map(({ args }) => args)]).toEqual([[A], [B]]);
@@ -230,7 +234,7 @@ describe('a decision', () => {
   });
 
   test('of several people comes again, and is too little if more are needed', async () => {
-    const steps = [paid(A, decided('approve', { earlier: [{ decision: 'approve', by: 'ann' }] })), 'Done.'];
+    const steps = [paid(A, decided('approve', { approvedBy: ['ann'] })), 'Done.'];
     await expectSame(steps, { agent: { pay: { needsApproval: { approvers: 2 } } } });
     const { effects } = await rehearsed(steps, { agent: { pay: { needsApproval: { approvers: 3 } } } });
     expect(effects).toMatchObject([{ waits: true }]);
@@ -395,7 +399,7 @@ test('no mix of replies, recordings and flags runs a side effect, an undo, a rec
           '',
           'Done.',
           some(() => call(0)),
-          call(0),
+          look(pick('a', 'x')),
           call(0),
         ),
       recordedReplies: pick(true, false),

@@ -154,12 +154,14 @@ export class StepReader {
     } satisfies Partial<RecordedCall>);
   }
 
-  private asked({ approval: { id, callId, why, from, approvedBy } }: EventOf<'approval' | 'approved'>): void {
+  private asked({
+    approval: { id, callId, why, explanation, from, approvedBy },
+  }: EventOf<'approval' | 'approved'>): void {
     const call = this.calls.get(callId);
     if (!call) return;
     const known = this.approvals.get(id);
     const isOpen = known !== undefined && known.approval.decision === undefined;
-    const approval = isOpen ? known.approval : { why, from };
+    const approval = isOpen ? known.approval : { why, ...(why === 'quota' && { explanation }), from };
     if (!isOpen) (call.approvals ??= []).push(approval);
     else if (known.callId !== callId) moveApprovals(this.calls.get(known.callId)!, call);
     if (approvedBy?.length) Object.assign(approval, { approvedBy });
