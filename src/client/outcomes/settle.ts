@@ -81,6 +81,8 @@ async function update(server: Server, id: string, name: string, settlement?: Set
     });
   switch (answer.type) {
     case 'settled':
+      // Readers find a settlement in the workflow's result, which can come a moment after this answer.
+      await server.call(() => handle.result(), { signal: AbortSignal.timeout(WORKER_MS) }).catch(() => {});
       return answer.settlement;
     case 'still_unknown':
       return { type: 'unknown', cause: answer.message };
