@@ -2,8 +2,6 @@
 import type { Agent } from '../agent/agent';
 import type {
   ActivityName,
-  Approval,
-  Decision,
   HandBack,
   Inheritance,
   InputOf,
@@ -12,7 +10,6 @@ import type {
   Note,
   OutputOf,
   PreparedCall,
-  ReadyCall,
   RunInput,
   ToolCall,
   ToolOutcome,
@@ -22,19 +19,17 @@ import type {
 import { MemoryHost, type World } from '../testing/memory-host';
 import type { Attempted } from '../workflows/host/host';
 import type { Schedule } from '../workflows/policy/schedule';
-import { receiveDecision } from '../workflows/waits/decisions';
-import { answer, describe, noteEffect, wasSkippedForMessage } from './answer';
+import { answer, describe } from './answer';
+import { Approvals } from './approvals';
 import type { Case } from './case';
-import { assumedApprovals, signalsOf, takeDecision } from './decisions';
 import { storedFiles } from './files';
 import type { Move } from './move';
 import { outsideReason, wasKeptFromTool } from './outside';
-import type { PlayedApproval } from './played';
 import type { RecordedCall, RecordedEnding, RecordedStep, Recording, Said } from './recording';
 import { Replies } from './replies';
 import { AFTER_CALLS, Arrivals, DURING_REPLY } from './said';
-import { type Line, placeWithin, wasAttempted } from './script';
-import { amountOf, resultOfNote, resultOfVerdict, stepOf } from './steps';
+import { type Line, placeWithin } from './script';
+import { resultOfNote, resultOfVerdict, stepOf } from './steps';
 
 /** The run, or one of its sub-agents. A sub-agent that the recorded run did not call has no recording. */
 interface Part {
@@ -50,12 +45,10 @@ export class RehearsalHost extends MemoryHost {
   private readonly agent: Agent;
   private readonly replies: Replies;
   private readonly arrivals: Arrivals;
+  private readonly approvals: Approvals;
   /** By the id of the call. */
   private readonly entries = new Map<string, RecordedCall>();
   private readonly moves = new Map<string, Move>();
-  /** By the id of the approval. */
-  private readonly asked = new Map<string, PlayedApproval>();
-  private readonly answered = new Set<string>();
 
   constructor(
     world: World,
@@ -69,6 +62,7 @@ export class RehearsalHost extends MemoryHost {
     this.agent = this.played.agents.find(input.agent)!;
     this.replies = new Replies(this.played, this.agent, part.recording);
     this.arrivals = new Arrivals(this.played.script, part.recording);
+    this.approvals = new Approvals(this.played, this.run, part.recording);
   }
 
   override async runToEnd(inheritance?: Inheritance): Promise<HandBack> {
@@ -192,22 +186,12 @@ export class RehearsalHost extends MemoryHost {
 
   private async hear(note: Note): Promise<void> {
     if (note.type === 'tool') await this.endCall(note.callId, resultOfNote(note));
-    if (note.type === 'approval') this.noteApproval(note.approval);
-  }
-
-  private noteApproval({ id, callId, agent, tool, args, why, from }: Approval): void {
-    const move = this.moves.get(callId)!;
-    const known = this.asked.get(id);
-    move.approval = known ?? { agent, tool, args, why: (!from && move.outsideReason) || why, from };
-    if (known) return;
-    this.asked.set(id, move.approval);
-    this.played.approvals.push(move.approval);
-    (move.entry.approvals ??= []).push(move.approval);
+    if (note.type === 'approval') this.approvals.note(note.approval, this.moves.get(note.approval.callId)!);
   }
 
   override async wait(condition: () => boolean, timeoutMs: number): Promise<void> {
     const { waits, calls } = this.run;
-    for (const approval of waits.approvals) await this.decide(approval);
+    for (const approval of waits.approvals) await this.approvals.decide(approval, this.moves.get(approval.callId)!);
     const move = this.moves.get(calls.open?.left[0]?.id ?? '');
     if (!condition() && move) await this.deliver(this.arrivalsInWait(move, waits.others[0]));
     if (!condition()) this.world.skippedMs += Math.max(0, timeoutMs);
@@ -225,46 +209,6 @@ export class RehearsalHost extends MemoryHost {
     if ((wait?.type === 'question' || wait?.type === 'event') && due.length + event.length === 0)
       played.stop('unrecorded_read', `The recording has no answer to ${describe(move.entry)}.`);
     return [...due, ...event];
-  }
-
-  /** An approval that gets no decision here expires, unless a message comes first. */
-  private async decide(approval: Approval): Promise<void> {
-    const { played } = this;
-    const move = this.moves.get(approval.callId)!;
-    const twin = move.twin?.call;
-    const isOvertaken = twin && wasSkippedForMessage(twin) && this.ownTwin(move);
-    if (this.answered.has(approval.id) || isOvertaken) return;
-    this.answered.add(approval.id);
-    const asked = this.asked.get(approval.id)!;
-    const recorded = takeDecision(played, move, approval);
-    if (recorded && ((await this.send(approval, signalsOf(recorded, approval))) || recorded.decision === 'expired')) {
-      asked.decision = recorded.decision;
-      if (recorded.decision === 'edit') this.noteEdit(move.entry, this.run.calls.get(approval.callId));
-      return;
-    }
-    // Nobody had decided in the recording either.
-    if (!recorded && twin?.approvals?.some(({ decision }) => !decision || decision === 'withdrawn')) return;
-
-    asked.waits = true;
-    const message = `Nobody has decided about ${describe(approval)}.`;
-    // The call ran in the recording, so what follows an approval is known.
-    const hasRun = twin && (twin.subAgent !== undefined || wasAttempted(twin));
-    if (hasRun && (await this.send(approval, assumedApprovals(approval))))
-      return played.recordDoubt('undecided', message);
-    if (move.entry.effect !== 'read')
-      noteEffect(played, move, played.script.takeWrite(move.place, move.tool, approval.args, move.twin)?.call);
-    played.stop('undecided', message);
-  }
-
-  private noteEdit(entry: RecordedCall, edited: ReadyCall & Pick<RecordedCall, 'args'>): void {
-    Object.assign(entry, { askedArgs: entry.askedArgs ?? entry.args, args: edited.args, amount: amountOf(edited) });
-  }
-
-  /** Whether they have closed the approval. Today's rules may refuse them, or need more. */
-  private async send({ id }: Approval, decisions: Decision[]): Promise<boolean> {
-    const isOpen = () => this.run.waits.approvals.some((each) => each.id === id);
-    for (const decision of decisions) if (isOpen()) await receiveDecision(this.run, { ...decision, approvalId: id }, 0);
-    return !isOpen();
   }
 
   private async deliver(arrivals: Said[]): Promise<void> {

@@ -53,7 +53,8 @@ export class Replies {
     const steps = this.recording?.steps ?? [];
     while (purpose !== 'summary' && steps[this.next]?.purpose === 'summary') this.next++;
     const step = steps[this.next];
-    const fits = step !== undefined && step.purpose === purpose;
+    // The limit that called for a last answer may be one that this case does not reach.
+    const fits = step !== undefined && (step.purpose === purpose || (this.isCutShort && !purpose));
     this.current = fits ? this.next++ : undefined;
     this.played.nextStep = fits ? step : UNRECORDED;
     if (fits || purpose) return;

@@ -291,7 +291,9 @@ describe('what other runs did', () => {
   test('to a budget ends the case as it did', async () => {
     const ending = { status: 'stopped', reason: 'budget', output: 'So far.' };
     const agent = { budget: { by: () => 'shop', tokens: 1e6, per: 'day' } };
-    await expectSame([paid(A), { text: 'So far.', purpose: 'last_answer' }], { agent, recorded: { ending } });
+    const steps = [paid(A), { text: 'So far.', purpose: 'last_answer' }];
+    await expectSame(steps, { agent, recorded: { ending } });
+    expect((await rehearsed(steps, { agent, recorded: { ending } })).usage.modelCalls).toBe(2);
   });
 });
 
