@@ -97,6 +97,8 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   repeatable?: boolean;
   /** A cancel aborts `signal` although the tool has side effects. The run still waits for its result. */
   interruptible?: boolean;
+  /** The model is offered the tool only once it has found it with `find_tools`. For agents with many tools. */
+  deferred?: boolean;
 }
 
 export interface Tool extends ToolSpec {
@@ -149,6 +151,7 @@ const toolOptions = options({
   taskQueue: taskQueueName.optional(),
   repeatable: z.boolean().optional(),
   interruptible: z.boolean().optional(),
+  deferred: z.boolean().optional(),
 }).superRefine(
   ({ effect, retry, local, taskQueue, reconcile, undo, key, keyScope, keyTtl, quota, breaker }, issues) => {
     const contradictions = {
