@@ -50,6 +50,7 @@ const SCENARIOS = {
   terminated: listings.terminated,
   ended: listings.ended,
   effects: listings.effects,
+  rehearse: require('./scenarios/rehearse'),
   long: long.oneWorker,
   turns: long.twoWorkers,
   cold: long.coldCaches,

@@ -28,6 +28,8 @@ import { MemoryShared, type SharedState, sharedState } from './testing/shared-st
 export { type Fault, type MadeCall, type SharedState, sharedState };
 export { RecordingError } from './rehearsal/check-recording';
 export type * from './rehearsal/recording';
+export { rehearse, type RehearseOptions } from './rehearsal/rehearse';
+export type * from './rehearsal/report';
 export { readRecordings } from './rehearsal/recording-files';
 export { type ScriptedCall, scriptedModel, type ScriptedModel, type ScriptedReply } from './testing/scripted-model';
 

@@ -261,6 +261,21 @@ withFilterFlags(command('export [runs...]', 'write runs to files, to rehearse th
     (await import('./commands/export.js')).exportRuns(ids, flags),
   );
 
+withFilterFlags(
+  command('rehearse [runs...]', "show what today's agents would have done in past runs; no side effect runs"),
+)
+  .option(...SINCE)
+  .option('--limit <n>', 'only the newest, at most this many', parse.whole)
+  .option('--cases <folder>', 'files from `holdfast export`, in place of a server', parse.text)
+  .option(...AGENTS)
+  .option('--recorded-replies', 'ask no model, and test only rules such as needsApproval')
+  .option('--live-reads', 'run a read that the recording cannot answer')
+  .option('--times <n>', 'play each case this often, to tell a change from noise', parse.whole)
+  .option('--max-cost <usd>', 'the most to spend on models (default: 5)', parse.amount)
+  .option('--concurrency <n>', 'cases at once (default: 4)', parse.whole)
+  .option('--steps', 'show each case, old beside new')
+  .action(async (ids: string[], flags: object) => (await import('./commands/rehearse.js')).rehearseRuns(ids, flags));
+
 command('key <tool> <key>', "show what a tool's key remembers, or free it")
   .option('--label <name=value>', 'only the actions of runs with this label; may be repeated', parse.label)
   .option('--thread <id>', 'for a key whose scope is the thread', parse.text)
@@ -323,6 +338,7 @@ program.commandsGroup('Start out:');
 
 command('demo', 'watch a run survive a killed worker; needs no key')
   .option('--serve', 'open the console on a shop with things waiting in it instead')
+  .addOption(new Option('--rehearse', "rehearse a changed rule on the shop's runs instead").conflicts('serve'))
   .addOption(new Option(HTTP_PORT[0], HTTP_PORT[1]).argParser(parse.port).implies({ serve: true }))
   .action(async (flags: object) => (await import('./commands/demo.js')).demo(flags));
 

@@ -19,10 +19,19 @@ const ORDER = { id: '42', item: 'kettle', cents: 7_900, complaint: 'It arrived b
 
 const narrate = (text: string) => say(`\n▶ ${text}\n`, 'bold');
 
-export async function demo({ serve, ...flags }: { serve?: boolean; port?: number; json?: boolean }): Promise<void> {
+interface Flags {
+  serve?: boolean;
+  rehearse?: boolean;
+  port?: number;
+  json?: boolean;
+}
+
+export async function demo({ serve, rehearse, ...flags }: Flags): Promise<void> {
   const real = serve
     ? 'Temporal, the worker and the console'
-    : 'Temporal, the workers, the tools and the openai client';
+    : rehearse
+      ? 'Temporal, the worker and the rehearsal'
+      : 'Temporal, the workers, the tools and the openai client';
   say(`The model is scripted, so no key is needed. ${real} are real.`);
   const folder = enterScratchFolder();
   process.once('exit', () => {
@@ -30,6 +39,7 @@ export async function demo({ serve, ...flags }: { serve?: boolean; port?: number
     fs.rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   });
   await withEmbedded({}, async (temporal) => {
+    if (rehearse) return (await import('../demo/rehearse.js')).rehearseShop(temporal, flags.json);
     const interrupted = catchInterrupts();
     if (serve) await (await import('../demo/serve.js')).serveShop(temporal, interrupted, flags);
     else await play(temporal, interrupted, flags.json);

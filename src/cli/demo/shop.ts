@@ -34,39 +34,40 @@ const getOrder = defineTool({
 
 const refunded = (orderId: string, cents: number) => `${dollars(cents)} of order ${orderId} is refunded.`;
 
-const refund = defineTool({
-  name: 'refund',
-  description: 'Refund an order, wholly or in part.',
-  input: z
-    .object({
-      orderId,
-      cents: z
-        .int()
-        .positive()
-        .describe('The amount, in cents')
-        .meta(money({ currency: 'USD', unit: 'minor' })),
-      reason: z.enum(['damaged', 'returned', 'goodwill']),
-      tellCustomer: z.boolean().describe('Send the customer a receipt'),
-    })
-    .refine((args) => args.cents <= (findOrder(args.orderId)?.cents ?? Infinity), {
-      path: ['cents'],
-      error: 'This is more than the order cost',
-    }),
-  needsApproval: ({ cents }) => (cents > 100_000 ? { approvers: 2, timeout: '3d' } : cents > 5_000),
-  preview: (args) => `Pay ${dollars(args.cents)} back to the card that bought: ${orderOf(args.orderId).item}.`,
-  quota: { by: () => SHOP, amount: ({ cents }) => cents, max: 1_000_000, per: '1d' },
-  breaker: { unknownOutcomes: 3, per: '10m' },
-  run({ orderId, cents }, { idempotencyKey }) {
-    bank.pay({ orderId: orderOf(orderId).id, cents, idempotencyKey });
-    const done = refunded(orderId, cents);
-    return withFiles(`Done: ${done}`, [{ name: `receipt-${orderId}.txt`, data: done }]);
-  },
-  reconcile: ({ orderId, cents }, { idempotencyKey }) =>
-    bank.hasPaid(idempotencyKey)
-      ? { happened: true, result: `Done: ${refunded(orderId, cents)}` }
-      : { happened: false },
-  undo: ({ orderId, cents }) => bank.takeBack(orderId, cents),
-});
+const refundAskingOver = (limit: number) =>
+  defineTool({
+    name: 'refund',
+    description: 'Refund an order, wholly or in part.',
+    input: z
+      .object({
+        orderId,
+        cents: z
+          .int()
+          .positive()
+          .describe('The amount, in cents')
+          .meta(money({ currency: 'USD', unit: 'minor' })),
+        reason: z.enum(['damaged', 'returned', 'goodwill']),
+        tellCustomer: z.boolean().describe('Send the customer a receipt'),
+      })
+      .refine((args) => args.cents <= (findOrder(args.orderId)?.cents ?? Infinity), {
+        path: ['cents'],
+        error: 'This is more than the order cost',
+      }),
+    needsApproval: ({ cents }) => (cents > 100_000 ? { approvers: 2, timeout: '3d' } : cents > limit),
+    preview: (args) => `Pay ${dollars(args.cents)} back to the card that bought: ${orderOf(args.orderId).item}.`,
+    quota: { by: () => SHOP, amount: ({ cents }) => cents, max: 1_000_000, per: '1d' },
+    breaker: { unknownOutcomes: 3, per: '10m' },
+    run({ orderId, cents }, { idempotencyKey }) {
+      bank.pay({ orderId: orderOf(orderId).id, cents, idempotencyKey });
+      const done = refunded(orderId, cents);
+      return withFiles(`Done: ${done}`, [{ name: `receipt-${orderId}.txt`, data: done }]);
+    },
+    reconcile: ({ orderId, cents }, { idempotencyKey }) =>
+      bank.hasPaid(idempotencyKey)
+        ? { happened: true, result: `Done: ${refunded(orderId, cents)}` }
+        : { happened: false },
+    undo: ({ orderId, cents }) => bank.takeBack(orderId, cents),
+  });
 
 const changeAddress = defineTool({
   name: 'change_address',
@@ -85,14 +86,21 @@ const sendEmail = defineTool({
   run: ({ to }) => `Done: the email to ${to} is sent.`,
 });
 
-export const support = defineAgent({
-  name: 'support',
-  instructions: () => fs.readFile(INSTRUCTIONS_FILE, 'utf8'),
-  model: shopModel,
-  tools: [getOrder, refund, changeAddress, sendEmail, askUser()],
-  budget: { by: () => SHOP, costUsd: 2, per: 'day' },
-  onFailure: 'keep',
-});
+/** A refund of more than so many cents waits for a person. */
+export const supportAskingOver = (cents: number) =>
+  defineAgent({
+    name: 'support',
+    instructions: () => fs.readFile(INSTRUCTIONS_FILE, 'utf8'),
+    model: shopModel,
+    tools: [getOrder, refundAskingOver(cents), changeAddress, sendEmail, askUser()],
+    budget: { by: () => SHOP, costUsd: 2, per: 'day' },
+    onFailure: 'keep',
+  });
+
+export const support = supportAskingOver(5_000);
+
+export const writeInstructions = (): Promise<void> =>
+  fs.writeFile(INSTRUCTIONS_FILE, 'Resolve problems with orders. Look an order up before you act on it.\n');
 
 /** What has been done about an order's approval before the console opens. */
 const EARLIER: Record<string, (run: AgentRun, approval: Approval) => Promise<unknown>> = {
@@ -103,7 +111,7 @@ const EARLIER: Record<string, (run: AgentRun, approval: Approval) => Promise<unk
 
 /** Resolves when each run has ended or waits for a person. */
 export async function fillShop(client: AgentClient, signal: AbortSignal): Promise<void> {
-  await fs.writeFile(INSTRUCTIONS_FILE, 'Resolve problems with orders. Look an order up before you act on it.\n');
+  await writeInstructions();
   const requests = [...ORDERS, { id: '1099', request: 'Has order 1099 been sent?' }];
   await Promise.all(
     requests.map(async ({ id, request }) => {

@@ -13,7 +13,7 @@ function hasWorker(command: Command): boolean {
 }
 
 export async function prepare(command: Command): Promise<void> {
-  if (ON_THEIR_OWN.includes(command.name()) || !hasRuns()) return;
+  if (ON_THEIR_OWN.includes(command.name()) || command.opts().cases !== undefined || !hasRuns()) return;
   const configured = configuredAddress();
   const early = configured ? undefined : await startServerEarly();
   // A failure to load shows when the command imports the worker itself.
