@@ -6,6 +6,8 @@ export const callText = ({ tool, args }: RehearsedCall): string => `${tool} ${ca
 
 export const DECIDED = { approve: 'approved', edit: 'edited', reject: 'rejected' } as const;
 
+const approvalCount = (n: number, word: string) => `${n} ${word} approval${n === 1 ? '' : 's'}`;
+
 export const differencesOf = ({ added, dropped, changed, unasked, approvals, changedEnding }: Comparison): string[] => [
   ...added.map((call) => `added ${callText(call)}`),
   ...dropped.map((call) => `dropped ${callText(call)}`),
@@ -14,8 +16,8 @@ export const differencesOf = ({ added, dropped, changed, unasked, approvals, cha
   ...approvals.flatMap(({ tool, more, fewer }) => {
     const unexplained = fewer - unasked.filter((call) => call.tool === tool).length;
     return [
-      ...(more > 0 ? [`asks ${more} more for approval of ${tool}`] : []),
-      ...(unexplained > 0 ? [`asks ${unexplained} fewer for approval of ${tool}`] : []),
+      ...(more > 0 ? [`${tool} needs ${approvalCount(more, 'more')}`] : []),
+      ...(unexplained > 0 ? [`${tool} needs ${approvalCount(unexplained, 'fewer')}`] : []),
     ];
   }),
   ...(changedEnding ? [`ends as ${changedEnding.now}, and was ${changedEnding.was}`] : []),

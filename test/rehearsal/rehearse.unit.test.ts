@@ -58,7 +58,7 @@ test('a difference counts in a case that stops early, and nothing is dropped', a
 
 test('a stricter rule adds an approval and no side effect', async () => {
   const { problems } = await rehearse(clerk(true), [recording], { recordedReplies });
-  expect(problems).toEqual(['r: asks 1 more for approval of pay']);
+  expect(problems).toEqual(['r: pay needs 1 more approval']);
 });
 
 test('an incomplete recording, a missing agent, a failed check and no recording are no pass', async () => {
