@@ -1,6 +1,7 @@
 /** What the workflow asks of a worker, and what it gets back. */
 import type { Approval, ApprovalOutcome, Decision } from './approvals';
 import type { KeptFile, Restored } from './changed-files';
+import type { Facts } from './facts';
 import type { FileRef } from './files';
 import type { Steering } from './mail';
 import type { Json, JsonObject } from './json';
@@ -174,6 +175,8 @@ export type ToolDone = {
   kept?: KeptFile;
   /** Middleware answered in the tool's place. */
   bypassed?: boolean;
+  /** For the result's message. */
+  facts?: Facts;
 };
 
 export interface ToolWait {

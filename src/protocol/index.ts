@@ -5,6 +5,7 @@ export type * from './blobs';
 export * from './changed-files';
 export * from './chosen-undo';
 export * from './decisions';
+export * from './facts';
 export * from './files';
 export type * from './json';
 export * from './labels';

@@ -1,4 +1,5 @@
 /** The conversation, and how it travels to a worker. */
+import type { Facts } from './facts';
 import type { FileRef } from './files';
 import type { Json, JsonObject } from './json';
 import type { ReplyProblem } from './run';
@@ -59,6 +60,7 @@ export interface TextMessage {
   lasts?: true;
   /** Holdfast's notices of the files that compaction took out of this message. */
   leftOut?: string[];
+  facts?: Facts;
 }
 
 export type Message = AssistantMessage | TextMessage;

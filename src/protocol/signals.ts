@@ -91,6 +91,13 @@ const file = shape({
   data: optional(text),
 });
 
+const facts = shape({
+  found: optional(listOf(text)),
+  untrusted: optional(text),
+  byModel: optional(flag),
+  origins: optional(listOf(text)),
+});
+
 const message = either(
   shape({
     role: oneOf('assistant'),
@@ -104,6 +111,7 @@ const message = either(
     files: optional(listOf(file)),
     error: optional(shape({ kind: text, hint: optionalText })),
     leftOut: optional(listOf(text)),
+    facts: optional(facts),
   }),
 );
 
@@ -280,6 +288,7 @@ export const parseLateResult = parserOf<LateResult>(
         files: optional(listOf(file)),
         kept: optional(keptFile),
         ref: absent,
+        facts: optional(facts),
       }),
       shape({ type: oneOf('failed'), error: shape({ kind: text, message: text, hint: optionalText }) }),
       shape({ type: oneOf('unknown'), cause: text, advice: optional(text) }),

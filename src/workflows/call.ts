@@ -1,6 +1,7 @@
 /** A tool call and its result, as every part of a run sees them. */
 import type {
   AssistantMessage,
+  Facts,
   Failure,
   HeldAnswer,
   JsonObject,
@@ -65,6 +66,7 @@ export interface InvalidCall extends Named {
 /** The one result that each call gets. */
 export interface Result extends Pick<ToolNote, 'status' | 'content' | 'files' | 'kind' | 'via'> {
   hint?: string;
+  facts?: Facts;
   /** The worker's name for a message with exactly this content. */
   ref?: string;
   /** History shows it already, as the result of an activity. */

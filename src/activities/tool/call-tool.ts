@@ -3,6 +3,7 @@ import type { RetryClass, Tool } from '../../agent/tool';
 import { apart } from '../../files/with-files';
 import {
   type AttemptsSoFar,
+  factsField,
   type FailureKind,
   filesField,
   type HeldAnswer,
@@ -57,8 +58,10 @@ export async function callTool(services: Services, call: ToolCall, attempt: Atte
 
   if (verdict.type === 'retry')
     throw attemptFailed(verdict.kind, verdict.message, verdict.delayMs, call.tool, { soFar: verdict.soFar });
-  if (verdict.type === 'done' && !call.undo)
-    verdict.ref = services.transcripts.keep({ role: 'tool', content: verdict.content, ...filesField(verdict.files) });
+  if (verdict.type === 'done' && !call.undo) {
+    const { content, files, facts } = verdict;
+    verdict.ref = services.transcripts.keep({ role: 'tool', content, ...filesField(files), ...factsField(facts) });
+  }
   return { ...verdict, callId: call.callId, ms };
 }
 

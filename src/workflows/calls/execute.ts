@@ -143,7 +143,8 @@ async function reconcile(
 function done({ ledger }: Owners<'ledger'>, call: Call, request: ToolCall, verdict: ToolDone): Result {
   const changedWorld = call.policy.effect !== 'read' && !verdict.bypassed;
   if (changedWorld) ledger.recordDone(call, request, verdict);
-  return { status: 'done', content: verdict.content, files: verdict.files, ref: verdict.ref, changedWorld };
+  const { content, files, facts, ref } = verdict;
+  return { status: 'done', content, files, facts, ref, changedWorld };
 }
 
 function unknown(

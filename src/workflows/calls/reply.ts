@@ -1,5 +1,5 @@
 /** Gives each call of a reply exactly one result, on every path. */
-import { countToolFailure, filesField } from '../../protocol';
+import { countToolFailure, factsField, filesField } from '../../protocol';
 import { asText, clip, clipBytes, CUT, jsonBytes } from '../../text';
 import { type Call, failed, fingerprintOf, type InvalidCall, isValid, type Result } from '../call';
 import type { Owners } from '../run/run';
@@ -140,8 +140,8 @@ async function record(
   if (isSetAside) run.calls.recordSetAside(call);
   run.calls.recordResult(result);
   if (status !== 'done' && run.totals) countToolFailure(run.totals, call.tool, kind ?? status);
-  if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint });
-  else if (result.isAnswer && run.switches.keepsPeoplesWords)
-    run.transcript.append({ role: 'tool', content, ...files, answer: true });
-  else run.transcript.append({ role: 'tool', content, ...files }, content === result.content ? result.ref : undefined);
+  const message = { role: 'tool' as const, content, ...files, ...factsField(result.facts) };
+  if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint }, result.facts);
+  else if (result.isAnswer && run.switches.keepsPeoplesWords) run.transcript.append({ ...message, answer: true });
+  else run.transcript.append(message, content === result.content ? result.ref : undefined);
 }

@@ -1,6 +1,8 @@
 import {
   type Cut,
   type Earlier,
+  type Facts,
+  factsField,
   type Failure,
   type Message,
   type ModelCall,
@@ -101,8 +103,8 @@ export class Transcript {
   }
 
   /** Tells the model of a failure. The worker words it. */
-  appendFailure(role: 'user' | 'tool', { message, ...error }: Failure): void {
-    this.append({ role, content: message, error });
+  appendFailure(role: 'user' | 'tool', { message, ...error }: Failure, facts?: Facts): void {
+    this.append({ role, content: message, error, ...factsField(facts) });
   }
 
   /** Removes a user's message that came after the last reply. It is for a run that makes no further request. */
