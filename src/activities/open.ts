@@ -20,7 +20,7 @@ import { type Agents, queueOf } from './agents';
 import type { Attempt } from './attempt';
 import { callUserCode, PATIENCE_MS } from './deadline';
 import { errorText } from './error-text';
-import { offeredTools } from './model/prompt';
+import { offeredTools } from './offered-tools';
 import type { Services } from './services';
 import { budgetsOf } from './shared';
 
@@ -117,7 +117,7 @@ export async function open(
       approvalTimeoutMs: agent.approvalTimeoutMs,
       outageTimeoutMs: agent.outageTimeoutMs,
       models: agent.models.map((model) => policyOf(model, attempt.taskQueue)),
-      promptBytes: jsonBytes([instructions, offeredTools(agent, input)]) + PROMPT_ALLOWANCE,
+      promptBytes: jsonBytes([instructions, offeredTools(agent, input, [])]) + PROMPT_ALLOWANCE,
       delayMs: input.delay,
       hasOnEnd,
       authorizes: agent.definition.authorize ? true : undefined,

@@ -17,6 +17,7 @@ import type {
 } from '../protocol';
 import { contextSchema } from './context';
 import { atMostDays, callback, check, options, zodSchema } from './definition';
+import { FIND_TOOLS, findToolsTool, isDeferred } from './find-tools';
 import type { Middleware, RunInfo } from './middleware';
 import type { Model } from './model';
 import { ANSWER_TOOL, type AnswerFormat, answerFormat } from './output';
@@ -147,11 +148,17 @@ const agentOptions = options({
   const tools = given.filter((tool) => !unlistedIn(tool));
   const boundsCost = [limits, threadLimits, ...budget].some((each) => each?.costUsd !== undefined);
   const names = tools.map(({ name }) => name);
+  const builtIn = tools.some(isDeferred) ? [FIND_TOOLS] : [];
   const problems = [
     ...twice(names).map((name) => `two tools are named "${name}"`),
     ...keyClashes(tools),
     ...(output && names.includes(ANSWER_TOOL) ? [`the tool name "${ANSWER_TOOL}" is taken by \`output\``] : []),
-    ...(tools.length < given.length ? [] : unknownTools('limits.perTool', Object.keys(limits.perTool ?? {}), names)),
+    ...builtIn
+      .filter((name) => names.includes(name))
+      .map((name) => `the tool name "${name}" is taken, since some tools are \`deferred\`; rename yours`),
+    ...(tools.length < given.length
+      ? []
+      : unknownTools('limits.perTool', Object.keys(limits.perTool ?? {}), [...names, ...builtIn])),
     ...(boundsCost ? missingPrices([model, ...fallbacks]) : []),
   ];
   for (const problem of problems) issues.addIssue(problem);
@@ -170,10 +177,15 @@ function keyClashes(tools: Tool[]): string[] {
 
 const twice = (names: string[]) => names.filter((name, index) => names.indexOf(name) < index);
 
+const LISTED_NAMES = 50;
+
+function someOf(names: string[]): string {
+  const rest = names.length - LISTED_NAMES;
+  return names.slice(0, LISTED_NAMES).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+}
+
 export const unknownTools = (option: string, named: string[], real: string[]): string[] =>
-  named
-    .filter((name) => !real.includes(name))
-    .map((name) => `${option}: no tool "${name}" (tools: ${real.join(', ')})`);
+  named.filter((name) => !real.includes(name)).map((name) => `${option}: no tool "${name}" (tools: ${someOf(real)})`);
 
 /** The names of these tools, and of the tools of the sub-agents among them, at any depth. */
 const namesWithin = (tools: Agent['tools']): string[] =>
@@ -222,13 +234,15 @@ export function defineAgent<Output = string, Context = RunContext>(
   const what = `agent "${definition?.name}"`;
   const { name, model, fallbacks, tools, output, limits, ...times } = check(what, agentOptions, definition);
   const unlisted = tools.flatMap((tool) => unlistedIn(tool) ?? []);
+  const listed = tools.filter((tool) => !unlistedIn(tool));
+  if (listed.some(isDeferred)) listed.push(findToolsTool());
   return {
     name,
     contextSchema: definition.context,
     // A run begins only with a context that fits the schema.
     definition: definition as unknown as AgentDefinition<Output>,
     models: [model, ...fallbacks],
-    tools: new Map(tools.filter((tool) => !unlistedIn(tool)).map((tool) => [tool.name, tool])),
+    tools: new Map(listed.map((tool) => [tool.name, tool])),
     ...(unlisted.length > 0 && { unlisted }),
     answer: output && answerFormat(`output of ${what}`, output),
     limits,

@@ -197,7 +197,7 @@ export function settleFailure(failure: Failed, server: Server, toolCount: number
   const advice = server.advice?.[status ?? 0];
   const message = (words ? `${status ?? ''} ${words}`.trim() : failure.message) + (advice ? ` (${advice})` : '');
   if (kind === 'bad_request' && TOO_MANY_TOOLS.some((spelling) => spelling.test(words))) {
-    const remedy = 'Offer fewer with `allowTools`, or share them out among sub-agents.';
+    const remedy = 'Make some `deferred`, offer fewer with `allowTools`, or share them out among sub-agents.';
     const cause = `The agent offers ${toolCount} tools, more than this provider takes. ${remedy} ${message}`;
     throw new ModelError(kind, publishable(cause, server));
   }

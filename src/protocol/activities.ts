@@ -30,7 +30,13 @@ export type Refusal = { type: 'refused'; code: RunErrorCode; message: string; pa
 /** `taskRef` is the worker's name for the message that holds the run's input. */
 export type Opened = { type: 'opened'; policy: RunPolicy; taskRef?: string };
 
-export interface ModelCall extends Caller {
+export interface AllowedTools {
+  allowTools?: string[];
+  /** In a sub-agent: the `allowTools` of the topmost run. A tool with side effects has to be among them. */
+  allowSideEffects?: string[];
+}
+
+export interface ModelCall extends Caller, AllowedTools {
   /** A position in the agent's model and fallbacks. */
   model: number;
   step: number;
@@ -38,9 +44,6 @@ export interface ModelCall extends Caller {
   purpose?: 'last_answer' | 'summary';
   /** What the text to summarise is cut to. */
   maxBytes?: number;
-  allowTools?: string[];
-  /** In a sub-agent: the `allowTools` of the topmost run. A tool with side effects has to be among them. */
-  allowSideEffects?: string[];
   /** The run's transcript says which words are Holdfast's. */
   marksNotices?: true;
   /** The run has finished a side effect. Set only after an unusable reply. */
@@ -93,6 +96,8 @@ export interface ModelOutcome {
   /** Absent when no request was made. */
   usage?: CallUsage;
   prompt?: StoredPrompt | 'too_large';
+  /** The size of the deferred tools that the request offered. */
+  foundBytes?: number;
   /** The input of a local model call. History does not hold a local activity's input, so its result repeats it. */
   call?: Omit<ModelCall, keyof Caller>;
   ms: number;
@@ -154,6 +159,8 @@ export interface ToolCall extends Caller {
   /** The `basis` of the preview that a person approved. */
   basis?: string;
   maxBytes?: number;
+  /** For `find_tools`, which finds only what the run may call. */
+  allowed?: AllowedTools;
   /** The thread that the files of the result belong to. */
   thread?: string;
   /** Undo the call, which returned `value`. `runId` made it, and may be a sub-agent. */

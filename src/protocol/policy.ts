@@ -47,6 +47,8 @@ export interface ToolPolicy {
   agent?: string;
   /** The tool only says what to wait for, and the workflow waits. */
   waits?: boolean;
+  /** The tool is `find_tools`. */
+  findsTools?: boolean;
 }
 
 export const TOOL_BACKOFF: Backoff = { attempts: 3, initialMs: 500, maxMs: 30_000 };
@@ -85,7 +87,7 @@ export interface RunPolicy {
   /** Only if the agent sets it. */
   outageTimeoutMs?: number;
   models: ModelPolicy[];
-  /** The size of the instructions and tool definitions. */
+  /** The size of the instructions and tool definitions, without those of deferred tools. */
   promptBytes: number;
   delayMs?: number;
   notifies?: boolean;

@@ -56,7 +56,7 @@ export function defuse(root: Agent, how: Defusing): Agent {
 
   function toolCopy(tool: Tool): Tool {
     const { name, description, parameters, backoff, quotaPerMs, payload } = tool as WaitTool;
-    const { input, needsApproval, key, quota, compare } = tool.definition;
+    const { input, needsApproval, key, quota, compare, deferred } = tool.definition;
     const wasWrite = tool.policy.effect === 'read' && how.writes.tools.has(name);
     const policy = {
       ...tool.policy,
@@ -67,7 +67,7 @@ export function defuse(root: Agent, how: Defusing): Agent {
     const run = runOf({ ...tool, policy }, how);
     return {
       ...{ name, description, parameters, backoff, quotaPerMs, payload, policy },
-      definition: { name, description, input, needsApproval, key, quota, compare, run },
+      definition: { name, description, input, needsApproval, key, quota, compare, deferred, run },
       ...(policy.agent && { agent: agentCopy((tool as AgentTool).agent) }),
     };
   }
@@ -75,10 +75,11 @@ export function defuse(root: Agent, how: Defusing): Agent {
   return agentCopy(root);
 }
 
-/** A wait tool's `run` only says what to wait for. */
+/** A wait tool's `run` only says what to wait for, and `find_tools` touches nothing. */
 function runOf({ policy, definition }: Tool, { liveReads }: Defusing): ToolDefinition['run'] {
   if (policy.agent) return (args) => (args as { task: string }).task;
-  if (policy.effect === 'read' && (policy.waits || liveReads)) return (args, context) => definition.run(args, context);
+  if (policy.effect === 'read' && (policy.waits || policy.findsTools || liveReads))
+    return (args, context) => definition.run(args, context);
   return () => {
     throw new Error('This tool does not run in a rehearsal.');
   };

@@ -159,7 +159,7 @@ export class RehearsalHost extends MemoryHost {
     if (call.undo) return ok({ type: 'done', content: 'An undo does not run in a rehearsal.' });
     const move = this.moves.get(call.callId)!;
     const { policy } = move.tool;
-    const isLoopsOwn = (policy.agent ?? policy.waits) && !move.isKeptFromTool;
+    const isLoopsOwn = (policy.agent ?? policy.waits ?? policy.findsTools) && !move.isKeptFromTool;
     const attempt = this.surroundings({ number: 1, failures: 0, earlier: 'refused' });
     const verdict = isLoopsOwn ? undefined : await answer(this.played, move, call, attempt);
     if (verdict === 'live') this.played.liveReads.push({ agent: move.agent, tool: call.tool, args: call.args });

@@ -25,6 +25,7 @@ import { errorText } from '../error-text';
 import { within } from '../deadline';
 import { type Judged, judgeReply } from './judge-reply';
 import { MiddlewareError, through } from '../middleware';
+import { foundBytes } from '../offered-tools';
 import { refusal } from '../open';
 import { withoutMoney } from '../../agent/money';
 import { seemsCut } from './cut-prompt';
@@ -39,7 +40,7 @@ const HANDOVER_MS = 100;
 
 const replyShape = z.object({ text: z.string(), calls: z.array(z.object({ name: z.string() })) });
 
-type Exchanged = Judged & { usage?: CallUsage; prompt?: Prompt; earlierFailures?: number };
+type Exchanged = Judged & { usage?: CallUsage; prompt?: Prompt; earlierFailures?: number; foundBytes?: number };
 
 /** One attempt at a reply. It throws only when the model gave none. */
 export async function callModel(services: Services, call: ModelCall, attempt: Attempt): Promise<ModelOutcome> {
@@ -57,7 +58,7 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
   const started = Date.now();
   const span = traces.model(call, model);
   try {
-    const { message, verdict, usage, prompt, earlierFailures } = await within(
+    const { prompt, earlierFailures, ...exchanged } = await within(
       model.timeoutMs,
       { abandonOn: attempt.unwanted },
       async ({ signal }): Promise<Exchanged> => {
@@ -66,9 +67,10 @@ export async function callModel(services: Services, call: ModelCall, attempt: At
         return span.around(() => exchange(agent, model, call, transcript, attempt, signal));
       },
     );
+    const { message, verdict, usage } = exchanged;
     const ref = verdict.type === 'calls' ? transcripts.keep(message) : undefined;
     if (verdict.type === 'answer') transcripts.expectOnThread(call.transcript, message, attempt);
-    const outcome = { model: model.name, message, ref, verdict, usage, ms: Date.now() - started, call: toRecord(call) };
+    const outcome = { model: model.name, ...exchanged, ref, ms: Date.now() - started, call: toRecord(call) };
     span.end({ usage });
     monitor.model(call, outcome, attempt);
     return prompt && call.stored
@@ -147,7 +149,13 @@ async function exchange(
     const reply = await through(layers, { ...request, ...run, model: model.name, purpose }, complete);
     prompt = { ...prompt, leftOut: filesLeftOut(messages, model, reply) };
     if (live.failure) throw live.failure;
-    return { ...(await judgeReply(agent, call, transcript, reply, run)), usage: total(spent), prompt, earlierFailures };
+    return {
+      ...(await judgeReply(agent, call, transcript, reply, run)),
+      usage: total(spent),
+      prompt,
+      earlierFailures,
+      foundBytes: foundBytes(agent, call, transcript),
+    };
   } catch (error) {
     if (error instanceof ModelError || signal.aborted) throw error;
     if (error instanceof UnreadableFile) return { message: { role: 'assistant', content: '' }, verdict: error.refusal };

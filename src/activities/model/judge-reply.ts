@@ -1,10 +1,12 @@
 /** Decides what a reply is: calls, an answer, a problem to feed back, or a refusal. */
 import type { Agent } from '../../agent/agent';
+import { FIND_TOOLS } from '../../agent/find-tools';
 import type { RunInfo } from '../../agent/middleware';
 import type { ModelReply } from '../../agent/model';
 import { ANSWER_TOOL, type AnswerFormat } from '../../agent/output';
 import {
   type AssistantMessage,
+  type Failure,
   type FailureKind,
   type JsonObject,
   MAX_BYTES,
@@ -23,7 +25,7 @@ import { withoutThinking, writesCall } from './reply-text';
 import { errorText } from '../error-text';
 import { refusal } from '../open';
 import { prepareCall, withKnownFailures } from '../tool/prepare-call';
-import { offeredTools } from './prompt';
+import { offeredTools, searchableTools } from '../offered-tools';
 import { toJson } from '../tool/result';
 
 export interface Judged {
@@ -35,6 +37,13 @@ const MAX_CALLS = 500;
 const MAX_PREVIEW_BYTES = 16_000;
 const CALL_AS_TEXT = `The reply has a tool call written as text, so nothing ran. Use the tool-calling interface. \
 If you only meant to quote a call, put it in a code fence and say what it is.`;
+
+/** The model has guessed the arguments, and may have their units wrong. Its call gets the tool offered from now on. */
+const NOT_YET_OFFERED: Failure = {
+  kind: 'not_run',
+  message: "The call did not run, because you had not been given this tool's definition.",
+  hint: 'You have it now. Read it, and make the call again if it fits.',
+};
 
 /** It has `args`, or else a `problem`. */
 interface ReadCall {
@@ -67,7 +76,7 @@ export async function judgeReply(
   if (flaw?.type === 'malformed') return unusable(problem('parse_error', flaw.message));
 
   // Hidden tools count too, so that a call of one is never taken for a call of another.
-  const names = offeredTools(agent).map(({ name }) => name);
+  const names = [...agent.tools.keys(), ...(agent.answer ? [ANSWER_TOOL] : [])];
   // A call that the model makes when it was offered no tools does not run.
   const calls = (call.purpose ? [] : reply.calls).map(({ name, arguments: raw }, index, all): ReadCall => {
     // A server may close the JSON of a call that was cut off, which makes it valid and wrong.
@@ -96,7 +105,7 @@ export async function judgeReply(
     return { message, verdict: problem('parse_error', calls[0]!.problem!) };
   if (answer && answers.length === 1 && calls.length === 1) return judgeAnswer(answer, [answers[0]!.args!], message);
   if (calls.length > 0)
-    return { message, verdict: { type: 'calls', calls: await prepareAll(agent, call, calls, run) } };
+    return { message, verdict: { type: 'calls', calls: await prepareAll(agent, call, transcript, calls, run) } };
 
   if (flaw) return unusable(problem('cut_off_reply', 'The reply was cut off at the limit on output tokens.'));
   if (!text.trim()) {
@@ -146,14 +155,26 @@ async function judgeAnswer(format: AnswerFormat, candidates: JsonObject[], messa
   return { message, verdict: problem('invalid_output', `The answer is not valid: ${why}.`) };
 }
 
-async function prepareAll(agent: Agent, call: ModelCall, calls: ReadCall[], run: RunInfo): Promise<PreparedCall[]> {
+async function prepareAll(
+  agent: Agent,
+  call: ModelCall,
+  transcript: Message[],
+  calls: ReadCall[],
+  run: RunInfo,
+): Promise<PreparedCall[]> {
   const maxBytes = Math.min(MAX_PREVIEW_BYTES, Math.floor(MAX_BYTES.resultsOfReply / 2 / calls.length));
   const error = (kind: FailureKind, message: string) => ({ error: { kind, message: errorText(message, maxBytes) } });
-  const offered = offeredTools(agent, call).map(({ name }) => name);
+  const offered = offeredTools(agent, call, transcript).map(({ name }) => name);
+  const searchable = searchableTools(agent, call).map(({ name }) => name);
+  const more = searchable.length > 0 ? ` Search for others with ${FIND_TOOLS}.` : '';
   const drafts = await Promise.all(
     calls.map(async ({ name, args, problem }) => {
+      if (!offered.includes(name) && searchable.includes(name)) return { error: NOT_YET_OFFERED };
       if (!offered.includes(name))
-        return error('unknown_tool', `There is no tool "${clip(name, 64)}". Tools: ${offered.join(', ') || 'none'}.`);
+        return error(
+          'unknown_tool',
+          `There is no tool "${clip(name, 64)}". Tools: ${offered.join(', ') || 'none'}.${more}`,
+        );
       if (!args) return error('parse_error', problem!);
       const tool = agent.tools.get(name);
       return tool

@@ -1,3 +1,4 @@
+import { foundIn } from '../../agent/find-tools';
 import { nextDelay } from '../../agent/retry';
 import type { RetryClass, Tool } from '../../agent/tool';
 import { apart } from '../../files/with-files';
@@ -217,9 +218,11 @@ export function done(
   returned: unknown,
 ): Finished {
   const value = tool.policy.undo ? toJson(returned) : undefined;
+  const found = tool.policy.findsTools ? (foundIn(shown) ?? foundIn(returned)) : undefined;
   return {
     type: 'done',
     content: clipResult(resultText(shown), maxBytes),
+    ...factsField({ found }),
     value: jsonBytes(value) <= MAX_BYTES.result ? value : undefined,
   };
 }

@@ -27,7 +27,9 @@ export const whyUnlisted = (agent: Agent | undefined, tool: string): string | un
 export async function findTool(agents: Agents, call: ToolCall): Promise<Found | string> {
   const agent = agents.find(call.agent);
   const tool = agent?.tools.get(call.tool);
-  const unlisted = whyUnlisted(agent, call.tool);
+  // A search must not say that there is no such tool while a server has yet to list its own.
+  const unlisted =
+    whyUnlisted(agent, call.tool) ?? (agent && call.allowed && whyToolsAreMissing(agent, call.allowed.allowTools));
   if (unlisted) return unlisted;
   if (!agent || !tool) return `The tool "${call.tool}" no longer exists on this worker.`;
   if (RISK[tool.policy.effect] > RISK[call.effect]) {

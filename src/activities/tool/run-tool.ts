@@ -1,6 +1,7 @@
 /** Runs a tool inside its middleware, and keeps what the tool did apart from what the middleware made of it. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from '../../agent/errors';
+import { withSearchable } from '../../agent/find-tools';
 import { runKeeping } from '../../agent/keeping';
 import type { MiddlewareToolCall } from '../../agent/middleware';
 import type { FileInput } from '../../files/input';
@@ -14,6 +15,7 @@ import { collect } from './collect';
 import { contextFor, type Found } from './find-tool';
 import { whyGuardsDiffer } from './guards';
 import { MiddlewareError, through } from '../middleware';
+import { searchableTools } from '../offered-tools';
 import type { PauseGate } from './pause-gate';
 
 export type Settled = { value: unknown; kept?: KeptFile } | { error: unknown };
@@ -78,7 +80,8 @@ export async function runTool(found: Found, call: ToolCall, attempt: Attempt, ga
     // Middleware and the claim can take long, so nothing is awaited between this check and the tool.
     if (!(await gate.isOpen())) throw new NotStarted('The call is paused.');
     deadline.signal.throwIfAborted();
-    const context = contextFor(call, attempt, deadline.signal);
+    const usual = contextFor(call, attempt, deadline.signal);
+    const context = call.allowed ? withSearchable(usual, searchableTools(found.agent, call.allowed)) : usual;
     inner = 'unfinished';
     let kept: KeptFile | undefined;
     const act = async () => {

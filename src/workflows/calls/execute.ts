@@ -8,6 +8,7 @@ import { type Reporting, reportOfCall } from '../effects/shared-effect';
 import { HEARTBEAT_MS, reconcileSchedule, toolSchedule } from '../policy/schedule';
 import { gotNoAnswer, verdictOf, verdictOfIdempotent } from '../policy/verdict';
 import type { Owners } from '../run/run';
+import { allowedToolsOf } from '../run/setting';
 import { awaitTool } from '../waits/tool-waits';
 import type { Waiting } from '../waits/wait';
 import { briefOf, type Call, failed, type Result } from '../call';
@@ -106,6 +107,7 @@ function requestFor(run: Executing, call: Call, action: string, maxBytes: number
     basis: approved && !call.edited ? call.basis : undefined,
     maxBytes,
     thread: run.policy.thread?.name,
+    allowed: policy.findsTools ? allowedToolsOf(run) : undefined,
   };
 }
 

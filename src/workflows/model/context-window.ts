@@ -15,6 +15,8 @@ export interface SavedWindow {
   overflowedAt?: number;
   /** Compaction got nowhere at this size. */
   stuckAt?: number;
+  /** The size of the deferred tools that the last request offered. */
+  foundBytes?: number;
 }
 
 /** The rest of the window is for the reply, and for the error of the estimate. */
@@ -35,14 +37,14 @@ export class ContextWindow {
 
   /** The next prompt: what the server counted last time, plus an estimate for what is new. */
   get promptTokens(): number {
-    const { gauge = { tokens: 0, bytes: -this.run.policy.promptBytes } } = this.state;
+    const { gauge = { tokens: 0, bytes: -this.promptBytes } } = this.state;
     return gauge.tokens + Math.ceil((this.transcript.bytes - gauge.bytes) / this.run.rules.bytesPerToken);
   }
 
   /** How many bytes of transcript a request to this model may have. */
   capacityOf(model: ModelPolicy | undefined): number {
-    const { policy, rules } = this.run;
-    const ofModel = (model?.contextWindow ?? Infinity) * WINDOW_SHARE * this.bytesPerToken - policy.promptBytes;
+    const { rules } = this.run;
+    const ofModel = (model?.contextWindow ?? Infinity) * WINDOW_SHARE * this.bytesPerToken - this.promptBytes;
     // A model whose window is not known is sent no more with a blob store than without.
     const { transcript: most } = (model?.contextWindow ? rules : rulesOf({})).maxBytes;
     const capacity = Math.min(most, ofModel, this.state.capacity ?? Infinity);
@@ -65,13 +67,17 @@ export class ContextWindow {
     return this.transcript.bytes <= (this.state.stuckAt ?? 0) * 1.1;
   }
 
+  recordFoundTools(bytes: number): void {
+    this.state.foundBytes = bytes;
+  }
+
   /** `usage` is that of a reply which the transcript now ends with. */
   recordReply(usage: CallUsage | undefined): void {
     this.state.overflowedAt = undefined;
     if (!usage) return;
     const { bytes, messages, earlier } = this.transcript;
     const tokens = usage.inputTokens + usage.outputTokens;
-    const uncounted = bytes + this.run.policy.promptBytes - tokens * this.run.rules.bytesPerToken;
+    const uncounted = bytes + this.promptBytes - tokens * this.run.rules.bytesPerToken;
     // Text keeps its weight, since a server that silently truncates its input counts too few tokens.
     const guessed = guessedBytes(messages) + (earlier?.overestimate ?? 0);
     this.state.gauge = { tokens, bytes };
@@ -81,9 +87,10 @@ export class ContextWindow {
   /** Learns a smaller capacity. False when compacting since the last overflow has not helped. */
   recordOverflow(maxBytes = Infinity): boolean {
     const sent = Math.min(this.transcript.bytes, maxBytes);
-    const { gauge, overflowedAt = Infinity } = this.state;
+    const { gauge, foundBytes, overflowedAt = Infinity } = this.state;
     const smaller = sent < overflowedAt;
-    this.state = smaller ? { gauge, overflowedAt: sent, capacity: Math.floor(sent * 0.7) } : { gauge, overflowedAt };
+    const learnt = smaller ? { overflowedAt: sent, capacity: Math.floor(sent * 0.7) } : { overflowedAt };
+    this.state = { gauge, foundBytes, ...learnt };
     return smaller;
   }
 
@@ -94,14 +101,19 @@ export class ContextWindow {
   /** Puts a shorter conversation in the transcript's place. */
   compactTo(messages: Message[]): void {
     const bytes = sizeOf(messages);
-    const tokens = Math.ceil((bytes + this.run.policy.promptBytes) / this.bytesPerToken);
+    const tokens = Math.ceil((bytes + this.promptBytes) / this.bytesPerToken);
     this.transcript.rewrite(messages);
     this.state = { ...this.state, gauge: { tokens, bytes }, overestimate: undefined, stuckAt: undefined };
   }
 
+  /** What a request holds besides the transcript. */
+  private get promptBytes(): number {
+    return this.run.policy.promptBytes + (this.state.foundBytes ?? 0);
+  }
+
   /** Never more than the usual figure, since a server that silently truncates its input counts too few tokens. */
   private get bytesPerToken(): number {
-    const { policy, rules } = this.run;
-    return Math.min(rules.bytesPerToken, (this.transcript.bytes + policy.promptBytes) / this.promptTokens);
+    const { rules } = this.run;
+    return Math.min(rules.bytesPerToken, (this.transcript.bytes + this.promptBytes) / this.promptTokens);
   }
 }

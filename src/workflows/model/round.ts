@@ -7,6 +7,7 @@ import { isUnknown } from '../effects/side-effect';
 import type { Unsuccessful } from '../host/host';
 import { modelSchedule } from '../policy/schedule';
 import type { Run } from '../run/run';
+import { allowedToolsOf } from '../run/setting';
 import { countCutOff, isCutOff, spend } from './cut-off';
 import { askLocally } from './local';
 
@@ -35,9 +36,9 @@ type ModelFailure = Exclude<Unsuccessful, { type: 'cancelled' }> & { model: stri
 export const INTERRUPTED: Reply = { type: 'interrupted' };
 
 export async function askEachModel(run: Run, { length, ...question }: Question): Promise<Round> {
-  const { host, budget, ledger, input, progress } = run;
+  const { host, budget, ledger, progress } = run;
   const execution = ledger.hasUndoable ? ledger.execution : undefined;
-  const allowed = { allowTools: input.allowTools, allowSideEffects: run.policy.allowSideEffects };
+  const allowed = allowedToolsOf(run);
   const marksNotices = run.switches.marksNotices || undefined;
   const hasActed = (progress.unusableReplies > 0 && ledger.own.some((each) => !isUnknown(each))) || undefined;
   const call = { ...run.caller, ...question, ...allowed, marksNotices, hasActed, step: progress.step + 1, execution };
@@ -95,7 +96,8 @@ function failedRound(failures: ModelFailure[], ms: number, isOutOfTime: boolean)
   };
 }
 
-function record(run: Run, { model, message, ref, verdict, usage, prompt }: ModelOutcome, { purpose }: Question): Reply {
+function record(run: Run, outcome: ModelOutcome, { purpose }: Question): Reply {
+  const { model, message, ref, verdict, usage, prompt, foundBytes } = outcome;
   run.progress.recordReply();
   spend(run, model, usage);
   // The step after a summary has the instructions and tools of the step before it.
@@ -104,6 +106,7 @@ function record(run: Run, { model, message, ref, verdict, usage, prompt }: Model
   if (joins) run.transcript.append(message, ref);
   // A request that the provider or middleware refuses for good would fare no better in the next run.
   if (joins || (!purpose && verdict.type === 'refused' && !verdict.passing)) run.mailbox.recordRead();
+  if (foundBytes !== undefined) run.window.recordFoundTools(foundBytes);
   run.window.recordReply(joins ? usage : undefined);
 
   if (verdict.type === 'answer')

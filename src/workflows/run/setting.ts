@@ -1,4 +1,4 @@
-import type { RunPolicy } from '../../protocol';
+import type { AllowedTools, RunInput, RunPolicy } from '../../protocol';
 import type { Host } from '../host/host';
 import type { Switches } from '../revisions';
 import type { Rules } from '../rules';
@@ -10,3 +10,8 @@ export interface Setting {
   readonly rules: Rules;
   readonly switches: Switches;
 }
+
+export const allowedToolsOf = ({ input, policy }: Setting & { input: RunInput }): AllowedTools => ({
+  allowTools: input.allowTools,
+  allowSideEffects: policy.allowSideEffects,
+});
