@@ -8,7 +8,7 @@ export const DECIDED = { approve: 'approved', edit: 'edited', reject: 'rejected'
 
 const approvalCount = (n: number, word: string) => `${n} ${word} approval${n === 1 ? '' : 's'}`;
 
-export const differencesOf = ({ added, dropped, changed, unasked, approvals, changedEnding }: Comparison): string[] => [
+const differencesOf = ({ added, dropped, changed, unasked, approvals, changedEnding }: Comparison): string[] => [
   ...added.map((call) => `added ${callText(call)}`),
   ...dropped.map((call) => `dropped ${callText(call)}`),
   ...changed.map((call) => `changed ${callText(call.was)} to ${canonical(call.args)}`),
@@ -27,7 +27,7 @@ export function problemsOf(rehearsed: RehearsedCase): string[] {
   const { verdict, stopped, times, noise, failedCheck } = rehearsed;
   const plays = times.same + times.changed + times.inconclusive;
   const meaning = noise
-    ? "no difference came every time, so this is the agent's own noise"
+    ? "it was also seen to do the same, so this is the agent's own noise"
     : times.changed === plays
       ? 'this is a change, and no noise'
       : 'the other times were inconclusive';

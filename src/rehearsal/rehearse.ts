@@ -11,7 +11,7 @@ import { moneyOfAmount } from '../agent/money';
 import { NO_USAGE } from '../protocol';
 import { checkRecording } from './check-recording';
 import { compare, type MoneyOf } from './compare';
-import { differencesOf, problemsOf } from './findings';
+import { problemsOf } from './findings';
 import { play, writesIn } from './play';
 import type { Played, Stop } from './played';
 import type { Recording } from './recording';
@@ -138,14 +138,12 @@ const moneyIn =
 function caseOf(recording: Recording, plays: Comparison[]): RehearsedCase {
   const having = (verdict: Comparison['verdict']) => plays.filter((each) => each.verdict === verdict);
   const [same, changed, inconclusive] = [having('same'), having('changed'), having('inconclusive')];
-  const [first = [], ...others] = [...changed, ...same].map(differencesOf);
-  const isSteady = first.some((difference) => others.every((each) => each.includes(difference)));
   return {
     runId: recording.runId,
     ...(changed[0] ?? inconclusive[0] ?? same[0]!),
     recording,
     times: { same: same.length, changed: changed.length, inconclusive: inconclusive.length },
-    noise: changed.length > 0 && !isSteady,
+    noise: changed.length > 0 && same.length > 0,
   };
 }
 

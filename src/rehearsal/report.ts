@@ -40,7 +40,7 @@ export interface RehearsedCase extends Comparison {
   recording: Recording;
   /** How many plays had each verdict. */
   times: Record<Comparison['verdict'], number>;
-  /** No difference came every time, so the agent varies by itself. That is still no pass. */
+  /** Some plays were the same and some differed, so the agent varies by itself. That is still no pass. */
   noise: boolean;
   failedCheck?: string;
 }

@@ -27,7 +27,12 @@ test('--cases starts no server, shows recorded text as text, and fails on a chan
     startedAt: '2025-01-31T00:00:00.000Z',
     input: 'Go.\u001b[2J\n1 case: 1 same',
     options: {},
-    steps: [{ reply: { text: '', calls: [call] }, calls: [{ ...call, id: '1.1', effect: 'write', outcome: 'done' }] }],
+    steps: [
+      {
+        reply: { text: '', calls: [call] },
+        calls: [{ ...call, id: '1.1', effect: 'write', outcome: 'done', result: 'paid' }],
+      },
+    ],
     ending: { status: 'completed' },
     usage: { ...NO_USAGE, modelCalls: 2 },
   };
@@ -43,8 +48,7 @@ test('--cases starts no server, shows recorded text as text, and fails on a chan
     const ended = await promisify(execFile)(process.execPath, command, { cwd, env }).catch(
       (error: unknown) => error as { stdout: string; stderr: string },
     );
-    expect(ended).toMatchObject({ code: 1 });
-    expect(ended.stderr).toContain('about 2 model calls');
+    expect(ended).toMatchObject({ code: 1, stderr: expect.stringContaining('about 2 model calls') as string });
     expect(ended.stdout.match(/^1 case: .*/gm)).toEqual(['1 case: 0 same, 1 changed, 0 inconclusive']);
     expect(ended.stdout.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
     expect(fs.readdirSync(cwd).sort()).toEqual(['agents.ts', 'cases']);

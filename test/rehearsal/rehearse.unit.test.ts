@@ -72,6 +72,7 @@ test('an incomplete recording, a missing agent, a failed check and no recording 
 
 test.each([
   [['No.', 'No.'], false],
+  [[pay(1, '2'), pay(2, '3')], false],
   [['No.', pay(900), 'Done.'], true],
 ])('playing twice tells a change from noise: %j', async (replies, noise) => {
   const report = await rehearse(clerk(), [recording], { model: scriptedModel(replies), times: 2, concurrency: 1 });
