@@ -100,17 +100,33 @@ test('the report says what stands and why, and what is unknown, and the other ca
     expect(await h.client.undoSideEffects([...rows, gone])).toMatchObject({
       undone: [{ args: { cents: 1 }, status: 'undone' }],
       standing: [
-        { runId: 'gone', cause: expect.stringContaining('history is gone') },
         { args: { cents: 5 }, reliedOnBy: [relying.id] },
         { args: { cents: 4 }, cause: 'The tool has no undo.' },
         { args: { cents: 2 }, cause: expect.stringContaining('It is paid out.') },
       ],
-      unknown: [{ args: { cents: 3 }, status: 'unknown' }],
+      unknown: [
+        { runId: 'gone', status: 'unknown', canUndo: false, cause: expect.stringContaining('history is gone') },
+        { args: { cents: 3 }, status: 'unknown' },
+      ],
     });
   }
   await h.client.undoSideEffects(await shared.rows(1), { evenIfReliedOn: true });
   expect([pay.undone, shared.undone]).toEqual([[1], [5]]);
   await expect(h.client.undoSideEffects([{ runId: 'a' }])).rejects.toThrow(/rootRunId/);
+});
+
+test.each([
+  ['getWorkflowExecutionHistory', 'unknown', 'Its run could not be reached or read.'],
+  ['queryWorkflow', 'standing', 'Its run could not be reached or read.'],
+  ['startWorkflowExecution', 'unknown', 'The undo may have begun, but its report could not be read. Ask again.'],
+])('if %s fails, the row is %s with a plain cause', async (method, list, cause) => {
+  const { tool, call, rows } = payments();
+  await ended([call(1), text('Paid.')], [tool]);
+  const listed = await rows(1);
+  const broken = jest.spyOn(h.client.temporal.workflowService, method);
+  broken.mockRejectedValue(new Error('13 INTERNAL: the connection to temporal.internal:7233 broke'));
+  const report = await h.client.undoSideEffects(listed).finally(() => broken.mockRestore());
+  expect(report).toMatchObject({ undone: [], standing: [], unknown: [], [list]: [{ cause }] });
 });
 
 test('a run that waits for an approval undoes at once, and its model reads that before the call may run', async () => {

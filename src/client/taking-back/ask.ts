@@ -23,12 +23,13 @@ import { query } from '../transport/query';
 import { type Description, type Execution, ignoreNotFound, type Server } from '../transport/server';
 import { askForUndo, beginUndo } from '../undo';
 
-/** The run may have the request, so its calls may be undone by now, or later. */
+/** The run may have the request, so its calls may be undone by now, or later. Its message is fit for any user. */
 export class Unanswered extends Error {}
 
 const CHECK_EVERY_MS = 10_000;
 const NO_WORKER = 'Its run has no worker, and goes on with the undo once it has one.';
 const QUEUED = 'Its run waits for its turn on its thread, and does the undo then.';
+const NO_REPORT = 'The undo may have begun, but its report could not be read. Ask again.';
 const CUT_SHORT = 'The undo was cut short. Ask again to finish it.';
 
 export class UndoAsker {
@@ -88,7 +89,7 @@ export class UndoAsker {
       const next = await beginUndo(server, holder, answer, { ...options, choice });
       if (next?.undoRequestId !== choice.requestId) return undefined;
       const report = await awaitReport(server, { id: holder.id, executionId: next.executionId }, choice.requestId);
-      if (!report) throw new Error(CUT_SHORT);
+      if (!report) throw new Unanswered(CUT_SHORT);
       return report;
     });
   }
@@ -112,7 +113,7 @@ export class UndoAsker {
 
 const unlessUnanswered = <Value>(work: () => Promise<Value>): Promise<Value> =>
   work().catch((cause: Error) => {
-    throw new Unanswered(cause.message, { cause });
+    throw cause instanceof Unanswered ? cause : new Unanswered(NO_REPORT, { cause });
   });
 
 /**
@@ -145,7 +146,9 @@ async function awaitReport(server: Server, from: Required<Execution>, requestId:
 async function failOnceStuck(server: Server, id: string, signal: AbortSignal): Promise<never> {
   for (;;) {
     await sleep(CHECK_EVERY_MS, undefined, { signal });
-    const { state } = await query<RunStatus>(server, { id }, QUERIES.status, { noWorker: () => new Error(NO_WORKER) });
-    if (state === 'queued') throw new Error(QUEUED);
+    const { state } = await query<RunStatus>(server, { id }, QUERIES.status, {
+      noWorker: () => new Unanswered(NO_WORKER),
+    });
+    if (state === 'queued') throw new Unanswered(QUEUED);
   }
 }

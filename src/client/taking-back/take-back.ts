@@ -4,9 +4,9 @@ import { z } from 'zod';
 import { idempotencyKeyOf } from '../../agent/idempotency-key';
 import { chosenCall, COMMANDS_STAND, isCommandTool, type UndoOptions, type UndoReport } from '../../protocol';
 import { type ListedSideEffect, rowOf } from '../audit/side-effects';
-import { UndoError } from '../errors';
+import { RunNotFoundError, UndoError } from '../errors';
 import { type Recorded, recordedIn, withSettlements } from '../history/side-effects';
-import { ignoreNotFound, type Server } from '../transport/server';
+import { ignoreGone, type Server } from '../transport/server';
 import { Unanswered, UndoAsker } from './ask';
 
 export interface ReportedSideEffect extends ListedSideEffect {
@@ -41,7 +41,15 @@ const CAUSES = {
   notKept: 'Its run has kept nothing to undo it with.',
   notFound: 'The latest run with its id has made no such call, or its history is gone.',
   noWorker: 'No worker answered for its run. Start one, and ask again.',
+  unreachable: 'Its run could not be reached or read.',
 };
+
+/** The HTTP API shows a cause to users, and an error's own message may name servers and stores. */
+function causeOf(error: unknown): string {
+  if (error instanceof Unanswered) return error.message;
+  if (error instanceof UndoError && error.code === 'no_worker') return CAUSES.noWorker;
+  return error instanceof RunNotFoundError ? CAUSES.notFound : CAUSES.unreachable;
+}
 
 /** Two runs may have changed the same thing, so their calls are undone in turn, newest first. */
 export async function takeBack(server: Server, rows: ListedSideEffect[], options: UndoOptions) {
@@ -101,13 +109,12 @@ async function undoInRun(server: Server, asker: UndoAsker, rows: ListedSideEffec
       for (const row of asked) verdicts.set(row, verdictOfRun(row, report, by));
     }
   } catch (error) {
-    const cause = error instanceof UndoError && error.code === 'no_worker' ? CAUSES.noWorker : (error as Error).message;
     // Rows are certain to stand only if history has just said so, and no request has gone out.
     const stands = asked.length > 0 && !(error instanceof Unanswered);
-    otherwise = (row) => verdict(stands ? 'standing' : 'unknown', row, cause);
+    otherwise = (row) => verdict(stands ? 'standing' : 'unknown', row, causeOf(error));
   }
   if (open().length > 0 && asked.length > 0) {
-    await lookAtHistory().catch((error: Error) => (otherwise = (row) => verdict('unknown', row, error.message)));
+    await lookAtHistory().catch((error) => (otherwise = (row) => verdict('unknown', row, causeOf(error))));
   }
   return rows.map((row) => verdicts.get(row) ?? otherwise(row));
 }
@@ -116,7 +123,7 @@ async function undoInRun(server: Server, asker: UndoAsker, rows: ListedSideEffec
 async function effectsOf(server: Server, id: string): Promise<Map<string, Recorded | undefined>> {
   const nameOfEffect = ({ actor: { runId }, at: time, action: { call } }: Recorded) =>
     nameOf({ runId, callId: call.callId, time, idempotencyKey: idempotencyKeyOf(call) });
-  const { effects = [] } = (await recordedIn(server, { id }).catch(ignoreNotFound)) ?? {};
+  const { effects = [] } = (await recordedIn(server, { id }).catch(ignoreGone)) ?? {};
   const named = new Map<string, Recorded | undefined>(effects.map((effect) => [nameOfEffect(effect), undefined]));
   for (const effect of await withSettlements(server, effects)) named.set(nameOfEffect(effect), effect);
   return named;
@@ -128,8 +135,8 @@ const choiceOf = ({ actor, action: { call, file } }: Recorded) =>
 /** Undefined if the call is done and its run may be able to undo it. */
 function verdictOfHistory(listed: ListedSideEffect, effects: Map<string, Recorded | undefined>): Verdict | undefined {
   if (!effects.has(nameOf(listed))) {
-    const asListed = { done: 'standing', unknown: 'unknown', undone: 'undone' } as const;
-    return verdict(asListed[listed.status] ?? 'unknown', { ...listed, canUndo: false }, CAUSES.notFound);
+    // Somebody may have undone it since it was listed.
+    return verdict(listed.status === 'undone' ? 'undone' : 'unknown', listed, CAUSES.notFound);
   }
   const effect = effects.get(nameOf(listed));
   if (!effect) return verdict('undone', listed, CAUSES.neverHappened);
