@@ -36,8 +36,11 @@ function PauseDialog({ me, onChange, onClose }: PauseProps & { onClose: () => vo
   const agents = agentsOf(me);
   async function pause(form: HTMLFormElement) {
     const [tool, agent, reason] = ['tool', 'agent', 'reason'].map((name) => textOf(form, name) || undefined);
-    const [, name, value] = /^([^=]+)=(.+)$/.exec(tidyLabel(textOf(form, 'label'))) ?? [];
-    const answer = await poster.send<Paused>(['pauses'], { tool, agent, labels: name && { [name]: value }, reason });
+    const label = tidyLabel(textOf(form, 'label'));
+    // Whatever was typed is sent: a label that is left out would widen the pause.
+    const [name, ...value] = label.split('=');
+    const labels = label ? { [name!]: value.join('=') } : undefined;
+    const answer = await poster.send<Paused>(['pauses'], { tool, agent, labels, reason });
     if (answer) setPaused(answer);
     onChange();
   }

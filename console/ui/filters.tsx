@@ -55,7 +55,12 @@ export function FilterForm({ page, filter, children }: FilterFormProps) {
 export const LabelField = () => (
   <label class="field">
     <span>Label</span>
-    <input name="label" placeholder="name=value" pattern="[^=]+=.+" title="A name, an equals sign and a value" />
+    <input
+      name="label"
+      placeholder="name=value"
+      pattern="\s*[^=\s][^=]*=\s*\S.*"
+      title="A label needs a name and a value, such as tenant=acme."
+    />
   </label>
 );
 

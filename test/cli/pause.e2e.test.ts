@@ -134,3 +134,13 @@ test('pause warns that it holds no read', async () => {
   );
   expect((await home.run('pause', '--tool', 'look')).stderr).toContain('the tool "look" is a read');
 });
+
+test('a label with no value is refused, so nothing wider is paused, lifted or undone', async () => {
+  const { home, client } = await fleetWith();
+  const before = await client.pauses();
+  for (const command of [['pause'], ['unpause'], ['effects', '--undo', '--yes']]) {
+    const refusal = { code: 2, stderr: expect.stringContaining('a name and a value') };
+    expect(await home.run(...command, '--label', 'tenant=')).toMatchObject(refusal);
+  }
+  expect(await client.pauses()).toEqual(before);
+});

@@ -45,6 +45,35 @@ test('a lead pauses by keyboard, every page says so, and unpausing can reject th
   expect([(await run.result()).status, refund.calls]).toEqual(['completed', []]);
 });
 
+test('a label with a blank name or value is refused, and widens neither a pause nor a list', async () => {
+  const page = await c.open('#/effects', lead);
+  const sent = [];
+  page.on(
+    'request',
+    (request) => (request.method() === 'POST' || request.url().includes('label=')) && sent.push(request.url()),
+  );
+  async function expectRefused(field) {
+    for (const typed of ['plan=', 'plan= ', ' =free', 'plan']) {
+      await field.fill(typed);
+      await field.press('Enter');
+      expect(await field.evaluate(({ validity, title }) => [validity.valid, title])).toEqual([
+        false,
+        expect.stringContaining('needs a name and a value'),
+      ]);
+    }
+    await field.fill('');
+  }
+  await expectRefused(page.getByLabel('Label'));
+  await press(page, 'Pause');
+  await page.getByLabel('Why?').fill('Wrong amounts.');
+  await expectRefused(page.getByRole('dialog').getByLabel('Label'));
+  expect(sent).toEqual([]);
+
+  const linked = await c.open('#/effects?label=plan%3D%20', lead);
+  await shows(linked, 'expected name=value');
+  expect(await buttons(linked, 'Undo all that match')).toBe(0);
+});
+
 test('side effects are filtered in the URL and exported, and undo reverses only those that it showed', async () => {
   const undone = [];
   function undo({ to }) {
