@@ -16,6 +16,8 @@ export interface Attempt {
   readonly failures: number;
   /** Of an idempotent call: what is known of the attempts before this one. With none, it is `refused`. */
   readonly earlier: AttemptsSoFar;
+  /** When the first attempt was scheduled, by Temporal's clock. */
+  readonly scheduledAt?: number;
   readonly taskQueue: string;
   /** Aborts when the run is cancelled, the worker has to stop, or Temporal has given the attempt up. */
   readonly unwanted: AbortSignal;

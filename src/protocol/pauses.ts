@@ -30,19 +30,20 @@ export interface PausableCall {
 
 export type PauseAnswer =
   | { type: 'free' }
-  /** The held call gives `heldAt` back with each further check. */
+  /** `heldAt` is by Temporal's clock. The held call gives it back with each further check, and any later rejection counts. */
   | { type: 'paused'; pause: Pause; heldAt: number }
-  | { type: 'cannot_tell'; cause: string }
-  /** While the call was held, a pause that covers it was lifted with a rejection. */
-  | { type: 'rejected'; by?: string; reason?: string };
+  | { type: 'cannot_tell'; cause: string; heldAt?: number }
+  /** While the call was held or waited for a worker, a pause that covers it was lifted with a rejection. */
+  | { type: 'rejected'; by?: string; reason?: string; heldAt?: number };
 
 /** What a worker knows of its namespace's pauses. */
 export interface Pauses {
   /**
    * Never throws. `free` holds only for a moment, so ask just before the side effect begins. `heldAt` is from the
-   * last `paused` that this call got. It is no pause's id, since several pauses may cover a call and each can reject it.
+   * last answer that had one. It is no pause's id, since several pauses may cover a call and each can reject it.
+   * For a call that has not been held, rejections count from `scheduledAt`.
    */
-  check(call: PausableCall, heldAt?: number): Promise<PauseAnswer>;
+  check(call: PausableCall, heldAt?: number, scheduledAt?: number): Promise<PauseAnswer>;
   /** Changes nothing if an equal scope is paused. */
   pause(scope: PauseScope, who: { reason: string; by: string }): Promise<void>;
 }

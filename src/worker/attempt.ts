@@ -56,6 +56,7 @@ export async function asAttempt<Value>(pace: Pace, work: (attempt: Attempt) => P
       number: info.attempt,
       failures,
       earlier: earlierAttempts(info),
+      scheduledAt: info.scheduledTimestampMs,
       taskQueue: info.taskQueue,
       unwanted: cancellationSignal,
       cancelled: cancel.signal,

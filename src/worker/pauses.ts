@@ -9,8 +9,8 @@ import type { PausableCall, PauseAnswer, Pauses, PauseScope } from '../protocol'
 export class WorkerPauses implements Pauses {
   private readonly leases = new Map<Client, PauseLease>();
 
-  check(call: PausableCall, heldAt?: number): Promise<PauseAnswer> {
-    return this.lease().check(call, heldAt);
+  check(call: PausableCall, heldAt?: number, scheduledAt?: number): Promise<PauseAnswer> {
+    return this.lease().check(call, heldAt, scheduledAt);
   }
 
   async pause(scope: PauseScope, who: { reason: string; by: string }): Promise<void> {

@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PauseGate } from '../../src/activities/tool/pause-gate';
 import { AgentClient } from '../../src/client';
 import { LEASE_MS, PauseLease } from '../../src/client/pauses/lease';
 import { liftPause, listPauses, setPause } from '../../src/client/pauses/store';
@@ -149,6 +150,16 @@ test('a pause is encrypted, and a worker with no key cannot tell until it is lif
   expect(await setPause(server, { tool: 'mail' })).toMatchObject({ tool: 'mail' });
   await liftPause(withKey, scope, 'reject');
   expect(await lease.check(PAY)).toEqual({ type: 'free' });
+});
+
+test('a rejection reaches a call that was held only because its worker could not tell', async () => {
+  const withKey = await connect({ encryptionKeys: [randomBytes(32).toString('base64')] });
+  const { at } = await setPause(withKey, { tool: 'pay' });
+  const call = { tool: 'pay', agent: 'shop', effect: 'write' } as never;
+  const gate = new PauseGate(leaseOn() as never, call, Date.parse(at));
+  expect([await gate.isOpen(), gate.held!.type]).toEqual([false, 'cannot_tell']);
+  await liftPause(withKey, { tool: 'pay', by: 'lead' }, 'reject');
+  expect(await leaseOn(withKey).check(PAY, gate.held!.heldAt)).toEqual({ type: 'rejected', by: 'lead' });
 });
 
 test('a misspelt scope is refused, and does not pause everything', async () => {

@@ -84,7 +84,7 @@ async function decide(
     return failed(whyUnlisted(agents.find(call.agent), call.tool) ? 'not_started' : 'tool_changed', message);
   }
   // Middleware does not see a call that is paused already. `runTool` checks again, just before the tool begins.
-  const gate = new PauseGate(pauses, call);
+  const gate = new PauseGate(pauses, call, attempt.scheduledAt);
   if (!(await gate.isOpen())) return judgeHeld(found.tool, gate.held!, attempt);
   const requests = new SentRequests();
   const running = requests.watch(() => runTool(found, call, attempt, gate));

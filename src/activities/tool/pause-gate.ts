@@ -10,14 +10,18 @@ export class PauseGate {
   constructor(
     private readonly pauses: Pauses,
     private readonly call: ToolCall,
+    private readonly scheduledAt?: number,
   ) {}
 
   async isOpen(): Promise<boolean> {
     const { tool, agent, callers = [], callersTools, labels, heldAt, effect, undo } = this.call;
     if (effect === 'read' || undo) return true;
-    this.held = NO_ANSWER;
-    const answer = await this.pauses.check({ tool, agents: [...callers, agent], callersTools, labels }, heldAt);
-    this.held = answer.type === 'free' ? undefined : answer;
+    const since = heldAt ?? this.scheduledAt;
+    this.held = { ...NO_ANSWER, heldAt: since };
+    const call = { tool, agents: [...callers, agent], callersTools, labels };
+    const answer = await this.pauses.check(call, heldAt, this.scheduledAt);
+    if (answer.type === 'free') this.held = undefined;
+    else this.held = answer.type === 'paused' ? answer : { heldAt: since, ...answer };
     return !this.held;
   }
 }

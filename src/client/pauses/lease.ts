@@ -29,13 +29,13 @@ export class PauseLease {
 
   constructor(readonly server: Server) {}
 
-  async check(call: PausableCall, heldAt?: number): Promise<PauseAnswer> {
+  async check(call: PausableCall, heldAt?: number, scheduledAt?: number): Promise<PauseAnswer> {
     const began = performance.now();
     this.keepFresh();
     try {
       for (let reading = this.latest; ; reading = await this.renew()) {
         if (reading) {
-          const answer = await answerOf(this.server, reading.log, call, heldAt);
+          const answer = await answerOf(this.server, reading.log, call, heldAt ?? scheduledAt);
           // A call is told of a lift only once, so it must not be held, or let go, on a reading from before that.
           const needsNewReading = answer.type !== 'free' || heldAt !== undefined;
           if (holds(reading) && (!needsNewReading || reading.askedAt >= began)) return answer;
@@ -76,9 +76,9 @@ export class PauseLease {
   }
 }
 
-async function answerOf(server: Server, log: PauseLog, call: PausableCall, heldAt = Infinity): Promise<PauseAnswer> {
+async function answerOf(server: Server, log: PauseLog, call: PausableCall, since = Infinity): Promise<PauseAnswer> {
   try {
-    for (const entry of log.rejections.filter(({ at }) => at > heldAt)) {
+    for (const entry of log.rejections.filter(({ at }) => at > since)) {
       const { by, reason, ...scope } = await detailsOf(server, entry);
       if (covers(scope, call)) return { type: 'rejected', by, reason };
     }

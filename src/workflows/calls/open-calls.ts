@@ -71,8 +71,8 @@ export class OpenCalls {
     const { heldSince = now, unsureSince = now } = this.get(id);
     this.change(id, { held: answer.type === 'free' ? undefined : answer, heldSince });
     if (answer.type === 'cannot_tell') this.change(id, { unsureSince });
-    if (answer.type !== 'paused') return;
-    this.change(id, { unsureSince: undefined, heldAt: answer.heldAt });
+    if (answer.type === 'paused') this.change(id, { unsureSince: undefined, heldAt: answer.heldAt });
+    if (answer.type === 'free' || answer.heldAt === undefined) return;
     for (const call of this.state!.left.filter(isValid)) this.change(call.id, { heldAt: call.heldAt ?? answer.heldAt });
   }
 

@@ -1,6 +1,7 @@
 // Calls that a real pause holds. A pause covers the whole namespace, so each test pauses a label of its own.
 import { randomUUID } from 'node:crypto';
 import { agentTool } from '../../../src';
+import { createWorker } from '../../../src/worker';
 import { useFleet } from '../../support/fleet';
 import { eventsOf, spyTool, until, useHarness } from '../../support/harness';
 import { ask, asks, text, toolResults } from '../../support/model-server';
@@ -138,6 +139,34 @@ test.concurrent('a rejection answers the held call and those behind it, and name
   expect(await all(h.client.decisions(scope))).toMatchObject([audited, audited]);
   expect(await all(h.client.sideEffects(scope))).toEqual([]);
 });
+
+test.concurrent(
+  'a rejection reaches a call that no worker has seen, and those behind it, but no later call',
+  async () => {
+    const [scope, taskQueue] = [newScope(), randomUUID()];
+    const [pay, mail] = [spyTool('pay', 'write', () => 'paid', { taskQueue }), spyTool('mail', 'write')];
+    const model = h.model([asks(['pay', { cents: 1 }], ['mail', {}]), ask('pay', { cents: 2 }), text('Done.')]);
+    const agent = h.agent({ model, tools: [pay, mail] });
+    await pause(scope);
+    const run = await h.start(agent, 'Go.', scope);
+    await until(async () => {
+      const { raw } = await h.client.temporal.workflow.getHandle(run.id).describe();
+      return raw.pendingActivities.some(({ activityType }) => activityType.name === 'holdfast.tool');
+    });
+    await unpause(scope, { reject: true });
+    const worker = await createWorker({
+      address: h.address,
+      taskQueue,
+      agents: [agent],
+      logLevel: 'ERROR',
+      drainTime: 100,
+    });
+    const running = worker.run();
+    await run.result().finally(() => (worker.shutdown(), running));
+    expect((await eventsOf(run, 'tool')).map(({ kind }) => kind)).toEqual(['rejected', 'rejected', undefined]);
+    expect([pay.calls.length, mail.calls.length]).toEqual([1, 0]);
+  },
+);
 
 test('a held call outlasts its worker, and a pause that is lifted with no worker', async () => {
   const { start, worker, ledger, home } = await fleet(`export default agent([tool('pay')]);`, paysOnce);

@@ -127,6 +127,14 @@ test('a rejection is noted, is remembered, and reaches the calls that stood behi
   expect([pay.calls.length, mail.calls.length, ending.usage.toolCalls]).toEqual([0, 1, 1]);
 });
 
+test('a call that no worker could tell about asks for the rejections since then, and so do those behind it', async () => {
+  const pay = spyTool('pay', 'write');
+  const first = [{ type: 'cannot_tell', cause: 'No answer.', heldAt: 7 }];
+  const agent = agentOf([pay], [[PAY, { tool: 'pay', args: { cents: 6 } }], 'Done.']);
+  const { noted } = await scene(agent, (_, heldAt) => first.shift() ?? (heldAt === 7 ? REJECTED : FREE));
+  expect([noted('tool').map(({ kind }) => kind), pay.calls]).toEqual([['rejected', 'rejected'], []]);
+});
+
 test('a run that is terminated while a call is held has no unknown outcome', async () => {
   const endings = [];
   await scene(agentOf([spyTool('pay', 'write')], [PAY, 'Done.']), (_, __, { host }) => {
