@@ -109,7 +109,7 @@ async function record(name, env, models) {
   const worker = workerOf(name, env, models);
   await worker.start();
   try {
-    await drive(start, env.client, worker);
+    await drive(start, env.client, worker, client);
     // Listings lag a moment.
     await sleep(2_000);
     const executions = await fetchExecutions(env.client, name);

@@ -69,7 +69,9 @@ function callsOf(executions) {
     return own.flatMap(({ eventId, eventTime, activityTaskScheduledEventAttributes: scheduled }) => {
       if (
         !scheduled ||
-        /(Thread|reportOutcome|askCallers|note|queryEnded|retryOnEnd|forward)$/.test(scheduled.activityType.name)
+        /(Thread|reportOutcome|countOutcome|askCallers|note|queryEnded|retryOnEnd|forward)$/.test(
+          scheduled.activityType.name,
+        )
       )
         return [];
       const its = (kind) =>
@@ -96,6 +98,7 @@ const attemptAt = (where, number) => ({
   ...where,
   number,
   failures: number - 1,
+  earlier: number === 1 ? 'refused' : undefined,
   taskQueue: 'recorded',
   unwanted: new AbortController().signal,
   cancelled: new AbortController().signal,
@@ -117,7 +120,10 @@ function lastingPart(key, value) {
 const gist = (outcome) => JSON.parse(JSON.stringify({ outcome }), lastingPart);
 
 test.each(names)("today's activities make the same of the inputs recorded in %s", async (name) => {
-  const activities = createActivities(new Agents(agentOf(holdfast, name, models)));
+  /** What the recording worker knew of the pauses. */
+  let pauseAnswer;
+  const pauses = { check: async () => pauseAnswer ?? { type: 'free' } };
+  const activities = createActivities(new Agents(agentOf(holdfast, name, models)), {}, pauses);
   const executions = executionsOf(name);
 
   for (const { workflowId, history } of executions) {
@@ -143,6 +149,7 @@ test.each(names)("today's activities make the same of the inputs recorded in %s"
       // The stand-ins for a thread's messages would not fit their digest.
       input.transcript = { ...input.transcript, tail, earlier: undefined };
     }
+    pauseAnswer = name === 'holdfast.checkPause' ? outcome : outcome?.type === 'held' ? outcome.answer : undefined;
     let today;
     const asked = name === 'holdfast.restoreFile' ? copies.get(input.id) : input;
     for (let number = 1; number <= attempts; number++) {

@@ -4,7 +4,7 @@ const { kitOf } = require('./kit');
 /**
  * A scenario has:
  * - `agent(kit)`, which its recorded inputs are also fed to.
- * - `drive(start, temporal, worker)`, which plays the caller. By default it starts a run and waits for the end. It can
+ * - `drive(start, temporal, worker, client)`, which plays the caller. By default it starts a run and waits for the end. It can
  *   `stop()` the worker and `start()` another.
  * - `silentAfter(input, attempt)` or `silentBefore`: the worker falls silent after or before that attempt at a model or
  *   tool call. Temporal hears no more of the attempt until the worker stops. `worker.isSilent` says that it has begun.
@@ -23,6 +23,7 @@ const scenarios = {
   ...require('./waits'),
   ...require('./side-effects'),
   ...require('./across-runs'),
+  ...require('./incidents'),
 };
 
 const agentOf = (holdfast, name, models) => scenarios[name].agent(kitOf(holdfast, name, models));
