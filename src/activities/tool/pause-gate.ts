@@ -1,6 +1,6 @@
 import type { HeldAnswer, Pauses, ToolCall } from '../../protocol';
 
-const NO_ANSWER: HeldAnswer = { type: 'cannot_tell', cause: 'It had no answer within the timeout of the tool.' };
+const NO_ANSWER = 'It had no answer within the timeout of the tool.';
 
 /** Keeps one attempt of a call from beginning while a pause covers it. Reads and undos always pass. */
 export class PauseGate {
@@ -17,7 +17,7 @@ export class PauseGate {
     const { tool, agent, callers = [], callersTools, labels, heldAt, effect, undo } = this.call;
     if (effect === 'read' || undo) return true;
     const since = heldAt ?? this.scheduledAt;
-    this.held = { ...NO_ANSWER, heldAt: since };
+    this.held = { type: 'cannot_tell', cause: NO_ANSWER, heldAt: since };
     const call = { tool, agents: [...callers, agent], callersTools, labels };
     const answer = await this.pauses.check(call, heldAt, this.scheduledAt);
     if (answer.type === 'free') this.held = undefined;
