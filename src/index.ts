@@ -6,6 +6,7 @@ export type { Middleware, MiddlewareModelRequest, MiddlewareToolCall, RunInfo } 
 export type { BilledTokens, Model, ModelMessage, ModelReply, ModelRequest, ToolSpec } from './agent/model';
 export { type Money, money } from './agent/money';
 export type { RetryOptions } from './agent/retry';
+export type { JsonSchema, Schema } from './agent/schema/types';
 export { agentTool, type AgentToolOptions } from './agent/sub-agent';
 export {
   type ApprovalTerms,
@@ -53,6 +54,7 @@ export type {
   ThreadLimits,
   ToolErrorKind,
 } from './protocol';
+export { fromTool, type FromToolOptions } from './tools/from-tool';
 export { type McpOptions, mcpTools } from './tools/mcp';
 export { type WorkspaceOptions, workspaceTools } from './tools/workspace';
 export type { Executor, Program, SandboxOptions, SandboxRules } from './tools/workspace/sandbox/options';

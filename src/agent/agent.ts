@@ -16,12 +16,14 @@ import type {
   ThreadLimits,
 } from '../protocol';
 import { contextSchema } from './context';
-import { atMostDays, callback, check, options, zodSchema } from './definition';
+import { atMostDays, callback, check, options } from './definition';
 import { FIND_TOOLS, findToolsTool, isDeferred } from './find-tools';
 import type { Middleware, RunInfo } from './middleware';
 import type { Model } from './model';
 import { ANSWER_TOOL, type AnswerFormat, answerFormat } from './output';
 import { limits, onLimit, threadLimits } from './run-options';
+import { anySchema, toParser } from './schema/read';
+import type { DescribedBy, JsonSchema, Schema, StandardSchema } from './schema/types';
 import type { Awaitable, Tool } from './tool';
 import { unlistedIn, type UnlistedTools } from './unlisted-tools';
 
@@ -33,20 +35,23 @@ export interface ModelBudget<Context = RunContext> {
   per: BudgetPeriod;
 }
 
-export interface AgentDefinition<Output = string, Context = RunContext> {
+/** The type of an answer. A Standard Schema states it, and plain JSON Schema is read for it. */
+type Answer<Output, Given> = [Given] extends [StandardSchema] ? Output : DescribedBy<Given>;
+
+export interface AgentDefinition<Output = string, Context = RunContext, Given = never> {
   name: string;
   /**
    * A run whose context does not fit fails before its first request, and so does a run that could call this agent.
    * The schema only checks: it cannot have defaults or transforms.
    */
-  context?: z.ZodType<Context>;
+  context?: StandardSchema<Context> | JsonSchema;
   instructions: string | ((context: NoInfer<Context>) => Awaitable<string>);
   model: Model;
   /** Tried in order when the model before them fails. */
   fallbacks?: Model[];
   tools?: Tool[];
   /** The answer is validated by this schema. Without it, the answer is text. */
-  output?: z.ZodType<Output>;
+  output?: StandardSchema<Output> | Given;
   /** Default: 25 model calls. */
   limits?: Limits;
   /** Over all runs of one thread. */
@@ -73,7 +78,7 @@ export interface AgentDefinition<Output = string, Context = RunContext> {
    * Called when a run ends, unless it is terminated. It is retried, so it can run more than once.
    * It also hears of a run whose context did not fit, so the schema does not type its `context`.
    */
-  onEnd?(ending: RunEnding<Output>, run: RunInfo): unknown;
+  onEnd?(ending: RunEnding<Answer<Output, Given>>, run: RunInfo): unknown;
   middleware?: Middleware[];
   /** Words a failed call or an unusable reply for the model. Return undefined to keep Holdfast's wording. */
   wordFailure?: (failure: Required<Failure> & { tool?: string }) => string | undefined;
@@ -120,7 +125,7 @@ const agentOptions = options({
   tools: z
     .array(having<Tool>('policy', 'expected a tool from defineTool(); spread a list of tools with ...'))
     .default([]),
-  output: zodSchema.optional(),
+  output: anySchema.optional(),
   limits: limits.default({}),
   threadLimits: threadLimits.optional(),
   budget: z.preprocess((given) => [given ?? []].flat(), z.array(budget)).optional(),
@@ -228,9 +233,9 @@ export const missingPrices = (models: readonly Model[]): string[] =>
     .filter((model) => model.cost({ inputTokens: 1, cachedTokens: 0, outputTokens: 1 }) === undefined)
     .map(({ name }) => `a costUsd limit needs the price of model "${name}"; set its \`price\` option`);
 
-export function defineAgent<Output = string, Context = RunContext>(
-  definition: AgentDefinition<Output, Context>,
-): Agent<Output, Context> {
+export function defineAgent<Output = string, Context = RunContext, const Given extends Schema = never>(
+  definition: AgentDefinition<Output, Context, Given>,
+): Agent<Answer<Output, Given>, Context> {
   const what = `agent "${definition?.name}"`;
   const { name, model, fallbacks, tools, output, limits, ...times } = check(what, agentOptions, definition);
   const unlisted = tools.flatMap((tool) => unlistedIn(tool) ?? []);
@@ -238,9 +243,9 @@ export function defineAgent<Output = string, Context = RunContext>(
   if (listed.some(isDeferred)) listed.push(findToolsTool());
   return {
     name,
-    contextSchema: definition.context,
+    contextSchema: definition.context && (toParser(`context of ${what}`, definition.context) as z.ZodType<Context>),
     // A run begins only with a context that fits the schema.
-    definition: definition as unknown as AgentDefinition<Output>,
+    definition: definition as unknown as AgentDefinition<Answer<Output, Given>>,
     models: [model, ...fallbacks],
     tools: new Map(listed.map((tool) => [tool.name, tool])),
     ...(unlisted.length > 0 && { unlisted }),

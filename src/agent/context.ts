@@ -4,7 +4,8 @@
  */
 import { z } from 'zod';
 import { isObject } from '../text';
-import { describeIssues, zodSchema } from './definition';
+import { describeIssues } from './definition';
+import { anySchema } from './schema/read';
 
 const CHANGING = ['default', 'prefault', 'catch', 'transform'];
 
@@ -21,8 +22,9 @@ function hasDefaultOrTransform(schema: z.ZodType): boolean {
   return CHANGING.some((type) => types.has(type));
 }
 
-export const contextSchema = zodSchema.refine(
-  (schema) => !hasDefaultOrTransform(schema),
+export const contextSchema = anySchema.refine(
+  // What another library would change is found when a run starts.
+  (schema) => !(schema instanceof z.ZodType && hasDefaultOrTransform(schema)),
   'the schema only checks the context, so it cannot have a default, a catch or a transform',
 );
 
@@ -35,10 +37,10 @@ function changedPaths(given: unknown, parsed: unknown, path: string[]): string[]
   );
 }
 
-/** zod's own messages for these list what is allowed, such as every tenant, and users read why their run failed. */
+/** zod's own messages for these, and any of another validator, can list what is allowed, such as every tenant, and users read why their run failed. */
 const LISTING = ['invalid_value', 'invalid_format', 'invalid_union'];
-const withoutAllowedValues: z.core.$ZodErrorMap = ({ code }) =>
-  LISTING.includes(code) ? "missing, or not a value that the agent's schema allows" : undefined;
+const withoutAllowedValues: z.core.$ZodErrorMap = ({ code, said }) =>
+  LISTING.includes(code) || said !== undefined ? "missing, or not a value that the agent's schema allows" : undefined;
 
 /** Names each field of `context` that does not fit. Undefined if all do. */
 export async function whyUnfit(schema: z.ZodType, context: unknown): Promise<string | undefined> {

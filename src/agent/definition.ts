@@ -31,8 +31,6 @@ export const options = <Shape extends z.ZodRawShape>(shape: Shape) =>
 
 export const callback = z.custom((value) => typeof value === 'function', 'expected a function');
 
-export const zodSchema = z.custom<z.ZodType>((value) => value instanceof z.ZodType, 'expected a zod 4 schema');
-
 /** A Duration, in milliseconds. Text needs a unit, since "30" could mean seconds as well as milliseconds. */
 export const duration = z
   .union([z.number(), z.string().transform((text) => (/[a-z]$/i.test(text) ? ms(text as ms.StringValue) : undefined))])
@@ -43,12 +41,3 @@ export const atMostDays = (days: number) =>
 
 /** The timeout of one attempt. Node's timers hold no more than 24 days. */
 export const timeout = atMostDays(24);
-
-export function toJsonSchema(what: string, schema: z.ZodType): Record<string, unknown> {
-  try {
-    const { $schema, ...rest } = z.toJSONSchema(schema, { io: 'input' });
-    return rest;
-  } catch (error) {
-    throw new DefinitionError(`Invalid ${what}: ${(error as Error).message}.`);
-  }
-}

@@ -26,7 +26,7 @@ const moneyOptions = options({
   decimals: z.int().min(0).max(8).optional(),
 });
 
-/** For a number's `.meta()`. The console then shows it, and has it typed, as money. */
+/** For a number's `.meta()`, or its like in another schema. The console then shows it, and has it typed, as money. */
 export function money(given: Omit<Money, 'decimals'> & Partial<Money>): { 'x-money': Money } {
   const { currency, unit, decimals } = check('money', moneyOptions, given);
   // Payment services count some currencies in hundredths although nobody writes them so. A guess would be 100 times off.

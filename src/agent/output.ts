@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { toJsonSchema } from './definition';
 import type { ToolSpec } from './model';
+import { toJsonSchema, toParser } from './schema/read';
+import type { Schema } from './schema/types';
 
 export const ANSWER_TOOL = 'final_answer';
 
@@ -11,13 +12,28 @@ export interface AnswerFormat extends ToolSpec {
   wrapped: boolean;
 }
 
-export function answerFormat(what: string, output: z.ZodType): AnswerFormat {
-  const wrapped = toJsonSchema(what, output).type !== 'object';
-  const input = wrapped ? z.object({ value: output }) : output;
+type Json = ToolSpec['parameters'];
+
+/** The schema of `{ value }`. Definitions stay at the root, and other references follow the schema to its new place. */
+function asValue(schema: Json): Json {
+  const moved = (key: string, each: unknown) =>
+    key === '$ref' && typeof each === 'string'
+      ? each.replace(/^#(?=$|\/(?!\$defs|definitions))/, '#/properties/value')
+      : each;
+  const { $defs, definitions, ...value } = JSON.parse(JSON.stringify(schema), moved) as Json;
+  return { type: 'object', properties: { value }, required: ['value'], $defs, definitions };
+}
+
+export function answerFormat(what: string, output: Schema): AnswerFormat {
+  const json = toJsonSchema(what, output);
+  const parser = toParser(what, output);
+  const wrapped = json.type !== 'object';
+  const input = wrapped ? z.object({ value: parser }) : parser;
+  const ofOthers = wrapped ? asValue(json) : json;
   return {
     name: ANSWER_TOOL,
     description: 'Give your final answer. Call this once, on its own, when the task is done.',
-    parameters: toJsonSchema(what, input),
+    parameters: parser === output ? toJsonSchema(what, input) : ofOthers,
     input,
     wrapped,
   };

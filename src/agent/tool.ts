@@ -2,11 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { WithFiles } from '../files/with-files';
 import { type Backoff, type Duration, type Effect, type KeyScope, TOOL_BACKOFF, type ToolPolicy } from '../protocol';
-import { atMostDays, callback, check, DefinitionError, options, timeout, toJsonSchema, zodSchema } from './definition';
+import { atMostDays, callback, check, DefinitionError, options, timeout } from './definition';
 import { taskQueueName } from './ids';
 import type { RunInfo } from './middleware';
 import type { ToolSpec } from './model';
 import { type RetryOptions, retryOptions, toBackoff } from './retry';
+import { anySchema, toJsonSchema, toParser } from './schema/read';
+import type { InputOf, OutputOf, Schema } from './schema/types';
 
 export type Awaitable<Value> = Value | Promise<Value>;
 export type RetryClass = 'rate_limited' | 'transient' | 'timeout';
@@ -51,7 +53,7 @@ export interface Quota<Args> {
 
 export type Reconciled<Result> = { happened: true; result: Result } | { happened: false };
 
-export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = unknown> {
+export interface ToolDefinition<Input extends Schema = z.ZodType, Result = unknown> {
   name: string;
   description: string;
   input: Input;
@@ -63,13 +65,13 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   retry?: RetryOptions & Partial<Record<RetryClass, RetryOptions>>;
   /** If a predicate throws or takes over 10 s, the call does not run. */
   needsApproval?:
-    boolean | ApprovalTerms | ((args: z.output<Input>, run: RunInfo) => Awaitable<boolean | ApprovalTerms>);
+    boolean | ApprovalTerms | ((args: OutputOf<Input>, run: RunInfo) => Awaitable<boolean | ApprovalTerms>);
   /** What a person may answer. Default: all three. */
   decisions?: ('approve' | 'edit' | 'reject')[];
   /** Text that shows a person what the call would do. */
-  preview?: (args: z.output<Input>, run: RunInfo) => Awaitable<string>;
+  preview?: (args: OutputOf<Input>, run: RunInfo) => Awaitable<string>;
   /** Calls with one key are one action. */
-  key?: (args: z.output<Input>, run: RunInfo) => Awaitable<string | number>;
+  key?: (args: OutputOf<Input>, run: RunInfo) => Awaitable<string | number>;
   /**
    * By default a key is remembered across runs, and a repeat in another run waits for a person. With `global` or
    * `thread`, a run with equal labels gets the first result instead. `run` forgets the key when the run ends, and so
@@ -78,17 +80,17 @@ export interface ToolDefinition<Input extends z.ZodType = z.ZodType, Result = un
   keyScope?: KeyScope;
   /** How long a key remembers its action after the run. Default 30 days, and at most 3,650. */
   keyTtl?: Duration;
-  quota?: Quota<z.output<Input>>;
+  quota?: Quota<OutputOf<Input>>;
   /** Pauses the tool in the whole namespace once it has had this many unknown outcomes within `per`, over all runs. */
   breaker?: { unknownOutcomes: number; per: Duration };
   /** Throw a `ToolError` to refuse. After most other errors, the outcome of a side effect is unknown. */
-  run: (args: z.output<Input>, call: ToolContext) => Awaitable<Result | WithFiles<Result>>;
+  run: (args: OutputOf<Input>, call: ToolContext) => Awaitable<Result | WithFiles<Result>>;
   /** Asked when a call's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
-  reconcile?: (args: z.output<Input>, call: ToolContext) => Awaitable<Reconciled<unknown>>;
+  reconcile?: (args: OutputOf<Input>, call: ToolContext) => Awaitable<Reconciled<unknown>>;
   /** Reverses a finished call when the run fails. `result` has been through JSON. */
-  undo?: (args: z.output<Input>, call: ToolContext & { result: Result }) => unknown;
+  undo?: (args: OutputOf<Input>, call: ToolContext & { result: Result }) => unknown;
   /** For a rehearsal: the part of the arguments, as JSON, that makes two calls the same action. Default: all of them. */
-  compare?: (args: z.input<Input>) => unknown;
+  compare?: (args: InputOf<Input>) => unknown;
   /** Runs a quick read as a local activity, which saves a round trip to Temporal. */
   local?: boolean;
   /** Runs the tool on the workers of this task queue. */
@@ -116,7 +118,7 @@ const KEY_TTL_MS = 30 * 86_400_000;
 const toolOptions = options({
   name: z.string().regex(TOOL_NAME, 'expected 1 to 64 letters, digits, "_" or "-"'),
   description: z.string(),
-  input: zodSchema,
+  input: anySchema,
   effect: z.enum(['read', 'idempotent', 'write']).default('write'),
   timeout: timeout.default(60_000),
   retry: options({
@@ -170,12 +172,13 @@ const toolOptions = options({
   },
 );
 
-export function defineTool<Input extends z.ZodType, Result>(definition: ToolDefinition<Input, Result>): Tool {
+export function defineTool<const Input extends Schema, Result>(definition: ToolDefinition<Input, Result>): Tool {
   const what = `tool "${definition?.name}"`;
   const { name, description, input, retry, ...rest } = check(what, toolOptions, definition);
   const parameters = toJsonSchema(`input of ${what}`, input);
   if (parameters.type !== 'object')
-    throw new DefinitionError(`Invalid input of ${what}: its root must be a z.object().`);
+    throw new DefinitionError(`Invalid input of ${what}: its root must be an object, as z.object() is.`);
+  const parser = toParser(`input of ${what}`, input);
 
   const general = toBackoff(TOOL_BACKOFF, retry);
   const backoff = {
@@ -206,6 +209,6 @@ export function defineTool<Input extends z.ZodType, Result>(definition: ToolDefi
     policy,
     backoff,
     quotaPerMs: rest.quota?.per,
-    definition: definition as unknown as ToolDefinition,
+    definition: (parser === input ? definition : { ...definition, input: parser }) as unknown as ToolDefinition,
   };
 }

@@ -2,9 +2,11 @@
 import ms from 'ms';
 import { z } from 'zod';
 import { type Duration, MAX_NAME_LENGTH, type ToolWait } from '../protocol';
-import { atMostDays, callback, check, duration, options, zodSchema } from './definition';
+import { atMostDays, callback, check, duration, options } from './definition';
 import { ToolError } from './errors';
 import type { RunInfo } from './middleware';
+import { anySchema, toParser } from './schema/read';
+import type { OutputOf, Schema } from './schema/types';
 import { type Awaitable, defineTool, type Tool, type ToolDefinition } from './tool';
 
 interface Named {
@@ -22,12 +24,12 @@ export interface SleepToolOptions extends Named {
   max?: Duration;
 }
 
-export interface WaitForEventOptions<Input extends z.ZodType> extends Required<Named> {
+export interface WaitForEventOptions<Input extends Schema> extends Required<Named> {
   input: Input;
   /** The name of the event that this call waits for, such as `paid:42`. */
-  event: (args: z.output<Input>, run: RunInfo) => Awaitable<string>;
+  event: (args: OutputOf<Input>, run: RunInfo) => Awaitable<string>;
   /** An event whose payload does not fit is recorded, and the wait goes on. Default: any payload fits. */
-  payload?: z.ZodType;
+  payload?: Schema;
   /** Default 7 days, and at most 365. */
   timeout?: Duration;
 }
@@ -43,7 +45,7 @@ const timeout = atMostDays(365).prefault('7d');
 const inWords = (milliseconds: number) => ms(milliseconds, { long: true });
 
 /** `run` only says what to wait for. It passes through middleware as any tool does. */
-function waitTool<Input extends z.ZodType>(definition: ToolDefinition<Input, ToolWait>): Tool {
+function waitTool<Input extends Schema>(definition: ToolDefinition<Input, ToolWait>): Tool {
   const tool = defineTool({ ...definition, effect: 'read', repeatable: true });
   return { ...tool, policy: { ...tool.policy, waits: true } };
 }
@@ -78,10 +80,10 @@ export function sleepTool(given: SleepToolOptions = {}): Tool {
   });
 }
 
-const eventOptions = options({ ...named, input: zodSchema, event: callback, payload: zodSchema.optional(), timeout });
+const eventOptions = options({ ...named, input: anySchema, event: callback, payload: anySchema.optional(), timeout });
 
 /** Lets the model wait for something that your code reports with `run.emit`, such as a webhook. */
-export function waitForEvent<Input extends z.ZodType>(given: WaitForEventOptions<Input>): Tool {
+export function waitForEvent<const Input extends Schema>(given: WaitForEventOptions<Input>): Tool {
   const { timeout: timeoutMs, payload } = check(`waitForEvent "${given?.name}"`, eventOptions, given);
   const tool = waitTool({
     name: given.name,
@@ -94,5 +96,5 @@ export function waitForEvent<Input extends z.ZodType>(given: WaitForEventOptions
       return { subject: { type: 'event' as const, event }, timeoutMs };
     },
   });
-  return { ...tool, payload } as WaitTool;
+  return { ...tool, payload: payload && toParser(`payload of waitForEvent "${given.name}"`, payload) } as WaitTool;
 }

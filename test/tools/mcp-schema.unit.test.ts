@@ -109,7 +109,7 @@ describe('arguments', () => {
   });
 
   test('a value that fits no branch is told what each one wants', async () => {
-    expect(await validate(withField({ enum: [1, 2] }), { v: 3 })).toEqual({
+    expect(await validate(withField({ anyOf: [{ const: 1 }, { const: 2 }] }), { v: 3 })).toEqual({
       problem: expect.stringMatching(/^v: .*expected 1, or .*expected 2$/),
     });
   });

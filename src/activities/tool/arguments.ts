@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import { describeIssues } from '../../agent/definition';
+import { validatorsWording } from '../../agent/schema/mistakes';
 import { isPastSafe, LARGE_INTEGER, leavesOf, losesDigits, numbersIn } from '../../numbers';
 import type { JsonObject } from '../../protocol';
 import { isObject } from '../../text';
@@ -52,11 +53,11 @@ function wasRounded(numerals: unknown[], input: unknown): boolean {
   return numbersIn(input).some((each) => rounded.has(each));
 }
 
-/** Gives the messages that a schema does not give itself. Default: zod's. */
+/** Gives the messages that a schema does not give itself. Default: the validator's. */
 export type Wording = z.core.$ZodErrorMap;
 
 /** A schema's refinements and transforms are the user's code, and may wait on a service. */
-const parse = (schema: z.ZodType, args: JsonObject, error?: Wording) =>
+const parse = (schema: z.ZodType, args: JsonObject, error: Wording = validatorsWording) =>
   callUserCode('Checking the arguments', PATIENCE_MS.question, () => schema.safeParseAsync(args, { error }));
 
 export async function validate(schema: z.ZodType, given: JsonObject, wording?: Wording): Promise<Validated> {

@@ -1,4 +1,5 @@
 import { describeIssues } from '../../agent/definition';
+import { validatorsWording } from '../../agent/schema/mistakes';
 import type { WaitTool } from '../../agent/wait-tools';
 import type { InputOf, OutputOf } from '../../protocol';
 import type { Agents } from '../agents';
@@ -17,7 +18,9 @@ export async function checkEvent(
   const { payload: schema } = tool;
   const parsed =
     schema &&
-    (await callUserCode('Checking the payload', PATIENCE_MS.question, () => schema.safeParseAsync(event.payload)));
+    (await callUserCode('Checking the payload', PATIENCE_MS.question, () =>
+      schema.safeParseAsync(event.payload, { error: validatorsWording }),
+    ));
   if (parsed?.error) return { problem: errorText(describeIssues(parsed.error)) };
   const payload = parsed ? parsed.data : event.payload;
   const text = payload === undefined ? 'The event came.' : `The event came, with this payload:\n${resultText(payload)}`;

@@ -1,5 +1,6 @@
 /** Words for a person who edits arguments, in place of zod's. A message that the schema gives itself comes first. */
 import type { z } from 'zod';
+import { validatorsWording } from '../../agent/schema/mistakes';
 
 const FORMATS: Partial<Record<string, string>> = {
   email: 'an email address',
@@ -30,6 +31,8 @@ export const plainIssue: z.core.$ZodErrorMap = (issue) => {
       if (typeof issue.prefix === 'string') return `This must begin with “${issue.prefix}”.`;
       if (typeof issue.suffix === 'string') return `This must end with “${issue.suffix}”.`;
       return `This must be ${FORMATS[issue.format] ?? 'written in the form that the tool asks for'}.`;
+    case 'custom':
+      return validatorsWording(issue) ?? 'The tool does not accept this.';
     default:
       return 'The tool does not accept this.';
   }

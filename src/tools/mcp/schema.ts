@@ -1,10 +1,10 @@
 /** A provider refuses a whole request for one faulty schema, so each is mended before a model gets it. */
 import { z } from 'zod';
-import { describeIssues } from '../../agent/definition';
+import type { Mistake } from '../../agent/schema/mistakes';
+import { lenientFinder } from '../../agent/schema/read';
 import { isObject } from '../../text';
 
 type Schema = Record<string, unknown>;
-type Issue = z.core.$ZodIssue;
 
 const TYPES = ['string', 'number', 'integer', 'boolean', 'object', 'array', 'null'];
 const COMBINERS = ['allOf', 'anyOf', 'oneOf'];
@@ -113,58 +113,28 @@ export function parametersFor(inputSchema: Schema): Schema {
   return flatten(mended, mended);
 }
 
-/** A copy that zod can read: it gives up on these keywords, and on a reference to anywhere but `$defs`. */
-function readableByZod(root: Schema): Schema {
-  const references: unknown[] = [];
-  const dropConditions: Repair = (node) => {
-    for (const keyword of Object.keys(node)) {
-      if (/^(not|if|then|else|dependent.*|unevaluated.*|\$schema)$/.test(keyword)) delete node[keyword];
-    }
-  };
-  const numberReference: Repair = (node) => {
-    if (!node.$ref) return;
-    if (!references.includes(node.$ref)) references.push(node.$ref);
-    node.$ref = `#/$defs/${references.indexOf(node.$ref)}`;
-  };
-  const copy = (schema: unknown) => mend(schema, root, [dropConditions, numberReference]);
-  const top = copy(root);
-  const $defs: Schema = {};
-  // The list grows as its targets are copied.
-  for (const [index, reference] of references.entries()) $defs[index] = copy(resolve(reference, root));
-  return { ...top, $defs };
-}
-
-const wantsNull = (issue: Issue) => issue.code === 'invalid_type' && issue.expected === 'null' && !issue.path.length;
-
-/**
- * zod refuses some values that JSON Schema allows, as for `format`, `pattern`, `oneOf` and `nullable`. So only plain
- * mistakes are caught here, before a person is asked, and the server judges the rest.
- */
-function plainMistakes(issue: Issue): Issue[] {
-  if (issue.code === 'invalid_type') return issue.input === null ? [] : [issue];
-  if (issue.code !== 'invalid_union') {
-    const isPlain = ['invalid_value', 'too_small', 'too_big'].includes(issue.code);
-    return isPlain && typeof issue.input !== 'object' ? [issue] : [];
+/** Servers differ in how they read these, and Ajv refuses to compile some of their uses. */
+const dropDisputed: Repair = (node) => {
+  for (const keyword of Object.keys(node)) {
+    if (
+      /^(not|if|then|else|dependen.*|unevaluated.*|contains|propertyNames|nullable|pattern|format|\$schema|\$?id)$/.test(
+        keyword,
+      )
+    )
+      delete node[keyword];
   }
-  // "This or null" is how many servers write an optional value.
-  const errors = issue.errors.filter((branch) => !branch.some(wantsNull)).map((all) => all.flatMap(plainMistakes));
-  if (!errors.length || errors.some((branch) => !branch.length)) return [];
-  if (errors.length === 1) return errors.flat().map((each) => ({ ...each, path: [...issue.path, ...each.path] }));
-  const message = errors.map((branch) => describeIssues(new z.ZodError(branch))).join(', or ');
-  return [{ code: 'invalid_union', path: issue.path, errors, message }];
+};
+
+/** A server may take more than its schema says. So only plain mistakes are caught here, and it judges the rest. */
+function isPlain(mistake: Pick<Mistake, 'code' | 'input'>): boolean {
+  const { code, input, errors } = mistake as typeof mistake & { errors: Mistake[][] };
+  if (code === 'invalid_union') return errors.every((branch) => branch.some(isPlain));
+  if (code === 'invalid_type') return input !== null;
+  return ['invalid_value', 'too_small', 'too_big'].includes(code) && typeof input !== 'object';
 }
 
-/** Checks arguments and leaves them as they are: defaults are the server's to fill in. */
+/** Checks arguments before a person is asked, and leaves them as they are: defaults are the server's to fill in. */
 export function inputFor(inputSchema: Schema): z.ZodType<Record<string, unknown>> {
-  const anyObject = z.looseObject({});
-  try {
-    const schema = z.fromJSONSchema(readableByZod(inputSchema));
-    return anyObject.superRefine((args, context) => {
-      const found = schema.safeParse(args, { reportInput: true }).error?.issues ?? [];
-      // Each issue keeps its code and what it expected, by which arguments are repaired.
-      for (const issue of found.flatMap(plainMistakes)) context.addIssue({ ...issue });
-    });
-  } catch {
-    return anyObject;
-  }
+  const find = lenientFinder(mend(inputSchema, inputSchema, [dropDisputed]));
+  return z.looseObject({}).check(({ value, issues }) => void issues.push(...find(value).filter(isPlain)));
 }
