@@ -3,7 +3,7 @@ import { changesOf } from '../../console/edit/changes';
 import { readNumber, shownNumber, typedNumber } from '../../console/edit/numbers';
 import { money } from '../../src';
 import { plainIssue } from '../../src/activities/tool/plain-issues';
-import { toJsonSchema } from '../../src/agent/definition';
+import { toJsonSchema } from '../../src/agent/schema/read';
 
 const USD = money({ currency: 'USD', unit: 'minor' });
 const SCHEMAS = {
