@@ -2,7 +2,8 @@ import { controlOf, narrowed, pathOf, problemsByPath } from '../../console/edit/
 import { dollars, revealed, span, words } from '../../console/format';
 import { Conversation } from '../../console/runs/conversation';
 import { z } from 'zod';
-import { describeIssues, toJsonSchema } from '../../src/agent/definition';
+import { describeIssues } from '../../src/agent/definition';
+import { toJsonSchema } from '../../src/agent/schema/read';
 
 function entriesOf(...events) {
   const conversation = new Conversation();
