@@ -15,6 +15,7 @@ import { Monitor } from './telemetry/monitor';
 import { open } from './open';
 import { plainIssue } from './tool/plain-issues';
 import { prepareCall } from './tool/prepare-call';
+import { nameTargets } from './tool/targets';
 import type { Services } from './services';
 import { Traces } from './telemetry/traces';
 import { Transcripts } from './model/transcripts';
@@ -73,7 +74,11 @@ export function createActivities(
       if (numbersIn(edit.args).some(isPastSafe))
         return { error: { kind: 'invalid_arguments', message: `In the arguments, ${LARGE_INTEGER}.` } };
       const wording = edit.previewOf === undefined ? undefined : plainIssue;
-      const { foreseen: _, ...call } = await prepareCall(tool, edit.args, run, MAX_BYTES.error, wording);
+      const checkTargets = edit.withTargets && nameTargets(run);
+      const { foreseen: _, ...call } = await prepareCall(tool, edit.args, run, MAX_BYTES.error, {
+        wording,
+        checkTargets,
+      });
       if ('error' in call || call.ask !== 'always') return call;
       const message = "The tool's key function fails on these arguments, so nobody can tell whether they are a repeat.";
       return { error: { kind: 'invalid_arguments', message } };

@@ -120,6 +120,7 @@ export async function open(
       promptBytes: jsonBytes([instructions, offeredTools(agent, input, [])]) + PROMPT_ALLOWANCE,
       delayMs: input.delay,
       hasOnEnd,
+      untrusted: agent.untrusted,
       authorizes: agent.definition.authorize ? true : undefined,
       notifies: onApproval ? true : undefined,
       hasOnApprovalClosed: agent.definition.onApprovalClosed ? true : undefined,

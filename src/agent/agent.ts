@@ -14,6 +14,7 @@ import type {
   RunEnding,
   RunOptions,
   ThreadLimits,
+  UntrustedSources,
 } from '../protocol';
 import { contextSchema } from './context';
 import { atMostDays, callback, check, options } from './definition';
@@ -50,6 +51,8 @@ export interface AgentDefinition<Output = string, Context = RunContext, Given = 
   /** Tried in order when the model before them fails. */
   fallbacks?: Model[];
   tools?: Tool[];
+  /** What comes from outsiders, as in a mailbox: the `input` with every later message and answer, or only their `files`. */
+  untrusted?: ('input' | 'files')[];
   /** The answer is validated by this schema. Without it, the answer is text. */
   output?: StandardSchema<Output> | Given;
   /** Default: 25 model calls. */
@@ -95,6 +98,8 @@ export interface Agent<Output = unknown, Context = unknown> {
   readonly tools: ReadonlyMap<string, Tool>;
   /** Those of MCP servers that were down when the agent was defined. They are not in `tools`. */
   readonly unlisted?: readonly UnlistedTools[];
+  /** Present if outside text can enter its conversations, also through a tool or a sub-agent. */
+  readonly untrusted?: UntrustedSources;
   readonly answer?: AnswerFormat;
   readonly limits: Limits<number>;
   readonly approvalTimeoutMs: number;
@@ -125,6 +130,7 @@ const agentOptions = options({
   tools: z
     .array(having<Tool>('policy', 'expected a tool from defineTool(); spread a list of tools with ...'))
     .default([]),
+  untrusted: z.array(z.enum(['input', 'files'])).optional(),
   output: anySchema.optional(),
   limits: limits.default({}),
   threadLimits: threadLimits.optional(),
@@ -233,6 +239,17 @@ export const missingPrices = (models: readonly Model[]): string[] =>
     .filter((model) => model.cost({ inputTokens: 1, cachedTokens: 0, outputTokens: 1 }) === undefined)
     .map(({ name }) => `a costUsd limit needs the price of model "${name}"; set its \`price\` option`);
 
+function untrustedSources(tools: Tool[], own: AgentDefinition['untrusted'] = []): UntrustedSources | undefined {
+  const untrusted = withSubAgents(tools).filter(({ policy }) => policy.untrusted);
+  const inSubAgent = tools.some((tool) => tool.policy.agent && (tool as AgentTool).agent.untrusted);
+  if (own.length === 0 && untrusted.length === 0 && !inSubAgent) return undefined;
+  return {
+    ...(own.includes('input') && { input: true }),
+    ...(own.includes('files') && { files: true }),
+    ...(untrusted.some(({ policy }) => policy.effect !== 'read') && { sideEffects: true }),
+  };
+}
+
 export function defineAgent<Output = string, Context = RunContext, const Given extends Schema = never>(
   definition: AgentDefinition<Output, Context, Given>,
 ): Agent<Answer<Output, Given>, Context> {
@@ -249,6 +266,7 @@ export function defineAgent<Output = string, Context = RunContext, const Given e
     models: [model, ...fallbacks],
     tools: new Map(listed.map((tool) => [tool.name, tool])),
     ...(unlisted.length > 0 && { unlisted }),
+    untrusted: untrustedSources(tools, definition.untrusted),
     answer: output && answerFormat(`output of ${what}`, output),
     limits,
     approvalTimeoutMs: times.approvalTimeout,

@@ -41,6 +41,11 @@ export const approvalTerms = options({
   error: 'a chat has one user, so `from: "user"` cannot have several approvers',
 });
 
+export const untrustedOption = z.union(
+  [z.boolean(), options({ except: z.array(z.string().min(1)) })],
+  'expected a boolean or { except: [fields] }',
+);
+
 /** Bounds the sum of `amount` for each `by`, over all runs. A call that would pass it waits for a person. */
 export interface Quota<Args> {
   by: (args: Args, run: RunInfo) => Awaitable<string | number>;
@@ -83,6 +88,17 @@ export interface ToolDefinition<Input extends Schema = z.ZodType, Result = unkno
   quota?: Quota<OutputOf<Input>>;
   /** Pauses the tool in the whole namespace once it has had this many unknown outcomes within `per`, over all runs. */
   breaker?: { unknownOutcomes: number; per: Duration };
+  /**
+   * The result is text from outside, such as a mail or a web page, and so are the tool's errors. `except` names the fields
+   * that no outsider can choose, such as `id` or `messages.id`.
+   */
+  untrusted?: boolean | { except: string[] };
+  /**
+   * Where the call acts, such as its recipients. Once outside text has entered the conversation, the call waits for a
+   * person unless each has a trusted origin. A side effect that names no target then always waits, unless this is `none`.
+   */
+  targets?:
+    ((args: OutputOf<Input>, run: RunInfo) => Awaitable<readonly (string | number | null | undefined)[]>) | 'none';
   /** Throw a `ToolError` to refuse. After most other errors, the outcome of a side effect is unknown. */
   run: (args: OutputOf<Input>, call: ToolContext) => Awaitable<Result | WithFiles<Result>>;
   /** Asked when a call's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
@@ -145,6 +161,8 @@ const toolOptions = options({
     per: atMostDays(366),
   }).optional(),
   breaker: options({ unknownOutcomes: z.int().min(1).max(1_000), per: atMostDays(366) }).optional(),
+  untrusted: untrustedOption.optional(),
+  targets: z.union([z.literal('none'), callback], 'expected a function or "none"').optional(),
   run: callback,
   reconcile: callback.optional(),
   undo: callback.optional(),
@@ -198,6 +216,7 @@ export function defineTool<const Input extends Schema, Result>(definition: ToolD
     reconcile: rest.reconcile ? true : undefined,
     undo: rest.undo ? true : undefined,
     decisions: rest.decisions,
+    untrusted: rest.untrusted ? true : undefined,
     breaker: rest.breaker && { unknownOutcomes: rest.breaker.unknownOutcomes, perMs: rest.breaker.per },
     sharedKey:
       !rest.key || rest.keyScope === 'run' ? undefined : { scope: rest.keyScope, ttlMs: rest.keyTtl ?? KEY_TTL_MS },

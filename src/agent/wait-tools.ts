@@ -7,7 +7,7 @@ import { ToolError } from './errors';
 import type { RunInfo } from './middleware';
 import { anySchema, toParser } from './schema/read';
 import type { OutputOf, Schema } from './schema/types';
-import { type Awaitable, defineTool, type Tool, type ToolDefinition } from './tool';
+import { type Awaitable, defineTool, type Tool, type ToolDefinition, untrustedOption } from './tool';
 
 interface Named {
   name?: string;
@@ -30,6 +30,8 @@ export interface WaitForEventOptions<Input extends Schema> extends Required<Name
   event: (args: OutputOf<Input>, run: RunInfo) => Awaitable<string>;
   /** An event whose payload does not fit is recorded, and the wait goes on. Default: any payload fits. */
   payload?: Schema;
+  /** The payload is text from outside, wholly or but for some of its fields. */
+  untrusted?: ToolDefinition['untrusted'];
   /** Default 7 days, and at most 365. */
   timeout?: Duration;
 }
@@ -80,7 +82,14 @@ export function sleepTool(given: SleepToolOptions = {}): Tool {
   });
 }
 
-const eventOptions = options({ ...named, input: anySchema, event: callback, payload: anySchema.optional(), timeout });
+const eventOptions = options({
+  ...named,
+  input: anySchema,
+  event: callback,
+  payload: anySchema.optional(),
+  untrusted: untrustedOption.optional(),
+  timeout,
+});
 
 /** Lets the model wait for something that your code reports with `run.emit`, such as a webhook. */
 export function waitForEvent<const Input extends Schema>(given: WaitForEventOptions<Input>): Tool {
@@ -89,6 +98,7 @@ export function waitForEvent<const Input extends Schema>(given: WaitForEventOpti
     name: given.name,
     description: given.description && `${given.description} It waits for at most ${inWords(timeoutMs)}.`,
     input: given.input,
+    untrusted: given.untrusted,
     async run(args, { runId, context }) {
       const event = await given.event(args, { runId, context });
       if (typeof event !== 'string' || !event.trim() || event.length > MAX_NAME_LENGTH)

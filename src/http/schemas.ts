@@ -83,7 +83,10 @@ export const approval: z.ZodType<Approval> = z.object({
   approvedBy: z.array(text).optional(),
   preview: text.optional(),
   truncated: z.boolean().optional(),
-  why: z.enum(['policy', 'unknown_outcome', 'reset', 'repeat', 'quota']),
+  why: z.enum(['policy', 'unknown_outcome', 'reset', 'repeat', 'quota', 'untrusted']),
+  untrusted: z
+    .object({ source: z.string(), values: z.array(z.object({ value: z.string(), firstSeen: z.string().optional() })) })
+    .optional(),
   explanation: text,
   decisions: z.array(z.enum(['approve', 'edit', 'reject', 'happened', 'not_happened'])),
   problem: text.optional(),

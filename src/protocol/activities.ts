@@ -76,6 +76,12 @@ export interface ReadyCall {
   preview?: string;
   /** Names the state of the world that `preview` was made from. */
   basis?: string;
+  /** The digests of its targets, which an approval makes trusted. Only where outside text can enter the conversation. */
+  targets?: string[];
+  /** Outside text had entered the conversation, so the call's targets were checked. */
+  checked?: true;
+  /** That check found no trusted origin. */
+  untrusted?: Approval['untrusted'];
 }
 
 export type PreparedCall = ReadyCall | { error: Failure };
@@ -154,6 +160,8 @@ export interface ToolCall extends Caller {
   callersTools?: string[];
   /** From the pause that has held this call, or an earlier one of its reply. */
   heldAt?: number;
+  /** Its targets were checked, so middleware may not add any. */
+  checked?: true;
   approved?: boolean;
   approvedBy?: string[];
   /** The `basis` of the preview that a person approved. */
@@ -232,6 +240,8 @@ export interface EditToCheck extends Caller {
   authorize?: Authorization;
   /** Names the run, if another workflow asks. A person then reads the errors, so they are in plain words. */
   previewOf?: string;
+  /** Asks for the digests of the edit's targets. */
+  withTargets?: true;
 }
 
 export type CheckedEdit = PreparedCall | { unauthorized: string };
@@ -296,8 +306,8 @@ export interface Activities extends TemporalActivities {
   'holdfast.checkEdit'(edit: EditToCheck): Promise<CheckedEdit>;
   /** `content` is for the model. It throws if the tool is gone. */
   'holdfast.checkEvent'(
-    event: Caller & { tool: string; payload?: Json; maxBytes: number },
-  ): Promise<{ content: string } | { problem: string }>;
+    event: Caller & { tool: string; payload?: Json; maxBytes: number; args?: JsonObject },
+  ): Promise<{ content: string; facts?: Facts } | { problem: string }>;
   /** Why the decision does not count, if it does not. */
   'holdfast.authorize'(asked: Authorization & { context?: RunContext }): Promise<string | undefined>;
   'holdfast.onEnd'(notice: EndNotice): Promise<void>;

@@ -39,7 +39,12 @@ export interface Approval {
   preview?: string;
   /** In a listing, large `args` are cut to a string. `run.approvals()` gives them whole. */
   truncated?: boolean;
-  why: 'policy' | 'unknown_outcome' | 'reset' | 'repeat' | 'quota';
+  why: 'policy' | 'unknown_outcome' | 'reset' | 'repeat' | 'quota' | 'untrusted';
+  /**
+   * Outside text may have chosen where the call acts. `source` names the first such text in the conversation. `values` are
+   * the targets with no trusted origin, and empty if the call names no targets. `firstSeen` is the source that has the value.
+   */
+  untrusted?: { source: string; values: { value: string; firstSeen?: string }[] };
   /** `why`, as a sentence for the person who decides. */
   explanation: string;
   /** What a person may answer. */

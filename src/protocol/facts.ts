@@ -5,6 +5,8 @@ export interface Facts {
   found?: string[];
   /** The content is outside text, or the message stands for some. It names the first source: a tool, the input or a file. */
   untrusted?: string;
+  /** The outside text is in the message's files. Its content is a person's own. */
+  onlyFiles?: true;
   /** A model wrote the content, as with a summary or a sub-agent's task or answer. So it is no origin. */
   byModel?: true;
   /** Digests of values that have a trusted origin, and that the content itself does not vouch for. */

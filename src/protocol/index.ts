@@ -21,6 +21,7 @@ export * from './signals';
 export * from './sizes';
 export * from './stored';
 export * from './totals';
+export * from './untrusted';
 export * from './usage';
 export * from './waits';
 export * from './mail';

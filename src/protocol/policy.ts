@@ -1,6 +1,7 @@
 /** An agent's settings, as a worker states them to the workflow. */
 import type { DecisionType } from './approvals';
 import type { Labels, Limits, OnFailure, OnLimit, ThreadLimits } from './run';
+import type { UntrustedSources } from './untrusted';
 
 export type KeyScope = 'run' | 'thread' | 'global';
 
@@ -49,6 +50,8 @@ export interface ToolPolicy {
   waits?: boolean;
   /** The tool is `find_tools`. */
   findsTools?: boolean;
+  /** What the tool gives is outside text. */
+  untrusted?: true;
 }
 
 export const TOOL_BACKOFF: Backoff = { attempts: 3, initialMs: 500, maxMs: 30_000 };
@@ -93,6 +96,8 @@ export interface RunPolicy {
   notifies?: boolean;
   hasOnApprovalClosed?: boolean;
   hasOnEnd?: boolean;
+  /** Only if the agent has a source of outside text. */
+  untrusted?: UntrustedSources;
   /** For the client: a decision that is queued may yet be refused. */
   authorizes?: boolean;
   labels?: Labels;

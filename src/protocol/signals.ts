@@ -94,6 +94,7 @@ const file = shape({
 const facts = shape({
   found: optional(listOf(text)),
   untrusted: optional(text),
+  onlyFiles: optional(flag),
   byModel: optional(flag),
   origins: optional(listOf(text)),
 });

@@ -38,3 +38,6 @@ export const usualWording = (failure: Failure): string =>
 
 export const failuresIn = (messages: Message[]): Failure[] =>
   messages.flatMap((each) => (each.role !== 'assistant' && each.error ? { ...each.error, message: each.content } : []));
+
+/** Comes before a person's own words, in the result of a call that they have rejected. */
+export const REJECTED_BECAUSE = ' Reason: ';

@@ -59,6 +59,7 @@ export function outsideReason(script: Script, line: Line, today: ReadyCall) {
         return today.quota !== undefined && 'max' in today.quota && used + today.quota.amount > today.quota.max;
       }
       case 'policy':
+      case 'untrusted':
       case 'paused':
         return false;
     }

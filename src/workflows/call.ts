@@ -11,6 +11,7 @@ import type {
   SharedNames,
   ToolNote,
 } from '../protocol';
+import { REJECTED_BECAUSE } from '../protocol';
 import { asText, canonical, clip, hash } from '../text';
 
 interface Named {
@@ -90,7 +91,7 @@ export const notRun = (why: string): Result => failed({ kind: 'not_run', message
 export const rejected = (reason?: string): Result =>
   failed({
     kind: 'rejected',
-    message: `A person rejected this call, so it did not run.${reason ? ` Reason: ${reason}` : ''}`,
+    message: `A person rejected this call, so it did not run.${reason ? REJECTED_BECAUSE + reason : ''}`,
   });
 
 export const SKIPPED_FOR_NEW_MESSAGE = failed({

@@ -31,9 +31,10 @@ import { withoutMoney } from '../../agent/money';
 import { seemsCut } from './cut-prompt';
 import { filesLeftOut, UnreadableFile, withFileContents } from './files';
 import { LiveText } from './live-text';
-import { promptFor } from './prompt';
+import { ownInstructions, promptFor } from './prompt';
 import { promptToStore } from './stored-prompt';
 import type { Services } from '../services';
+import { targetCheck } from '../tool/targets';
 
 /** Time for a worker that is stopping to stop taking tasks. */
 const HANDOVER_MS = 100;
@@ -149,8 +150,9 @@ async function exchange(
     const reply = await through(layers, { ...request, ...run, model: model.name, purpose }, complete);
     prompt = { ...prompt, leftOut: filesLeftOut(messages, model, reply) };
     if (live.failure) throw live.failure;
+    const checkTargets = targetCheck(agent, transcript, ownInstructions(prompt), run);
     return {
-      ...(await judgeReply(agent, call, transcript, reply, run)),
+      ...(await judgeReply(agent, call, transcript, reply, run, checkTargets)),
       usage: total(spent),
       prompt,
       earlierFailures,

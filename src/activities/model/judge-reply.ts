@@ -27,6 +27,7 @@ import { refusal } from '../open';
 import { prepareCall, withKnownFailures } from '../tool/prepare-call';
 import { offeredTools, searchableTools } from '../offered-tools';
 import { toJson } from '../tool/result';
+import type { CheckTargets } from '../tool/targets';
 
 export interface Judged {
   message: AssistantMessage;
@@ -66,6 +67,7 @@ export async function judgeReply(
   transcript: Message[],
   reply: ModelReply,
   run: RunInfo,
+  checkTargets?: CheckTargets,
 ): Promise<Judged> {
   const { flaw, native } = reply;
   // Beside calls the thinking stays, since some models need it back to go on.
@@ -105,7 +107,10 @@ export async function judgeReply(
     return { message, verdict: problem('parse_error', calls[0]!.problem!) };
   if (answer && answers.length === 1 && calls.length === 1) return judgeAnswer(answer, [answers[0]!.args!], message);
   if (calls.length > 0)
-    return { message, verdict: { type: 'calls', calls: await prepareAll(agent, call, transcript, calls, run) } };
+    return {
+      message,
+      verdict: { type: 'calls', calls: await prepareAll(agent, call, transcript, calls, run, checkTargets) },
+    };
 
   if (flaw) return unusable(problem('cut_off_reply', 'The reply was cut off at the limit on output tokens.'));
   if (!text.trim()) {
@@ -161,6 +166,7 @@ async function prepareAll(
   transcript: Message[],
   calls: ReadCall[],
   run: RunInfo,
+  checkTargets?: CheckTargets,
 ): Promise<PreparedCall[]> {
   const maxBytes = Math.min(MAX_PREVIEW_BYTES, Math.floor(MAX_BYTES.resultsOfReply / 2 / calls.length));
   const error = (kind: FailureKind, message: string) => ({ error: { kind, message: errorText(message, maxBytes) } });
@@ -178,7 +184,7 @@ async function prepareAll(
       if (!args) return error('parse_error', problem!);
       const tool = agent.tools.get(name);
       return tool
-        ? prepareCall(tool, args, run, maxBytes)
+        ? prepareCall(tool, args, run, maxBytes, { checkTargets })
         : error('not_run', 'Give the final answer on its own, after you have read the other results.');
     }),
   );

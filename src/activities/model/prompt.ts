@@ -48,6 +48,10 @@ export async function promptFor(agent: Agent, model: Model, call: ModelCall, tra
     : { instructions: isGuided ? withNoticeGuide(own) : own, tools: [], ...wording, closing };
 }
 
+/** The instructions without Holdfast's guides. */
+export const ownInstructions = ({ instructions }: Prompt): string =>
+  instructions.replace(RECOVERY_GUIDE, '').replace(NOTICE_GUIDE, '');
+
 function wordFailures(agent: Agent, transcript: Message[]): string[] {
   let unanswered: string[] = [];
   return transcript.flatMap((message) => {

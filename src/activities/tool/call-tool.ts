@@ -26,6 +26,7 @@ import { clipResult, resultText, toJson } from './result';
 import { NotStarted, runTool, type ToolRun } from './run-tool';
 import { SentRequests } from './sent-requests';
 import type { Services } from '../services';
+import { factsOfResult } from './untrusted';
 
 type Retry = { type: 'retry'; kind: RetryClass; message: string; delayMs: number; soFar?: AttemptsSoFar };
 type Unknown = Extract<ToolVerdict, { type: 'unknown' }>;
@@ -213,7 +214,7 @@ function retryOf(tool: Tool, error: unknown, attempt: number): Retry | undefined
 
 export function done(
   tool: Tool,
-  { maxBytes = MAX_BYTES.result }: ToolCall,
+  { args, maxBytes = MAX_BYTES.result }: ToolCall,
   shown: unknown,
   returned: unknown,
 ): Finished {
@@ -222,7 +223,7 @@ export function done(
   return {
     type: 'done',
     content: clipResult(resultText(shown), maxBytes),
-    ...factsField({ found }),
+    ...factsField({ found, ...factsOfResult(tool, args, shown, maxBytes) }),
     value: jsonBytes(value) <= MAX_BYTES.result ? value : undefined,
   };
 }

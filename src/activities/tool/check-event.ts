@@ -7,6 +7,7 @@ import { attemptFailed } from '../attempt';
 import { errorText } from '../error-text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
 import { clipResult, resultText } from './result';
+import { factsOfResult } from './untrusted';
 
 /** Checks an event's payload against the schema of the tool that waits for it, and words it for the model. */
 export async function checkEvent(
@@ -24,5 +25,6 @@ export async function checkEvent(
   if (parsed?.error) return { problem: errorText(describeIssues(parsed.error)) };
   const payload = parsed ? parsed.data : event.payload;
   const text = payload === undefined ? 'The event came.' : `The event came, with this payload:\n${resultText(payload)}`;
-  return { content: clipResult(text, event.maxBytes) };
+  const facts = factsOfResult(tool, event.args ?? {}, payload, event.maxBytes);
+  return { content: clipResult(text, event.maxBytes), facts };
 }

@@ -9,6 +9,7 @@ import { isObject } from '../../text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
 import { errorText } from '../error-text';
 import { quotaOf } from '../shared';
+import { keepsTargets } from './targets';
 
 export interface Guards {
   /** Absent when the call needs no approval. */
@@ -54,6 +55,7 @@ export async function whyGuardsDiffer(
   original: unknown,
   changed: unknown,
   run: RunInfo,
+  hasCheckedTargets = false,
 ): Promise<string | undefined> {
   const { undo, reconcile } = tool.definition;
   if (undo ?? reconcile) return `the tool's ${undo ? 'undo' : 'reconcile'} would get the original ones.`;
@@ -65,5 +67,7 @@ export async function whyGuardsDiffer(
   if (after.keyFailed || after.key !== before.key) return 'they do not have the same key.';
   if ((after.quota && 'problem' in after.quota) || !isDeepStrictEqual(after.quota, before.quota))
     return 'they do not count the same toward the quota.';
+  if (hasCheckedTargets && !(await keepsTargets(tool, original, changed, run)))
+    return 'they have other targets, after outside text has entered the conversation.';
   return undefined;
 }

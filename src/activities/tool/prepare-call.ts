@@ -11,6 +11,7 @@ import { validate, type Wording } from './arguments';
 import { errorText } from '../error-text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
 import { guardsOf } from './guards';
+import type { CheckTargets } from './targets';
 
 const MAX_KEY_LENGTH = 200;
 const PREVIEW_CUT = '[The preview was cut. The arguments are whole.]';
@@ -47,7 +48,7 @@ export async function prepareCall(
   given: JsonObject,
   run: RunInfo,
   maxBytes: number,
-  wording?: Wording,
+  { wording, checkTargets }: { wording?: Wording; checkTargets?: CheckTargets } = {},
 ): Promise<Draft> {
   const { input: schema, preview: previewOf, taskQueue } = tool.definition;
   const valid = await validate(schema, given, wording);
@@ -64,9 +65,10 @@ export async function prepareCall(
   const { from, approvers = 1, timeout } = approval ?? {};
   // A key that fails means "ask", since the call might be a repeat.
   const asks = keyFailed ? 'always' : approval !== undefined;
+  const trust = await checkTargets?.(tool, input);
   // A tool on another task queue has its files on another machine.
   const preview =
-    (asks || quota) && previewOf && !taskQueue
+    (asks || quota || trust?.untrusted) && previewOf && !taskQueue
       ? await callUserCode('preview', PATIENCE_MS.question, () => makePreview(previewOf, input, run)).catch(
           () => undefined,
         )
@@ -83,6 +85,7 @@ export async function prepareCall(
     approvalTimeoutMs: timeout,
     preview: preview?.text === undefined ? undefined : clipBytes(preview.text, maxBytes, PREVIEW_CUT),
     basis: preview?.basis,
+    ...trust,
     foreseen: preview,
   };
 }

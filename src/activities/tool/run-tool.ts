@@ -103,7 +103,7 @@ export async function runTool(found: Found, call: ToolCall, attempt: Attempt, ga
       throw new MiddlewareError('Middleware changed arguments that a person had approved, so the call did not run.');
     const valid = await validate(definition.input, args);
     if ('problem' in valid) throw new ToolError('invalid_arguments', `After middleware: ${valid.problem}`);
-    const why = await whyGuardsDiffer(tool, input, valid.input, runInfo(call, attempt));
+    const why = await whyGuardsDiffer(tool, input, valid.input, runInfo(call, attempt), call.checked);
     if (why) throw new MiddlewareError(`The call did not run, because middleware changed its arguments and ${why}`);
     return valid.input;
   }

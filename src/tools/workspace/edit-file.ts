@@ -90,6 +90,7 @@ export const editFile = (workspace: Workspace): Tool =>
   defineTool({
     ...workspace.change,
     name: 'edit_file',
+    targets: ({ path }) => [path],
     description: 'Replace literal text in a file. The file keeps its line ends, so write them as \\n.',
     input,
     ...changing(workspace, plan),

@@ -17,5 +17,6 @@ export const writeFile = (workspace: Workspace): Tool =>
     name: 'write_file',
     description: 'Create a file, with any missing folders, or replace all of one. To change a part, use edit_file.',
     input,
+    targets: ({ path }) => [path],
     ...changing(workspace, plan),
   });

@@ -1,5 +1,5 @@
 /** The only loop over one call: it makes the move that `plan` names, and asks again, until the call has its result. */
-import { BY_WORKER, type Settlement } from '../../protocol';
+import { BY_WORKER, factsField, type Settlement } from '../../protocol';
 import { asText } from '../../text';
 import { type Call, digestOf, failed, fingerprintOf, rejected, type Result } from '../call';
 import { namesOf } from '../effects/shared-effect';
@@ -111,7 +111,7 @@ async function decision(run: Driving, call: Call, reasons?: ReasonsToAsk): Promi
 
 /** `decided` is a person's answer to this very call. Without it, the `earlier` outcome was settled elsewhere. */
 function takeSettlement(
-  { calls, ledger }: Owners<'calls' | 'ledger'>,
+  { calls, ledger, policy }: Owners<'calls' | 'ledger'>,
   call: Call,
   earlier: SideEffect,
   decided?: Settlement,
@@ -127,8 +127,14 @@ function takeSettlement(
 
   const isByWorker = !decided && settlement.by === BY_WORKER;
   const content = `${isByWorker ? 'Its worker' : 'A person'} confirmed that the earlier call ${earlier.tool} ${earlier.brief} did happen, so this one did not run. Its result:\n${asText(settlement.result)}`;
+  // It quotes the arguments of the earlier call, so it is no origin.
   if (decided || isSameAction(earlier, call))
-    return { status: 'done', via: isByWorker ? 'reconcile' : 'person', content };
+    return {
+      status: 'done',
+      via: isByWorker ? 'reconcile' : 'person',
+      content,
+      ...factsField(policy.untrusted && { byModel: true }),
+    };
   return failed({ kind: 'not_run', message: content, hint: 'If this call is another action, make it again.' });
 }
 

@@ -102,6 +102,7 @@ function requestFor(run: Executing, call: Call, action: string, maxBytes: number
     labels: policy.effect === 'read' ? undefined : run.input.labels,
     callersTools: policy.effect === 'read' ? undefined : run.callersTools,
     heldAt: call.heldAt,
+    checked: call.checked,
     approved: approved || undefined,
     approvedBy: approved ? [...(call.confirmedBy ?? []), ...(call.approvedBy ?? [])] : undefined,
     basis: approved && !call.edited ? call.basis : undefined,

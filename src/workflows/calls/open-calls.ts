@@ -91,6 +91,7 @@ export class OpenCalls {
       keyId,
       quota,
       preview,
+      targets: edited.targets,
       approvalTimeoutMs,
       from: call.from ?? edited.from,
       confirmedBy: undefined,
@@ -121,7 +122,7 @@ export class OpenCalls {
 
   /** The call `id` of a new reply goes on where the earlier one stood. It asks keys, quotas, callers and pauses again. */
   recordMadeAgain(earlierId: string, id: string): void {
-    const { id: _, policy, seen, callersSilent, settled, held, ...lasting } = this.get(earlierId);
+    const { id: _, policy, seen, callersSilent, settled, held, checked, untrusted, ...lasting } = this.get(earlierId);
     this.change(id, lasting);
     this.recordDropped(earlierId);
   }

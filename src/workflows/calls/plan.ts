@@ -1,5 +1,6 @@
 /** Decides what happens to a call next. It is pure. docs/architecture.md has the same rules as a table. */
 import type { CallQuota, DecisionType, DroppedEffect, KeyRecord, Rejection, StopReason } from '../../protocol';
+import { clip } from '../../text';
 import {
   type Call,
   digestOf,
@@ -158,7 +159,7 @@ export function approvedRepeats(call: Call): string[] {
 }
 
 /** One reason to ask a person. `names` are what an approval clears, and `decisions` are offered besides the tool's. */
-interface Reason extends Pick<ReasonsToAsk, 'why' | 'names' | 'earlier'> {
+interface Reason extends Pick<ReasonsToAsk, 'why' | 'names' | 'earlier' | 'untrusted'> {
   explanation?: string;
   decisions?: DecisionType[];
 }
@@ -168,7 +169,7 @@ export function reasonsToAsk(call: Call, known: Known): ReasonsToAsk | undefined
   // The user is asked first and apart, so that their answer clears nothing that staff have to judge.
   if (call.from && !call.confirmedBy && !known.autoApprove) return confirmation(call);
   // The first of these is the approval's `why`.
-  const reasons = [unknownOutcome, reset, repeat, afterUndo, afterRewind, overQuota, toolPolicy].flatMap(
+  const reasons = [unknownOutcome, reset, repeat, afterUndo, afterRewind, overQuota, outsideText, toolPolicy].flatMap(
     (rule) => rule(call, known) ?? [],
   );
   const names = reasons.flatMap((reason) => reason.names);
@@ -177,7 +178,9 @@ export function reasonsToAsk(call: Call, known: Known): ReasonsToAsk | undefined
   const { why, earlier, decisions: more } = reasons[0]!;
   const ofTool = call.policy.decisions ?? ['approve', 'edit', 'reject'];
   const explanation = reasons.flatMap((reason) => reason.explanation ?? []).join(' ') || whyToolAsks(call);
-  return { names, why, explanation, earlier, decisions: more ? [...new Set([...ofTool, ...more])] : ofTool };
+  const decisions = more ? [...new Set([...ofTool, ...more])] : ofTool;
+  const untrusted = reasons.find((reason) => reason.untrusted)?.untrusted;
+  return { names, why, explanation, earlier, decisions, ...(untrusted && { untrusted }) };
 }
 
 function confirmation({ tool, policy }: Call): ReasonsToAsk {
@@ -254,6 +257,17 @@ function overQuota({ tool, quota, seen }: Call): Reason | undefined {
   const [used, over] = [seen.quotaUsed, seen.quotaUsed + amount - max].map((sum) => Number(sum.toPrecision(12)));
   const explanation = `This call is ${over} over the quota of ${tool}: it takes ${amount}, and ${used} of ${max} are used.`;
   return { ...reason, explanation };
+}
+
+/** The model activity has checked the call's targets. Once a person has approved or edited them, they are that person's. */
+function outsideText({ tool, untrusted, cleared }: Call): Reason | undefined {
+  if (!untrusted || cleared.includes('untrusted')) return undefined;
+  const values = untrusted.values.map(({ value }) => JSON.stringify(value)).join(', ');
+  const doubt = values
+    ? `no trusted source names ${clip(values, 500)}`
+    : `this call of ${tool} does not say where it acts`;
+  const explanation = `The agent has read outside text from ${untrusted.source}, and ${doubt}.`;
+  return { why: 'untrusted', names: ['untrusted'], explanation, decisions: ['reject'], untrusted };
 }
 
 function toolPolicy({ ask, from, approvers }: Call, { autoApprove }: Known): Reason | undefined {

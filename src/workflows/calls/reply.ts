@@ -6,6 +6,7 @@ import type { Owners } from '../run/run';
 import { askForApprovals, WITHDRAWN } from '../waits/approvals';
 import { askCallers } from './children';
 import { drive, type Driving, planAndMark } from './drive';
+import { factsOf } from './facts';
 import { type Knowing, knownOf } from './known';
 import { isSeenStale, type Move, reasonsToAsk } from './plan';
 import { peek } from './reserve';
@@ -79,7 +80,8 @@ async function askAhead(run: Replying, ids: string[]): Promise<void> {
 
 const TAKE_TIME: Move['type'][] = ['ask_person', 'await_decision', 'reserve', 'run'];
 
-const mayWaitLong = ({ ask, policy }: Call): boolean => Boolean(ask ?? policy.waits ?? policy.agent);
+const mayWaitLong = ({ ask, untrusted, policy }: Call): boolean =>
+  Boolean(ask ?? untrusted ?? policy.waits ?? policy.agent);
 
 const fitsCheckpoint = (run: Owners<'save'>): boolean =>
   jsonBytes(run.save()) <= run.rules.maxBytes.checkpoint + MAX_STATE_BYTES;
@@ -140,8 +142,9 @@ async function record(
   if (isSetAside) run.calls.recordSetAside(call);
   run.calls.recordResult(result);
   if (status !== 'done' && run.totals) countToolFailure(run.totals, call.tool, kind ?? status);
-  const message = { role: 'tool' as const, content, ...files, ...factsField(result.facts) };
-  if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint }, result.facts);
+  const facts = isValid(call) ? factsOf(call, result) : undefined;
+  const message = { role: 'tool' as const, content, ...files, ...factsField(facts) };
+  if (kind) run.transcript.appendFailure('tool', { kind, message: content, hint }, facts);
   else if (result.isAnswer && run.switches.keepsPeoplesWords) run.transcript.append({ ...message, answer: true });
-  else run.transcript.append(message, content === result.content ? result.ref : undefined);
+  else run.transcript.append(message, content === result.content && facts === result.facts ? result.ref : undefined);
 }

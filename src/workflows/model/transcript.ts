@@ -7,8 +7,10 @@ import {
   type Message,
   type ModelCall,
   type PromptDigests,
+  type RunPolicy,
   type TranscriptDelta,
   type TranscriptPage,
+  withMark,
 } from '../../protocol';
 import { jsonBytes } from '../../text';
 import { sizeOf, weightOf } from '../policy/files';
@@ -45,7 +47,7 @@ export class Transcript {
     /** Those that wait for the last result of a reply. */
     readonly notices: string[] = [],
     /** The run's, which it learns only when it opens. */
-    private readonly rules: () => Pick<Rules, 'marksNotices'> = () => ({}),
+    private readonly rules: () => Pick<Rules, 'marksNotices'> & Pick<RunPolicy, 'untrusted'> = () => ({}),
   ) {
     this.bytes = sizeOf(messages);
     this.tail = [...messages];
@@ -53,7 +55,7 @@ export class Transcript {
   }
 
   startWithThread(messages: Message[]): void {
-    for (const message of messages) this.append(message);
+    for (const message of messages) this.add(message);
     this.fromThread = messages.length;
     this.pieces.startFrom(this.messages);
   }
@@ -81,7 +83,12 @@ export class Transcript {
   }
 
   /** `ref` is the name under which a worker has kept this very message. */
-  append(message: Message, ref?: string): void {
+  append(given: Message, ref?: string): void {
+    const message = withMark(given, this.rules().untrusted);
+    this.add(message, message === given ? ref : undefined);
+  }
+
+  private add(message: Message, ref?: string): void {
     this.messages.push(message);
     this.bytes += weightOf(message);
     this.tail.push(ref ?? message);

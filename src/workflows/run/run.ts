@@ -101,7 +101,7 @@ export class Run implements Setting {
       [...(checkpoint?.messages ?? [])],
       state.thread?.keep,
       [...(state.notices ?? [])],
-      () => this.rules,
+      () => ({ ...this.rules, untrusted: this.policy.untrusted }),
     );
     if (checkpoint?.earlier) this.transcript.startAfter(checkpoint.earlier);
     this.window = new ContextWindow(this, this.transcript, state.window);

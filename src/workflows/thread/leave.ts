@@ -8,6 +8,7 @@ import {
   type ThreadLeave,
   type ThreadMessage,
   usageBeyond,
+  withMark,
 } from '../../protocol';
 import { hash, isId, jsonBytes } from '../../text';
 import { newestWithin } from '../policy/compaction';
@@ -49,12 +50,19 @@ export function changesEarlier({ transcript, mailbox, rules }: Run, ended: Ended
   return bytes + jsonBytes(mailbox.messages) > rules.maxBytes.thread;
 }
 
+/** Messages that never reached the transcript, which marks the others. */
+const marked = ({ policy }: Run, messages: Message[]): Message[] =>
+  messages.map((each) => withMark(each, policy.untrusted));
+
 const wasRefused = ({ code }: Ended): boolean => code === 'content_filtered' || code === 'model_refused';
 
 /** An unchanged message stays the same object, which is how `leaveOf` finds the first change. */
 export function conversationLeft(run: Run, ended: Ended): Message[] {
   const { messages } = run.transcript;
-  const all: Message[] = [...(wasRefused(ended) ? withoutRefused(messages) : messages), ...run.mailbox.messages];
+  const all: Message[] = [
+    ...(wasRefused(ended) ? withoutRefused(messages) : messages),
+    ...marked(run, run.mailbox.messages),
+  ];
   return newestWithin(all, run.rules).map(asOnThread);
 }
 
@@ -62,7 +70,10 @@ export function conversationLeft(run: Run, ended: Ended): Message[] {
 function saidBeforeTurn(run: Run, { status }: Ended): ThreadMessage[] | undefined {
   if (status !== 'cancelled' || run.phase !== 'queued' || run.isReopening) return undefined;
   const { input, files, inputId } = run.input;
-  return [{ role: 'user', content: input, ...filesField(files), ...idField(inputId) }, ...run.mailbox.messages];
+  return marked(run, [
+    { role: 'user', content: input, ...filesField(files), ...idField(inputId) },
+    ...run.mailbox.messages,
+  ]);
 }
 
 /** The provider would refuse every later run's requests too. It has accepted the messages before its last reply. */

@@ -121,7 +121,7 @@ const timeoutOf = ({ policy }: Owners, call: Call): number => call.approvalTimeo
 
 function openApproval(run: Asking, { call, reasons }: Question): ApprovalWait {
   const { host, input } = run;
-  const { from, why, explanation, decisions } = reasons;
+  const { from, why, explanation, decisions, untrusted } = reasons;
   const approval: Approval = {
     id: newId(host),
     runId: host.runId,
@@ -139,6 +139,7 @@ function openApproval(run: Asking, { call, reasons }: Question): ApprovalWait {
       }),
     preview: call.preview,
     why,
+    ...(untrusted && { untrusted }),
     explanation,
     decisions: run.switches.listsNotHappened ? decisions : decisions.filter((type) => type !== 'not_happened'),
     requestedAt: new Date(host.now()).toISOString(),

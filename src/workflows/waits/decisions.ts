@@ -126,7 +126,7 @@ async function edit(
   const { call } = wait;
   const checked = await run.host.call(
     'holdfast.checkEdit',
-    { ...run.caller, tool: call.tool, args, authorize },
+    { ...run.caller, tool: call.tool, args, authorize, withTargets: call.targets && true },
     BOOKKEEPING,
   );
   const edited = checked.type === 'ok' ? checked.value : { error: checked };

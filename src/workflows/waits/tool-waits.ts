@@ -70,15 +70,15 @@ async function untilEnded(
 /** Undefined when the payload does not fit, and the wait goes on. */
 async function takeEvent(
   run: ToolWaiting,
-  { tool }: Call,
+  { tool, args, policy }: Call,
   event: KeptEvent,
   maxBytes: number,
 ): Promise<Ended | undefined> {
-  const input = { ...run.caller, tool, payload: event.payload, maxBytes };
+  const input = { ...run.caller, tool, payload: event.payload, maxBytes, args: policy.untrusted && args };
   const checked = await run.host.call('holdfast.checkEvent', input, BOOKKEEPING);
   if (checked.type !== 'ok') return ['dropped', failed({ kind: 'tool_changed', message: checked.message })];
   run.mailbox.takeEvent(event);
-  if ('content' in checked.value) return ['over', done(checked.value.content)];
+  if ('content' in checked.value) return ['over', { ...done(checked.value.content), facts: checked.value.facts }];
   await run.note({ type: 'event_ignored', event: event.event, id: event.id, message: checked.value.problem });
   return undefined;
 }

@@ -3,7 +3,7 @@ import type { Call } from '../call';
 import type { TellClosing } from '../host/host';
 
 /** Why a call has to wait for a person. */
-export interface ReasonsToAsk extends Pick<Approval, 'from' | 'why' | 'explanation' | 'decisions'> {
+export interface ReasonsToAsk extends Pick<Approval, 'from' | 'why' | 'explanation' | 'decisions' | 'untrusted'> {
   /** An approval clears these and no others: it does not cover an unknown outcome or a reset that comes after it. */
   names: string[];
   /** The unknown outcome that `happened` is about. */

@@ -1,0 +1,84 @@
+/** Checks where a call acts against the conversation that the model had read when it made the call. */
+import { z } from 'zod';
+import type { Agent } from '../../agent/agent';
+import type { RunInfo } from '../../agent/middleware';
+import type { Tool } from '../../agent/tool';
+import { type Message, type ReadyCall, withMark } from '../../protocol';
+import { Trust } from '../../protocol/trust';
+import { digestOfValue } from '../../protocol/values';
+import { clip } from '../../text';
+import { callUserCode, PATIENCE_MS } from '../deadline';
+
+/** What one approval lists, and what it makes trusted, stays small. */
+const MAX = { listed: 20, valueLength: 500, remembered: 100 };
+
+const targetList = z.array(z.union([z.string(), z.number()]).nullish());
+
+export type CheckTargets = (
+  tool: Tool,
+  input: unknown,
+) => Promise<Pick<ReadyCall, 'targets' | 'untrusted' | 'checked'>>;
+
+/** Undefined if the tool has no `targets` function, or if that threw, hung or gave no list of texts and numbers. */
+export async function targetsOf({ definition }: Tool, input: unknown, run: RunInfo): Promise<string[] | undefined> {
+  const { targets } = definition;
+  if (typeof targets !== 'function') return undefined;
+  const given = await callUserCode('targets', PATIENCE_MS.question, () => targets(input, run)).catch(() => {});
+  const values = targetList.safeParse(given).data?.map((value) => String(value ?? ''));
+  return values && [...new Set(values.filter(Boolean))];
+}
+
+const digestsOf = (values: string[] = []): string[] => values.slice(0, MAX.remembered).map(digestOfValue);
+
+/** A person has chosen the targets of an edit, so they need no other origin. */
+export const nameTargets =
+  (run: RunInfo): CheckTargets =>
+  async (tool, input) => ({ targets: digestsOf(await targetsOf(tool, input, run)) });
+
+/** Undefined for an agent that has no untrusted source, in a conversation that has no outside text. */
+export function targetCheck(
+  agent: Agent,
+  transcript: Message[],
+  instructions: string,
+  run: RunInfo,
+): CheckTargets | undefined {
+  const messages = agent.untrusted ? transcript.map((each) => withMark(each, agent.untrusted)) : transcript;
+  const outside = messages.flatMap((each) =>
+    each.role !== 'assistant' && each.facts?.untrusted !== undefined
+      ? { source: each.facts.untrusted, text: each.facts.onlyFiles ? '' : each.content }
+      : [],
+  );
+  const source = outside[0]?.source;
+  if (source === undefined && !agent.untrusted) return undefined;
+
+  const isRead = (name: string) => agent.tools.get(name)?.policy.effect === 'read';
+  let trust: Trust | undefined;
+  const isTrusted = (value: string) =>
+    (trust ??= new Trust([instructions, JSON.stringify(run.context)], isRead).read(messages)).has(value);
+  const listed = (value: string) => {
+    const lower = value.toLowerCase();
+    const firstSeen = outside.find(({ text }) => text.toLowerCase().includes(lower))?.source;
+    return { value: clip(value, MAX.valueLength), ...(firstSeen !== undefined && { firstSeen }) };
+  };
+
+  return async (tool, input) => {
+    const stated = tool.definition.targets;
+    if (stated === 'none' || (stated === undefined && isRead(tool.name))) return {};
+    const values = await targetsOf(tool, input, run);
+    const targets = stated && digestsOf(values);
+    if (source === undefined) return { targets };
+    const lacking = values?.filter((value) => !isTrusted(value)) ?? [];
+    // A side effect whose targets are all left out may act on everything, as a delete with no filter does.
+    const isKnown = values !== undefined && (values.length > 0 || isRead(tool.name));
+    if (isKnown && lacking.length === 0) return { targets, checked: true };
+    return { targets, checked: true, untrusted: { source, values: lacking.slice(0, MAX.listed).map(listed) } };
+  };
+}
+
+/** Whether `changed` acts only where `original` does. */
+export async function keepsTargets(tool: Tool, original: unknown, changed: unknown, run: RunInfo): Promise<boolean> {
+  const [before, after] = await Promise.all([targetsOf(tool, original, run), targetsOf(tool, changed, run)]);
+  if (!before || !after) return false;
+  const known = new Set(before.map(digestOfValue));
+  return after.every((value) => known.has(digestOfValue(value))) && (after.length > 0 || before.length === 0);
+}

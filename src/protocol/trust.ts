@@ -1,0 +1,90 @@
+/** Reads a conversation in order, and knows which values have a trusted origin. It is deterministic. */
+import { echoesOf, leavesOf } from './echoes';
+import type { AssistantMessage, Message, TextMessage } from './messages';
+import { digestOfValue, normalized, split, valuesIn } from './values';
+import { REJECTED_BECAUSE } from './wording';
+
+type MadeCall = NonNullable<AssistantMessage['calls']>[number];
+
+/** The part of a message that a person or a trusted tool wrote. Of failures, that is only the reason for a rejection. */
+function trustedText({ content, error, notice, facts }: TextMessage): string {
+  if (error?.kind === 'rejected') {
+    const start = content.indexOf(REJECTED_BECAUSE);
+    return start < 0 ? '' : content.slice(start + REJECTED_BECAUSE.length);
+  }
+  const isOutside = facts?.untrusted !== undefined && !facts.onlyFiles;
+  return error || notice || isOutside || facts?.byModel ? '' : content;
+}
+
+/** With a line break at both ends, so that only whole words match. */
+const lineOf = (words: string[]): string => `\n${words.join('\n')}\n`;
+
+export class Trust {
+  /** The first source of outside text, once some has been read. */
+  source?: string;
+  /** The normalized values that the texts vouch for. */
+  readonly values = new Set<string>();
+  /** Those that the facts vouch for. */
+  readonly digests = new Set<string>();
+  private readonly texts: { text: string; line: string; accepts: (value: string) => boolean }[] = [];
+  /** What the model has given to side effects with no trusted origin. A later read may give it back. */
+  private readonly planted = new Set<string>();
+  private unanswered: MadeCall[] = [];
+
+  /** `given` are the instructions and the context. Without `isRead`, any tool may have stored its arguments. */
+  constructor(
+    given: string[] = [],
+    private readonly isRead: (tool: string) => boolean = () => false,
+  ) {
+    for (const text of given) this.vouch(text, () => true);
+  }
+
+  read(messages: Message[]): this {
+    for (const message of messages) {
+      if (message.role === 'assistant') this.unanswered = [...(message.calls ?? [])];
+      else this.readText(message, message.role === 'tool' ? this.unanswered.shift() : undefined);
+    }
+    return this;
+  }
+
+  /** Whether the value has a trusted origin. One of several words, such as a name, has to stand in one text as it is. */
+  has(value: string): boolean {
+    if (this.hasWhole(value)) return true;
+    const { words } = split(value);
+    if (words.length < 2 || !/\s/.test(value)) return false;
+    const phrase = lineOf(words);
+    return this.texts.some(
+      ({ text, line, accepts }) => line.includes(phrase) && text.includes(value) && accepts(value),
+    );
+  }
+
+  private hasWhole(value: string): boolean {
+    return this.values.has(normalized(value)) || (this.digests.size > 0 && this.digests.has(digestOfValue(value)));
+  }
+
+  private readText(message: TextMessage, call: MadeCall | undefined): void {
+    const { facts, error } = message;
+    const text = trustedText(message);
+    const isSuspect = (argument: string) => this.source !== undefined && !this.hasWhole(argument);
+    const mayHaveActed = call && !this.isRead(call.name) && (!error || error.kind === 'unknown_outcome');
+    if (mayHaveActed && this.source !== undefined)
+      for (const value of leavesOf(call.args).flatMap((leaf) => [leaf, ...valuesIn(leaf)]))
+        if (!this.values.has(normalized(value))) this.planted.add(value.toLowerCase());
+
+    if (message.role === 'user' || message.answer) this.vouch(text, () => true);
+    // A result whose call is gone cannot be told from an echo.
+    else if (call && text) {
+      const isEcho = echoesOf(call.args, isSuspect);
+      this.vouch(text, (value) => !this.planted.has(value.toLowerCase()) && !isEcho(value));
+    }
+    for (const digest of facts?.origins ?? []) this.digests.add(digest);
+    this.source ??= facts?.untrusted;
+  }
+
+  private vouch(text: string, accepts: (value: string) => boolean): void {
+    const { words, others } = split(text);
+    this.texts.push({ text, line: lineOf(words), accepts });
+    for (const value of new Set([...words, ...others].map(normalized)))
+      if (!this.values.has(value) && accepts(value)) this.values.add(value);
+  }
+}
