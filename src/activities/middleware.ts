@@ -16,12 +16,14 @@ export async function through<Request, Result>(
   [layer, ...inner]: Layer<Request, Result>[],
   request: Request,
   core: (request: Request) => Promise<Result>,
+  onEnter?: (name: string) => void,
 ): Promise<Result> {
   if (!layer) return core(request);
-  if (!layer.wrap) return through(inner, request, core);
+  if (!layer.wrap) return through(inner, request, core, onEnter);
+  onEnter?.(layer.name);
   const fromNext = new Set<unknown>();
   const next = (changed = request) => {
-    const result = through(inner, changed, core);
+    const result = through(inner, changed, core, onEnter);
     result.catch((error) => fromNext.add(error));
     return result;
   };

@@ -190,6 +190,8 @@ export type ToolDone = {
   kept?: KeptFile;
   /** Middleware answered in the tool's place. */
   bypassed?: boolean;
+  /** The middleware that ended the call without passing it on. */
+  middleware?: string;
   /** For the result's message. */
   facts?: Facts;
 };
@@ -204,7 +206,7 @@ export type HeldAnswer = Exclude<PauseAnswer, { type: 'free' }>;
 export type ToolVerdict =
   | ToolDone
   /** `thrownAt` is a file's name and a line, for the tool's author. The model is not told. */
-  | { type: 'failed'; error: Failure; thrownAt?: string }
+  | { type: 'failed'; error: Failure; thrownAt?: string; middleware?: string }
   /** `stillRunning`: the call was given up, and nobody has seen the tool return. `advice` is for the tool's author. */
   | { type: 'unknown'; cause: string; stillRunning?: true; advice?: string; thrownAt?: string }
   | { type: 'reset'; execution: string }

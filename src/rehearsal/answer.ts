@@ -6,7 +6,7 @@ import { briefOf, SKIPPED_FOR_NEW_MESSAGE } from '../workflows/call';
 import type { Case } from './case';
 import { earlierDecision } from './decisions';
 import { storedFiles } from './files';
-import { askMiddleware } from './middleware';
+import { askMiddleware, hasMiddlewareOf } from './middleware';
 import type { Move } from './move';
 import { wasAnsweredByOtherRun } from './outside';
 import type { RecordedCall } from './recording';
@@ -42,15 +42,18 @@ export async function answer(
   const isRead = call.effect === 'read';
   const exactTwin = played.options.recordedReplies ? move.twin : undefined;
   const read = isRead ? played.script.takeRead(move.place, move.tool, call.args, exactTwin) : undefined;
-  if (isRead && !read) {
-    if (played.options.liveReads && !played.stopped) return 'live';
-    played.stop('unrecorded_read', `The recording has no answer to ${describe(call)}.`);
-    return NO_ANSWER;
-  }
+  if (isRead && !read) return unrecordedRead(played, call);
 
-  if (!isRead && twin?.via === 'middleware') return recorded(twin);
+  const mayAct = !isRead && played.writes.byMiddleware.has(call.tool);
+  if (mayAct && twin?.via === 'middleware' && (await hasMiddlewareOf(twin, played.agents, call))) {
+    if (twin.outcome !== 'done')
+      played.stop(
+        'unrecorded_write',
+        `Middleware refused ${describe(call)}, and is not asked, since it may act itself.`,
+      );
+    return recorded(twin);
+  }
   try {
-    const mayAct = !isRead && played.writes.byMiddleware.has(call.tool);
     const verdict = mayAct ? undefined : await askMiddleware(played.agents, call, attempt);
     // A cache would give today's answer to a read.
     if (verdict && !(isRead && verdict.type === 'done')) return verdict;
@@ -60,6 +63,8 @@ export async function answer(
     return NO_ANSWER;
   }
 
+  // Middleware refused it then, and passes it on today.
+  if (read?.line.call.via === 'middleware' && read.line.call.outcome !== 'done') return unrecordedRead(played, call);
   if (read?.isStale)
     played.recordDoubt('stale_read', `The recorded answer to ${describe(call)} is from the other side of a write.`);
   if (read) return recorded(read.line.call);
@@ -75,6 +80,12 @@ export async function answer(
   played.stop('unrecorded_write', `Nobody knows what ${describe(call)} would have given.`);
   // It counts as done, so that its key and its quota hold for the other calls of the reply.
   return { type: 'done', content: NOT_KNOWN };
+}
+
+function unrecordedRead(played: Case, call: ToolCall): ToolVerdict | 'live' {
+  if (played.options.liveReads && !played.stopped) return 'live';
+  played.stop('unrecorded_read', `The recording has no answer to ${describe(call)}.`);
+  return NO_ANSWER;
 }
 
 export function noteEffect(played: Case, move: Move, matches?: RecordedCall): void {

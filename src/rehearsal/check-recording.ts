@@ -79,6 +79,7 @@ const call = object({
   askedArgs: json.optional(),
   outcome: z.enum(['done', 'failed', 'unknown', 'not_run', 'open']),
   via: z.enum(['key', 'reconcile', 'person', 'agent', 'middleware']).optional(),
+  middleware: text.optional(),
   result: text.optional(),
   kind: text.optional(),
   hint: text.optional(),

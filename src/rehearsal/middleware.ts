@@ -8,6 +8,14 @@ import { findTool } from '../activities/tool/find-tool';
 import { throughMiddleware } from '../activities/tool/run-tool';
 import { apart } from '../files/with-files';
 import type { ToolCall, ToolVerdict } from '../protocol';
+import type { RecordedCall } from './recording';
+
+/** Whether today's call still goes through the middleware that ended the recorded one. */
+export async function hasMiddlewareOf(recorded: RecordedCall, agents: Agents, call: ToolCall): Promise<boolean> {
+  const found = await findTool(agents, call);
+  const wrapping = typeof found === 'string' ? [] : found.middleware.filter(({ wrapToolCall }) => wrapToolCall);
+  return wrapping.some(({ name }) => name === (recorded.middleware ?? name));
+}
 
 /**
  * Runs a call's middleware up to the tool, and gives a verdict if it refuses the call or answers it. Its `next` never

@@ -90,6 +90,8 @@ export interface RecordedCall {
    * `person`: an earlier call with an unknown outcome was found to have happened.
    */
   via?: 'key' | 'reconcile' | 'person' | 'agent' | 'middleware';
+  /** The name of the middleware that answered or refused the call. */
+  middleware?: string;
   /** The text that the model was given, or the failure's message. */
   result?: string;
   kind?: FailureKind;

@@ -39,7 +39,7 @@ export function writesIn(recordings: readonly Recording[], known?: Writes): Writ
   const calls = recordings.flatMap((each) => linesOf(each).map(({ call }) => call)).filter(isSideEffect);
   const names = (some: RecordedCall[], more: Iterable<string> = []) =>
     new Set([...more, ...some.map(({ tool }) => tool)]);
-  const answered = calls.filter(({ via }) => via === 'middleware');
+  const answered = calls.filter(({ via, outcome }) => via === 'middleware' && outcome === 'done');
   return { tools: names(calls, known?.tools), byMiddleware: names(answered, known?.byMiddleware) };
 }
 

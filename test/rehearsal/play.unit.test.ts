@@ -214,6 +214,23 @@ describe('middleware', () => {
     expect([played.because, played.effects, played.unmatched.length]).toEqual([undefined, [], 1]);
   });
 
+  test('that answered a write and is gone lets the write through', async () => {
+    const steps = [paid(A, { via: 'middleware', middleware: 'dry-run' }), 'Done.'];
+    expect(added(await rehearsed(steps))).toEqual([A]);
+    expect(added(await rehearsed(steps, { agent: using((_, next) => next()) }))).toEqual([A]);
+  });
+
+  test('that refused a read and is gone leaves the read with no answer', async () => {
+    const steps = [read({ id: 'a' }, 'No.', { outcome: 'failed', kind: 'failed', via: 'middleware' }), 'Done.'];
+    await expectSame(steps, { agent: using(() => Promise.reject(new ToolError('failed', 'No.'))) });
+    expect((await rehearsed(steps)).because).toBe('unrecorded_read');
+  });
+
+  test('that may act itself is not taken to refuse as it did', async () => {
+    const steps = [paid(A, { via: 'middleware' }), paid(B, { via: 'middleware', outcome: 'failed' }), 'Done.'];
+    expect((await rehearsed(steps, { agent: using(() => ran.push('pays')) })).because).toBe('unrecorded_write');
+  });
+
   test('that has answered a write itself does not run for it', async () => {
     const agent = using(() => ran.push('pays by itself'));
     await expectSame([paid(A, { via: 'middleware' }), 'Done.'], { agent });

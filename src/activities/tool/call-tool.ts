@@ -99,6 +99,8 @@ async function decide(
     call.effect === 'idempotent'
       ? judgeIdempotent(found.tool, call, run, attempt, doubt)
       : (doubt ?? judge(found.tool, call, run, attempt.number));
+  if (run.middleware !== undefined && (verdict.type === 'done' || verdict.type === 'failed'))
+    verdict.middleware = run.middleware;
   return verdict.type === 'done' ? withStoredFiles(verdict, call, attempt, run.endsAt) : verdict;
 }
 

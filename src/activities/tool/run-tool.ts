@@ -25,6 +25,8 @@ export interface ToolRun {
   outer: Settled;
   /** What the tool itself did. Absent when it never began. */
   inner?: Settled | 'unfinished';
+  /** The middleware that did not pass the call on. */
+  middleware?: string;
   /** Present when a write has timed out and goes on running. It is how the call ends, middleware included. */
   late?: Promise<ToolRun>;
   /** Those that the tool gave with its result. Middleware gets the result alone. */
@@ -51,11 +53,12 @@ export function throughMiddleware(
   call: ToolCall,
   attempt: Attempt,
   core: (call: MiddlewareToolCall) => Promise<unknown>,
+  onEnter?: (middleware: string) => void,
 ): Promise<unknown> {
   const { tool, args, effect, approved = false } = call;
   const layers = middleware.map(({ name, wrapToolCall: wrap }) => ({ name, wrap }));
   const request = { ...runInfo(call, attempt), agent: agent.name, tool, args: structuredClone(args), effect, approved };
-  return through<MiddlewareToolCall, unknown>(layers, request, core);
+  return through<MiddlewareToolCall, unknown>(layers, request, core, onEnter);
 }
 
 export async function runTool(found: Found, call: ToolCall, attempt: Attempt, gate: PauseGate): Promise<ToolRun> {
@@ -67,6 +70,7 @@ export async function runTool(found: Found, call: ToolCall, attempt: Attempt, ga
   let files: ToolRun['files'];
   let endsAt = Date.now() + tool.policy.timeoutMs;
   let over = false;
+  let middleware: string | undefined;
 
   async function begin({ args }: MiddlewareToolCall, deadline: Deadline): Promise<unknown> {
     const own = canonical(args) === canonical(call.args) ? input : await changed(args);
@@ -119,7 +123,7 @@ export async function runTool(found: Found, call: ToolCall, attempt: Attempt, ga
       return effect === 'write' ? (running ??= begin(next, deadline)) : (running = begin(next, deadline));
     };
     try {
-      return await throughMiddleware(found, call, attempt, core);
+      return await throughMiddleware(found, call, attempt, core, (name) => (middleware = name));
     } finally {
       over = true;
       // Middleware may have answered without waiting for the side effect that it began.
@@ -129,7 +133,7 @@ export async function runTool(found: Found, call: ToolCall, attempt: Attempt, ga
 
   let work!: Promise<unknown>;
   const outer = await capture(within(tool.policy.timeoutMs, stops, (deadline) => (work = wrapped(deadline))));
-  const run: ToolRun = { outer, inner, files, endsAt };
+  const run: ToolRun = { outer, inner, files, endsAt, ...(!running && { middleware }) };
   if (effect !== 'write' || inner !== 'unfinished') return run;
   const hasStopped = await Promise.race([capture(running!), sleep(STOP_MS)]);
   return hasStopped ? run : { ...run, late: capture(work).then((outer) => ({ outer, inner, files, endsAt })) };

@@ -140,13 +140,15 @@ export class StepReader {
     const call = this.calls.get(callId);
     if (!call) return;
     const hasNotRun = status === 'failed' && (call.effect === undefined || NOT_RUN.includes(kind));
-    const isBypassed = outcome?.type === 'done' && outcome.bypassed;
+    const middleware = outcome && 'middleware' in outcome ? outcome.middleware : undefined;
+    const isBypassed = middleware !== undefined || (outcome?.type === 'done' && outcome.bypassed);
     // A worker has settled an earlier call in a person's place, and so this one did not run.
     const isSettled = via === 'reconcile' && !this.begun.has(callId);
     Object.assign(call, {
       args,
       outcome: hasNotRun ? 'not_run' : status,
       via: isBypassed ? 'middleware' : isSettled ? 'person' : via,
+      middleware,
       result: content,
       kind,
       hint: outcome?.type === 'failed' ? outcome.error?.hint : undefined,
