@@ -1,11 +1,9 @@
-/** Compares what today's agent did with what the recording holds. It is pure. */
-import type { Money } from '../agent/money';
-import { canonical, isObject } from '../text';
+/** Compares what today's agent did with what the recording holds. */
+import { canonical } from '../text';
+import type { Pairing } from './pairing';
 import type { Played } from './played';
 import type { RecordedCall, RecordedEnding, RecordedStep, Recording } from './recording';
 import type { Comparison, RehearsedCall } from './report';
-
-export type MoneyOf = (call: RehearsedCall) => Money | undefined;
 
 const callsIn = (steps: RecordedStep[]): RecordedCall[] =>
   steps.flatMap(({ calls }) => calls.flatMap((call) => [call, ...callsIn(call.subAgent?.steps ?? [])]));
@@ -13,13 +11,10 @@ const callsIn = (steps: RecordedStep[]): RecordedCall[] =>
 export const endingName = ({ status, code, reason }: RecordedEnding): string =>
   (code ?? reason) ? `${status} (${code ?? reason})` : status;
 
-export function compare(recording: Recording, played: Played, moneyOf: MoneyOf = () => undefined): Comparison {
+export async function compare(recording: Recording, played: Played, pairing: Pairing): Promise<Comparison> {
   const { stopped, steps, ending, usage } = played;
   const isWhole = !stopped && !recording.incomplete && recording.ending !== undefined;
-  const shown = ({ tool, args, amount }: RehearsedCall): RehearsedCall => {
-    const money = moneyOf({ tool, args, amount });
-    return { tool, args, ...(amount !== undefined && { amount }), ...(money && { money }) };
-  };
+  const shown = (call: RehearsedCall) => pairing.shown(call);
   const recorded = callsIn(recording.steps);
   const left = [...played.unmatched];
   const open = recorded.filter(({ outcome }) => outcome === 'open');
@@ -27,7 +22,7 @@ export function compare(recording: Recording, played: Played, moneyOf: MoneyOf =
   const added: Comparison['added'] = [];
   const changed: Comparison['changed'] = [];
   for (const effect of fresh) {
-    const was = effect.earlierDecision === 'reject' ? undefined : takeNearest(left, effect);
+    const was = effect.earlierDecision === 'reject' ? undefined : await pairing.takeReplaced(left, effect);
     if (was) changed.push({ ...shown(effect), was: shown(was) });
     else added.push(shown(effect));
   }
@@ -56,18 +51,6 @@ export function compare(recording: Recording, played: Played, moneyOf: MoneyOf =
 function takeEqual(calls: RecordedCall[], { tool, args }: RehearsedCall): boolean {
   const index = calls.findIndex((each) => each.tool === tool && canonical(each.args) === canonical(args));
   return index >= 0 && calls.splice(index, 1).length > 0;
-}
-
-/** The recorded call of the same tool that shares the most arguments. One that shares none is another action. */
-function takeNearest(calls: RecordedCall[], { tool, args }: RehearsedCall): RecordedCall | undefined {
-  const fields = Object.entries(isObject(args) ? args : {});
-  const shared = calls.map(({ tool: name, args: old }) =>
-    name === tool && isObject(old)
-      ? fields.filter(([key, value]) => canonical(old[key]) === canonical(value)).length
-      : 0,
-  );
-  const most = Math.max(0, ...shared);
-  return most > 0 ? calls.splice(shared.indexOf(most), 1)[0] : undefined;
 }
 
 /** In a case that stopped early, an approval counts as gone only if its call was seen to run unasked. */

@@ -7,11 +7,11 @@ import { errorText } from '../activities/error-text';
 import type { Agent } from '../agent/agent';
 import { check, DefinitionError, options as optionsOf } from '../agent/definition';
 import type { Model } from '../agent/model';
-import { moneyOfAmount } from '../agent/money';
 import { NO_USAGE } from '../protocol';
 import { checkRecording } from './check-recording';
-import { compare, type MoneyOf } from './compare';
+import { compare } from './compare';
 import { problemsOf } from './findings';
+import { Pairing } from './pairing';
 import { play, writesIn } from './play';
 import type { Played, Stop } from './played';
 import type { Recording } from './recording';
@@ -107,7 +107,7 @@ export async function rehearse(
     progress.spentUsd += played.spentUsd;
     progress.done++;
     options.onProgress?.({ ...progress });
-    return compare(recording, played, agent && moneyIn(agent));
+    return compare(recording, played, new Pairing(agent, recording));
   }
 
   const inTurn = pLimit(concurrency);
@@ -126,14 +126,6 @@ function notPlayed(because: Stop['because'], message: string): Played {
   const nothing = { effects: [], unmatched: [], approvals: [], liveReads: [], steps: [] };
   return { ...nothing, stopped: { because, message }, usage: NO_USAGE, spentUsd: 0 };
 }
-
-const moneyIn =
-  (agent: Agent): MoneyOf =>
-  ({ tool, args, amount }) => {
-    if (amount === undefined) return undefined;
-    const owner = new Agents(agent).all.find(({ tools }) => tools.has(tool));
-    return moneyOfAmount(amount, args, owner?.tools.get(tool)?.parameters);
-  };
 
 function caseOf(recording: Recording, plays: Comparison[]): RehearsedCase {
   const having = (verdict: Comparison['verdict']) => plays.filter((each) => each.verdict === verdict);

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { reportLines, sideBySide } from '../../src/cli/render/rehearsal';
 import { NO_USAGE } from '../../src/protocol';
 
-const clerk = (needsApproval = false) =>
+const clerk = (needsApproval = false, more = {}) =>
   defineAgent({
     name: 'clerk',
     instructions: 'Pay.',
@@ -13,10 +13,15 @@ const clerk = (needsApproval = false) =>
       defineTool({
         name: 'pay',
         description: 'Pay.',
-        input: z.object({ id: z.string(), cents: z.int().meta(money({ currency: 'USD', unit: 'minor' })) }),
+        input: z.object({
+          id: z.string(),
+          reason: z.string().optional(),
+          cents: z.int().meta(money({ currency: 'USD', unit: 'minor' })),
+        }),
         quota: { by: () => 'all', amount: ({ cents }) => cents, max: 1e6, per: '1d' },
         needsApproval,
         run: () => 'paid',
+        ...more,
       }),
     ],
   });
@@ -54,6 +59,34 @@ test('a difference counts in a case that stops early, and nothing is dropped', a
   const { cases } = await rehearse(clerk(), [recording], { model: scriptedModel([pay(50, '2')]) });
   expect(cases[0]).toMatchObject({ verdict: 'changed', added: [pay(50, '2')], dropped: [], changed: [] });
   expect(sideBySide(cases[0]!)).toMatch(/"cents":900.* pay .*"cents":50/);
+});
+
+describe('a new call and a recorded one', () => {
+  const byId = { key: ({ id }: { id: string }) => id };
+  const late = { id: '1', cents: 900, reason: 'It came late.' };
+  const totalsOf = async (options: object, args: object, recorded: object = {}) => {
+    const [step, last] = recording.steps;
+    const steps = [{ ...step!, calls: [{ ...step!.calls[0]!, args: late, ...recorded }] }, last!];
+    const model = scriptedModel([{ tool: 'pay', args: { ...late, ...args } }]);
+    return reportLines(await rehearse(clerk(false, options), [{ ...recording, steps }], { model })).at(-1)!.text;
+  };
+
+  test.each([
+    [byId, { id: '2' }, '1 more call, +$9.00'],
+    [{}, { reason: 'For Ann Lee.' }, '1 more call, +$9.00'],
+    [{}, { id: '2' }, '1 more call, +$9.00'],
+    [{}, { id: '2', cents: 950 }, '1 more call, +$9.50'],
+    [{ quota: undefined }, { id: '2' }, '1 more call'],
+    [{ key: ({ cents }: { cents: number }) => cents }, { cents: 950 }, '1 more call, +$9.50'],
+    [byId, { cents: 950, reason: 'Broken.' }, '1 changed call, +$0.50'],
+    [{ quota: undefined }, { cents: 950 }, '1 changed call'],
+  ])('with the options %j and the arguments %j make %s', async (options, args, expected) => {
+    expect(await totalsOf(options, args)).toBe(`  pay: ${expected}`);
+  });
+
+  test('are measured alike if the quota is new', async () => {
+    expect(await totalsOf({}, { cents: 950 }, { amount: undefined })).toBe('  pay: 1 changed call, +$0.50');
+  });
 });
 
 test('a stricter rule adds an approval and no side effect', async () => {
