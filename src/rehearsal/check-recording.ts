@@ -54,7 +54,7 @@ const said = z
 
 const approval = object({
   why: text,
-  explanation: text.optional(),
+  quotaUsed: count.optional(),
   from: z.literal('user').optional(),
   decision: z.enum(['approve', 'edit', 'reject', 'happened', 'not_happened', 'expired', 'withdrawn']).optional(),
   by: text.optional(),

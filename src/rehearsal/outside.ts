@@ -45,7 +45,7 @@ export function wasKeptFromTool(script: Script, line: Line, today: ReadyCall, is
 
 /** The reason for which a person was asked about the call, if it lay outside the run and would hold today. */
 export function outsideReason(script: Script, line: Line, today: ReadyCall) {
-  const holds = ({ why, explanation }: RecordedApproval): boolean => {
+  const holds = ({ why, quotaUsed = Infinity }: RecordedApproval): boolean => {
     switch (why) {
       case 'reset':
         return true;
@@ -53,11 +53,8 @@ export function outsideReason(script: Script, line: Line, today: ReadyCall) {
         return today.keyId !== undefined || line.recording.thread !== undefined;
       case 'unknown_outcome':
         return !hasUnknownOutcome(script, line);
-      case 'quota': {
-        // Only the approval's words say how much all runs had used.
-        const used = Number(/ and (\S+) of \S+ are used\./.exec(explanation ?? '')?.[1] ?? Infinity);
-        return today.quota !== undefined && 'max' in today.quota && used + today.quota.amount > today.quota.max;
-      }
+      case 'quota':
+        return today.quota !== undefined && 'max' in today.quota && quotaUsed + today.quota.amount > today.quota.max;
       case 'policy':
       case 'untrusted':
       case 'paused':

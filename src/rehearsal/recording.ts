@@ -109,8 +109,8 @@ export interface RecordedCall {
 export interface RecordedApproval {
   /** `paused`: nobody was asked, and a person rejected the call when they lifted its pause. */
   why: Approval['why'] | 'paused';
-  /** With `quota`: what the person was told, which says how much all runs had used. */
-  explanation?: string;
+  /** With `quota`: how much all runs had used. */
+  quotaUsed?: number;
   /** The run's own user was asked to confirm the call. */
   from?: 'user';
   /** Absent if it still waits. */

@@ -79,3 +79,11 @@ test.each([
 ])('a run of %s has the messages that came before it', async (name, id, length) => {
   expect((await recordingOf(name, id)).earlier).toHaveLength(length);
 });
+
+test.each([
+  ['quota-approved', 'quota-approved'],
+  ['key-and-counter-continue-as-new', 'carried-2'],
+])('an approval in %s says how much of the quota all runs had used', async (name, id) => {
+  const approvals = callsOf(await recordingOf(name, id)).flatMap(({ approvals = [] }) => approvals);
+  expect(approvals).toMatchObject([{ why: 'quota', quotaUsed: 4 }]);
+});

@@ -299,8 +299,7 @@ describe('what other runs did', () => {
   });
 
   test("to a quota is measured against today's", async () => {
-    const explanation = 'This call is 700 over the quota of pay: it takes 900, and 800 of 1000 are used.';
-    const steps = [rejected(A, { why: 'quota', explanation }), 'Done.'];
+    const steps = [rejected(A, { why: 'quota', quotaUsed: 800 }), 'Done.'];
     await expectSame(steps, { agent: { pay: quota(1_000) } });
     expect(added(await rehearsed(steps, { agent: { pay: quota(2_000) } }))).toEqual([A]);
   });

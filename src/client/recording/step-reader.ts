@@ -12,6 +12,7 @@ import {
 import type { RecordedApproval, RecordedCall, RecordedFile, RecordedStep, Said } from '../../rehearsal/recording';
 import { canonical, isObject } from '../../text';
 import type { Entry, EventBody } from '../history/entries';
+import { QuotaReader } from './quota-reader';
 
 type EventOf<Type extends EventBody['type']> = Extract<EventBody, { type: Type }>;
 
@@ -42,6 +43,7 @@ export class StepReader {
   private duringReply?: Place;
   /** The calls whose activity was scheduled. */
   private readonly begun = new Set<string>();
+  private readonly quotas = new QuotaReader();
   private checkedEdit?: PreparedCall;
 
   /** `filesOf` gives a list that has its files by the time that the recording is handed out. */
@@ -54,6 +56,7 @@ export class StepReader {
     if (entry.type === 'scheduled' && entry.name === 'holdfast.tool') this.scheduled(entry.input as ToolCall);
     if (entry.type === 'signal' && (entry.name === SIGNALS.send || entry.name === SIGNALS.emit))
       this.signals.set(nameOfSent(entry.value), this.place);
+    this.quotas.read(entry, events);
     for (const event of events) this.take(event, result);
   }
 
@@ -156,14 +159,12 @@ export class StepReader {
     } satisfies Partial<RecordedCall>);
   }
 
-  private asked({
-    approval: { id, callId, why, explanation, from, approvedBy },
-  }: EventOf<'approval' | 'approved'>): void {
+  private asked({ approval: { id, callId, why, from, approvedBy } }: EventOf<'approval' | 'approved'>): void {
     const call = this.calls.get(callId);
     if (!call) return;
     const known = this.approvals.get(id);
     const isOpen = known !== undefined && known.approval.decision === undefined;
-    const approval = isOpen ? known.approval : { why, ...(why === 'quota' && { explanation }), from };
+    const approval = isOpen ? known.approval : { why, ...(why === 'quota' && { quotaUsed: this.quotas.used }), from };
     if (!isOpen) (call.approvals ??= []).push(approval);
     else if (known.callId !== callId) moveApprovals(this.calls.get(known.callId)!, call);
     if (approvedBy?.length) Object.assign(approval, { approvedBy });
