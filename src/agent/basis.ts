@@ -19,6 +19,9 @@ const BASIS = Symbol('basis');
 export const previewWithBasis = <Args>(make: (args: Args) => Promise<Preview>): ((args: Args) => Promise<string>) =>
   Object.assign(async (args: Args) => (await make(args)).text ?? '', { [BASIS]: make });
 
+/** Whether the preview can find that a call is sure to fail. */
+export const foreseesFailures = (preview?: object): boolean => preview !== undefined && BASIS in preview;
+
 export async function makePreview<Run>(preview: (args: unknown, run: Run) => unknown, args: unknown, run: Run) {
   const make = (preview as { [BASIS]?: (args: unknown) => Promise<Preview> })[BASIS];
   return make ? make(args) : ({ text: String(await preview(args, run)) } as Preview);

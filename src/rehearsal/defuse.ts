@@ -1,6 +1,7 @@
 /** Builds the agent that a rehearsal plays. It copies only what is named here, so it holds no side effect and no hook. */
 import { withListedTools } from '../activities/listed-tools';
 import type { Agent, AgentTool } from '../agent/agent';
+import { foreseesFailures } from '../agent/basis';
 import type { Middleware } from '../agent/middleware';
 import type { Model } from '../agent/model';
 import type { Tool, ToolDefinition } from '../agent/tool';
@@ -10,6 +11,11 @@ import type { PlayOptions, Writes } from './played';
 export interface Defusing extends Pick<PlayOptions, 'liveReads' | 'recordedReplies'> {
   writes: Writes;
   modelsOf(agent: Agent): Model[];
+}
+
+export interface DefusedTool extends Tool {
+  /** The real tool's preview ends a call that is sure to fail. The copy has no preview. */
+  foreseesFailures?: boolean;
 }
 
 export function defuse(root: Agent, how: Defusing): Agent {
@@ -54,7 +60,7 @@ export function defuse(root: Agent, how: Defusing): Agent {
     return copy;
   }
 
-  function toolCopy(tool: Tool): Tool {
+  function toolCopy(tool: Tool): DefusedTool {
     const { name, description, parameters, backoff, quotaPerMs, payload } = tool as WaitTool;
     const { input, needsApproval, key, quota, compare, deferred } = tool.definition;
     const wasWrite = tool.policy.effect === 'read' && how.writes.tools.has(name);
@@ -67,6 +73,7 @@ export function defuse(root: Agent, how: Defusing): Agent {
     const run = runOf({ ...tool, policy }, how);
     return {
       ...{ name, description, parameters, backoff, quotaPerMs, payload, policy },
+      foreseesFailures: foreseesFailures(tool.definition.preview),
       definition: { name, description, input, needsApproval, key, quota, compare, deferred, run },
       ...(policy.agent && { agent: agentCopy((tool as AgentTool).agent) }),
     };

@@ -24,7 +24,7 @@ import { Approvals } from './approvals';
 import type { Case } from './case';
 import { storedFiles } from './files';
 import type { Move } from './move';
-import { outsideReason, wasKeptFromTool } from './outside';
+import { foreseenFailure, outsideReason, wasKeptFromTool } from './outside';
 import type { RecordedCall, RecordedEnding, RecordedStep, Recording, Said } from './recording';
 import { Replies } from './replies';
 import { AFTER_CALLS, Arrivals, DURING_REPLY } from './said';
@@ -146,6 +146,8 @@ export class RehearsalHost extends MemoryHost {
     const move: Move = { agent: this.agent.name, place, tool, askedArgs: entry.args, entry, twin };
     this.moves.set(entry.id, move);
     if (!twin) return prepared;
+    const error = foreseenFailure(tool, twin.call);
+    if (error) return { error };
 
     move.outsideReason = outsideReason(script, twin, prepared);
     move.isKeptFromTool = wasKeptFromTool(script, twin, prepared, this.replies.isCutShort);

@@ -3,8 +3,9 @@
  * so without this an unchanged agent would seem to have changed.
  */
 import type { Agent } from '../agent/agent';
-import type { ReadyCall, RunErrorCode, StopReason } from '../protocol';
+import type { Failure, FailureKind, ReadyCall, RunErrorCode, StopReason } from '../protocol';
 import { briefOf } from '../workflows/call';
+import type { DefusedTool } from './defuse';
 import type { RecordedApproval, RecordedCall, Recording } from './recording';
 import { type Line, mayHaveActed, type Script } from './script';
 
@@ -13,6 +14,7 @@ const OUTSIDE_CODES: RunErrorCode[] = [
   ...(['thread_unavailable', 'thread_moved_on', 'thread_labels'] as const),
 ];
 const CODES_OF_REPLIES: RunErrorCode[] = ['model_refused', 'content_filtered', 'context_overflow', 'agent_code_failed'];
+const FOUND_BEFORE_PREVIEW: FailureKind[] = ['unknown_tool', 'parse_error', 'not_run'];
 const THREAD_LIMITS: StopReason[] = ['model_calls', 'tool_calls', 'tokens', 'cost'];
 
 /** Whether the run was ended by something that a case does not have. With recorded replies, that includes the model. */
@@ -41,6 +43,15 @@ export function wasKeptFromTool(script: Script, line: Line, today: ReadyCall, is
   if (call.via === 'person') return !hasUnknownOutcome(script, line);
   if (call.kind === 'not_run') return isCutShort && recording.steps.slice(step + 1).every(({ purpose }) => purpose);
   return today.keyId !== undefined && wasAnsweredByOtherRun(script, line);
+}
+
+/** What a built-in tool's preview found in the files of that time, so that nobody was asked about the call. */
+export function foreseenFailure(
+  tool: DefusedTool,
+  { effect, kind, result = '', hint }: RecordedCall,
+): Failure | undefined {
+  const wasForeseen = tool.foreseesFailures && effect === undefined && kind && !FOUND_BEFORE_PREVIEW.includes(kind);
+  return wasForeseen ? { kind, message: result, hint } : undefined;
 }
 
 /** The reason for which a person was asked about the call, if it lay outside the run and would hold today. */
