@@ -64,3 +64,51 @@ test('workspace tools rehearse as unchanged, also an edit that was sure to fail,
   expect(cases[0]!.added).toEqual(writes);
   expect([fs.readdirSync(dir), read('a.txt')]).toEqual([['a.txt'], 'one']);
 });
+
+describe('the command', () => {
+  const agentsFile = (name: string, model: string) => `
+    import { appendFileSync } from 'node:fs';
+    import { defineAgent, defineTool, openai } from 'holdfast';
+    import { z } from 'zod';
+    const tool = (name, effect) => defineTool({
+      name, effect, description: name, input: z.object({ id: z.string() }),
+      run: () => (appendFileSync('ran.txt', name), 'live'),
+    });
+    export default defineAgent({
+      name: '${name}',
+      instructions: 'Help.',
+      model: openai('${model}', { baseURL: '${h.models.url}', apiKey: '' }),
+      tools: [tool('look', 'read'), tool('pay', 'write')],
+    });`;
+
+  test('takes runs by --since, and runs an unrecorded read only with --live-reads', async () => {
+    const replies = [ask('look', { id: 'new' }), ask('pay', { id: '1' }), text('Done.')];
+    const agent = h.agent({ model: h.model(replies.slice(1)), tools: [spyTool('pay', 'write')] });
+    await h.run(agent);
+    const model = h.models.add(({ messages }) => replies[messages.filter(({ role }) => role === 'tool').length]);
+    const cli = folder({ 'agents.ts': agentsFile(agent.name, model.name) }, { TEMPORAL_ADDRESS: h.address });
+    const command = ['rehearse', '--since', '1h', '--agent', agent.name];
+    await until(async () => !(await h.client.list({ agent: agent.name })[Symbol.asyncIterator]().next()).done);
+
+    const without = await cli.run(...command);
+    expect([without.code, without.stdout]).toEqual([1, expect.stringContaining('0 same, 0 changed, 1 inconclusive')]);
+    expect(cli.has('ran.txt')).toBe(false);
+    const live = await cli.run(...command, '--live-reads');
+    expect([live.code, live.stdout]).toEqual([0, expect.stringContaining('read live: look {"id":"new"}')]);
+    expect(cli.read('ran.txt')).toBe('look');
+  });
+
+  test('stops asking a model with no price after 1,000 calls, and refuses --max-cost for it', async () => {
+    const agent = h.agent({ model: h.model([text('Done.')]) });
+    const id = randomUUID();
+    await h.run(agent, 'Go.', { id });
+    const model = h.models.add([text('Done.')]);
+    const cli = folder({ 'agents.ts': agentsFile(agent.name, model.name) }, { TEMPORAL_ADDRESS: h.address });
+    const limited = await cli.run('rehearse', id, '--max-cost', '1');
+    expect([limited.code === 0, limited.stderr, model.requests]).toEqual([false, expect.stringContaining('price'), []]);
+    const { code, stdout } = await cli.run('rehearse', id, '--times', '1100');
+    expect([code, stdout]).toEqual([1, expect.stringContaining('has no price')]);
+    expect(model.requests.length).toBeGreaterThanOrEqual(1_000);
+    expect(model.requests.length).toBeLessThan(1_004);
+  }, 60_000);
+});
