@@ -55,6 +55,6 @@ export type {
   ToolErrorKind,
 } from './protocol';
 export { fromTool, type FromToolOptions } from './tools/from-tool';
-export { type McpOptions, mcpTools } from './tools/mcp';
+export { type McpHeaders, type McpOptions, type McpToolContext, type McpToolOptions, mcpTools } from './tools/mcp';
 export { type WorkspaceOptions, workspaceTools } from './tools/workspace';
 export type { Executor, Program, SandboxOptions, SandboxRules } from './tools/workspace/sandbox/options';

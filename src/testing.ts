@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { createActivities } from './activities';
 import { Agents } from './activities/agents';
+import { withListedTools } from './activities/listed-tools';
 import { type Agent, unknownTools } from './agent/agent';
 import { check, DefinitionError } from './agent/definition';
 import type { Model } from './agent/model';
@@ -64,13 +65,15 @@ export async function testRun<Output>(
   const { shared = sharedState(), files: attached, ...runOptions } = rest;
   if (!(shared instanceof MemoryShared)) throw new DefinitionError('Invalid shared: expected what sharedState() gave.');
   const planned = check('faults', z.array(fault), given);
-  const tools = new Agents(agent).all.flatMap((each) => [...each.tools.keys()]);
+  const agents = new Agents(agent).all.map(withListedTools);
+  const tools = agents.flatMap((each) => [...each.tools.keys()]);
   const [unknown] = unknownTools(
     'faults',
     planned.flatMap(({ tool }) => tool ?? []),
     tools,
   );
-  if (unknown) throw new DefinitionError(`Invalid ${unknown}.`);
+  // Any name may be that of a tool whose server is still down.
+  if (unknown && !agents.some(({ unlisted }) => unlisted)) throw new DefinitionError(`Invalid ${unknown}.`);
   const texts = [...answers, ...decisions.filter((each) => typeof each === 'string')];
   for (const parsed of [...texts.map((text) => parseMessage(text)), ...events.map((event) => parseEvent(event))]) {
     if ('because' in parsed) throw new DefinitionError(`Invalid options of testRun. ${parsed.message}`);

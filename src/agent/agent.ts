@@ -239,14 +239,21 @@ export const missingPrices = (models: readonly Model[]): string[] =>
     .filter((model) => model.cost({ inputTokens: 1, cachedTokens: 0, outputTokens: 1 }) === undefined)
     .map(({ name }) => `a costUsd limit needs the price of model "${name}"; set its \`price\` option`);
 
+function untrustedIn(tool: Tool): UntrustedSources | undefined {
+  const unlisted = unlistedIn(tool);
+  if (unlisted) return unlisted.foreseen?.untrusted ? { sideEffects: true } : undefined;
+  if (tool.policy.agent) return (tool as AgentTool).agent.untrusted;
+  if (!tool.policy.untrusted) return undefined;
+  return tool.policy.effect === 'read' ? {} : { sideEffects: true };
+}
+
 function untrustedSources(tools: Tool[], own: AgentDefinition['untrusted'] = []): UntrustedSources | undefined {
-  const untrusted = withSubAgents(tools).filter(({ policy }) => policy.untrusted);
-  const inSubAgent = tools.some((tool) => tool.policy.agent && (tool as AgentTool).agent.untrusted);
-  if (own.length === 0 && untrusted.length === 0 && !inSubAgent) return undefined;
+  const ofTools = tools.flatMap((tool) => untrustedIn(tool) ?? []);
+  if (own.length === 0 && ofTools.length === 0) return undefined;
   return {
     ...(own.includes('input') && { input: true }),
     ...(own.includes('files') && { files: true }),
-    ...(untrusted.some(({ policy }) => policy.effect !== 'read') && { sideEffects: true }),
+    ...(ofTools.some(({ sideEffects }) => sideEffects) && { sideEffects: true }),
   };
 }
 

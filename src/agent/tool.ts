@@ -131,7 +131,7 @@ export interface Tool extends ToolSpec {
 export const TOOL_NAME = /^[\w-]{1,64}$/;
 const KEY_TTL_MS = 30 * 86_400_000;
 
-const toolOptions = options({
+export const toolOptions = options({
   name: z.string().regex(TOOL_NAME, 'expected 1 to 64 letters, digits, "_" or "-"'),
   description: z.string(),
   input: anySchema,

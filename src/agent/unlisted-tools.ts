@@ -1,9 +1,18 @@
 /** Tools whose server was down when the agents loaded. Only the runs that need them wait for it. */
 import type { Tool } from './tool';
 
+/** What a worker and a run must know at their start, as far as the tools' options tell it. */
+export interface Foreseen {
+  /** One of them may have a key or a quota. */
+  sharesState: boolean;
+  /** One of them may be untrusted. */
+  untrusted: boolean;
+}
+
 export interface UnlistedTools {
   /** Why they are not known. */
   readonly cause: string;
+  readonly foreseen?: Foreseen;
   /** Undefined until the server has listed them. It never waits. */
   listed(): Tool[] | undefined;
   close(): Promise<void>;

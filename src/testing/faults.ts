@@ -8,6 +8,7 @@ import { options } from '../agent/definition';
 import { ModelError, ToolError } from '../agent/errors';
 import type { Model } from '../agent/model';
 import type { Tool, ToolContext } from '../agent/tool';
+import { standInFor, unlistedIn } from '../agent/unlisted-tools';
 import { withBadGateway } from './bad-gateway';
 
 export interface Fault {
@@ -91,11 +92,25 @@ export class Faults {
   inject(agent: Agent): Agent {
     const copy = this.copies.get(agent) ?? {
       ...agent,
+      definition: { ...agent.definition, tools: agent.definition.tools?.map((tool) => this.onceListed(tool)) },
       models: agent.models.map((model) => this.model(model)),
       tools: new Map([...agent.tools].map(([name, tool]) => [name, this.tool(tool)])),
     };
     this.copies.set(agent, copy);
     return copy;
+  }
+
+  /** The tools of a server that was down come from its stand-in in the definition. */
+  private onceListed(tool: Tool): Tool {
+    const unlisted = unlistedIn(tool);
+    if (!unlisted) return tool;
+    return standInFor({
+      get cause() {
+        return unlisted.cause;
+      },
+      listed: () => unlisted.listed()?.map((each) => this.tool(each)),
+      close: () => unlisted.close(),
+    });
   }
 
   private model(model: Model): Model {

@@ -1,27 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { unknownTools } from '../agent/agent';
-import { check, DefinitionError } from '../agent/definition';
-import { defineTool, type Tool } from '../agent/tool';
+import { DefinitionError } from '../agent/definition';
+import { defineTool, type Tool, type ToolContext } from '../agent/tool';
 import { standInFor } from '../agent/unlisted-tools';
-import type { Effect } from '../protocol';
+import { type Listing, withCallTool } from './mcp/call-tool';
 import { type ListedTool, nameFor, resultOf } from './mcp/convert';
 import { ServerDown } from './mcp/failures';
 import { LateListing } from './mcp/late-listing';
-import { type CheckedOptions, type McpOptions, mcpOptions } from './mcp/options';
+import { type CheckedOptions, checkOptions, type McpOptions } from './mcp/options';
 import { inputFor, parametersFor } from './mcp/schema';
 import { McpServer } from './mcp/server';
+import { foresee, settingsOf } from './mcp/settings';
 
-export type { McpOptions };
+export type { McpHeaders } from './mcp/headers';
+export type { McpOptions, McpToolContext, McpToolOptions } from './mcp/options';
 
 /** How long a server that does not answer may keep a worker from starting. */
 const START_MS = 10_000;
 
 /**
- * Connects to an MCP server and gives its tools. They share the connection, which `close` on any of them ends.
+ * Connects to an MCP server and gives its tools. They share its connections, which `close` on any of them ends.
  * If the server is down, it gives one stand-in for them all, and the runs that need them wait until it is back.
  */
 export async function mcpTools(given: McpOptions): Promise<Tool[]> {
-  const options = check('mcpTools', mcpOptions, given);
+  const options = checkOptions(given);
   const server = new McpServer(options);
   const list = () => toolsOf(server, options);
   const first = list();
@@ -31,7 +33,7 @@ export async function mcpTools(given: McpOptions): Promise<Tool[]> {
   } catch (error) {
     if (!(error instanceof ServerDown)) throw error;
     process.emitWarning(error.message, { type: 'HoldfastWarning', detail: 'Runs that need its tools wait for it.' });
-    return [standInFor(new LateListing(server, list, error.message, first))];
+    return [standInFor(new LateListing(server, list, error.message, foresee(options), first))];
   }
 }
 
@@ -53,30 +55,30 @@ async function toolsOf(server: McpServer, options: CheckedOptions): Promise<Tool
     const kept = listed.filter((_, index) => isKept[index]);
     // With no tool to close it, the server would keep this process alive.
     if (!kept.length) await server.close();
-    return kept.map((tool) => toTool(server, tool, nameFor(tool.name, options.prefix, names), options));
+    return kept.map((tool) =>
+      toTool(tool, nameFor(tool.name, options.prefix, names), { server, options, all: listed }),
+    );
   } catch (error) {
     await server.close();
     throw error;
   }
 }
 
-function claimedEffect({ annotations }: ListedTool): Effect {
-  if (annotations?.readOnlyHint === true) return 'read';
-  return annotations?.idempotentHint === true ? 'idempotent' : 'write';
-}
+const asText = (result: unknown): string => (typeof result === 'string' ? result : JSON.stringify(result));
 
-function toTool(server: McpServer, listed: ListedTool, name: string, options: CheckedOptions): Tool {
-  const own = options.tools[listed.name];
-  const effect = own?.effect ?? (options.trustAnnotations ? claimedEffect(listed) : 'write');
-  const timeout = own?.timeout ?? options.timeout;
-  const tool = defineTool({
+function toTool(listed: ListedTool, name: string, listing: Listing): Tool {
+  const { server, options } = listing;
+  const { undo, reconcile, ...settings } = settingsOf(listed, options);
+  const trustsFields = typeof settings.untrusted === 'object';
+  const extended = (call: ToolContext) => withCallTool(call, listing, tool.policy.timeoutMs);
+  const tool: Tool = defineTool({
+    ...settings,
     name,
     description: listed.description ?? '',
     input: inputFor(listed.inputSchema),
-    effect,
-    timeout,
-    needsApproval: own?.needsApproval ?? (effect !== 'read' && options.needsApproval),
-    run: async (args, { signal }) => resultOf(await server.call(listed, args, timeout, signal)),
+    run: async (args, call) => resultOf(await server.call(listed, args, tool.policy.timeoutMs, call), trustsFields),
+    undo: undo && ((args, call) => undo(args, { ...extended(call), result: asText(call.result) })),
+    reconcile: reconcile && ((args, call) => reconcile(args, extended(call))),
   });
   return { ...tool, parameters: parametersFor(listed.inputSchema), close: () => server.close() };
 }

@@ -5,8 +5,9 @@ import { SHARED_TASK_QUEUE, type SharedActivities } from '../protocol';
 import { workflowCode } from './bundle';
 import { sharedActivities } from './shared-activities';
 
-const sharesState = ({ definition, tools }: Agent): boolean =>
+const sharesState = ({ definition, tools, unlisted = [] }: Agent): boolean =>
   definition.budget !== undefined ||
+  unlisted.some(({ foreseen }) => foreseen?.sharesState) ||
   [...tools.values()].some((tool) => tool.policy.sharedKey !== undefined || tool.definition.quota !== undefined);
 
 /** `begun` resolves at once if one of `agents` shares state, and otherwise when one from `resolveAgent` first does. */

@@ -86,9 +86,10 @@ async function listen({ port = 0, token = 'sesame-123', list } = {}) {
   const server = http.createServer(async (request, response) => {
     const { authorization = '', 'mcp-session-id': id } = request.headers;
     if (handle.isDown) return response.writeHead(503).end();
-    if (authorization !== `Bearer ${token}`) return response.writeHead(401).end(`Bad token ${authorization.slice(7)}`);
+    if (!handle.accepts(authorization)) return response.writeHead(401).end(`Bad token ${authorization.slice(7)}`);
     if (id && !sessions.has(id)) return response.writeHead(404).end('No such session');
     const body = request.method === 'POST' ? await json(request) : undefined;
+    if (body?.method === 'tools/call') handle.received.push({ ...body.params, authorization, session: id });
     if (body?.method === 'tools/call' && handle.intercept) {
       const { intercept } = handle;
       handle.intercept = undefined;
@@ -108,7 +109,10 @@ async function listen({ port = 0, token = 'sesame-123', list } = {}) {
   const handle = {
     port: server.address().port,
     options: { url: `http://127.0.0.1:${server.address().port}/mcp`, headers: { Authorization: `Bearer ${token}` } },
+    accepts: (authorization) => authorization === `Bearer ${token}`,
     calls: [],
+    /** Each tool call that came with a good token and session. */
+    received: [],
     sessions,
     async stop() {
       server.close().closeAllConnections();

@@ -71,7 +71,7 @@ describe('the published filesystem server', () => {
       tools: { write_file: { effect: 'write', needsApproval: false, timeout: '1s' } },
     });
     expect(Object.fromEntries(Object.values(tools).map((tool) => [tool.name, policy(tool)]))).toEqual({
-      read_text_file: ['read', false, 5000],
+      read_text_file: ['read', undefined, 5000],
       create_directory: ['idempotent', true, 5000],
       edit_file: ['write', true, 5000],
       write_file: ['write', false, 1000],
@@ -87,6 +87,9 @@ describe('definitions', () => {
     [{ command: 'a', prefx: 'a' }, /unknown option "prefx"/],
     [{ command: 'a', env: { TOKEN: undefined } }, /env\.TOKEN/],
     [{ command: 'a', tools: { a: { effect: 'safe' } } }, /tools\.a\.effect/],
+    [{ command: 'a', undo() {} }, /unknown option "undo"/],
+    [{ command: 'a', tools: { a: { quota: { max: 1 } } } }, /tools\.a\.quota\.by/],
+    [{ url: 'http://127.0.0.1', headers: { Authorization: undefined } }, /headers\.Authorization/],
     [{ url: 'nowhere' }, /url: expected an http/],
     [{ url: 'http://me:sesame@127.0.0.1' }, /url: put credentials in `headers`/],
   ])('%j is refused', async (options, message) => {

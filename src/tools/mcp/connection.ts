@@ -7,6 +7,7 @@ import type {
 } from '@modelcontextprotocol/client' with { 'resolution-mode': 'import' };
 import { type CallResult, callResult, type ListedTool, type ToolPage, toolPage } from './convert';
 import { explain, Refusal, rejectsSession, SessionLost, statusOf } from './failures';
+import type { HeaderValues } from './headers';
 import type { CheckedOptions } from './options';
 
 /** Long enough for `npx` to fetch a server. */
@@ -22,6 +23,12 @@ const sdk = () => import('@modelcontextprotocol/client');
 /** When the event stream that should bring an answer ends without one, the SDK waits for the whole timeout. */
 const onStreamEnd = new AsyncLocalStorage<() => void>();
 
+/**
+ * The HTTP requests of a call are watched, to tell whether it may have acted. Those that fetch a token, or open or end
+ * a session, say nothing of that.
+ */
+export const outsideTheCall = AsyncLocalStorage.snapshot();
+
 type Limits = { signal: AbortSignal; timeout: number };
 
 /** One child process or one HTTP session, from its handshake to its end. */
@@ -34,10 +41,14 @@ export class Connection {
   private client?: Client;
   private http?: StreamableHTTPClientTransport;
   private closing?: Promise<void>;
-  private inFlight = 0;
+  private holders = 0;
+  private isRetired = false;
 
-  constructor(options: CheckedOptions) {
-    this.ready = this.open(options);
+  constructor(
+    options: CheckedOptions,
+    readonly headers: HeaderValues,
+  ) {
+    this.ready = outsideTheCall(() => this.open(options));
     this.ready.catch(() => this.close());
   }
 
@@ -72,10 +83,10 @@ export class Connection {
     return this.client;
   }
 
-  private async transport({ url, headers, command = '', args, env, cwd }: CheckedOptions) {
+  private async transport({ url, command = '', args, env, cwd }: CheckedOptions) {
     if (url) {
       const { StreamableHTTPClientTransport } = await sdk();
-      const http = (this.http = new StreamableHTTPClientTransport(url, { requestInit: { headers } }));
+      const http = (this.http = new StreamableHTTPClientTransport(url, { requestInit: { headers: this.headers } }));
       const send = http.send.bind(http);
       http.send = (message, options) => send(message, { ...options, onRequestStreamEnd: onStreamEnd.getStore() });
       return http;
@@ -114,7 +125,6 @@ export class Connection {
     signal: AbortSignal,
     request: (client: Client, limits: Limits) => Promise<Result>,
   ): Promise<Result> {
-    this.inFlight++;
     const { ProtocolError } = await sdk();
     try {
       const client = await this.ready;
@@ -129,15 +139,28 @@ export class Connection {
       if (error instanceof ProtocolError) throw new Refusal(error.code, error.message);
       this.usable = false;
       throw this.http?.sessionId && rejectsSession(error) ? new SessionLost(explain(error)) : error;
-    } finally {
-      // Closing any earlier would make the outcome of other runs' calls unknown too.
-      if (--this.inFlight === 0 && !this.usable) void this.close();
     }
+  }
+
+  /** Keeps it open during `work`. Closing any earlier would make the outcome of other runs' calls unknown. */
+  async hold<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.holders++;
+    try {
+      return await work();
+    } finally {
+      this.holders--;
+      if (this.isRetired || !this.usable) this.closeWhenIdle();
+    }
+  }
+
+  closeWhenIdle(): void {
+    this.isRetired = true;
+    if (this.holders === 0) void this.close();
   }
 
   close(): Promise<void> {
     this.usable = false;
-    return (this.closing ??= this.end());
+    return (this.closing ??= outsideTheCall(() => this.end()));
   }
 
   private async end(): Promise<void> {

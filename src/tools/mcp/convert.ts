@@ -28,8 +28,11 @@ export const callResult = z.object({
 });
 export type CallResult = z.output<typeof callResult>;
 
-/** Images and binary resources become files. */
-export function resultOf(result: CallResult): unknown {
+/**
+ * Images and binary resources become files. With `asData`, structured content is given in place of the text, for a tool
+ * that trusts some of its fields. Text that reads as JSON will not do for that, since an outsider may have written it.
+ */
+export function resultOf(result: CallResult, asData = false): unknown {
   const files = (result.content ?? []).map(({ type, resource, data, mimeType }, index): FileInput | undefined => {
     const base64 = type === 'image' ? data : resource?.blob;
     if (typeof base64 !== 'string' || resource?.text != null) return undefined;
@@ -38,13 +41,14 @@ export function resultOf(result: CallResult): unknown {
     const mediaType = resource?.mimeType ?? mimeType ?? undefined;
     return { name, mediaType, data: Buffer.from(base64, 'base64') };
   });
-  const text = textOf(result, files);
+  const data = asData ? result.structuredContent : undefined;
+  const shown: unknown = data == null ? textOf(result, files) : JSON.parse(JSON.stringify(data, markRounded));
   return files.some(Boolean)
     ? withFiles(
-        text,
+        shown,
         files.filter((file) => file !== undefined),
       )
-    : text;
+    : shown;
 }
 
 /** `files` has an entry for each part that is sent as one. */

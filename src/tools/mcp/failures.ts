@@ -1,5 +1,6 @@
 import { ToolError } from '../../agent/errors';
 import type { ToolErrorKind } from '../../protocol';
+import { BadHeaders, type HeaderValues, partsOf } from './headers';
 import type { CheckedOptions } from './options';
 
 /** The server itself answered with a JSON-RPC error. */
@@ -49,6 +50,9 @@ type Failure = Error & { code?: number | string; status?: number; cause?: Failur
 
 export const statusOf = (error: unknown): number | undefined => (error as Failure).status;
 
+/** Only the status of the request itself proves that it did not run. A tool's error may speak of a 401 after it has acted. */
+export const isUnauthorized = (error: unknown): boolean => statusOf(error) === 401;
+
 /** The protocol asks for 404. Many servers answer 400, which counts only if it says why. */
 export const rejectsSession = (error: unknown): boolean =>
   statusOf(error) === 404 ||
@@ -58,6 +62,8 @@ export const rejectsSession = (error: unknown): boolean =>
 export function kindOf(error: unknown): ToolErrorKind | undefined {
   if (error instanceof Refusal) return INVALID_RESULT.test(error.message) ? undefined : JSON_RPC_KINDS[error.code];
   if (error instanceof SessionLost) return 'transient';
+  if (error instanceof BadHeaders) return 'failed';
+  if (error instanceof ToolError) return error.kind;
   const { status, cause } = error as Failure;
   return NEVER_CONNECTED.includes(String(cause?.code)) ? 'transient' : HTTP_KINDS[Number(status)];
 }
@@ -83,8 +89,8 @@ export const failure = (kind: ToolErrorKind | undefined, message: string): Error
 export const reportedError = (text: string): Error =>
   INVALID_INPUT.test(text) ? new ToolError('invalid_arguments', text) : new Error(text);
 
-/** What the server was given. It may echo these in its errors, a header at times without its "Bearer". */
-export function secretsOf({ env, headers, url }: CheckedOptions): string[] {
-  const credentials = Object.values(headers ?? {}).flatMap((value) => [value, value.trim().replace(/^\S+ +/, '')]);
+/** What the server was given, and may echo in its errors. */
+export function secretsOf({ env, url }: CheckedOptions, sent: HeaderValues[]): string[] {
+  const credentials = sent.flatMap((headers) => Object.values(headers)).flatMap(partsOf);
   return [...Object.values(env ?? {}), ...credentials, ...(url?.searchParams.values() ?? [])];
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Tool } from '../../agent/tool';
-import type { UnlistedTools } from '../../agent/unlisted-tools';
+import type { Foreseen, UnlistedTools } from '../../agent/unlisted-tools';
 import type { McpServer } from './server';
 
 const FIRST_PAUSE_MS = 250;
@@ -15,6 +15,7 @@ export class LateListing implements UnlistedTools {
     private readonly server: McpServer,
     private readonly list: () => Promise<Tool[]>,
     public cause: string,
+    readonly foreseen: Foreseen,
     first: Promise<Tool[]>,
   ) {
     void this.keepAsking(first);
