@@ -7,7 +7,7 @@ import { createActivities } from '../../../src/activities';
 import { Agents } from '../../../src/activities/agents';
 import { scriptedModel } from '../../../src/testing';
 
-const page = fs.readFileSync(join(__dirname, '../../../docs/middleware.md'), 'utf8');
+const page = fs.readFileSync(join(__dirname, '../../../docs/tools.md'), 'utf8');
 const [, example] = /## Redact a reply[^]*?```ts\n([^]*?)```/.exec(page);
 const documented = {};
 new Function('exports', ts.transpile(example, { module: 'commonjs', target: 'es2022' }))(documented);
