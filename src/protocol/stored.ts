@@ -3,7 +3,6 @@ import { canonical, hash } from '../text';
 import type { KeptFile } from './changed-files';
 import type { Choice } from './chosen-undo';
 import type { Json, JsonObject } from './json';
-import type { ThreadMessage } from './mail';
 import type { Earlier, Message } from './messages';
 import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
 import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
@@ -96,7 +95,7 @@ export interface ThreadLeave {
    */
   memory?: ThreadMemory & { keep: number };
   /** What was said to a run that was cancelled before its turn. */
-  said?: ThreadMessage[];
+  said?: Message[];
   /** Of an undo after a run's end: what the run that has the turn is told at once. */
   undoNotice?: string;
   /** With `undoNotice`: the actions that it must not repeat unasked. */

@@ -6,7 +6,6 @@ import {
   idField,
   type Message,
   type ThreadLeave,
-  type ThreadMessage,
   usageBeyond,
   withMark,
 } from '../../protocol';
@@ -67,7 +66,7 @@ export function conversationLeft(run: Run, ended: Ended): Message[] {
 }
 
 /** A run that is cancelled in the queue has no replies. The thread keeps its input and the messages sent to it. */
-function saidBeforeTurn(run: Run, { status }: Ended): ThreadMessage[] | undefined {
+function saidBeforeTurn(run: Run, { status }: Ended): Message[] | undefined {
   if (status !== 'cancelled' || run.phase !== 'queued' || run.isReopening) return undefined;
   const { input, files, inputId } = run.input;
   return marked(run, [

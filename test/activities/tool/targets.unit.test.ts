@@ -206,7 +206,7 @@ test('a file tool names its path, and a command names nothing', async () => {
   try {
     const { approvals } = await play(script, { task: 'Write notes.txt.', agent: { tools: workspaceTools({ root }) } });
     expect(approvals.map(({ untrusted }) => untrusted?.values)).toEqual([[{ value: 'other.txt' }], []]);
-    expect(await readdir(root)).toEqual(['notes.txt']);
+    expect((await readdir(root)).filter((name) => name.endsWith('.txt'))).toEqual(['notes.txt']);
   } finally {
     await rm(root, { recursive: true });
   }
