@@ -82,6 +82,8 @@ export interface ReadyCall {
   checked?: true;
   /** That check found no trusted origin. */
   untrusted?: Approval['untrusted'];
+  /** What the conversation hands on: its mark to a shared key, and its mark and origins to a sub-agent. */
+  facts?: Facts;
 }
 
 export type PreparedCall = ReadyCall | { error: Failure };

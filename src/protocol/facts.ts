@@ -7,10 +7,14 @@ export interface Facts {
   untrusted?: string;
   /** The outside text is in the message's files. Its content is a person's own. */
   onlyFiles?: true;
-  /** A model wrote the content, as with a summary or a sub-agent's task or answer. So it is no origin. */
+  /** The content is no origin: a model wrote it, as a summary or a sub-agent's task or answer, or compaction has cut it. */
   byModel?: true;
   /** Digests of values that have a trusted origin, and that the content itself does not vouch for. */
   origins?: string[];
+  /** Hashes of values with no trusted origin that a tool may have stored. A result that gives one back is no origin. */
+  planted?: string[];
+  /** Those two lists come from compaction or from a caller. They are bounded, and one message at most has such lists. */
+  gathered?: true;
 }
 
 /** A message with no facts has no such field, since its size and digest would change. */

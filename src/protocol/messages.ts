@@ -94,3 +94,23 @@ export type TranscriptPage = { from: number; to: number } & ({ epoch: number } |
 
 /** After these failures of an undo it is certain that nothing happened, and a later try may work. */
 export const UNDO_NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'transient', 'rate_limited'];
+
+/** More than a model is offered at once. */
+const MAX_FOUND = 60;
+
+export const factsIn = (messages: Message[]): Facts[] =>
+  messages.flatMap((message) => (message.role === 'assistant' ? [] : (message.facts ?? [])));
+
+/** The first source of outside text, if these messages have any. */
+export const markIn = (messages: Message[]): string | undefined =>
+  factsIn(messages).find(({ untrusted }) => untrusted !== undefined)?.untrusted;
+
+/** Whether an agent with an untrusted source has had a part in these messages. */
+export const tracksOrigins = (messages: Message[]): boolean =>
+  factsIn(messages).some(({ untrusted, byModel }) => untrusted !== undefined || byModel);
+
+/** The tools that these messages have found most lately, oldest first. */
+export function latestFound(messages: Message[]): string[] | undefined {
+  const all = factsIn(messages).flatMap(({ found = [] }) => found);
+  return all.length > 0 ? [...new Set(all.reverse())].slice(0, MAX_FOUND).reverse() : undefined;
+}

@@ -2,7 +2,7 @@
 import { clipBytes, jsonBytes } from '../text';
 import { type FileRef, filesField, type LeftOutFiles } from './files';
 import { idField } from './message-ids';
-import type { AssistantMessage, Message } from './messages';
+import type { AssistantMessage, Message, TextMessage } from './messages';
 import { isNotice, marked, withoutMark } from './notices';
 import type { RunInput } from './run';
 
@@ -50,7 +50,7 @@ export interface StoredPrompt extends Partial<Prompt> {
 /** A message, the `ref` of one in an activity's result, or a range of the transcript as the call before had it. */
 export type TranscriptPiece = Message | string | [from: number, to: number];
 
-export const taskMessage = ({ input, files, inputId }: Pick<RunInput, 'input' | 'files' | 'inputId'>): Message => ({
+export const taskMessage = ({ input, files, inputId }: Pick<RunInput, 'input' | 'files' | 'inputId'>): TextMessage => ({
   role: 'user',
   content: input,
   ...filesField(files),

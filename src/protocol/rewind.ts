@@ -1,4 +1,5 @@
 /** How a run that replaces a message learns where its thread's conversation is cut, and what stands of the rest. */
+import type { Facts } from './facts';
 import type { Earlier } from './messages';
 import type { UndoEntry } from './run';
 
@@ -24,6 +25,8 @@ export interface Cut {
   at: 'message' | 'answer' | 'summary';
   /** The lasting notices among the messages that are cut. */
   notices: string[];
+  /** What outlasts those messages. Their origins do not, since the user has taken them back. */
+  facts?: Facts;
 }
 
 export interface Rewind extends Cut {

@@ -10,6 +10,8 @@ export interface Hold {
   token: string;
   digest?: string;
   brief: string;
+  /** The source of outside text that the run had read. `brief` may quote that. */
+  untrusted?: string;
   report: OutcomeReport;
 }
 
@@ -48,7 +50,7 @@ export type KeyAnswer =
   | { type: 'free'; action: string }
   /** It names the holder only to a run with equal labels. */
   | { type: 'busy'; runId?: string }
-  | { type: 'done'; digest?: string; brief: string; result?: string }
+  | { type: 'done'; digest?: string; brief: string; result?: string; untrusted?: string }
   /** Another run has done the action, or may have. It is described only if its labels are equal. */
   | { type: 'repeat'; id: string; earlier?: KeyAction }
   /** To an undo: a person has freed the key. */

@@ -97,6 +97,8 @@ const facts = shape({
   onlyFiles: optional(flag),
   byModel: optional(flag),
   origins: optional(listOf(text)),
+  planted: optional(listOf(text)),
+  gathered: optional(flag),
 });
 
 const message = either(
@@ -208,6 +210,7 @@ const hold = shape({
   token: text,
   digest: optionalText,
   brief: text,
+  untrusted: optional(text),
   report: outcomeReport,
 });
 
@@ -266,6 +269,7 @@ export const parseHandBack = parserOf<HandBack>(
       ),
       unreported: optional(outcomeReport),
       wasReset: optional(flag),
+      facts: optional(facts),
     }),
   ),
 );

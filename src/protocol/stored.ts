@@ -2,6 +2,7 @@
 import { canonical, hash } from '../text';
 import type { KeptFile } from './changed-files';
 import type { Choice } from './chosen-undo';
+import type { Facts } from './facts';
 import type { Json, JsonObject } from './json';
 import type { Earlier, Message } from './messages';
 import type { OutcomeReport, Settlement, SharedNames } from './outcomes';
@@ -9,6 +10,7 @@ import type { BudgetPolicy, RunPolicy, ToolPolicy } from './policy';
 import type { DroppedEffect } from './rewind';
 import type { OnFailure, RunEnding, RunInput, ThreadLimits, UndoEntry, UndoOptions, UndoReport, Usage } from './run';
 import type { ThreadClaim } from './thread-labels';
+import type { UntrustedSources } from './untrusted';
 import { NO_USAGE } from './usage';
 
 /** A side effect that is done or unknown, as it is stored. It holds only what a later step can need. */
@@ -22,6 +24,8 @@ export interface EffectRecord extends Omit<UndoEntry, 'cause' | 'reliedOnBy'> {
   doubt?: string;
   /** With `doubt`: whether it is the call or its undo whose outcome is unknown. Releases up to 0.2.0 did not store it. */
   unknown?: 'call' | 'undo';
+  /** Of an unknown outcome at a key: the source of outside text that its run had read. `brief` may quote that. */
+  untrusted?: string;
   /** A sub-agent was lost, and may have called any tool. */
   anyTool?: boolean;
   /** Why its one undo failed. */
@@ -164,6 +168,10 @@ export interface Inheritance {
   dropped?: DroppedEffect[];
   undoneKeys?: Counts;
   wasReset: boolean;
+  /** For its task: the caller's mark and origins. Only where outside text can enter the caller's conversation. */
+  facts?: Facts;
+  /** The caller's. The messages that it passes on are no more trusted in the sub-agent. */
+  untrusted?: UntrustedSources;
 }
 
 /** What a sub-agent has to know of its callers' side effects from the start. */
@@ -202,6 +210,8 @@ export interface HandBack extends StoredEffects {
   /** What a terminated run had in flight. */
   unreported?: OutcomeReport;
   wasReset: boolean;
+  /** Its mark and its origins, if it has tracked them. */
+  facts?: Facts;
 }
 
 /** What a new execution needs to know of the one that it retries. */

@@ -1,4 +1,5 @@
 /** Reads a conversation in order, and knows which values have a trusted origin. It is deterministic. */
+import { hash } from '../text';
 import { echoesOf, leavesOf } from './echoes';
 import type { AssistantMessage, Message, TextMessage } from './messages';
 import { digestOfValue, normalized, split, valuesIn } from './values';
@@ -19,16 +20,20 @@ function trustedText({ content, error, notice, facts }: TextMessage): string {
 /** With a line break at both ends, so that only whole words match. */
 const lineOf = (words: string[]): string => `\n${words.join('\n')}\n`;
 
+const plantedName = (value: string): string => hash(value.toLowerCase());
+
 export class Trust {
   /** The first source of outside text, once some has been read. */
   source?: string;
-  /** The normalized values that the texts vouch for. */
-  readonly values = new Set<string>();
-  /** Those that the facts vouch for. */
-  readonly digests = new Set<string>();
+  /** The normalized values that the texts vouch for, each with the length of its text. */
+  readonly values = new Map<string, number>();
+  /** Those that the facts vouch for, each with the length of its list. */
+  readonly digests = new Map<string, number>();
+  /** Those that compaction or a caller has gathered, the most useful first. */
+  readonly gathered = new Set<string>();
   private readonly texts: { text: string; line: string; accepts: (value: string) => boolean }[] = [];
-  /** What the model has given to side effects with no trusted origin. A later read may give it back. */
-  private readonly planted = new Set<string>();
+  /** What the model has given to side effects with no trusted origin, by its hash. A later read may give it back. */
+  readonly planted = new Map<string, string | undefined>();
   private unanswered: MadeCall[] = [];
 
   /** `given` are the instructions and the context. Without `isRead`, any tool may have stored its arguments. */
@@ -58,8 +63,10 @@ export class Trust {
     );
   }
 
-  private hasWhole(value: string): boolean {
-    return this.values.has(normalized(value)) || (this.digests.size > 0 && this.digests.has(digestOfValue(value)));
+  hasWhole(value: string): boolean {
+    if (this.values.has(normalized(value))) return true;
+    const digest = this.digests.size + this.gathered.size > 0 ? digestOfValue(value) : '';
+    return this.digests.has(digest) || this.gathered.has(digest);
   }
 
   private readText(message: TextMessage, call: MadeCall | undefined): void {
@@ -69,15 +76,20 @@ export class Trust {
     const mayHaveActed = call && !this.isRead(call.name) && (!error || error.kind === 'unknown_outcome');
     if (mayHaveActed && this.source !== undefined)
       for (const value of leavesOf(call.args).flatMap((leaf) => [leaf, ...valuesIn(leaf)]))
-        if (!this.values.has(normalized(value))) this.planted.add(value.toLowerCase());
+        if (!this.values.has(normalized(value))) this.planted.set(plantedName(value), value);
 
     if (message.role === 'user' || message.answer) this.vouch(text, () => true);
     // A result whose call is gone cannot be told from an echo.
     else if (call && text) {
       const isEcho = echoesOf(call.args, isSuspect);
-      this.vouch(text, (value) => !this.planted.has(value.toLowerCase()) && !isEcho(value));
+      this.vouch(text, (value) => !this.planted.has(plantedName(value)) && !isEcho(value));
     }
-    for (const digest of facts?.origins ?? []) this.digests.add(digest);
+    const { origins = [], planted = [], gathered } = facts ?? {};
+    for (const digest of origins) {
+      if (gathered) this.gathered.add(digest);
+      else if (!this.digests.has(digest)) this.digests.set(digest, origins.length);
+    }
+    for (const name of planted.toReversed()) if (!this.planted.has(name)) this.planted.set(name, undefined);
     this.source ??= facts?.untrusted;
   }
 
@@ -85,6 +97,6 @@ export class Trust {
     const { words, others } = split(text);
     this.texts.push({ text, line: lineOf(words), accepts });
     for (const value of new Set([...words, ...others].map(normalized)))
-      if (!this.values.has(value) && accepts(value)) this.values.add(value);
+      if (!this.values.has(value) && accepts(value)) this.values.set(value, text.length);
   }
 }

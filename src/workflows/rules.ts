@@ -47,7 +47,8 @@ const VERSION_1 = {
 };
 
 /** A run adds those of its switches that change the size of messages, as the words do. */
-export type Rules = typeof VERSION_1 & { marksNotices?: boolean; keepsPeoplesWords?: boolean };
+export type Rules = typeof VERSION_1 &
+  Pick<RunPolicy, 'untrusted'> & { marksNotices?: boolean; keepsPeoplesWords?: boolean };
 
 /** For a worker with a blob store, which takes the payloads that history cannot. */
 const VERSION_2: Rules = {

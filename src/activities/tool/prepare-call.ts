@@ -65,7 +65,7 @@ export async function prepareCall(
   const { from, approvers = 1, timeout } = approval ?? {};
   // A key that fails means "ask", since the call might be a repeat.
   const asks = keyFailed ? 'always' : approval !== undefined;
-  const trust = await checkTargets?.(tool, input);
+  const trust = await checkTargets?.(tool, input, maxBytes);
   // A tool on another task queue has its files on another machine.
   const preview =
     (asks || quota || trust?.untrusted) && previewOf && !taskQueue

@@ -3,21 +3,25 @@ import { z } from 'zod';
 import type { Agent } from '../../agent/agent';
 import type { RunInfo } from '../../agent/middleware';
 import type { Tool } from '../../agent/tool';
-import { type Message, type ReadyCall, withMark } from '../../protocol';
+import { type Message, type ReadyCall, tracksOrigins, withMark } from '../../protocol';
+import { gather } from '../../protocol/gather';
 import { Trust } from '../../protocol/trust';
 import { digestOfValue } from '../../protocol/values';
 import { clip } from '../../text';
 import { callUserCode, PATIENCE_MS } from '../deadline';
 
 /** What one approval lists, and what it makes trusted, stays small. */
-const MAX = { listed: 20, valueLength: 500, remembered: 100 };
+const MAX = { listed: 20, valueLength: 500, remembered: 100, forSubAgent: 200 };
+/** An origin and a planted value, as JSON. */
+const BYTES_PER_ORIGIN = 40;
 
 const targetList = z.array(z.union([z.string(), z.number()]).nullish());
 
 export type CheckTargets = (
   tool: Tool,
   input: unknown,
-) => Promise<Pick<ReadyCall, 'targets' | 'untrusted' | 'checked'>>;
+  maxBytes: number,
+) => Promise<Pick<ReadyCall, 'targets' | 'untrusted' | 'checked' | 'facts'>>;
 
 /** Undefined if the tool has no `targets` function, or if that threw, hung or gave no list of texts and numbers. */
 export async function targetsOf({ definition }: Tool, input: unknown, run: RunInfo): Promise<string[] | undefined> {
@@ -49,19 +53,19 @@ export function targetCheck(
       : [],
   );
   const source = outside[0]?.source;
-  if (source === undefined && !agent.untrusted) return undefined;
+  if (!agent.untrusted && !tracksOrigins(messages)) return undefined;
 
   const isRead = (name: string) => agent.tools.get(name)?.policy.effect === 'read';
   let trust: Trust | undefined;
-  const isTrusted = (value: string) =>
-    (trust ??= new Trust([instructions, JSON.stringify(run.context)], isRead).read(messages)).has(value);
+  const readTrust = () => (trust ??= new Trust([instructions, JSON.stringify(run.context)], isRead).read(messages));
+  const isTrusted = (value: string) => readTrust().has(value);
   const listed = (value: string) => {
     const lower = value.toLowerCase();
     const firstSeen = outside.find(({ text }) => text.toLowerCase().includes(lower))?.source;
     return { value: clip(value, MAX.valueLength), ...(firstSeen !== undefined && { firstSeen }) };
   };
 
-  return async (tool, input) => {
+  const check = async (tool: Tool, input: unknown): ReturnType<CheckTargets> => {
     const stated = tool.definition.targets;
     if (stated === 'none' || (stated === undefined && isRead(tool.name))) return {};
     const values = await targetsOf(tool, input, run);
@@ -72,6 +76,16 @@ export function targetCheck(
     const isKnown = values !== undefined && (values.length > 0 || isRead(tool.name));
     if (isKnown && lacking.length === 0) return { targets, checked: true };
     return { targets, checked: true, untrusted: { source, values: lacking.slice(0, MAX.listed).map(listed) } };
+  };
+
+  return async (tool, input, maxBytes) => {
+    if (tool.policy.agent) {
+      const max = Math.min(MAX.forSubAgent, Math.floor(maxBytes / BYTES_PER_ORIGIN));
+      const handed = gather(readTrust(), JSON.stringify(input), max);
+      return { facts: { byModel: true, untrusted: source, ...handed, gathered: true } };
+    }
+    const forKey = source !== undefined && tool.policy.sharedKey && { facts: { untrusted: source } };
+    return { ...(await check(tool, input)), ...forKey };
   };
 }
 

@@ -1,5 +1,14 @@
 /** Sub-agents, which run as child workflows. */
-import { isMadeBy, type HandBack, type Inheritance, MAX_ID_BYTES, type Message, QUERIES } from '../../protocol';
+import {
+  type Facts,
+  isMadeBy,
+  type HandBack,
+  type Inheritance,
+  markIn,
+  MAX_ID_BYTES,
+  type Message,
+  QUERIES,
+} from '../../protocol';
 import { asText, clipBytes, CUT, jsonBytes, textBytes } from '../../text';
 import { fileOutcome, watchOutcomes } from '../effects/outcomes';
 import { unpack } from '../effects/packing';
@@ -36,7 +45,7 @@ export async function delegate(
   call: Call,
   task: string,
   maxBytes: number,
-): Promise<Result | { type: 'unknown'; cause: string }> {
+): Promise<Result | { type: 'unknown'; cause: string; facts?: Facts }> {
   const { host } = run;
   if (run.depth >= MAX_DEPTH) return notRun(`sub-agents may be nested only ${MAX_DEPTH} deep`);
   if (run.mailbox.hasNews) return SKIPPED_FOR_NEW_MESSAGE;
@@ -55,7 +64,9 @@ export async function delegate(
   if (run.children.meanwhile) await run.children.meanwhile;
   if (attempted.type === 'lost' && host.has('ask-terminated'))
     attempted = (await askForHandBack(run, runId, attempted.firstExecution)) ?? attempted;
-  if (attempted.type === 'lost') return { type: 'unknown', cause: attempted.message };
+  // Nobody knows what a lost sub-agent has read.
+  if (attempted.type === 'lost')
+    return { type: 'unknown', cause: attempted.message, facts: inheritance.facts && { untrusted: call.tool } };
   if (attempted.type !== 'ok') return failed({ kind: 'not_started', message: attempted.message });
 
   const back = attempted.value;
@@ -67,7 +78,22 @@ export async function delegate(
   const changedWorld = run.ledger.takeBack(inheritance, back);
   if (back.unreported) await fileOutcome(run, back.unreported);
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
-  return { ...resultOf(back, run.mailbox.messages, maxBytes), via: 'agent', changedWorld };
+  return {
+    ...resultOf(back, run.mailbox.messages, maxBytes),
+    via: 'agent',
+    changedWorld,
+    facts: newsIn(back, inheritance),
+  };
+}
+
+/** Leaves out what the sub-agent was given, which this run has already. */
+function newsIn({ facts }: HandBack, { facts: given }: Inheritance): Facts | undefined {
+  if (!facts) return given && { byModel: true };
+  const added = (field: 'origins' | 'planted') => {
+    const digests = facts[field]?.filter((digest) => !given?.[field]?.includes(digest));
+    return digests?.length ? digests : undefined;
+  };
+  return { byModel: true, untrusted: facts.untrusted, origins: added('origins'), planted: added('planted') };
 }
 
 /** Asks the runs above this sub-agent whether one of them has done the action of this call. */
@@ -97,8 +123,20 @@ async function askForHandBack(
 
 /** With `lends`, the sub-agent gets only the unknown outcomes of the ledger, and asks about a key when it meets one. */
 function inheritanceOf(
-  { depth, callers, callersTools = [], input, policy, budget, ledger, mailbox, rejections, window }: Delegating,
-  { tool }: Call,
+  {
+    depth,
+    callers,
+    callersTools = [],
+    input,
+    policy,
+    budget,
+    ledger,
+    mailbox,
+    rejections,
+    transcript,
+    window,
+  }: Delegating,
+  { tool, facts }: Call,
   lends: boolean,
 ): Inheritance {
   const { origin, undoneKeys, wasReset, dropped, ...effects } = ledger.save();
@@ -121,6 +159,9 @@ function inheritanceOf(
     ...(lends ? { ledger: null, lent: ledger.lend() } : { ledger: unpack(effects), undoneKeys }),
     wasReset,
     dropped,
+    // An earlier call of this reply may have brought outside text.
+    facts: facts && { ...facts, untrusted: facts.untrusted ?? markIn(transcript.messages) },
+    untrusted: policy.untrusted,
   };
 }
 

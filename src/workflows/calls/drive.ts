@@ -127,15 +127,17 @@ function takeSettlement(
 
   const isByWorker = !decided && settlement.by === BY_WORKER;
   const content = `${isByWorker ? 'Its worker' : 'A person'} confirmed that the earlier call ${earlier.tool} ${earlier.brief} did happen, so this one did not run. Its result:\n${asText(settlement.result)}`;
+  const { untrusted } = earlier;
   // It quotes the arguments of the earlier call, so it is no origin.
   if (decided || isSameAction(earlier, call))
     return {
       status: 'done',
       via: isByWorker ? 'reconcile' : 'person',
       content,
-      ...factsField(policy.untrusted && { byModel: true }),
+      ...factsField({ untrusted, byModel: policy.untrusted ? true : call.checked }),
     };
-  return failed({ kind: 'not_run', message: content, hint: 'If this call is another action, make it again.' });
+  const hint = 'If this call is another action, make it again.';
+  return { ...failed({ kind: 'not_run', message: content, hint }), ...factsField({ untrusted }) };
 }
 
 const isSameAction = ({ tool, digest, args }: SideEffect, call: Call): boolean =>

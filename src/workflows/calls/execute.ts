@@ -1,5 +1,13 @@
 /** Runs one call, and turns whatever became of it into a result and an entry of the ledger. */
-import { noteTool, outcomeIdOf, type ToolCall, type ToolDone, type ToolPolicy, type ToolVerdict } from '../../protocol';
+import {
+  type Facts,
+  noteTool,
+  outcomeIdOf,
+  type ToolCall,
+  type ToolDone,
+  type ToolPolicy,
+  type ToolVerdict,
+} from '../../protocol';
 import { clip, codeSpan } from '../../text';
 import type { AttemptedWrite } from '../effects/late-results';
 import { fileOutcome } from '../effects/outcomes';
@@ -16,7 +24,7 @@ import { delegate, type Delegating } from './children';
 
 export type Executing = Delegating & Reporting & Resetting & Waiting & Owners<'acted' | 'caller' | 'calls'>;
 
-type WhyUnknown = { cause: string; advice?: string };
+type WhyUnknown = { cause: string; advice?: string; facts?: Facts };
 
 const summaryOf = ({ tool, args }: Call) => codeSpan(`${tool} ${briefOf(args)}`);
 
@@ -154,11 +162,11 @@ function unknown(
   run: Executing,
   call: Call,
   request: ToolCall,
-  { cause, advice }: WhyUnknown,
+  { cause, advice, facts }: WhyUnknown,
 ): Result | Promise<Result> {
   run.ledger.recordUnknown(call, request, cause);
   const content = `The outcome is unknown: the action may or may not have happened. ${cause}`;
-  const result: Result = { status: 'unknown', kind: 'unknown_outcome', content, cause, changedWorld: true };
+  const result: Result = { status: 'unknown', kind: 'unknown_outcome', content, cause, facts, changedWorld: true };
   if (!run.host.has('file-outcome')) return result;
   // People read the filed outcome, and the model does not.
   const filedCause = advice ? `${clip(cause, 400)} ${advice}` : cause;

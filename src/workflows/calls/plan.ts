@@ -1,5 +1,13 @@
 /** Decides what happens to a call next. It is pure. docs/architecture.md has the same rules as a table. */
-import type { CallQuota, DecisionType, DroppedEffect, KeyRecord, Rejection, StopReason } from '../../protocol';
+import {
+  type CallQuota,
+  type DecisionType,
+  type DroppedEffect,
+  factsField,
+  type KeyRecord,
+  type Rejection,
+  type StopReason,
+} from '../../protocol';
 import { clip } from '../../text';
 import {
   type Call,
@@ -136,11 +144,14 @@ const doneBeforeOthers = ({ result = '(no longer kept)' }: DroppedEffect): Resul
     hint: 'If it has to be done once more, end your reply by asking the user.',
   });
 
-const conflictWith = ({ brief }: { brief: string }): Result =>
-  failed({
+/** It quotes the arguments of a call that another run may have made, after reading outside text. */
+const conflictWith = ({ brief, untrusted }: { brief: string; untrusted?: string }): Result => ({
+  ...factsField({ untrusted }),
+  ...failed({
     kind: 'key_conflict',
     message: `This call conflicts with a finished one that has the same key and other arguments: ${brief}. It did not run.`,
-  });
+  }),
+});
 
 export const unknownReason = ({ runId, callId }: Pick<UnknownEffect, 'runId' | 'callId'>): string =>
   `unknown ${runId} ${callId}`;

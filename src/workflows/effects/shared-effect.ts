@@ -69,6 +69,7 @@ export const holdOf = (run: Reporting, call: Call, shared: SharedNames): Hold =>
   token: shared.token,
   digest: digestOf(call.args),
   brief: briefOf(call.args),
+  untrusted: call.facts?.untrusted,
   report: reportOfCall(run, { ...call, shared }, ''),
 });
 

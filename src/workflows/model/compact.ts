@@ -2,6 +2,7 @@ import type { Message } from '../../protocol';
 import { clipBytes } from '../../text';
 import { lighten, ROOMY_SHARE, summaryLength, withSummary } from '../policy/compaction';
 import { sizeOf } from '../policy/files';
+import { withFactsOf } from '../policy/kept-facts';
 import { type Conclusion, failure } from '../run/conclusion';
 import type { Run } from '../run/run';
 import { readEarlier } from '../thread/turn';
@@ -56,7 +57,9 @@ async function summarise(run: Run, capacity: number): Promise<boolean> {
   return rewrite(run, 'summary', withSummary(messages, capacity, length, summary, run.ledger.effects, run.rules));
 }
 
-async function rewrite(run: Run, method: 'shrink' | 'summary', messages: Message[]): Promise<boolean> {
+async function rewrite(run: Run, method: 'shrink' | 'summary', shorter: Message[]): Promise<boolean> {
+  if (sizeOf(shorter) >= run.transcript.bytes) return false;
+  const messages = withFactsOf(run.transcript.messages, shorter, run.rules);
   const [fromBytes, toBytes] = [run.transcript.bytes, sizeOf(messages)];
   if (toBytes >= fromBytes) return false;
   run.window.compactTo(messages);

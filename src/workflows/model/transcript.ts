@@ -7,7 +7,6 @@ import {
   type Message,
   type ModelCall,
   type PromptDigests,
-  type RunPolicy,
   type TranscriptDelta,
   type TranscriptPage,
   withMark,
@@ -47,7 +46,7 @@ export class Transcript {
     /** Those that wait for the last result of a reply. */
     readonly notices: string[] = [],
     /** The run's, which it learns only when it opens. */
-    private readonly rules: () => Pick<Rules, 'marksNotices'> & Pick<RunPolicy, 'untrusted'> = () => ({}),
+    private readonly rules: () => Pick<Rules, 'marksNotices' | 'untrusted'> = () => ({}),
   ) {
     this.bytes = sizeOf(messages);
     this.tail = [...messages];

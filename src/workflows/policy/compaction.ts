@@ -3,7 +3,8 @@ import { type Message, noticeField } from '../../protocol';
 import { clipBytes, jsonBytes } from '../../text';
 import { isUnknown, type SideEffect } from '../effects/side-effect';
 import type { Rules } from '../rules';
-import { hasFiles, sizeOf, weightOf, withoutOldFiles, withRecentFilesCut } from './files';
+import { hasFiles, sizeOf, weightOf, withoutGathered, withoutOldFiles, withRecentFilesCut } from './files';
+import { withFactsOf } from './kept-facts';
 import { isFromPerson, keptWordForWord } from './kept-words';
 
 /** Stopping just under the capacity would mean compacting on every step. */
@@ -42,7 +43,10 @@ export function shrink(messages: Message[], capacity: number, rules: Rules): Mes
   const start = recentStart(messages, capacity);
   const recent = messages.slice(start);
   const results = recent.filter(({ role }) => role === 'tool').length;
-  const share = jsonBytes(recent) > capacity * 0.75 ? Math.max(SHRUNK_BYTES, capacity / 2 / results) : Infinity;
+  const share =
+    jsonBytes(recent.map(withoutGathered)) > capacity * 0.75
+      ? Math.max(SHRUNK_BYTES, capacity / 2 / results)
+      : Infinity;
   return messages.map((message, index) => {
     const maxBytes = index < start ? SHRUNK_BYTES : share;
     if (message.role !== 'tool' || jsonBytes(message.content) <= maxBytes + 2 * words.shortened.length) return message;
@@ -59,9 +63,8 @@ export function newestWithin(messages: Message[], rules: Rules): Message[] {
   let bytes = jsonBytes(shortened);
   let start = 0;
   while (bytes > maxBytes || shortened[start]?.role === 'tool') bytes -= jsonBytes(shortened[start++]) + 1;
-  return start === 0
-    ? shortened
-    : [{ role: 'user', content: DROPPED, ...noticeField(rules) }, ...shortened.slice(start)];
+  const notice: Message = { role: 'user', content: DROPPED, ...noticeField(rules) };
+  return withFactsOf(messages, start === 0 ? shortened : [notice, ...shortened.slice(start)], rules);
 }
 
 /** How many of the oldest messages one summary covers; 0 when they are too few to be worth it. */
@@ -71,8 +74,8 @@ export function summaryLength(messages: Message[], capacity: number, rules: Rule
   let bytes = 0;
   let length = 0;
   for (const [index, message] of messages.slice(0, start).entries()) {
-    bytes += jsonBytes(message);
-    for (const each of kept[index]!) bytes -= jsonBytes(each);
+    bytes += jsonBytes(withoutGathered(message));
+    for (const each of kept[index]!) bytes -= jsonBytes(withoutGathered(each));
     if (messages[index + 1]?.role === 'tool' || bytes < capacity / 8) continue;
     if (bytes > capacity * 0.75 && length > 0) break;
     length = index + 1;

@@ -13,8 +13,15 @@ const sum = <Each>(all: Each[], measure: (each: Each) => number) =>
 /** What a file's tokens add to the JSON of its reference. */
 const extraBytes = ({ tokens, data = '' }: FileRef) => Math.max(0, tokens * BYTES_PER_TOKEN - data.length);
 
+/** Gathered origins reach no model, and compaction cannot make them smaller. So they must not fill a small window. */
+export const withoutGathered = (message: Message): Message =>
+  message.role !== 'assistant' && message.facts?.gathered
+    ? { ...message, facts: { ...message.facts, origins: undefined, planted: undefined } }
+    : message;
+
 /** The size of a message as JSON, and of the text that has as many tokens as its files. */
-export const weightOf = (message: Message): number => jsonBytes(message) + sum(filesOf(message), extraBytes);
+export const weightOf = (message: Message): number =>
+  jsonBytes(withoutGathered(message)) + sum(filesOf(message), extraBytes);
 
 export const sizeOf = (messages: Message[]): number => sum(messages, weightOf);
 

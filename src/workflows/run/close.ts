@@ -1,6 +1,8 @@
 /** Ends a run after its loop: undoes side effects if that is due, leaves the thread and records the ending. */
-import { causesOf, type HandBack, MAX_ID_BYTES, type RunEnding } from '../../protocol';
-import { isId, textBytes } from '../../text';
+import { causesOf, type Facts, type HandBack, MAX_ID_BYTES, type RunEnding, tracksOrigins } from '../../protocol';
+import { gather } from '../../protocol/gather';
+import { Trust } from '../../protocol/trust';
+import { asText, isId, textBytes } from '../../text';
 import { withdrawSetAside } from '../calls/set-aside';
 import { changedFiles } from '../effects/files';
 import { undoEffects } from '../effects/undo';
@@ -14,6 +16,8 @@ import { forwardUnread, takeUnread } from '../waits/forward';
 import type { Conclusion } from './conclusion';
 import { carryOutUndos } from './open-undo';
 import type { Run } from './run';
+
+const MAX_ORIGINS_FOR_CALLER = 100;
 
 const WHY_WITHDRAWN: Record<Conclusion['status'], string> = {
   completed: WITHDRAWN.notAskedAgain,
@@ -96,5 +100,12 @@ export function handBackOf(run: Run, ending: RunEnding): HandBack {
   const sender = { version, firstExecution: run.host.origin };
   const effects = { ledger, packed, undoneKeys, unreported, wasReset };
   const heard = { takenEvents, undoNotices, rejections: run.rejections.save() };
-  return { ...sender, ending, ...effects, perTool, waitedMs, ...heard };
+  return { ...sender, ending, ...effects, perTool, waitedMs, ...heard, facts: factsForCaller(run, ending) };
+}
+
+function factsForCaller({ transcript: { messages }, depth }: Run, ending: RunEnding): Facts | undefined {
+  if (depth === 0 || !tracksOrigins(messages)) return undefined;
+  const trust = new Trust().read(messages);
+  const answer = 'code' in ending ? '' : asText(ending.output ?? '');
+  return { untrusted: trust.source, ...gather(trust, answer, MAX_ORIGINS_FOR_CALLER) };
 }

@@ -1,5 +1,6 @@
 /** What a run says of itself after its end. Temporal answers such a query by replaying the run, which changes nothing. */
 import { digestOfMessages, type Message, type RetryAnswer, type RunEnding, taskOf } from '../../protocol';
+import { isValid } from '../call';
 import { newestWithin } from '../policy/compaction';
 import { conversationLeft } from '../thread/leave';
 import { endingOf } from './close';
@@ -16,8 +17,11 @@ export function asEnded(run: Run): [Run, RunEnding] {
   if (run.ended) return [run, run.ended.ending];
   const copy = new Run(run.host, run.input, run.save());
   const { ledger, transcript } = copy;
+  // The call in flight may have met outside text, which a notice of its outcome would quote.
+  const call = run.calls.open?.left.find(isValid);
+  const facts = call && (call.policy.untrusted ?? call.facts?.byModel) && { untrusted: call.tool };
   if (ledger.recordTermination(run.ledger) && transcript.awaitsResults)
-    transcript.appendFailure('tool', { kind: 'unknown_outcome', message: IN_FLIGHT });
+    transcript.appendFailure('tool', { kind: 'unknown_outcome', message: IN_FLIGHT }, facts);
   while (transcript.awaitsResults)
     transcript.appendFailure('tool', { kind: 'not_run', message: 'The call has no result: the run was terminated.' });
   return [copy, endingOf(copy, TERMINATED)];

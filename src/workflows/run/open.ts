@@ -1,5 +1,13 @@
 /** What comes before the loop. */
-import { type Inheritance, noticeField, type RunPolicy, taskMessage, taskOf, type WaitOutcome } from '../../protocol';
+import {
+  type Facts,
+  type Inheritance,
+  noticeField,
+  type RunPolicy,
+  taskMessage,
+  taskOf,
+  type WaitOutcome,
+} from '../../protocol';
 import { watchOutcomes } from '../effects/outcomes';
 import { BOOKKEEPING } from '../policy/schedule';
 import { rewind } from '../thread/rewind';
@@ -50,12 +58,13 @@ export async function open(run: Run, { inheritance, retry }: Carried = {}): Prom
     if (unrewound) return unrewound;
   }
   if (run.ledger.openOutcomes.length > 0) await watchOutcomes(run);
-  if (!run.hasBegun) giveTask(run, opened.value.taskRef);
+  if (!run.hasBegun) giveTask(run, opened.value.taskRef, inheritance?.facts);
   run.isReopening = false;
   return undefined;
 }
 
-function giveTask({ transcript, input, hasLeftInput, switches }: Run, ref: string | undefined): void {
+function giveTask({ transcript, input, hasLeftInput, switches }: Run, ref: string | undefined, facts?: Facts): void {
+  if (facts) return transcript.append({ ...taskMessage(input), facts });
   if (!hasLeftInput) return transcript.append(taskMessage(input), ref);
   const task = taskMessage({ input: `${GO_ON_WITH_EARLIER} ${JSON.stringify(taskOf(input.input))}` });
   transcript.append({ ...task, ...noticeField(switches) });
@@ -66,7 +75,15 @@ function withInheritance(policy: RunPolicy, inheritance?: Inheritance): RunPolic
   if (!inheritance) return policy;
   const budgets = joinBudgets([...(inheritance.budgets ?? []), ...(policy.budgets ?? [])]);
   const { thread, allowSideEffects } = inheritance;
-  return { ...policy, budgets, thread, allowSideEffects, onFailure: policy.onFailure ?? inheritance.onFailure };
+  const untrusted = inheritance.untrusted ? { ...inheritance.untrusted, ...policy.untrusted } : policy.untrusted;
+  return {
+    ...policy,
+    budgets,
+    thread,
+    allowSideEffects,
+    untrusted,
+    onFailure: policy.onFailure ?? inheritance.onFailure,
+  };
 }
 
 /** Writes the markers of the patches that the agent's options depend on. Stored histories have them at this place. */

@@ -101,7 +101,7 @@ export class Run implements Setting {
       [...(checkpoint?.messages ?? [])],
       state.thread?.keep,
       [...(state.notices ?? [])],
-      () => ({ ...this.rules, untrusted: this.policy.untrusted }),
+      () => this.rules,
     );
     if (checkpoint?.earlier) this.transcript.startAfter(checkpoint.earlier);
     this.window = new ContextWindow(this, this.transcript, state.window);
@@ -139,7 +139,7 @@ export class Run implements Setting {
 
   get rules(): Rules {
     const { marksNotices, keepsPeoplesWords } = this.switches;
-    return { ...rulesOf(this.policy), marksNotices, keepsPeoplesWords };
+    return { ...rulesOf(this.policy), marksNotices, keepsPeoplesWords, untrusted: this.policy.untrusted };
   }
 
   get switches(): Switches {

@@ -6,6 +6,8 @@ export interface Attempt {
   token: string;
   digest?: string;
   brief: string;
+  /** As in its `Hold`. */
+  untrusted?: string;
   runId?: string;
   action: string;
   /** A person approved it although the slot had a finished action. */

@@ -111,8 +111,8 @@ export class Key {
       if (!hold) this.holdForUndo(news.hold);
     } else if (hold && idOf(hold) === news.id) {
       const slot = this.heldSlot!;
-      const { token, digest, brief, runId } = hold;
-      const attempt = { token, digest, brief, runId, ...slot.held! };
+      const { token, digest, brief, untrusted, runId } = hold;
+      const attempt = { token, digest, brief, untrusted, runId, ...slot.held! };
       this.endHold();
       if (news.type === 'released') return;
       if (hold.report.outcome.undo) this.remove(slot, token);
@@ -196,7 +196,8 @@ export class Key {
     const latest = own?.done.at(-1);
     if (latest && !state.hold && !asksBeforeRepeat) {
       recordTold(latest, runId);
-      return { type: 'done', digest: latest.digest, brief: latest.brief, result: latest.result };
+      const { digest, brief, result, untrusted } = latest;
+      return { type: 'done', digest, brief, result, untrusted };
     }
     const effects = own?.unknown.map(({ effect }) => effect) ?? [];
     const isHeldBack = effects.some(({ outcomeId }) => !despite.includes(outcomeId!));
@@ -285,7 +286,7 @@ export class Key {
 
   private recordUnknown(slot: Slot, attempt: Attempt, report: OutcomeReport, cause: string): void {
     const { id, runId, callId, tool, undo } = report.outcome;
-    const named = { runId, callId, tool, brief: attempt.brief };
+    const named = { runId, callId, tool, brief: attempt.brief, untrusted: attempt.untrusted };
     const effect: EffectRecord = { ...named, doubt: cause, unknown: undo ? 'undo' : 'call', outcomeId: id };
     this.state.recorded = (this.state.recorded ?? 0) + 1;
     slot.unknown.push({ ...attempt, effect });

@@ -1,9 +1,22 @@
 /** Finds where a thread's conversation ends if a message is taken back. It answers a query, so no replay depends on it. */
-import { type Cut, type CutQuestion, digestOfMessages, isNotice, type Message } from '../../protocol';
+import {
+  type Cut,
+  type CutQuestion,
+  digestOfMessages,
+  type Facts,
+  factsField,
+  isNotice,
+  latestFound,
+  markIn,
+  type Message,
+} from '../../protocol';
+import { gatherPlanted } from '../../protocol/gather';
+import { Trust } from '../../protocol/trust';
 import { sizeOf } from '../policy/files';
 import type { Rules } from '../rules';
 
 const MAX_NOTICES = 50;
+const MAX_PLANTED = 100;
 
 const idOf = (message: Message): string | undefined => (message.role === 'assistant' ? undefined : message.id);
 
@@ -12,7 +25,19 @@ export function cutOf(messages: Message[], question: CutQuestion, rules: Rules):
   const kept = messages.slice(0, length);
   const lasting = messages.slice(length).filter((each) => each.role === 'user' && each.lasts);
   const notices = lasting.slice(-MAX_NOTICES).map(({ content }) => content);
-  return { kept: { length, bytes: sizeOf(kept), digest: digestOfMessages(kept) }, at, notices };
+  const facts = factsField(lastingFacts(messages, length));
+  return { kept: { length, bytes: sizeOf(kept), digest: digestOfMessages(kept) }, at, notices, ...facts };
+}
+
+/** The side effects of the dropped turns stand, and the notices of them quote what the model wrote there. */
+function lastingFacts(messages: Message[], length: number): Facts {
+  const dropped = messages.slice(length);
+  const isMarked = markIn(messages) !== undefined;
+  const trustIn = (some: Message[]) => new Trust().read(some);
+  const planted = isMarked
+    ? gatherPlanted(trustIn(messages), MAX_PLANTED, trustIn(messages.slice(0, length)))
+    : undefined;
+  return { untrusted: markIn(dropped), found: latestFound(dropped), planted };
 }
 
 function placeOfCut(messages: Message[], { replaced, ids }: CutQuestion, { words }: Rules) {

@@ -2,6 +2,7 @@
 import {
   asOnThread,
   claimOf,
+  factsField,
   filesField,
   idField,
   type Message,
@@ -81,6 +82,6 @@ function withoutRefused(messages: Message[]): Message[] {
   return messages.map((message, index) =>
     index <= accepted || message.role === 'assistant'
       ? message
-      : { role: message.role, content: REFUSED, ...idField(message.id) },
+      : { role: message.role, content: REFUSED, ...idField(message.id), ...factsField(message.facts) },
   );
 }

@@ -1,5 +1,5 @@
 /** A run that replaces a message goes on from the conversation before it. Leaving then cuts the thread there too. */
-import { type DroppedEffect, noticeField, type Replaced } from '../../protocol';
+import { type DroppedEffect, factsField, noticeField, type Replaced } from '../../protocol';
 import { listOf } from '../effects/side-effect';
 import { QUERY_OF_ENDED } from '../policy/schedule';
 import { type Conclusion, failure } from '../run/conclusion';
@@ -11,6 +11,7 @@ const WORDS = {
     'The user has taken back one of their messages, and all that was said after it. Disregard what is left of that above. The message starts:',
   done: 'The user has rewound this conversation to here. These actions of the dropped turns were done, and still stand:',
   unknown: 'The user has rewound this conversation to here. These actions of the dropped turns may have been done:',
+  rewound: 'The user has rewound this conversation to here.',
   advice: 'Do not repeat them. Tell the user of any that no longer fits what they ask for.',
 };
 
@@ -21,7 +22,7 @@ export async function rewind(run: Run, thread: string, replaced: Replaced): Prom
   if (asked.type !== 'ok')
     return failure('thread_unavailable', `Could not rewind thread "${thread}". ${asked.message}`);
 
-  const { kept, at, notices, brief, question, firstId, effects } = asked.value;
+  const { kept, at, notices, brief, question, firstId, effects, facts } = asked.value;
   transcript.keepEarlier(kept);
   ledger.recordDropped(effects);
   // If the run has left its input on the thread before, that is cut off too.
@@ -30,8 +31,9 @@ export async function rewind(run: Run, thread: string, replaced: Replaced): Prom
   const takenBack = at === 'summary' ? [`${WORDS.takenBack} ${JSON.stringify(brief)}`] : [];
   for (const notice of new Set([...notices, ...takenBack])) transcript.tell(notice);
   // The id lets a later rewind to the same place replace this notice with its own.
-  if (effects.length > 0)
-    transcript.append({ role: 'user', content: whatStands(effects), ...noticeField(switches), id: firstId });
+  const content = effects.length > 0 ? whatStands(effects) : facts && WORDS.rewound;
+  if (content)
+    transcript.append({ role: 'user', content, ...noticeField(switches), id: firstId, ...factsField(facts) });
   return undefined;
 }
 

@@ -48,9 +48,11 @@ export async function receiveMessage(run: Receiving, signal: unknown, orStart?: 
 }
 
 /** A sub-agent is given no files. Their notices must not make the message too large for it. */
-function textForSubAgent({ rules }: Owners, { text, files }: SentMessage): string {
+function textForSubAgent({ rules, policy }: Owners, { text, files }: SentMessage): string {
   if (!files?.length) return text;
-  const notices = files.map((file) => `\n\n${leftOutNotice(file, FOR_CALLER)}`).join('');
+  // The name of an untrusted file would pass for the person's own words.
+  const shown = policy.untrusted?.files ? files.map(() => ({ name: 'file', mediaType: 'untrusted' })) : files;
+  const notices = shown.map((file) => `\n\n${leftOutNotice(file, FOR_CALLER)}`).join('');
   return clipBytes(text, rules.maxBytes.message - jsonBytes(notices + CUT), CUT) + notices;
 }
 
