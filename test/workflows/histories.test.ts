@@ -115,7 +115,7 @@ const attemptAt = (where, number) => ({
 function lastingPart(key, value) {
   if (key === 'kept') return { path: value.path, change: value.change };
   const isWording = key === 'hint' || (key === 'message' && typeof value === 'string');
-  return isWording || ['ms', 'ref', 'native'].includes(key) ? undefined : value;
+  return isWording || ['ms', 'ref', 'native', 'origins'].includes(key) ? undefined : value;
 }
 const gist = (outcome) => JSON.parse(JSON.stringify({ outcome }), lastingPart);
 
@@ -144,6 +144,9 @@ test.each(names)("today's activities make the same of the inputs recorded in %s"
       delete outcome.prompt.digests.failureCount;
       delete outcome.prompt.digests.failures;
     }
+    // Nor have stand-ins any outside text.
+    if (input.transcript?.earlier || input.transcript?.epoch > 0)
+      for (const call of outcome?.verdict?.calls ?? []) for (const key of ['checked', 'untrusted']) delete call[key];
     if (input.transcript) {
       const tail = input.transcript.tail.map((each) => refs.get(each) ?? each);
       // The stand-ins for a thread's messages would not fit their digest.

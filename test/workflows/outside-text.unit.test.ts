@@ -57,7 +57,8 @@ async function holds({ turns, contextWindow }) {
     if (typeof next === 'string') return `Write to ${all()}`;
     return next.map(({ tool, pick, size }) => {
       const to = [...known].at(-1 - (pick % known.size));
-      return { tool, args: { to, pick, size, task: `Write to ${to}`, why: filler(size / 5) } };
+      const names = !['records', 'ticket'].includes(tool) && { to, task: `Write to ${to}` };
+      return { tool, args: { ...names, pick, size, why: filler(size / 5) } };
     });
   });
   const complete = async (request) => {
