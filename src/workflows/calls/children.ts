@@ -4,7 +4,6 @@ import {
   isMadeBy,
   type HandBack,
   type Inheritance,
-  markIn,
   MAX_ID_BYTES,
   type Message,
   QUERIES,
@@ -19,6 +18,7 @@ import { QUERY_OF_ENDED, TEMPORAL_ACCESS } from '../policy/schedule';
 import type { Owners } from '../run/run';
 import { STATE_VERSIONS } from '../versions';
 import { type Call, failed, notRun, SKIPPED_FOR_NEW_MESSAGE, type Result } from '../call';
+import { factsForSubAgent, factsOfAnswer } from './sub-agent-facts';
 
 const MAX_DEPTH = 3;
 const PASSED_ON = '\nThe messages that follow came while it worked, and were passed on to it.';
@@ -82,18 +82,8 @@ export async function delegate(
     ...resultOf(back, run.mailbox.messages, maxBytes),
     via: 'agent',
     changedWorld,
-    facts: newsIn(back, inheritance),
+    facts: factsOfAnswer(back.facts, inheritance.facts),
   };
-}
-
-/** Leaves out what the sub-agent was given, which this run has already. */
-function newsIn({ facts }: HandBack, { facts: given }: Inheritance): Facts | undefined {
-  if (!facts) return given && { byModel: true };
-  const added = (field: 'origins' | 'planted') => {
-    const digests = facts[field]?.filter((digest) => !given?.[field]?.includes(digest));
-    return digests?.length ? digests : undefined;
-  };
-  return { byModel: true, untrusted: facts.untrusted, origins: added('origins'), planted: added('planted') };
 }
 
 /** Asks the runs above this sub-agent whether one of them has done the action of this call. */
@@ -159,8 +149,7 @@ function inheritanceOf(
     ...(lends ? { ledger: null, lent: ledger.lend() } : { ledger: unpack(effects), undoneKeys }),
     wasReset,
     dropped,
-    // An earlier call of this reply may have brought outside text.
-    facts: facts && { ...facts, untrusted: facts.untrusted ?? markIn(transcript.messages) },
+    facts: facts && factsForSubAgent(facts, transcript.messages),
     untrusted: policy.untrusted,
   };
 }

@@ -26,9 +26,9 @@ test('they outlast a crash, a retry, a turn of another agent and a rewind, and s
   const untilFailure = [asks(['account'], ['letter']), ask('slow'), failure(400)];
   const f = await fleet(source, [...untilFailure, ...toBoth, ...toBoth, ...toOutsider, ...toOutsider]);
   const thread = randomUUID();
-  async function rejectOutsider(run) {
+  async function rejectOutsider(run, why = 'untrusted') {
     const [approval] = await pending(run);
-    expect(approval).toMatchObject({ why: 'untrusted', args: { to: OUTSIDER }, untrusted: { source: 'letter' } });
+    expect(approval).toMatchObject({ why, args: { to: OUTSIDER }, untrusted: { source: 'letter' } });
     await run.decide(approval.id, { type: 'reject' });
     await run.result();
   }
@@ -46,7 +46,9 @@ test('they outlast a crash, a retry, a turn of another agent and a rewind, and s
   const shown = [await f.client.thread(thread).messages(), f.model.requests];
   expect(JSON.stringify(shown)).not.toMatch(/facts|untrusted/);
 
-  await rejectOutsider(await f.client.start('sender', 'Begin again.', { thread, replaces: { run: first.id } }));
+  // The dropped turns have sent mail too, which is the approval's first reason.
+  const rewound = await f.client.start('sender', 'Begin again.', { thread, replaces: { run: first.id } });
+  await rejectOutsider(rewound, 'repeat');
   expect(f.ledger()).toEqual(['begun', 'begun', CUSTOMER, CUSTOMER]);
 
   await (await f.start({ thread: randomUUID() })).result();
