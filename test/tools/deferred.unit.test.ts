@@ -160,6 +160,12 @@ describe('in a small context window', () => {
   }
   const bytesOf = ({ instructions, tools, messages }) => JSON.stringify([instructions, tools, messages]).length;
 
+  test('a found tool outlasts the summary of its search', async () => {
+    const last = (await read(22, 'Files.')).at(-1);
+    expect(JSON.stringify(last.messages)).not.toContain('find_tools');
+    expect(offered(last)).toContain('archive');
+  });
+
   test('a found tool takes room from the conversation', async () => {
     const [small, large] = [await read(20, 'Files.'), await read(20, 'Files. '.repeat(1_500))];
     const most = (requests) => Math.max(...requests.map(bytesOf));
