@@ -48,7 +48,8 @@ module.exports = {
     forbid(
       'only-temporal-in-the-sandbox',
       { path: part('workflows', 'protocol', 'text') },
-      { pathNot: ['^src/', '@temporalio/(workflow|common)/'] },
+      // The sandbox has no SHA-256 of its own. This one is plain JavaScript, and its result can never change.
+      { pathNot: ['^src/', '@temporalio/(workflow|common)/', '@noble/hashes/(sha2|utils)\\.js$'] },
     ),
     forbid('no-environment-in-the-sandbox', { path: part('workflows', 'protocol', 'text') }, { path: part('secrets') }),
     forbid(
