@@ -1,6 +1,7 @@
 import fs from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { compile, errorsIn } from './support/declarations';
+import { brokenLinks, FENCE, linksOf } from './support/markdown';
 
 const root = join(__dirname, '..');
 const under = (folder, pattern, recursive = true) =>
@@ -11,9 +12,6 @@ const under = (folder, pattern, recursive = true) =>
 
 const pages = [...under('.', /\.md$/, false), ...under('docs', /\.md$/), ...under('examples', /\.md$/)];
 const read = (file) => fs.readFileSync(file, 'utf8');
-
-const FENCE = /^ *(`{3,})(\w*).*\n([^]*?)^ *\1$/gm;
-const prose = (page) => read(page).replace(FENCE, '');
 
 /**
  * Each block is a file of its own, padded so that an error has the line number of the page. The tutorial's blocks
@@ -28,20 +26,6 @@ const blocksOf = (page) =>
       return [name ?? `${page}.${index + 1}.ts`, padding + match[3]];
     });
 
-/** As GitHub makes them. */
-const anchorsOf = (page) =>
-  [...prose(page).matchAll(/^#+ (.*)$/gm)].map(([, heading]) =>
-    heading
-      .toLowerCase()
-      .replace(/[^\p{L}\p{N} _-]/gu, '')
-      .replaceAll(' ', '-'),
-  );
-
-const linksOf = (page) =>
-  [...prose(page).matchAll(/(`[^`\n]*`)|(?:\]\(|^\[[^\]]+\]: |\b(?:src|href)=")([^\s)"]+)/gm)]
-    .map(([, , link]) => link)
-    .filter((link) => link && !/^[a-z]+:/.test(link));
-
 test('every TypeScript block in the docs, and every example, compiles against the built package', () => {
   const texts = new Map(pages.flatMap(blocksOf));
   const examples = under('examples', /\.ts$/);
@@ -50,18 +34,17 @@ test('every TypeScript block in the docs, and every example, compiles against th
 });
 
 test('every relative link leads to a file, and to a heading if it names one', () => {
-  const links = pages.flatMap((page) => linksOf(page).map((link) => ({ page, link })));
-  const broken = links.filter(({ page, link }) => {
-    const [path, anchor] = decodeURI(link).split('#');
-    const target = path ? resolve(dirname(page), path) : page;
-    return !fs.existsSync(target) || (anchor && target.endsWith('.md') && !anchorsOf(target).includes(anchor));
-  });
-  expect(links).not.toEqual([]);
-  expect(broken.map(({ page, link }) => `${relative(root, page)}: ${link}`)).toEqual([]);
+  expect(pages.flatMap(linksOf)).not.toEqual([]);
+  expect(brokenLinks(pages, root)).toEqual([]);
 });
 
 test("the manual's index lists every page", () => {
   const index = join(root, 'docs/README.md');
-  const listed = [index, ...linksOf(index).map((link) => resolve(root, 'docs', link))];
+  // The contributors' page is not in the package, so the index names it without a link.
+  const listed = [
+    index,
+    join(root, 'docs/architecture.md'),
+    ...linksOf(index).map((link) => resolve(root, 'docs', link)),
+  ];
   expect(under('docs', /\.md$/).filter((page) => !listed.includes(page))).toEqual([]);
 });

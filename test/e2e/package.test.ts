@@ -9,6 +9,7 @@ import ts from 'typescript';
 import lock from '../../package-lock.json';
 import manifest from '../../package.json';
 import { compile, errorsIn } from '../support/declarations';
+import { brokenLinks, linksOf } from '../support/markdown';
 import { asks, startModelServer, text, toolResults } from '../support/model-server';
 
 const root = join(__dirname, '../..');
@@ -76,10 +77,19 @@ afterAll(async () => {
   fs.rmSync(scratch, { recursive: true });
 });
 
-test('the package holds its build and its docs, and brings no development package', () => {
+test('the package holds its build, docs and examples, and brings no development package', () => {
   const shipped = fs.readdirSync(installed).filter((name) => !['node_modules', 'README.md'].includes(name));
-  expect(shipped.sort()).toEqual(['CHANGELOG.md', 'LICENSE', 'dist', 'docs', 'package.json']);
+  expect(shipped.sort()).toEqual(['CHANGELOG.md', 'LICENSE', 'deploy', 'dist', 'docs', 'examples', 'package.json']);
   expect(fs.readdirSync(join(project, 'node_modules'))).not.toContain('eslint');
+});
+
+test('every relative link of an installed page leads to an installed file', () => {
+  const pages = fs
+    .readdirSync(installed, { recursive: true })
+    .filter((name) => name.endsWith('.md') && !name.startsWith('node_modules'))
+    .map((name) => join(installed, name));
+  expect(pages.flatMap(linksOf)).toContain('examples/README.md');
+  expect(brokenLinks(pages, installed)).toEqual([]);
 });
 
 test('the host and Holdfast share one copy of zod, openai and the Temporal SDK', () => {
