@@ -1,4 +1,5 @@
 import type { Settlement } from '../../src/client';
+import { enteredResult } from '../../src/entered-result';
 import type { Closing } from '../../src/http/types';
 import { Form, TextField, textOf } from '../ui/form';
 import { Fact, Value } from '../ui/values';
@@ -18,7 +19,9 @@ interface FindingProps {
 /** Confirms what a person has found out about an unknown outcome, since that cannot be taken back. */
 export function FindingForm({ type, consequence, draft, poster, onSubmit, onClose }: FindingProps) {
   const findingIn = (form: HTMLFormElement): Settlement =>
-    type === 'happened' ? { type, result: textOf(form, 'text') } : { type, reason: textOf(form, 'text') || undefined };
+    type === 'happened'
+      ? { type, result: enteredResult(textOf(form, 'text')) }
+      : { type, reason: textOf(form, 'text') || undefined };
   return (
     <Form poster={poster} submit="Confirm" onSubmit={(form) => onSubmit(findingIn(form))} onClose={onClose}>
       <p>{consequence}</p>
@@ -27,7 +30,7 @@ export function FindingForm({ type, consequence, draft, poster, onSubmit, onClos
           name="text"
           draft={`result ${draft}`}
           label="What was the result?"
-          hint="Such as a receipt number. The agent is told this."
+          hint="Such as a receipt number. The agent is told this. An undo gets it too, so use JSON if the tool returns an object."
           required
         />
       ) : (

@@ -33,7 +33,7 @@ const globalKey = { key: ({ of }) => of, keyScope: 'global' };
 export default agent('clerk', [
   ...tools,
   tool('refund', globalKey),
-  tool('wire', { ...globalKey, run: unanswered }),
+  tool('wire', { ...globalKey, run: unanswered, undo: ({ of }, { result }) => log(of + ': unwire ' + result.id) }),
   tool('credit', { quota: { by: () => 'all', max: 1, per: '1d' } }),
   ...workspaceTools({ root: 'site', needsApproval: false }).filter(({ name }) => name === 'write_file'),
 ]);
@@ -61,6 +61,7 @@ const replies = {
   'quiet-1': [text('Hello.')],
   'quiet-2': [done],
   doomed: [...steps('doomed', 'book', 'pay'), failure(400)],
+  paused: [...steps('paused', 'book', 'pay'), done],
   'refund-1': [...steps('order-7', 'refund'), done],
   'refund-2': [...steps('order-7', 'refund'), done],
   'credit-1': [...steps('credit-1', 'credit'), done],
@@ -303,7 +304,7 @@ describe('from 0.2.0', () => {
     await Promise.all(['refund-1', 'credit-1', 'wire-1'].map((id) => finish(id)));
     await pending(await start('photo-2', { thread: 'photo' }));
     await start('photo-3', { thread: 'photo' });
-    await Promise.all(['doomed', 'editing', 'wire-2'].map(async (id) => pending(await start(id))));
+    await Promise.all(['doomed', 'editing', 'paused', 'wire-2'].map(async (id) => pending(await start(id))));
     outcomes = asJson(await client.unknownOutcomes());
   }
 
@@ -317,6 +318,7 @@ describe('from 0.2.0', () => {
     'photo-3': 'queued',
     doomed: 'waiting',
     editing: 'waiting',
+    paused: 'waiting',
   };
 
   beforeAll(() => upgradeFrom('0.2.0', leaveRuns, STATES, { 'lamp.png': photo, 'site/.keep': '' }), 300_000);
@@ -329,15 +331,15 @@ describe('from 0.2.0', () => {
       const approvals = before.approvals.map((old) => ({ ...old, decisions: listed(old.decisions) }));
       expect(await home.json('approvals')).toMatchObject(approvals);
       expect(await home.json('outcomes')).toMatchObject(outcomes);
-      expect([before.approvals.length, outcomes.length]).toEqual([4, 1]);
+      expect([before.approvals.length, outcomes.length]).toEqual([5, 1]);
     });
 
     test.each(['wire-1', 'photo-1'])('the run "%s" is shown as it was', async (id) => {
       expect(await home.json('show', id)).toMatchObject({ state: STATES[id], events: before.events[id] });
     });
 
-    test('the five open runs, the thread, the two keys, the counter and the outcome replay', async () => {
-      expect(await home.json('replay')).toMatchObject({ replayed: 10, failures: [] });
+    test('the six open runs, the thread, the two keys, the counter and the outcome replay', async () => {
+      expect(await home.json('replay')).toMatchObject({ replayed: 11, failures: [] });
     });
   });
 
@@ -365,10 +367,36 @@ describe('from 0.2.0', () => {
     });
 
     test('settling the unknown outcome answers the run that it held back', async () => {
-      expect(await home.run('settle', outcomes[0].id, '--happened', 'receipt 7')).toMatchObject({ code: 0 });
+      const result = '{"id": "receipt 7"}';
+      expect(await home.run('settle', outcomes[0].id, '--happened', result)).toMatchObject({ code: 0 });
       expect(await endOf('wire-2')).toMatchObject({ status: 'completed', unknownOutcomes: [] });
       expect(toolResults(requestsOf('wire-2').at(-1))).toEqual([expect.stringContaining('receipt 7')]);
       expect(effectsOf('invoice-3')).toEqual(['wire']);
+    });
+
+    test('the run that had ended is undone with the result that was entered', async () => {
+      expect(await home.run('undo', 'wire-1', '--yes', '--even-if-relied-on')).toMatchObject({ code: 0 });
+      expect(effectsOf('invoice-3')).toEqual(['wire', 'unwire receipt 7']);
+    });
+
+    test('a pause holds the approved call of an open run', async () => {
+      await home.run('pause', '--tool', 'pay');
+      await approve('paused');
+      await until(async () => /paused +clerk +waiting.*paused: /.test((await home.run('list')).stdout));
+      expect(effectsOf('paused')).toEqual(['book']);
+
+      await home.run('unpause', '--tool', 'pay');
+      expect(await endOf('paused')).toMatchObject({ status: 'completed' });
+      expect(effectsOf('paused')).toEqual(['book', 'pay']);
+    });
+
+    test('runs from before the upgrade are rehearsed, and their side effects are listed', async () => {
+      const { cases } = await home.json('rehearse', 'paused', 'refund-1');
+      expect(cases.map(({ verdict }) => verdict)).toEqual(['same', 'same']);
+      expect(effectsOf('paused')).toEqual(['book', 'pay']);
+      expect(await home.json('effects', '--tool', 'refund')).toMatchObject([
+        { runId: 'refund-1', args: { of: 'order-7' }, status: 'done' },
+      ]);
     });
 
     test("a queued run gets its turn, the thread's messages and its file", async () => {

@@ -1,5 +1,6 @@
 /** One approval, as a question at the foot of the screen. */
 import { type AgentRun, DecisionError } from '../../client';
+import { enteredResult } from '../../entered-result';
 import { type Approval, type Decision, type DecisionType } from '../../protocol';
 import { explain } from '../exit';
 import { howToAnswer } from '../render/approval-card';
@@ -107,7 +108,7 @@ function choicesFor(approval: Approval, setting: Setting): Choice[] {
       word: 'happened',
       detail: ', of the earlier call (h RESULT)',
       takesText: true,
-      decide: (result) => ({ type: 'happened', result: result || 'The user says that it happened.' }),
+      decide: (result) => ({ type: 'happened', result: enteredResult(result) || 'The user says that it happened.' }),
     },
     not_happened: { word: 'did', detail: ' not happen, of the earlier call', decide: () => ({ type: 'not_happened' }) },
   };

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { AgentClient, RunSummary } from '../../client';
+import { enteredResult } from '../../entered-result';
 import type { Approval, Decision, Json } from '../../protocol';
 import { UsageError } from '../exit';
 import { type FilterFlags, filterOf, type PageFlags, sayHowToGoOn, toRead } from '../filter-flags';
@@ -61,7 +62,8 @@ function withTheirRuns(client: AgentClient, approvals: Approval[], listed: RunSu
 export function approve(runId: string, approvalId: string, flags: DecisionFlags): Promise<void> {
   const { args, happened } = flags;
   if (args !== undefined) return decide(runId, approvalId, { type: 'edit', args }, flags);
-  if (happened !== undefined) return decide(runId, approvalId, { type: 'happened', result: happened }, flags);
+  if (happened !== undefined)
+    return decide(runId, approvalId, { type: 'happened', result: enteredResult(happened) }, flags);
   return decide(runId, approvalId, { type: flags.notHappened ? 'not_happened' : 'approve' }, flags);
 }
 

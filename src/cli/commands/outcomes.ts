@@ -1,4 +1,5 @@
 import type { AgentClient, Settlement } from '../../client';
+import { enteredResult } from '../../entered-result';
 import { EXIT, UsageError } from '../exit';
 import { type FilterFlags, filterOf, type PageFlags, sayHowToGoOn, toRead } from '../filter-flags';
 import { flat } from '../render/format';
@@ -36,7 +37,9 @@ export async function settle(id: string, flags: Flags): Promise<void> {
   const { happened, notHappened, by = osUser(), reason, json } = flags;
   if (happened === undefined && !notHappened) throw new UsageError('Give --happened RESULT or --not-happened.');
   const settlement: Settlement =
-    happened === undefined ? { type: 'not_happened', by, reason } : { type: 'happened', result: happened, by, reason };
+    happened === undefined
+      ? { type: 'not_happened', by, reason }
+      : { type: 'happened', result: enteredResult(happened), by, reason };
   await withWorkerOf(id, flags, (client) => client.settle(id, settlement));
   if (json) printJson({ id, ...settlement });
   else print('Recorded.');

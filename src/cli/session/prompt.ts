@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { enteredResult } from '../../entered-result';
 import { type Approval, type Decision, type DecisionType, type Json, personOf } from '../../protocol';
 import { unreadBy } from '../../tools/workspace/unread';
 import { explain } from '../exit';
@@ -134,7 +135,7 @@ async function complete(type: DecisionType, ask: Ask): Promise<Decision | undefi
     }
     case 'happened': {
       const result = await ask('The earlier call did happen. Its result: ');
-      return result ? { type, result } : undefined;
+      return result ? { type, result: enteredResult(result) } : undefined;
     }
     case 'edit': {
       const text = await ask('All arguments, as JSON on one line: ');
