@@ -194,6 +194,8 @@ export type ToolDone = {
   bypassed?: boolean;
   /** The middleware that ended the call without passing it on. */
   middleware?: string;
+  /** An untrusted tool returned text. A rehearsal must not find fields in it. */
+  isText?: true;
   /** For the result's message. */
   facts?: Facts;
 };

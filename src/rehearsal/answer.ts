@@ -1,7 +1,8 @@
 /** Answers a read or a side effect from the recording. */
 import type { Attempt } from '../activities/attempt';
 import { errorText } from '../activities/error-text';
-import type { ToolCall, ToolVerdict } from '../protocol';
+import type { Tool } from '../agent/tool';
+import { factsField, type ToolCall, type ToolVerdict } from '../protocol';
 import { briefOf, SKIPPED_FOR_NEW_MESSAGE } from '../workflows/call';
 import type { Case } from './case';
 import { earlierDecision } from './decisions';
@@ -9,6 +10,7 @@ import { storedFiles } from './files';
 import { askMiddleware, hasMiddlewareOf } from './middleware';
 import type { Move } from './move';
 import { wasAnsweredByOtherRun } from './outside';
+import { factsOfRecorded } from './outside-text';
 import type { RecordedCall } from './recording';
 import { wasAttempted } from './script';
 
@@ -29,7 +31,7 @@ export async function answer(
   call: ToolCall,
   attempt: Attempt,
 ): Promise<ToolVerdict | 'live'> {
-  const recorded = (source: RecordedCall) => verdictOf(source, attempt);
+  const recorded = (source: RecordedCall) => verdictOf(source, move.tool, call, attempt);
   const twin = move.twin?.call;
   if (twin && move.isKeptFromTool) return recorded(twin);
   // It waited for a person when the message came. To run it now would count one action twice.
@@ -105,9 +107,17 @@ export function noteEffect(played: Case, move: Move, matches?: RecordedCall): vo
   });
 }
 
-async function verdictOf(call: RecordedCall, { blobs }: Attempt): Promise<ToolVerdict> {
+async function verdictOf(
+  call: RecordedCall,
+  tool: Tool,
+  { args, maxBytes }: ToolCall,
+  { blobs }: Attempt,
+): Promise<ToolVerdict> {
   const { outcome, result = '', kind = 'failed', hint } = call;
   if (outcome === 'unknown') return { type: 'unknown', cause: result.replace(UNKNOWN_OPENING, '') };
   if (outcome !== 'done') return { type: 'failed', error: { kind, message: result, hint } };
-  return { type: 'done', content: result, bypassed: !wasAttempted(call), ...(await storedFiles(call.files, blobs!)) };
+  const bypassed = !wasAttempted(call);
+  // A result that a key or a person gave has no trusted fields. The loop marks it as outside text.
+  const facts = bypassed && call.via !== 'middleware' ? undefined : factsOfRecorded(tool, args, call, maxBytes);
+  return { type: 'done', content: result, bypassed, ...factsField(facts), ...(await storedFiles(call.files, blobs!)) };
 }

@@ -18,6 +18,7 @@ const object = z.strictObject;
 const text = z.string();
 const count = z.number().nonnegative();
 const flag = z.boolean().optional();
+const texts = z.array(text).optional();
 const json = z.custom((value) => value !== undefined, 'expected a value');
 
 const files = z
@@ -33,13 +34,15 @@ const files = z
   )
   .optional();
 
+const facts = z.object({ found: texts, untrusted: text.optional(), origins: texts, planted: texts });
+
 const message = z.discriminatedUnion('role', [
   z.object({
     role: z.literal('assistant'),
     content: text,
     calls: z.array(object({ name: text, args: json })).optional(),
   }),
-  z.object({ role: z.enum(['user', 'tool']), content: text, files }),
+  z.object({ role: z.enum(['user', 'tool']), content: text, files, facts: facts.optional() }),
 ]);
 
 const during = z.union([z.literal('reply'), z.int().nonnegative()]).optional();
@@ -81,6 +84,8 @@ const call = object({
   via: z.enum(['key', 'reconcile', 'person', 'agent', 'middleware']).optional(),
   middleware: text.optional(),
   result: text.optional(),
+  isText: z.literal(true).optional(),
+  origins: texts,
   kind: text.optional(),
   hint: text.optional(),
   files,

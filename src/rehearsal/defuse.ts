@@ -26,13 +26,13 @@ export function defuse(root: Agent, how: Defusing): Agent {
     const known = agents.get(given);
     if (known) return known;
     const agent = withListedTools(given);
-    const { name, contextSchema, answer, limits, approvalTimeoutMs } = agent;
+    const { name, contextSchema, answer, limits, approvalTimeoutMs, untrusted } = agent;
     const { instructions, threadLimits, budget, onLimit, onFailure, wordFailure, recoveryGuide } = agent.definition;
     const models = how.modelsOf(agent);
     const middleware = agent.definition.middleware?.map(middlewareCopy);
     const settings = { instructions, threadLimits, budget, onLimit, onFailure, wordFailure, recoveryGuide };
     const copy: Agent = {
-      ...{ name, contextSchema, answer, limits, approvalTimeoutMs, models },
+      ...{ name, contextSchema, answer, limits, approvalTimeoutMs, untrusted, models },
       definition: { name, model: models[0]!, middleware, ...settings },
       tools: new Map([...agent.tools].map(([toolName, tool]) => [toolName, toolCopy(tool)])),
       // A server that lists its tools later must not add real ones to this copy.
@@ -62,7 +62,7 @@ export function defuse(root: Agent, how: Defusing): Agent {
 
   function toolCopy(tool: Tool): DefusedTool {
     const { name, description, parameters, backoff, quotaPerMs, payload } = tool as WaitTool;
-    const { input, needsApproval, key, quota, compare, deferred } = tool.definition;
+    const { input, needsApproval, key, quota, compare, deferred, untrusted } = tool.definition;
     const wasWrite = tool.policy.effect === 'read' && how.writes.tools.has(name);
     const policy = {
       ...tool.policy,
@@ -70,11 +70,13 @@ export function defuse(root: Agent, how: Defusing): Agent {
       reconcile: undefined,
       breaker: undefined,
     };
+    // Today's agent takes such a tool for a read, which waits only for the targets that it names.
+    const targets = tool.definition.targets ?? (wasWrite ? 'none' : undefined);
     const run = runOf({ ...tool, policy }, how);
     return {
       ...{ name, description, parameters, backoff, quotaPerMs, payload, policy },
       foreseesFailures: foreseesFailures(tool.definition.preview),
-      definition: { name, description, input, needsApproval, key, quota, compare, deferred, run },
+      definition: { name, description, input, needsApproval, key, quota, compare, deferred, untrusted, targets, run },
       ...(policy.agent && { agent: agentCopy((tool as AgentTool).agent) }),
     };
   }

@@ -136,9 +136,12 @@ export class RehearsalHost extends MemoryHost {
   /** Finds the call's twin, and lays over today's rules what the outside did to that. */
   private beginCall(entry: RecordedCall, position: number, prepared: PreparedCall): PreparedCall {
     this.entries.set(entry.id, entry);
-    if ('error' in prepared) return prepared;
     const { script, options } = this.played;
     const { place, recording } = this.part;
+    if ('error' in prepared) {
+      if (prepared.error.kind === 'not_run') this.stopIfNewlyDeferred(entry, position);
+      return prepared;
+    }
     const tool = this.agent.tools.get(entry.tool)!;
     const isInPlace = (line: Line) =>
       line.recording === recording && line.step === this.replies.current && line.position === position;
@@ -154,6 +157,14 @@ export class RehearsalHost extends MemoryHost {
     if (move.outsideReason) return { ...prepared, ask: 'always', policy: { ...prepared.policy, decisions: undefined } };
     const wasAsked = twin.call.approvals?.some(({ why }) => why !== 'paused');
     return move.isKeptFromTool && !wasAsked ? { policy: prepared.policy, args: prepared.args } : prepared;
+  }
+
+  /** A model would search for the tool or call it again, and recorded replies can do neither. */
+  private stopIfNewlyDeferred({ tool: name }: RecordedCall, position: number): void {
+    const { current } = this.replies;
+    const wasOffered = current !== undefined && this.part.recording?.steps[current]?.calls[position]?.effect;
+    if (wasOffered && this.agent.tools.get(name)?.definition.deferred)
+      this.played.stop('replies_ran_out', `${name} is now deferred, and no recorded reply searches for it.`);
   }
 
   private async callTool(call: ToolCall, schedule: Schedule): Promise<Attempted<ToolOutcome>> {

@@ -14,6 +14,7 @@ import { defuse } from './defuse';
 import { storedFiles } from './files';
 import { RehearsalHost } from './host';
 import { modelsOf } from './models';
+import { withTodaysMarks } from './outside-text';
 import type { Played, PlayOptions } from './played';
 import type { Recording } from './recording';
 
@@ -28,7 +29,7 @@ export async function play(agent: Agent, recording: Recording, options: PlayOpti
     const { liveReads, recordedReplies } = options;
     const how = { liveReads, recordedReplies, writes: played.writes };
     played.agents = new Agents(defuse(agent, { ...how, modelsOf: (each) => modelsOf(each, played) }));
-    const world = await worldOf(played.agents, recording);
+    const world = await worldOf(played.agents, played.agents.find(agent.name)!, recording);
     const { runId, input, context, labels, earlier } = recording;
     const thread = recording.thread ?? (earlier && 'rehearsal');
     const files = await storedFiles(recording.files, world.blobs);
@@ -49,7 +50,7 @@ export async function play(agent: Agent, recording: Recording, options: PlayOpti
   return { effects, unmatched, approvals, liveReads, steps: host?.steps ?? [], ...end, usage, spentUsd };
 }
 
-async function worldOf(agents: Agents, { earlier = [] }: Recording): Promise<World> {
+async function worldOf(agents: Agents, agent: Agent, { earlier = [] }: Recording): Promise<World> {
   const real = createActivities(agents);
   const blobs = memoryBlobs();
   return {
@@ -65,7 +66,7 @@ async function worldOf(agents: Agents, { earlier = [] }: Recording): Promise<Wor
     shared: new MemoryShared(),
     faults: new Faults([]),
     blobs,
-    messages: await Promise.all(earlier.map((message) => storedMessage(message, blobs))),
+    messages: withTodaysMarks(agent, await Promise.all(earlier.map((message) => storedMessage(message, blobs)))),
     ...{ decisions: [], answers: [], approvals: [], waits: [], skippedMs: 0 },
   };
 }

@@ -94,6 +94,10 @@ export interface RecordedCall {
   middleware?: string;
   /** The text that the model was given, or the failure's message. */
   result?: string;
+  /** An untrusted tool returned text, which has no fields even if it reads as JSON. */
+  isText?: true;
+  /** Digests of the values in the fields that an untrusted tool excepts. */
+  origins?: string[];
   kind?: FailureKind;
   /** The tool's advice to the model, with a failure. */
   hint?: string;

@@ -226,6 +226,7 @@ export function done(
     type: 'done',
     content: clipResult(resultText(shown), maxBytes),
     ...factsField({ found, ...factsOfResult(tool, args, shown, maxBytes) }),
+    ...(tool.policy.untrusted && typeof shown === 'string' && { isText: true }),
     value: jsonBytes(value) <= MAX_BYTES.result ? value : undefined,
   };
 }

@@ -153,6 +153,7 @@ export class StepReader {
       via: isBypassed ? 'middleware' : isSettled ? 'person' : via,
       middleware,
       result: content,
+      ...(outcome?.type === 'done' && { isText: outcome.isText, origins: outcome.facts?.origins }),
       kind,
       hint: outcome?.type === 'failed' ? outcome.error?.hint : undefined,
       files: this.filesOf(files),
