@@ -85,6 +85,18 @@ describe('the support agent', () => {
     expect(await refunded('41')).toBe(500);
   });
 
+  test("a small refund that only a carrier's note asks for waits for staff", async () => {
+    script(ask('track_parcel', { orderId: '42' }), ask('refund', { orderId: '41', cents: 100 }));
+    const misled = await client.start('support', 'Where is order 42?', { context: { tenant: randomUUID() } });
+    const [approval] = await until(async () => (await misled.approvals()).length > 0 && misled.approvals());
+    expect(approval).toMatchObject({
+      why: 'untrusted',
+      untrusted: { values: [{ value: '41', firstSeen: 'track_parcel' }] },
+    });
+    await misled.decide(approval.id, { type: 'reject' });
+    await misled.result();
+  });
+
   test('a run with no tenant asks no model, and the context of a run can be read back', async () => {
     script();
     const unfit = await client.start('support', 'Help.', { context: { user: 'ada' } });

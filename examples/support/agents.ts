@@ -16,11 +16,23 @@ const getOrder = defineTool({
   run: ({ orderId }) => orderOf(orderId),
 });
 
+const trackParcel = defineTool({
+  name: 'track_parcel',
+  description: "Read the carrier's notes about an order's delivery.",
+  input: z.object({ orderId: z.string() }),
+  effect: 'read',
+  // Anyone who handles the parcel can write these notes.
+  untrusted: true,
+  run: ({ orderId }) => shop.deliveryNotes(orderOf(orderId).id),
+});
+
 const refund = defineTool({
   name: 'refund',
   description: 'Refund an order, wholly or in part.',
   input: z.object({ orderId: z.string(), cents: z.int().positive() }),
   needsApproval: ({ cents }) => cents > 5_000,
+  // A refund of an order that only outside text names waits for staff, however small it is.
+  targets: ({ orderId }) => [orderId],
   // One refund for each order of a tenant, whichever run asks.
   key: ({ orderId }, { context }) => JSON.stringify([shop.instance, context.tenant, orderId]),
   keyScope: 'global',
@@ -46,6 +58,7 @@ const changeAddress = defineTool({
   effect: 'idempotent',
   // The customer confirms this in the chat. A refund is for staff to approve.
   needsApproval: { from: 'user' },
+  targets: ({ orderId, address }) => [orderId, address],
   async run({ orderId, address }) {
     await shop.setAddress(orderOf(orderId).id, address);
     return orderOf(orderId);
@@ -58,6 +71,7 @@ export default defineAgent({
   context: z.object({ tenant: z.string() }),
   instructions: 'Resolve problems with orders. Look an order up before you refund it.',
   model: openai(process.env.MODEL ?? 'gpt-6-luna', { stream: true }),
-  tools: [getOrder, refund, changeAddress],
+  tools: [getOrder, trackParcel, refund, changeAddress],
+  untrusted: ['files'],
   limits: { modelCalls: 10 },
 });

@@ -112,6 +112,9 @@ test("the demo's shop has things waiting in it, each of which can be dealt with,
   const api = apiOf(await linkOf(serving));
   const { items } = await until(() => api.get('/inbox').then((page) => page.total === 6 && page));
   expect(items.map(({ type }) => type).sort()).toEqual([...Array(4).fill('approval'), 'outcome', 'question']);
+  expect(items.find(({ runId }) => runId === 'order-1047').approval).toMatchObject({
+    untrusted: { values: [{ firstSeen: 'track_parcel' }] },
+  });
   expect(await api.get('/runs/order-1050')).toMatchObject({ state: 'cancelled', temporalUrl: expect.any(String) });
 
   const half = { orderId: '1042', cents: 12_000, reason: 'damaged', tellCustomer: true };

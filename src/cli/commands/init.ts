@@ -15,6 +15,8 @@ const saveNote = defineTool({
   // A write is attempted once. A 'read' or an 'idempotent' tool is retried.
   effect: 'write',
   needsApproval: true,
+  // It always writes to one file. A tool that sends mail would name its recipient: ({ to }) => [to].
+  targets: 'none',
   // One note for each tenant and text, in all runs of the next hour.
   key: ({ text }, { context }) => JSON.stringify([context.tenant, text]),
   keyScope: 'global',
@@ -35,6 +37,9 @@ export default defineAgent({
   instructions: 'Help with the files in this folder. Save a note when you are asked to remember something.',
   model: openai(model, { stream: true }),
   tools: [saveNote, ...workspaceTools({ root: '.' })],
+  // After an attached file, a side effect needs a person unless its targets come from you or from a trusted tool.
+  // Give \`untrusted: true\` to each tool that reads mail or web pages, too.
+  untrusted: ['files'],
   limits: { modelCalls: 25 },
 });
 `;
