@@ -3,6 +3,7 @@ import type { Approval, Decision } from '../../src/client';
 import type { ApprovalDetails, Closing } from '../../src/http/types';
 import { queuedBehindNotice } from '../../src/protocol/approvals';
 import { personOf } from '../../src/protocol/decisions';
+import { type DoubtedTarget, doubtedTargets } from '../../src/protocol/doubted-targets';
 import { get } from '../api';
 import { EditForm } from '../edit/edit-form';
 import { revealed, words } from '../format';
@@ -25,6 +26,8 @@ const BUTTONS: Record<Decision['type'], string> = {
   happened: 'The earlier one happened',
   not_happened: 'It did not happen',
 };
+
+const KINDS: Partial<Record<Approval['why'], string>> = { repeat: 'Possible repeat', untrusted: 'Outside text' };
 
 const CONSEQUENCES = {
   happened: 'You confirm that the earlier attempt went through. This one will not run.',
@@ -147,7 +150,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
     // Nobody approves arguments that they have not seen.
     return (
       <SteadyButton
-        class={mayRepeat ? undefined : 'primary'}
+        class={mayRepeat || item.approval.untrusted ? undefined : 'primary'}
         disabled={truncated || hasApproved}
         busy={poster.busy}
         onClick={() => void decide({ type })}
@@ -160,7 +163,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
   return (
     <Card
       item={item}
-      kind={{ tone: 'info', text: from ? 'For the user' : why === 'repeat' ? 'Possible repeat' : 'Approval' }}
+      kind={{ tone: 'info', text: from ? 'For the user' : (KINDS[why] ?? 'Approval') }}
       title={`${words(agent)} wants to run “${words(tool)}”`}
       href={link('approvals', item.runId, item.id)}
       until={expiresAt}
@@ -171,6 +174,7 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
       answer={answer()}
     >
       {(why !== 'policy' || from) && <Notice tone="warn">{revealed(explanation)}</Notice>}
+      {closed?.type !== 'edit' && doubtedTargets(item.approval).map((target) => <Doubted {...target} />)}
       {queuedBehind && !ending && <Notice tone="warn">{queuedBehindNotice(queuedBehind)}</Notice>}
       {preview && closed?.type !== 'edit' && <Preview text={preview} />}
       {truncated ? (
@@ -194,6 +198,15 @@ export function ApprovalCard({ item, me, gone, onChange }: ItemProps<'approval'>
     </Card>
   );
 }
+
+const Doubted = ({ value, notes }: DoubtedTarget) => (
+  <div class="text">
+    <strong>No trusted origin:</strong> <code>{value}</code>
+    {notes.map((note) => (
+      <p>{note}</p>
+    ))}
+  </div>
+);
 
 function closingReport(closed: Closing, { approvers }: Approval, approvedBy?: string[]): Report {
   const isOfSeveral = closed.type === 'approve' && approvedBy;

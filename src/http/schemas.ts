@@ -72,6 +72,22 @@ export const closing: z.ZodType<Decision | { type: 'expired' | 'withdrawn'; reas
 const ofRun = { id: text, runId: text, agent: text };
 const ofCall = { callId: text, tool: text };
 
+const untrusted = z
+  .object({
+    source: text.describe("The first outside text that the agent read: a tool's name, a file's name or `input`."),
+    values: z
+      .array(
+        z.object({
+          value: text.describe(
+            'An outsider may have chosen it. Show it as text, with invisible characters spelled out.',
+          ),
+          firstSeen: text.optional().describe('The source in which it first appeared, if that is known.'),
+        }),
+      )
+      .describe('The targets that have no trusted origin. Empty if the call names no targets.'),
+  })
+  .describe('Present if outside text may have chosen where the call acts, whatever `why` says.');
+
 export const approval: z.ZodType<Approval> = z.object({
   ...ofRun,
   ...ofCall,
@@ -84,9 +100,7 @@ export const approval: z.ZodType<Approval> = z.object({
   preview: text.optional(),
   truncated: z.boolean().optional(),
   why: z.enum(['policy', 'unknown_outcome', 'reset', 'repeat', 'quota', 'untrusted']),
-  untrusted: z
-    .object({ source: z.string(), values: z.array(z.object({ value: z.string(), firstSeen: z.string().optional() })) })
-    .optional(),
+  untrusted: untrusted.optional(),
   explanation: text,
   decisions: z.array(z.enum(['approve', 'edit', 'reject', 'happened', 'not_happened'])),
   problem: text.optional(),

@@ -161,6 +161,21 @@ test("the user cannot answer staff's approval of the call that they confirmed, a
   expect(pay.calls).toEqual([{ cents: 50 }]);
 });
 
+test('the user cannot vouch for a target that has no trusted origin', async () => {
+  const { pay, agent, chat } = await asked({ targets: ({ cents }) => [cents] }, { untrusted: ['input'] });
+  const [card, run] = [cardOf(chat), runOf(chat)];
+  await respond(chat, true);
+  const forStaff = await until(async () => (await run.approvals()).find(({ why }) => why === 'untrusted'));
+
+  const forged = yes(card, `${run.id}/${forStaff.id}/2`);
+  expect(await post(customer, agent, forged)).toMatchObject(refused(404, 'not_found'));
+  const path = `${runPath(run)}/approvals/${forStaff.id}`;
+  expect(await customer.post(path, { type: 'approve' })).toMatchObject(refused(403, 'forbidden'));
+  await run.decide(forStaff.id, { type: 'reject', by: 'lead' });
+  await completed(chat);
+  expect(pay.calls).toEqual([]);
+});
+
 test('another user, another chat and other arguments confirm nothing', async () => {
   const { pay, agent, chat } = await asked();
   const card = yes(cardOf(chat));

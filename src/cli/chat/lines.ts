@@ -2,7 +2,7 @@
 import type { RunEvent, ToolEvent } from '../../client';
 import type { Approval, Json, RunEnding } from '../../protocol';
 import { isObject } from '../../text';
-import { card, diffLines } from '../render/approval-card';
+import { card, diffLines, warningLines } from '../render/approval-card';
 import { endingLines, eventLines } from '../render/event-lines';
 import { block, clipLine, command, cost, count, elapsed, joined, line, tokens } from '../render/format';
 import type { Line } from '../render/terminal';
@@ -32,7 +32,7 @@ export function scriptLines(tool: string, script: string): Line[] {
 export function approvalLines(approval: Approval, isOwn: boolean): Line[] {
   const [script, diff] = [scriptOf(approval), wholeDiffOf(approval)];
   if (!isOwn) return card(approval);
-  const warning = isRoutine(approval) ? [] : [line(`  ${approval.explanation}`, 'alarm')];
+  const warning = isRoutine(approval) ? [] : warningLines(approval);
   if (script !== undefined && !approval.preview) return [...warning, ...scriptLines(approval.tool, script)];
   return diff ? [...warning, ...diffLines(diff)] : card({ ...approval, task: undefined, said: undefined });
 }

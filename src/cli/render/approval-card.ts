@@ -7,6 +7,7 @@ import {
   type Labels,
   queuedBehindNotice,
 } from '../../protocol';
+import { doubtedTargets } from '../../protocol/doubted-targets';
 import { block, command, labelList, line, time } from './format';
 import type { Line } from './terminal';
 import { wholeDiffOf } from './workspace-calls';
@@ -22,6 +23,15 @@ function argumentsToShow(approval: Approval): Json {
   return rest;
 }
 
+/** Why the call waits, where that is more than its tool's `needsApproval`. */
+export const warningLines = (approval: Approval): Line[] => [
+  line(`  ${approval.explanation}`, 'alarm'),
+  ...doubtedTargets(approval).flatMap(({ value, notes }) => [
+    line(`  No trusted origin: ${value}`, 'yellow'),
+    ...notes.map((note) => line(`    ${note}`)),
+  ]),
+];
+
 export function card(approval: Approval & { labels?: Labels }): Line[] {
   const { id, runId, agent, tool, preview, why, explanation, problem, expiresAt, truncated } = approval;
   const { task, said, approvers, queuedBehind, labels = {} } = approval;
@@ -30,7 +40,7 @@ export function card(approval: Approval & { labels?: Labels }): Line[] {
     line(`Approval ${id}: ${agent} wants to call ${tool}`, 'bold'),
     line(`  Run ${runId}, until ${time(expiresAt)}`, 'dim'),
     ...(named ? [line(`  Labels: ${named}`, 'dim')] : []),
-    ...(why === 'policy' ? [] : [line(`  ${explanation}`, 'alarm')]),
+    ...(why === 'policy' ? [] : warningLines(approval)),
     ...(approval.from ? [line(`  ${explanation}`, 'yellow')] : []),
     ...(task ? [line('  Task:', 'dim'), ...block(task, () => 'dim')] : []),
     ...(said ? [line('  The model said:', 'dim'), ...block(said, () => 'dim')] : []),

@@ -8,7 +8,7 @@ import {
   type Rejection,
   type StopReason,
 } from '../../protocol';
-import { clip } from '../../text';
+import { explainDoubt } from '../../protocol/doubted-targets';
 import {
   type Call,
   digestOf,
@@ -273,11 +273,7 @@ function overQuota({ tool, quota, seen }: Call): Reason | undefined {
 /** The model activity has checked the call's targets. Once a person has approved or edited them, they are that person's. */
 function outsideText({ tool, untrusted, cleared }: Call): Reason | undefined {
   if (!untrusted || cleared.includes('untrusted')) return undefined;
-  const values = untrusted.values.map(({ value }) => JSON.stringify(value)).join(', ');
-  const doubt = values
-    ? `no trusted source names ${clip(values, 500)}`
-    : `this call of ${tool} does not say where it acts`;
-  const explanation = `The agent has read outside text from ${untrusted.source}, and ${doubt}.`;
+  const explanation = explainDoubt(tool, untrusted);
   return { why: 'untrusted', names: ['untrusted'], explanation, decisions: ['reject'], untrusted };
 }
 
