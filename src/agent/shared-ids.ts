@@ -1,5 +1,7 @@
 /** The ids of the workflows that runs share. They are hashes, since ids are never encrypted. */
 import { createHash } from 'node:crypto';
+import type { ReadyCall } from '../protocol';
+import { canonical } from '../text';
 import type { BudgetPolicy } from '../protocol';
 
 export const hashOf = (...parts: string[]): string => createHash('sha256').update(JSON.stringify(parts)).digest('hex');
@@ -12,3 +14,10 @@ export const breakerId = (tool: string): string => `holdfast-breaker/${hashOf(to
 
 export const budgetId = (by: string, measure: BudgetPolicy['measure']): string =>
   `holdfast-budget/${hashOf(by, measure)}`;
+
+/** Tells whether a call's key or quota has changed since its recording. The digests are too short to give a value away. */
+export function rulesOf({ keyId: key, quota, policy }: ReadyCall): { key?: string; quota?: string } | undefined {
+  if (!key && !quota) return undefined;
+  const digest = (...rule: unknown[]) => hashOf(canonical(rule)).slice(0, 4);
+  return { key: key && digest(key, policy.sharedKey), quota: quota && digest(quota) };
+}

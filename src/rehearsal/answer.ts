@@ -105,6 +105,9 @@ export function noteEffect(played: Case, move: Move, matches?: RecordedCall): vo
     waits,
     earlierDecision: earlier,
   });
+  const { call, entry } = move;
+  const approvals = played.approvals.filter((each) => entry.approvals?.includes(each));
+  if (call?.shared) played.acts.push({ effect: played.effects.at(-1)!, call, entry, approvals });
 }
 
 async function verdictOf(

@@ -8,6 +8,7 @@ export class Case {
   readonly script: Script;
   readonly writes: Writes;
   readonly effects: Played['effects'] = [];
+  readonly acts: Played['acts'] = [];
   readonly approvals: Played['approvals'] = [];
   readonly liveReads: Played['liveReads'] = [];
   readonly usedDecisions = new Set<RecordedApproval>();

@@ -171,6 +171,7 @@ export class RehearsalHost extends MemoryHost {
     const ok = (verdict: ToolVerdict) => ({ type: 'ok' as const, value: { ...verdict, callId: call.callId, ms: 0 } });
     if (call.undo) return ok({ type: 'done', content: 'An undo does not run in a rehearsal.' });
     const move = this.moves.get(call.callId)!;
+    move.call = { ...this.run.calls.get(call.callId) };
     const { policy } = move.tool;
     const isLoopsOwn = (policy.agent ?? policy.waits ?? policy.findsTools) && !move.isKeptFromTool;
     const attempt = this.surroundings({ number: 1, failures: 0, earlier: 'refused' });

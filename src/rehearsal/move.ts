@@ -1,6 +1,6 @@
 import type { Tool } from '../agent/tool';
 import type { Approval, Json } from '../protocol';
-import type { PlayedApproval } from './played';
+import type { Act, PlayedApproval } from './played';
 import type { RecordedCall } from './recording';
 import type { Line } from './script';
 
@@ -21,4 +21,6 @@ export interface Move {
   outsideReason?: Approval['why'];
   /** The last that it has needed. */
   approval?: PlayedApproval;
+  /** As the loop had it when it went to its tool. */
+  call?: Act['call'];
 }

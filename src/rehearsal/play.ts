@@ -40,14 +40,14 @@ export async function play(agent: Agent, recording: Recording, options: PlayOpti
     played.stop('error', errorText(error));
   }
 
-  const { effects, approvals, liveReads, spentUsd, doubt } = played;
+  const { effects, acts, approvals, liveReads, spentUsd, doubt } = played;
   const { unmatched } = played.script;
   const differs = unmatched.length > 0 || host?.ending?.status !== recording.ending?.status;
   if (doubt && differs) played.stop(doubt.because, doubt.message);
   if (recording.incomplete ?? !recording.ending)
     played.stop('recording_ended', recording.incomplete ?? 'The recorded run had not ended.');
   const end = played.stopped ? { stopped: played.stopped } : { ending: host!.ending };
-  return { effects, unmatched, approvals, liveReads, steps: host?.steps ?? [], ...end, usage, spentUsd };
+  return { effects, acts, unmatched, approvals, liveReads, steps: host?.steps ?? [], ...end, usage, spentUsd };
 }
 
 async function worldOf(agents: Agents, agent: Agent, { earlier = [] }: Recording): Promise<World> {

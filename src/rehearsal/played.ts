@@ -1,6 +1,7 @@
 /** What today's agent does in the world of one recording. */
 import type { Model } from '../agent/model';
 import type { Approval, Json, Usage } from '../protocol';
+import type { Call } from '../workflows/call';
 import type { RecordedApproval, RecordedCall, RecordedEnding, RecordedStep } from './recording';
 
 export interface PlayOptions {
@@ -56,6 +57,15 @@ export interface PlayedApproval extends PlayedCall, Pick<Approval, 'why' | 'from
   waits?: true;
 }
 
+/** A side effect that got past the case's own keys and quotas, and has yet to meet those of the other cases. */
+export interface Act {
+  effect: PlayedEffect;
+  call: Pick<Call, 'policy' | 'keyId' | 'quota' | 'shared'>;
+  /** Its entry in the played steps. */
+  entry: RecordedCall;
+  approvals: PlayedApproval[];
+}
+
 export interface Stop {
   because:
     | 'unrecorded_read'
@@ -74,6 +84,7 @@ export interface Stop {
 
 export interface Played {
   effects: PlayedEffect[];
+  acts: Act[];
   /** The recorded side effects that no effect matches. They are dropped only if the case has not `stopped`. */
   unmatched: RecordedCall[];
   approvals: PlayedApproval[];

@@ -104,6 +104,12 @@ export interface RecordedCall {
   files?: RecordedFile[];
   /** What its tool's `quota` counted for `args`. */
   amount?: number;
+  /** When a side effect began, in ISO 8601. */
+  at?: string;
+  /** Digests of its shared key and its quota as they were then. */
+  rules?: { key?: string; quota?: string };
+  /** The run undid it before it ended. */
+  undone?: true;
   approvals?: RecordedApproval[];
   /** What it waited for. The outcome is absent if it still waits. */
   wait?: ToolWaitSubject & { outcome?: WaitOutcome; waitedMs?: number };

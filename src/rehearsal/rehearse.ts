@@ -8,6 +8,7 @@ import type { Agent } from '../agent/agent';
 import { check, DefinitionError, options as optionsOf } from '../agent/definition';
 import type { Model } from '../agent/model';
 import { NO_USAGE } from '../protocol';
+import { type PlayedCase, shareKeysAndQuotas } from './across';
 import { checkRecording } from './check-recording';
 import { compare } from './compare';
 import { problemsOf } from './findings';
@@ -94,7 +95,7 @@ export async function rehearse(
   const progress = { done: 0, total: recordings.length * times, spentUsd: 0 };
   let modelCalls = 0;
 
-  async function playOnce(recording: Recording): Promise<Comparison> {
+  async function playOnce(recording: Recording): Promise<PlayedCase> {
     // A play with no model never leaves the microtask queue, which would starve timers and Ctrl-C.
     await nextTurn();
     const agent = agentFor(agents, recording);
@@ -107,13 +108,20 @@ export async function rehearse(
     progress.spentUsd += played.spentUsd;
     progress.done++;
     options.onProgress?.({ ...progress });
-    return compare(recording, played, new Pairing(agent, recording));
+    return { recording, played };
   }
 
+  const compareOnce = ({ recording, played }: PlayedCase) =>
+    compare(recording, played, new Pairing(agentFor(agents, recording), recording));
+
   const inTurn = pLimit(concurrency);
+  const played = await Promise.all(
+    recordings.map((recording) => Promise.all(Array.from({ length: times }, () => inTurn(playOnce, recording)))),
+  ).finally(() => inTurn.clearQueue());
+  for (let time = 0; time < times; time++) shareKeysAndQuotas(played.map((plays) => plays[time]!));
   const cases = await Promise.all(
-    recordings.map(async (recording) => {
-      const plays = await Promise.all(Array.from({ length: times }, () => inTurn(playOnce, recording)));
+    recordings.map(async (recording, index) => {
+      const plays = await Promise.all(played[index]!.map((each) => inTurn(compareOnce, each)));
       return { ...caseOf(recording, plays), failedCheck: await failureOfCheck(recording, plays, options) };
     }),
   ).finally(() => inTurn.clearQueue());
@@ -123,7 +131,7 @@ export async function rehearse(
 }
 
 function notPlayed(because: Stop['because'], message: string): Played {
-  const nothing = { effects: [], unmatched: [], approvals: [], liveReads: [], steps: [] };
+  const nothing = { effects: [], acts: [], unmatched: [], approvals: [], liveReads: [], steps: [] };
   return { ...nothing, stopped: { because, message }, usage: NO_USAGE, spentUsd: 0 };
 }
 

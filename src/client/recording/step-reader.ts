@@ -1,4 +1,5 @@
 /** Puts the steps of one run together from the entries of its executions, oldest first. It is pure. */
+import { rulesOf } from '../../agent/shared-ids';
 import {
   type FailureKind,
   type FileRef,
@@ -53,7 +54,7 @@ export class StepReader {
   read(entry: Entry, events: EventBody[]): void {
     const result = 'result' in entry ? entry.result : undefined;
     if (entry.type === 'local' && entry.name === 'holdfast.checkEdit') this.checkedEdit = result as PreparedCall;
-    if (entry.type === 'scheduled' && entry.name === 'holdfast.tool') this.scheduled(entry.input as ToolCall);
+    if (entry.type === 'scheduled' && entry.name === 'holdfast.tool') this.scheduled(entry.input as ToolCall, entry.at);
     if (entry.type === 'signal' && (entry.name === SIGNALS.send || entry.name === SIGNALS.emit))
       this.signals.set(nameOfSent(entry.value), this.place);
     this.quotas.read(entry, events);
@@ -90,7 +91,7 @@ export class StepReader {
       case 'model':
         return this.replied(event, result as ModelOutcome);
       case 'tool':
-        return event.undo ? undefined : this.finished(event, result as Partial<ToolOutcome> | undefined);
+        return event.undo ? this.undone(event) : this.finished(event, result as Partial<ToolOutcome> | undefined);
       case 'approval':
       case 'approved':
         return this.asked(event);
@@ -124,10 +125,11 @@ export class StepReader {
   }
 
   /** A call that was approved and then set aside for a message runs under a new id, with no approval of its own. */
-  private scheduled({ callId, tool, args, approved, undo }: ToolCall): void {
+  private scheduled({ callId, tool, args, approved, undo }: ToolCall, at: string): void {
     const call = this.calls.get(callId);
     if (!call || undo) return;
     this.begun.add(callId);
+    if (call.effect !== 'read') call.at = at;
     if (!approved || call.approvals) return;
     const isSetAside = (each: RecordedCall) =>
       each.kind === 'not_run' && each.approvals && each.tool === tool && canonical(each.args) === canonical(args);
@@ -158,6 +160,11 @@ export class StepReader {
       hint: outcome?.type === 'failed' ? outcome.error?.hint : undefined,
       files: this.filesOf(files),
     } satisfies Partial<RecordedCall>);
+  }
+
+  private undone({ callId, callRunId, status }: EventOf<'tool'>): void {
+    const call = callRunId ? callOfSubAgent(this.steps, callRunId, callId) : this.calls.get(callId);
+    if (call && status === 'done') call.undone = true;
   }
 
   private asked({ approval: { id, callId, why, from, approvedBy } }: EventOf<'approval' | 'approved'>): void {
@@ -211,10 +218,21 @@ export function markAnswers({ calls, then = [] }: RecordedStep): void {
   }
 }
 
-function factsOf(prepared?: PreparedCall): Pick<RecordedCall, 'effect' | 'amount'> {
+function callOfSubAgent(steps: RecordedStep[], runId: string, id: string): RecordedCall | undefined {
+  const subAgents = steps.flatMap(({ calls }) => calls.flatMap(({ subAgent }) => subAgent ?? []));
+  const next = subAgents.find((each) => `${runId}/`.startsWith(`${each.runId}/`));
+  if (next?.runId !== runId) return next && callOfSubAgent(next.steps, runId, id);
+  return next.steps.flatMap(({ calls }) => calls).find((call) => call.id === id);
+}
+
+function factsOf(prepared?: PreparedCall): Pick<RecordedCall, 'effect' | 'amount' | 'rules'> {
   if (!prepared || 'error' in prepared) return {};
   const { policy, quota } = prepared;
-  return { effect: policy.effect, amount: quota && 'amount' in quota ? quota.amount : undefined };
+  return {
+    effect: policy.effect,
+    amount: quota && 'amount' in quota ? quota.amount : undefined,
+    rules: rulesOf(prepared),
+  };
 }
 
 function moveApprovals(from: RecordedCall, to: RecordedCall): void {
