@@ -1,8 +1,7 @@
 /** The ids of the workflows that runs share. They are hashes, since ids are never encrypted. */
 import { createHash } from 'node:crypto';
-import type { ReadyCall } from '../protocol';
+import type { BudgetPolicy, ReadyCall } from '../protocol';
 import { canonical } from '../text';
-import type { BudgetPolicy } from '../protocol';
 
 export const hashOf = (...parts: string[]): string => createHash('sha256').update(JSON.stringify(parts)).digest('hex');
 

@@ -50,20 +50,24 @@ function usesOf({ recording, played }: PlayedCase): Use[] {
 const isAsRecorded = ({ effect, call }: Use, rule: 'key' | 'quota'): boolean =>
   effect.matches?.rules?.[rule] === rulesOf(call)?.[rule];
 
+type KeyOutcome = 'done' | 'unknown_outcome';
+
 interface KeyState {
   expiresAt: number;
+  /** The case that acted last. Its play has applied the key to its own later calls. */
+  last: Played;
   differs: boolean;
   /** By the labels of the runs that have acted. */
-  outcomes: Map<string, 'done' | 'unknown_outcome'>;
+  outcomes: Map<string, KeyOutcome>;
 }
 
 /** The rules of `Key`, for calls that take no time. */
 class Keys {
   private readonly states = new Map<string, KeyState>();
 
-  ask(use: Use): 'done' | 'unknown_outcome' | 'repeat' | undefined {
+  ask(use: Use): KeyOutcome | 'repeat' | undefined {
     const state = this.stateOf(use);
-    if (!state || (!state.differs && isAsRecorded(use, 'key'))) return undefined;
+    if (!state || state.last === use.played || (!state.differs && isAsRecorded(use, 'key'))) return undefined;
     const own = state.outcomes.get(labelsOf(use));
     return !own || (own === 'done' && !use.call.policy.sharedKey!.scope) ? 'repeat' : own;
   }
@@ -71,10 +75,11 @@ class Keys {
   record(use: Use): void {
     const { shared, policy } = use.call;
     if (!shared?.key) return;
-    const { differs = false, outcomes = new Map() } = this.stateOf(use) ?? {};
+    const { differs = false, outcomes = new Map<string, KeyOutcome>() } = this.stateOf(use) ?? {};
     const isUnknown = use.effect.matches?.outcome === 'unknown';
     this.states.set(shared.key, {
       expiresAt: isUnknown ? Infinity : use.at + policy.sharedKey!.ttlMs,
+      last: use.played,
       differs: differs || !isAsRecorded(use, 'key'),
       outcomes: outcomes.set(labelsOf(use), isUnknown ? 'unknown_outcome' : 'done'),
     });

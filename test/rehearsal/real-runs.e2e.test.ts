@@ -2,7 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import { defineAgent, ToolError, workspaceTools } from '../../src';
+import { z } from 'zod';
+import { defineAgent, defineTool, ToolError, workspaceTools } from '../../src';
 import { rehearse, scriptedModel } from '../../src/testing';
 import { useCli } from '../support/cli';
 import { pending, spyTool, until, useHarness } from '../support/harness';
@@ -63,6 +64,34 @@ test('workspace tools rehearse as unchanged, also an edit that was sure to fail,
   const { cases } = await rehearse(defineAgent({ ...agent.definition, tools: unasked }), recordings, options);
   expect(cases[0]!.added).toEqual(writes);
   expect([fs.readdirSync(dir), read('a.txt')]).toEqual([['a.txt'], 'one']);
+});
+
+test('a lower quota or a new key is a change for runs together, and what a run undid does not count', async () => {
+  const by = randomUUID();
+  const quota = (max: number) => ({ quota: { by: () => by, max, per: '1h' } });
+  const pay = (rules: object) =>
+    defineTool({ name: 'pay', description: 'Pay.', input: z.object({}), run: () => 'paid', undo: () => {}, ...rules });
+  const agent = h.agent({
+    model: h.model(({ messages }) => (messages.at(-1).role === 'tool' ? text('Done.') : ask('pay', {}))),
+    tools: [pay(quota(2))],
+    onFailure: 'undo',
+  });
+  const recordings = [];
+  for (const options of [{ limits: { modelCalls: 1 }, onLimit: 'fail' }, {}, {}]) {
+    const run = await h.start(agent, 'Go.', options);
+    await run.result().catch(() => {});
+    recordings.push(await run.recording());
+  }
+  const [first, second, third] = recordings.map(({ steps }) => steps[0].calls[0]);
+  expect([first.undone, second.undone, second.at < third.at]).toEqual([true, undefined, true]);
+  const last = recordings[2].runId;
+  const problemsWith = async (rules: object, cases = recordings.toReversed()) =>
+    (await rehearse(defineAgent({ ...agent.definition, tools: [pay(rules)] }), cases, { recordedReplies })).problems;
+  expect(await problemsWith(quota(2))).toEqual([]);
+  expect(await problemsWith(quota(1))).toEqual([`${last}: pay needs 1 more approval`]);
+  expect(await problemsWith({ key: () => by, keyScope: 'global' })).toEqual([`${last}: dropped pay {}`]);
+  // The digests of the real run are those of today's rule, so the counter's own answer stands.
+  expect(await problemsWith(quota(2), [...recordings, { ...recordings[2], runId: 'again' }])).toEqual([]);
 });
 
 describe('the command', () => {
