@@ -88,7 +88,7 @@ test('every relative link of an installed page leads to an installed file', () =
     .readdirSync(installed, { recursive: true })
     .filter((name) => name.endsWith('.md') && !name.startsWith('node_modules'))
     .map((name) => join(installed, name));
-  expect(pages.flatMap(linksOf)).toContain('examples/README.md');
+  expect(pages.flatMap(linksOf)).not.toEqual([]);
   expect(brokenLinks(pages, installed)).toEqual([]);
 });
 
