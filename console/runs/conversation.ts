@@ -178,8 +178,10 @@ export class Conversation {
         this.phase = 'open';
         return note('info', `The run was retried${event.by ? ` by ${event.by}` : ''}, and goes on from here.`);
       case 'undo_requested':
-        this.phase = 'undoing';
+        if (!event.whileOpen) this.phase = 'undoing';
         return note('info', `${event.by ?? 'Somebody'} asked to undo what the run had done.`);
+      case 'undo_finished':
+        return this.#recordUndo(event.report);
       case 'end':
         // A reply that was being written will never come.
         for (const [key, entry] of this.#entries) {

@@ -23,6 +23,20 @@ describe('a conversation', () => {
     expect(entriesOf(piece(0, 'Hel'), { type: 'end', ending: {} })).toMatchObject([{ type: 'end' }]);
   });
 
+  test('shows the ending of a run that went on after an undo', () => {
+    const call = { type: 'tool', callId: '1.1', tool: 'pay', args: {}, status: 'done' };
+    const report = { undone: [{ runId: 'run', callId: '1.1' }], notUndone: [], unknown: [] };
+    const undo = [
+      { type: 'undo_requested', whileOpen: true },
+      { type: 'undo_finished', report },
+    ];
+    expect(entriesOf(call, ...undo, { type: 'end', ending: {} })).toMatchObject([
+      { reversal: { status: 'undone' } },
+      { type: 'note' },
+      { type: 'end' },
+    ]);
+  });
+
   test("keeps a call, its undo and a sub-agent's call of the same id apart", () => {
     const call = { type: 'tool', callId: '1.1', tool: 'pay', args: {}, status: 'done' };
     expect(

@@ -57,7 +57,7 @@ async function write(file: string, recording: Recording): Promise<void> {
   try {
     if (fs.existsSync(file)) readRecording(file);
   } catch (error) {
-    throw new Error(`Only a recording is replaced, so move this file away first: ${explain(error)}`);
+    throw new Error(`Only a recording is replaced, so move this file away first: ${explain(error)}`, { cause: error });
   }
   fs.mkdirSync(path.dirname(file), { recursive: true, mode: ONLY_OWNER.folder });
   await writeAtomically(file, `${JSON.stringify(recording, null, 2)}\n`, { mode: ONLY_OWNER.file });
@@ -76,7 +76,7 @@ async function loadRedact(file: string): Promise<Redact> {
     try {
       text = JSON.stringify(await (redact as Redact)(original));
     } catch (error) {
-      throw new Error(`${file} failed: ${explain(error)}`);
+      throw new Error(`${file} failed: ${explain(error)}`, { cause: error });
     }
     const redacted = checkRecording(`What ${file} returned`, JSON.parse(text ?? 'null'));
     // A function that picks the fields to keep must not make a part of a run look like the whole.

@@ -2,12 +2,11 @@ import { readRecordings } from '../../rehearsal/recording-files';
 import { DEFAULT_MAX_COST_USD, estimate, MAX_UNPRICED_CALLS, rehearse } from '../../rehearsal/rehearse';
 import type { RehearsalReport } from '../../rehearsal/report';
 import { EXIT, UsageError } from '../exit';
-import { filterOf } from '../filter-flags';
 import { count, flat } from '../render/format';
 import { reportLines, sideBySide } from '../render/rehearsal';
 import { print, printJson, printLines, say } from '../render/terminal';
 import { DEFAULT_FILE, loadAgents } from '../session/agents-file';
-import { fetchRecordings, type RecordingFlags } from '../session/recordings';
+import { fetchRecordings, hasFilters, type RecordingFlags } from '../session/recordings';
 
 interface Flags extends RecordingFlags {
   cases?: string;
@@ -63,7 +62,7 @@ export function printReport(report: RehearsalReport, { json, steps }: Pick<Flags
 }
 
 function fromFolder(folder: string, ids: string[], flags: Flags) {
-  if ([...Object.values(filterOf(flags)), flags.since, flags.limit].some((each) => each !== undefined))
+  if (hasFilters(flags))
     throw new UsageError('Filters choose among the runs of a server. With --cases, name runs or take all.');
   const all = readRecordings(folder);
   const missing = ids.find((id) => !all.some(({ runId }) => runId === id));

@@ -26,6 +26,9 @@ const PROGRESS_MS = 2_000;
 /** A sub-agent's id is its caller's, a slash and a call's. */
 const ENDS_WITH_CALL = /\/\d+\.\d+$/;
 
+export const hasFilters = (flags: RecordingFlags): boolean =>
+  Object.values({ ...filterOf(flags), since: flags.since, limit: flags.limit }).some((each) => each !== undefined);
+
 export const fetchRecordings = (ids: string[], flags: RecordingFlags): Promise<Fetched<Recording>> =>
   mapRecordings(ids, flags, (recording) => recording);
 
@@ -35,7 +38,7 @@ export async function mapRecordings<Value>(
   flags: RecordingFlags,
   use: (recording: Recording) => Value | Promise<Value>,
 ): Promise<Fetched<Value>> {
-  const hasFilter = [...Object.values(filterOf(flags)), flags.since, flags.limit].some((each) => each !== undefined);
+  const hasFilter = hasFilters(flags);
   if (ids.length > 0 && hasFilter) throw new UsageError('Name runs or give filters, not both.');
   if (ids.length === 0 && !hasFilter) throw new UsageError('Name a run, or give a filter such as --since 7d.');
 

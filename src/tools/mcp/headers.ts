@@ -32,6 +32,7 @@ export async function lookUpHeaders(lookUp: McpHeaders, context: RunContext | un
       throw new ToolError(error.kind === 'timeout' ? 'transient' : error.kind, error.message, { hint: error.hint });
     const failed = `The \`headers\` function failed${error instanceof Error ? ` (${error.name})` : ''}`;
     // `fetch` gives a cause with every failure of the network.
+    // eslint-disable-next-line preserve-caught-error
     if (!(error instanceof TypeError) || error.cause) throw new Error(`${failed}.`);
     throw new BadHeaders(`${failed}.${context ? '' : ' It gets no context when the tools are listed.'}`);
   }
