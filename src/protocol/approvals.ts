@@ -42,7 +42,8 @@ export interface Approval {
   why: 'policy' | 'unknown_outcome' | 'reset' | 'repeat' | 'quota' | 'untrusted';
   /**
    * Outside text may have chosen where the call acts. `source` names the first such text in the conversation. `values` are
-   * the targets with no trusted origin, and empty if the call names no targets. `firstSeen` is the source that has the value.
+   * the targets with no trusted origin, and empty if the call names no targets or an edit has replaced them. `firstSeen`
+   * is the source that has the value.
    */
   untrusted?: { source: string; values: { value: string; firstSeen?: string }[] };
   /** `why`, as a sentence for the person who decides. */

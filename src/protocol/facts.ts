@@ -11,7 +11,7 @@ export interface Facts {
   byModel?: true;
   /** Digests of values that have a trusted origin, and that the content itself does not vouch for. */
   origins?: string[];
-  /** Hashes of values with no trusted origin that a tool may have stored. A result that gives one back is no origin. */
+  /** Names values with no trusted origin that a tool may have stored. A result that gives one back is no origin. */
   planted?: string[];
   /** Those two lists come from compaction or from a caller. They are bounded, and one message at most has such lists. */
   gathered?: true;

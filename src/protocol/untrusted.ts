@@ -1,6 +1,6 @@
 /** Which messages bring outside text into a conversation, besides the results of untrusted tools. */
 import type { Facts } from './facts';
-import type { Message, TextMessage } from './messages';
+import { factsIn, type Message, type TextMessage } from './messages';
 
 export interface UntrustedSources {
   /** The task, and every later message and answer. */
@@ -11,12 +11,18 @@ export interface UntrustedSources {
   sideEffects?: true;
 }
 
+const INPUT = 'input';
+
 function markOf({ role, answer, error, notice, lasts, task, files }: TextMessage, sources: UntrustedSources): Facts {
   if (notice && !task) return lasts && sources.sideEffects ? { untrusted: 'the result of a side effect' } : {};
   if (error || (role === 'tool' && !answer)) return {};
-  if (sources.input) return { untrusted: 'input' };
+  if (sources.input) return { untrusted: INPUT };
   return sources.files && files?.[0] ? { untrusted: files[0].name || 'a file', onlyFiles: true } : {};
 }
+
+/** A thread knows no agent, and what is appended to it has no mark. So its marked input tells who writes there. */
+export const sourcesIn = (messages: Message[], known?: UntrustedSources): UntrustedSources | undefined =>
+  factsIn(messages).some(({ untrusted }) => untrusted === INPUT) ? { ...known, input: true } : known;
 
 /** Gives the very same message if it needs no mark. */
 export function withMark(message: Message, sources: UntrustedSources | undefined): Message {

@@ -114,6 +114,7 @@ test.each([
   { why: 'unknown_outcome' },
   { why: 'reset' },
   { why: 'quota' },
+  { why: 'untrusted' },
   { approvers: 2 },
   { decisions: ['edit', 'reject'] },
   { explanation: 'This call of run_shell may be a repeat: its key function failed.' },

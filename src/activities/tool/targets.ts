@@ -5,6 +5,7 @@ import type { RunInfo } from '../../agent/middleware';
 import type { Tool } from '../../agent/tool';
 import { type Message, type ReadyCall, tracksOrigins, withMark } from '../../protocol';
 import { gather } from '../../protocol/gather';
+import { plantedWithin } from '../../protocol/planted';
 import { Trust } from '../../protocol/trust';
 import { digestOfValue } from '../../protocol/values';
 import { clip } from '../../text';
@@ -39,6 +40,18 @@ export const nameTargets =
   (run: RunInfo): CheckTargets =>
   async (tool, input) => ({ targets: digestsOf(await targetsOf(tool, input, run)) });
 
+/** A thread may hold messages and results from before the agent or the tool was untrusted. */
+function markedFor({ tools, untrusted }: Agent, transcript: Message[]): Message[] {
+  let unanswered: string[] = [];
+  return transcript.map((message) => {
+    if (message.role === 'assistant') unanswered = (message.calls ?? []).map(({ name }) => name);
+    if (message.role !== 'tool') return withMark(message, untrusted);
+    const name = unanswered.shift() ?? '';
+    if (message.error || !tools.get(name)?.policy.untrusted) return withMark(message, untrusted);
+    return { ...message, facts: { ...message.facts, untrusted: message.facts?.untrusted ?? name } };
+  });
+}
+
 /** Undefined for an agent that has no untrusted source, in a conversation that has no outside text. */
 export function targetCheck(
   agent: Agent,
@@ -46,7 +59,7 @@ export function targetCheck(
   instructions: string,
   run: RunInfo,
 ): CheckTargets | undefined {
-  const messages = agent.untrusted ? transcript.map((each) => withMark(each, agent.untrusted)) : transcript;
+  const messages = agent.untrusted ? markedFor(agent, transcript) : transcript;
   const outside = messages.flatMap((each) =>
     each.role !== 'assistant' && each.facts?.untrusted !== undefined
       ? { source: each.facts.untrusted, text: each.facts.onlyFiles ? '' : each.content }
@@ -81,8 +94,9 @@ export function targetCheck(
   return async (tool, input, maxBytes) => {
     if (tool.policy.agent) {
       const max = Math.min(MAX.forSubAgent, Math.floor(maxBytes / BYTES_PER_ORIGIN));
-      const handed = gather(readTrust(), JSON.stringify(input), max);
-      return { facts: { byModel: true, untrusted: source, ...handed, gathered: true } };
+      const origins = gather(readTrust(), JSON.stringify(input), max);
+      const planted = plantedWithin(readTrust().planted, max);
+      return { facts: { byModel: true, untrusted: source, origins, planted, gathered: true } };
     }
     const forKey = source !== undefined && tool.policy.sharedKey && { facts: { untrusted: source } };
     return { ...(await check(tool, input)), ...forKey };

@@ -18,7 +18,7 @@ import { QUERY_OF_ENDED, TEMPORAL_ACCESS } from '../policy/schedule';
 import type { Owners } from '../run/run';
 import { STATE_VERSIONS } from '../versions';
 import { type Call, failed, notRun, SKIPPED_FOR_NEW_MESSAGE, type Result } from '../call';
-import { factsForSubAgent, factsOfAnswer } from './sub-agent-facts';
+import { factsForSubAgent, factsOfAnswer, factsOfLost } from './sub-agent-facts';
 
 const MAX_DEPTH = 3;
 const PASSED_ON = '\nThe messages that follow came while it worked, and were passed on to it.';
@@ -64,9 +64,8 @@ export async function delegate(
   if (run.children.meanwhile) await run.children.meanwhile;
   if (attempted.type === 'lost' && host.has('ask-terminated'))
     attempted = (await askForHandBack(run, runId, attempted.firstExecution)) ?? attempted;
-  // Nobody knows what a lost sub-agent has read.
   if (attempted.type === 'lost')
-    return { type: 'unknown', cause: attempted.message, facts: inheritance.facts && { untrusted: call.tool } };
+    return { type: 'unknown', cause: attempted.message, facts: inheritance.facts && factsOfLost(call.tool) };
   if (attempted.type !== 'ok') return failed({ kind: 'not_started', message: attempted.message });
 
   const back = attempted.value;

@@ -9,6 +9,7 @@ import {
   type StopReason,
 } from '../../protocol';
 import { explainDoubt } from '../../protocol/doubted-targets';
+import { digestOfValue } from '../../protocol/values';
 import {
   type Call,
   digestOf,
@@ -271,9 +272,15 @@ function overQuota({ tool, quota, seen }: Call): Reason | undefined {
 }
 
 /** The model activity has checked the call's targets. Once a person has approved or edited them, they are that person's. */
-function outsideText({ tool, untrusted, cleared }: Call): Reason | undefined {
-  if (!untrusted || cleared.includes('untrusted')) return undefined;
-  const explanation = explainDoubt(tool, untrusted);
+function outsideText({ tool, untrusted: found, cleared, edited, targets }: Call): Reason | undefined {
+  if (!found || cleared.includes('untrusted')) return undefined;
+  // The next approver of an edit sees only the values that it has kept. One that was cut cannot be compared.
+  const isKept = (value: string) => !edited || value.endsWith('…') || targets?.includes(digestOfValue(value));
+  const untrusted = { ...found, values: found.values.filter(({ value }) => isKept(value)) };
+  const explanation =
+    untrusted.values.length === 0 && found.values.length > 0
+      ? 'The agent has read outside text, and a person has changed where this call acts.'
+      : explainDoubt(tool, untrusted);
   return { why: 'untrusted', names: ['untrusted'], explanation, decisions: ['reject'], untrusted };
 }
 

@@ -1,7 +1,17 @@
 /** Keeps the facts of a conversation when compaction shortens or removes the messages that had them. */
-import { factsIn, factsField, latestFound, markIn, type Message, tracksOrigins, withMark } from '../../protocol';
-import { gather, gatherPlanted } from '../../protocol/gather';
-import { Trust } from '../../protocol/trust';
+import {
+  factsIn,
+  factsField,
+  latestFound,
+  markIn,
+  type Message,
+  sourcesIn,
+  tracksOrigins,
+  withMark,
+} from '../../protocol';
+import { gather } from '../../protocol/gather';
+import { plantedWithin } from '../../protocol/planted';
+import { MAX_CHARS_IN_WORKFLOW, Trust } from '../../protocol/trust';
 import type { Rules } from '../rules';
 
 /** About 10 KB. A call whose target has lost its origin waits for a person. */
@@ -15,7 +25,8 @@ const wordsOf = (message: Message): string =>
   message.role === 'assistant' ? `${message.content} ${JSON.stringify(message.calls ?? [])}` : message.content;
 
 /** `after` is what compaction has made of `before`. A message that needs no change stays the same object. */
-export function withFactsOf(before: Message[], after: Message[], { untrusted: sources }: Rules): Message[] {
+export function withFactsOf(before: Message[], after: Message[], rules: Rules): Message[] {
+  const sources = sourcesIn(before, rules.untrusted);
   const tracks = sources !== undefined || tracksOrigins(before);
   const marked = (messages: Message[]) => messages.map((message) => withMark(message, sources));
   const unchanged = new Set(before);
@@ -41,10 +52,10 @@ export function withFactsOf(before: Message[], after: Message[], { untrusted: so
 
   const holding = (origins?: string[], planted?: string[]) =>
     reworded.with(first, { ...holder, facts: { ...holder.facts, origins, planted, gathered: true } });
-  const known = new Trust().read(marked(before));
+  const known = new Trust().read(marked(before), MAX_CHARS_IN_WORKFLOW);
   // Planted values keep later results from vouching, so they have to be in place before those are read.
-  const planted = gatherPlanted(known, MAX_ORIGINS);
-  const remaining = new Trust().read(marked(holding(undefined, planted)));
+  const planted = plantedWithin(known.planted, MAX_ORIGINS);
+  const remaining = new Trust().read(marked(holding(undefined, planted)), MAX_CHARS_IN_WORKFLOW);
   const said = reworded.filter(isModels).reverse().map(wordsOf).join('\n');
-  return holding(gather(known, said, MAX_ORIGINS, remaining).origins, planted);
+  return holding(gather(known, said, MAX_ORIGINS, remaining), planted);
 }

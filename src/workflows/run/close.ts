@@ -1,7 +1,8 @@
 /** Ends a run after its loop: undoes side effects if that is due, leaves the thread and records the ending. */
 import { causesOf, type Facts, type HandBack, MAX_ID_BYTES, type RunEnding, tracksOrigins } from '../../protocol';
 import { gather } from '../../protocol/gather';
-import { Trust } from '../../protocol/trust';
+import { plantedWithin } from '../../protocol/planted';
+import { MAX_CHARS_IN_WORKFLOW, Trust } from '../../protocol/trust';
 import { asText, isId, textBytes } from '../../text';
 import { withdrawSetAside } from '../calls/set-aside';
 import { changedFiles } from '../effects/files';
@@ -18,6 +19,8 @@ import { carryOutUndos } from './open-undo';
 import type { Run } from './run';
 
 const MAX_ORIGINS_FOR_CALLER = 100;
+/** With those that the caller has handed over, which it then takes out. */
+const MAX_PLANTED_FOR_CALLER = 500;
 
 const WHY_WITHDRAWN: Record<Conclusion['status'], string> = {
   completed: WITHDRAWN.notAskedAgain,
@@ -105,7 +108,8 @@ export function handBackOf(run: Run, ending: RunEnding): HandBack {
 
 function factsForCaller({ transcript: { messages }, depth }: Run, ending: RunEnding): Facts | undefined {
   if (depth === 0 || !tracksOrigins(messages)) return undefined;
-  const trust = new Trust().read(messages);
+  const trust = new Trust().read(messages, MAX_CHARS_IN_WORKFLOW);
   const answer = 'code' in ending ? '' : asText(ending.output ?? '');
-  return { untrusted: trust.source, ...gather(trust, answer, MAX_ORIGINS_FOR_CALLER) };
+  const planted = plantedWithin(trust.planted, MAX_PLANTED_FOR_CALLER);
+  return { untrusted: trust.source, origins: gather(trust, answer, MAX_ORIGINS_FOR_CALLER), planted };
 }

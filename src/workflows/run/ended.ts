@@ -1,6 +1,7 @@
 /** What a run says of itself after its end. Temporal answers such a query by replaying the run, which changes nothing. */
 import { digestOfMessages, type Message, type RetryAnswer, type RunEnding, taskOf } from '../../protocol';
 import { isValid } from '../call';
+import { factsOfLost } from '../calls/sub-agent-facts';
 import { newestWithin } from '../policy/compaction';
 import { conversationLeft } from '../thread/leave';
 import { endingOf } from './close';
@@ -19,7 +20,7 @@ export function asEnded(run: Run): [Run, RunEnding] {
   const { ledger, transcript } = copy;
   // The call in flight may have met outside text, which a notice of its outcome would quote.
   const call = run.calls.open?.left.find(isValid);
-  const facts = call && (call.policy.untrusted ?? call.facts?.byModel) && { untrusted: call.tool };
+  const facts = call?.facts?.byModel ? factsOfLost(call.tool) : call?.policy.untrusted && { untrusted: call.tool };
   if (ledger.recordTermination(run.ledger) && transcript.awaitsResults)
     transcript.appendFailure('tool', { kind: 'unknown_outcome', message: IN_FLIGHT }, facts);
   while (transcript.awaitsResults)

@@ -9,9 +9,11 @@ import {
   latestFound,
   markIn,
   type Message,
+  sourcesIn,
+  withMark,
 } from '../../protocol';
-import { gatherPlanted } from '../../protocol/gather';
-import { Trust } from '../../protocol/trust';
+import { plantedWithin } from '../../protocol/planted';
+import { MAX_CHARS_IN_WORKFLOW, Trust } from '../../protocol/trust';
 import { sizeOf } from '../policy/files';
 import type { Rules } from '../rules';
 
@@ -31,13 +33,16 @@ export function cutOf(messages: Message[], question: CutQuestion, rules: Rules):
 
 /** The side effects of the dropped turns stand, and the notices of them quote what the model wrote there. */
 function lastingFacts(messages: Message[], length: number): Facts {
-  const dropped = messages.slice(length);
-  const isMarked = markIn(messages) !== undefined;
-  const trustIn = (some: Message[]) => new Trust().read(some);
-  const planted = isMarked
-    ? gatherPlanted(trustIn(messages), MAX_PLANTED, trustIn(messages.slice(0, length)))
-    : undefined;
-  return { untrusted: markIn(dropped), found: latestFound(dropped), planted };
+  const sources = sourcesIn(messages);
+  const dropped = messages.slice(length).map((each) => withMark(each, sources));
+  const trust = new Trust();
+  trust.source = markIn(messages.slice(0, length));
+  if (markIn(messages) !== undefined) trust.read(dropped, MAX_CHARS_IN_WORKFLOW);
+  return {
+    untrusted: markIn(dropped),
+    found: latestFound(dropped),
+    planted: plantedWithin(trust.planted, MAX_PLANTED),
+  };
 }
 
 function placeOfCut(messages: Message[], { replaced, ids }: CutQuestion, { words }: Rules) {
