@@ -113,10 +113,10 @@ export const statusOf = ({ status, statusCode, response, $metadata }: Link): num
     (each): each is number => typeof each === 'number' && each >= 400 && each < 600,
   );
 
-export const grpcCodeOf = (link: Link): number | undefined =>
+const grpcCodeOf = (link: Link): number | undefined =>
   typeof link.code === 'number' && 'details' in link && 'metadata' in link ? link.code : undefined;
 
-export const sqlStateOf = ({ sqlState, code }: Link): string | undefined =>
+const sqlStateOf = ({ sqlState, code }: Link): string | undefined =>
   [sqlState, code].find((each) => typeof each === 'string');
 
 function byStatus(link: Link): Sign | undefined {

@@ -1,22 +1,16 @@
 /** The few errors that prove that a request did nothing. One that is missing here is an unknown outcome, which is safe. */
-import { grpcCodeOf, type Link, sqlStateOf, statusOf } from './error-signs';
+import { type Link, statusOf } from './error-signs';
 
 const NEVER_CONNECTED =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|UNABLE_TO_VERIFY_LEAF_SIGNATURE)$|(^|_)CERT(_|$)/;
-/** Bad data, a broken constraint, a bad statement, or a transaction that was rolled back. */
-const SQL_STATES = /^((22|23|42)\w{3}|40001|40P01)$/;
-/** A client never makes these up after it has sent a request. */
-const GRPC_CODES = [3, 5, 6, 7, 9, 11, 12, 16];
 
 /** 408 and 499 say that somebody stopped waiting. */
 export const isRefusingStatus = (status = 0): boolean =>
   status === 501 || (status >= 400 && status < 500 && status !== 408 && status !== 499);
 
+/** A refused SQL statement or gRPC call is no proof, because Holdfast cannot see whether an earlier one has committed. */
 export const isRefusal = (link: Link): boolean =>
-  isRefusingStatus(statusOf(link)) ||
-  NEVER_CONNECTED.test(String(link.code)) ||
-  SQL_STATES.test(sqlStateOf(link) ?? '') ||
-  GRPC_CODES.includes(grpcCodeOf(link) ?? 0);
+  isRefusingStatus(statusOf(link)) || NEVER_CONNECTED.test(String(link.code));
 
 /** The client tried again or followed a redirect, so its error says nothing of the first request. */
 export function followsAnotherRequest(link: Link): boolean {

@@ -13,6 +13,11 @@ const ofClass = (name, fields) => Object.assign(new { [name]: class extends Erro
 
 const SHAPES = {
   unknown: {
+    // An earlier statement of the call may have committed.
+    'pg: a duplicate': error({ code: '23505' }),
+    'pg: a deadlock': error({ code: '40P01' }),
+    'mysql2: a duplicate': error({ code: 'ER_DUP_ENTRY', sqlState: '23000' }),
+    'pg: a null in a required column': error({ code: '23502' }),
     'pg: a lost connection': new Error('Connection terminated unexpectedly'),
     'pg: query_timeout': new Error('Query read timeout'),
     'pg: a server that shuts down': error({ code: '57P01' }),
@@ -67,9 +72,8 @@ const SHAPES = {
     'a ToolError around a 502': new ToolError('failed', 'No.', { cause: error({ status: 502 }) }),
   },
   refused: {
-    'pg: a duplicate': error({ code: '23505' }),
-    'pg: a deadlock': error({ code: '40P01' }),
-    'mysql2: a duplicate': error({ code: 'ER_DUP_ENTRY', sqlState: '23000' }),
+    'a ToolError around a duplicate': new ToolError('failed', 'It exists.', { cause: error({ code: '23505' }) }),
+    'a ToolError around a deadlock': new ToolError('transient', 'Try again.', { cause: error({ code: '40P01' }) }),
     'AWS: a refusal of its only attempt': error({ $metadata: { httpStatusCode: 412, attempts: 1 } }),
     'a 422 with its reasons': error({ status: 422, errors: [{ field: 'a' }, { field: 'b' }] }),
     'no connection to any address': new AggregateError([
@@ -134,7 +138,7 @@ test.each(
     ['too large an answer', 'unknown', (answer) => answer(null, Buffer.alloc(100))],
     ['a crash', 'unknown', (answer) => answer({ code: grpc.status.INTERNAL })],
     ['a quota', 'unknown', (answer) => answer({ code: grpc.status.RESOURCE_EXHAUSTED })],
-    ['a precondition', 'refused', (answer) => answer({ code: grpc.status.FAILED_PRECONDITION })],
+    ['a precondition', 'unknown', (answer) => answer({ code: grpc.status.FAILED_PRECONDITION })],
     ['no server', 'unknown', undefined],
   ].map(([title, outcome, handle, deadlineMs = 10_000]) => ({ title, outcome, handle, deadlineMs })),
 )('gRPC: $title is $outcome', async ({ outcome, handle, deadlineMs }) => {
