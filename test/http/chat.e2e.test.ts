@@ -87,6 +87,15 @@ test("tools' arguments, results, errors and files are shown only where the serve
   expect(JSON.stringify([chat.seen, reloaded])).not.toContain('secret');
 });
 
+test('a repeated call shows the recorded result, and not what the model is told about it', async () => {
+  const pay = spyTool('pay', 'write', () => ({ receipt: 7 }), { key: () => 'order', keyScope: 'run' });
+  const agent = h.agent({ model: h.model([ask('pay'), ask('pay'), text('Done.')]), tools: [pay] });
+  const chat = serve(h.client, { authorize: () => true })(team.customer).chat(agent);
+  await chat.sendMessage({ text: 'Go.' });
+  expect(pay.calls).toHaveLength(1);
+  expect(chat.lastMessage.parts.flatMap(({ output }) => output ?? [])).toEqual([{ receipt: 7 }, { receipt: 7 }]);
+});
+
 test('a file reaches the model, and an address in its place is not fetched', async () => {
   const model = h.model([text('Read.')]);
   const agent = h.agent({ model });
@@ -241,14 +250,14 @@ test('regenerate refuses a message that the chat no longer has, and sends one th
   expect(lines(await history(agent))).toEqual(['user: Hi?', 'assistant: Hi.']);
 });
 
-test('a structured answer is a data part, and a limit says why the run stopped', async () => {
+test('a structured answer is a data part, and a stopped run does not name its limit', async () => {
   const structured = customer.chat(h.agent({ model: h.model([text('{"n":1}')]), output: z.object({ n: z.int() }) }));
   await structured.sendMessage({ text: 'Count.' });
   expect(structured.lastMessage.parts.at(-1)).toMatchObject({ type: 'data-output', data: { n: 1 } });
 
   const limited = customer.chat(h.agent({ model: h.model([]), limits: { modelCalls: 0 }, onLimit: 'stop' }));
   await limited.sendMessage({ text: 'Count.' });
-  expect(textOf(limited.lastMessage)).toContain('The run stopped because');
+  expect(textOf(limited.lastMessage)).toBe('Sorry, I could not finish this.');
 });
 
 test('a message that is not the user’s, or is empty, and an agent that is not offered are refused', async () => {

@@ -152,7 +152,10 @@ export class Turns {
     const [begun, isShown] = [await this.toolPart(event), await this.maySee(event.agent, event.tool)];
     if (event.status === 'done') {
       const files = isShown ? filesOf(event).map((file) => part({ type: 'file', file })) : [];
-      return [part({ ...begun, state: 'output-available', output: isShown ? valueOf(event.content) : null }), ...files];
+      return [
+        part({ ...begun, state: 'output-available', output: isShown ? valueOf(resultOf(event)) : null }),
+        ...files,
+      ];
     }
     const hidden = event.status === 'unknown' ? 'It is not known whether this happened.' : 'This was not done.';
     const showsCause = isShown && !this.rejectedWithPause.has(`${event.runId} ${event.callId}`);
@@ -169,9 +172,16 @@ export class Turns {
   private outputOf({ status, output }: RunEnding): Update[] {
     if (output === undefined) return [];
     if (typeof output !== 'string') return [part({ type: 'data-output', data: output })];
-    return status === 'stopped' && output.trim() !== this.lastText.trim() ? said(output) : [];
+    // With no last answer, the output names the limit or budget, which is the operator's business.
+    return status === 'stopped' && output.trim() !== this.lastText.trim()
+      ? said('Sorry, I could not finish this.')
+      : [];
   }
 }
+
+/** The first line of a result that was recorded earlier tells the model why the call did not run. */
+const resultOf = ({ content, via, attempts }: ToolEvent): string =>
+  attempts === 0 && via && via !== 'agent' ? content.slice(content.indexOf('\n') + 1) : content;
 
 /** A tool's result is stored as text, which is JSON if the tool gave an object or a list. */
 function valueOf(content: string): unknown {
