@@ -265,6 +265,18 @@ test('effects --undo shows counts and sums, needs --yes with no terminal, and ex
   expect(await home.run('effects', '--yes')).toMatchObject({ code: 2, stderr: expect.stringContaining('--undo') });
 });
 
+test('effects --undo says beforehand that it leaves an unknown outcome', async () => {
+  const { tool, call, rows } = payments({
+    run({ cents }) {
+      if (cents === 2) throw new Error('No answer.');
+    },
+  });
+  await ended([call(1), call(2), text('Paid.')], [tool]);
+  await rows(2);
+  const { stderr } = await folder({}, { TEMPORAL_ADDRESS: h.address }).run('effects', '--tool', tool.name, '--undo');
+  expect(stderr).toMatch(/This undoes 1 call .*\n.*\nUntil their unknown outcomes are settled, it leaves 1 call/);
+});
+
 test('a command that is killed during an undo reverses nothing twice when it is given again', async () => {
   let [begun, release] = [0];
   const released = new Promise((resolve) => (release = resolve));

@@ -36,7 +36,13 @@ async function askAndUndo(client: AgentClient, flags: UndoFlags): Promise<SideEf
   const rows = listed.filter(({ status }) => status !== 'undone');
   const [reversible, others] = [rows.filter(({ canUndo }) => canUndo), rows.filter(({ canUndo }) => !canUndo)];
   if (reversible.length > 0) {
-    sayLines([...sumLines('This undoes', reversible), ...sumLines('It cannot undo', others)]);
+    const unknown = others.filter(({ status }) => status === 'unknown');
+    const final = others.filter(({ status }) => status !== 'unknown');
+    sayLines([
+      ...sumLines('This undoes', reversible),
+      ...sumLines('It cannot undo', final),
+      ...sumLines('Until their unknown outcomes are settled, it leaves', unknown),
+    ]);
     if (!yes && !canAsk()) throw new UsageError('Nothing was undone. With no terminal to ask at, add --yes.');
     if (!yes && !(await confirm('Undo that?'))) throw new Error('Nothing was undone.');
   }
