@@ -10,8 +10,7 @@ type MadeCall = NonNullable<AssistantMessage['calls']>[number];
 /** The part of a message that a person or a trusted tool wrote. Of failures, that is only the reason for a rejection. */
 function trustedText({ content, error, notice, facts }: TextMessage): string {
   if (error?.kind === 'rejected') {
-    // The line before it may quote the arguments of an edit, which hold the model's words.
-    const start = `\n${content}`.indexOf(`\n${REJECTED_BECAUSE}`);
+    const start = content.indexOf(REJECTED_BECAUSE);
     return start < 0 ? '' : content.slice(start + REJECTED_BECAUSE.length);
   }
   const isOutside = facts?.untrusted !== undefined && !facts.onlyFiles;

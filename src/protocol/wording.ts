@@ -40,5 +40,4 @@ export const failuresIn = (messages: Message[]): Failure[] =>
   messages.flatMap((each) => (each.role !== 'assistant' && each.error ? { ...each.error, message: each.content } : []));
 
 /** Comes before a person's own words, in the result of a call that they have rejected. */
-export const REJECTED = 'A person rejected this call, so it did not run.';
-export const REJECTED_BECAUSE = `${REJECTED} Reason: `;
+export const REJECTED_BECAUSE = ' Reason: ';

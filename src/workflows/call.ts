@@ -11,7 +11,7 @@ import type {
   SharedNames,
   ToolNote,
 } from '../protocol';
-import { REJECTED, REJECTED_BECAUSE } from '../protocol';
+import { REJECTED_BECAUSE } from '../protocol';
 import { asText, canonical, clip, hash } from '../text';
 
 interface Named {
@@ -91,7 +91,7 @@ export const notRun = (why: string): Result => failed({ kind: 'not_run', message
 export const rejected = (reason?: string): Result =>
   failed({
     kind: 'rejected',
-    message: reason ? REJECTED_BECAUSE + reason : REJECTED,
+    message: `A person rejected this call, so it did not run.${reason ? REJECTED_BECAUSE + reason : ''}`,
   });
 
 export const SKIPPED_FOR_NEW_MESSAGE = failed({
