@@ -120,3 +120,37 @@ describe('arguments', () => {
     });
   });
 });
+
+describe("a server's schema", () => {
+  const behindReference = (target) => ({
+    properties: { n: integer, v: { $ref: '#/components/v' } },
+    components: { v: target },
+  });
+
+  test.each([
+    ['names fields', { properties: { n: integer }, patternProperties: { '^(a+)+$': string } }],
+    ['is behind a reference', behindReference({ ...string, pattern: '^(a+)+$' })],
+  ])('has no regular expression run that %s', async (_, schema) => {
+    const tested = jest.spyOn(RegExp.prototype, 'test');
+    const { args } = await validate(inputFor(schema), { n: '1', v: 'aa!' });
+    const sources = tested.mock.contexts.map(({ source }) => source);
+    tested.mockRestore();
+    expect(args).toEqual({ n: 1, v: 'aa!' });
+    expect(sources).not.toContain('^(a+)+$');
+  });
+
+  test.each([
+    ["OpenAPI's nullable", behindReference({ nullable: true })],
+    ['a bound of draft 4', behindReference({ minimum: 0, exclusiveMinimum: true })],
+    ['a bound that is text', object({ n: integer, v: { minimum: '1' } })],
+    ["a pattern of Python's", object({ n: integer }, { patternProperties: { '(?P<x>a)': string } })],
+    ['a reference to another document', object({ n: integer, v: { $ref: 'other.json#/v' } })],
+  ])('is still checked when it has %s', async (_, schema) => {
+    expect((await validate(inputFor(schema), { n: 'many' })).problem).toMatch(/^n: /);
+  });
+
+  test('does not have a field that a pattern names taken for an additional one', async () => {
+    const schema = object({}, { patternProperties: { '^x-': string }, additionalProperties: integer });
+    expect((await validate(inputFor(schema), { 'x-id': '5' })).args).toEqual({ 'x-id': '5' });
+  });
+});

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { Mistake } from '../../agent/schema/mistakes';
 import { lenientFinder } from '../../agent/schema/read';
+import { resolve } from '../../agent/schema/references';
 import { isObject } from '../../text';
 
 type Schema = Record<string, unknown>;
@@ -16,14 +17,6 @@ const HOLDS_NAMED = ['properties', 'patternProperties', '$defs', 'definitions'];
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const propertiesOf = ({ properties }: Schema): Schema => (isObject(properties) ? properties : {});
-
-/** What a reference such as `#/$defs/Room` points to. */
-function resolve(reference: unknown, root: Schema): Schema | undefined {
-  const [start, ...keys] = String(reference).split('/');
-  const step = (node: unknown, key: string) => (node as Schema)?.[key.replaceAll('~1', '/').replaceAll('~0', '~')];
-  const found = start === '#' ? keys.reduce(step, root) : undefined;
-  return isObject(found) ? found : undefined;
-}
 
 /** Changes one node in place, before the schemas inside it. */
 type Repair = (node: Schema, root: Schema) => void;
@@ -113,17 +106,44 @@ export function parametersFor(inputSchema: Schema): Schema {
   return flatten(mended, mended);
 }
 
-/** Servers differ in how they read these, and Ajv refuses to compile some of their uses. */
-const dropDisputed: Repair = (node) => {
-  for (const keyword of Object.keys(node)) {
-    if (
-      /^(not|if|then|else|dependen.*|unevaluated.*|contains|propertyNames|nullable|pattern|format|\$schema|\$?id)$/.test(
-        keyword,
-      )
-    )
-      delete node[keyword];
-  }
+const BOUND = /^(minimum|maximum|exclusiveM(in|ax)imum|(min|max)(Length|Items))$/;
+const CHECKED = [
+  'type',
+  'enum',
+  'const',
+  'required',
+  '$ref',
+  'properties',
+  'additionalProperties',
+  'items',
+  ...HOLDS_LIST,
+];
+
+/**
+ * Servers differ in how they read the other keywords, and one that Ajv refuses would end the whole check. A server's
+ * regular expression must never run here, since it can hold up the worker for hours.
+ */
+const keepChecked: Repair = (node) => {
+  if (node.patternProperties) delete node.additionalProperties;
+  for (const [keyword, value] of Object.entries(node))
+    if (BOUND.test(keyword) ? typeof value !== 'number' : !CHECKED.includes(keyword)) delete node[keyword];
 };
+
+/** A reference can lead anywhere, as to `#/components`, so each target is mended and moved to `$defs`. */
+function checkable(root: Schema): Schema {
+  const references: unknown[] = [];
+  const numberReference: Repair = (node) => {
+    if (!node.$ref) return;
+    if (!references.includes(node.$ref)) references.push(node.$ref);
+    node.$ref = `#/$defs/${references.indexOf(node.$ref)}`;
+  };
+  const copy = (schema: unknown) => mend(schema, root, [keepChecked, numberReference]);
+  const top = copy(root);
+  const $defs: Schema = {};
+  // The list grows as its targets are copied.
+  for (const [index, reference] of references.entries()) $defs[index] = copy(resolve(reference, root));
+  return { ...top, $defs };
+}
 
 /** A server may take more than its schema says. So only plain mistakes are caught here, and it judges the rest. */
 function isPlain(mistake: Pick<Mistake, 'code' | 'input'>): boolean {
@@ -135,6 +155,6 @@ function isPlain(mistake: Pick<Mistake, 'code' | 'input'>): boolean {
 
 /** Checks arguments before a person is asked, and leaves them as they are: defaults are the server's to fill in. */
 export function inputFor(inputSchema: Schema): z.ZodType<Record<string, unknown>> {
-  const find = lenientFinder(mend(inputSchema, inputSchema, [dropDisputed]));
+  const find = lenientFinder(checkable(inputSchema));
   return z.looseObject({}).check(({ value, issues }) => void issues.push(...find(value).filter(isPlain)));
 }
