@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { DefinitionError } from '../agent/definition';
+import { isStandard, toChecker } from '../agent/schema/read';
 import type { JsonSchema, OutputOf, StandardSchema } from '../agent/schema/types';
 import { defineTool, type Tool, type ToolDefinition } from '../agent/tool';
 import { type AiSdkTool, fromAiSdk } from './foreign/ai-sdk';
@@ -38,7 +39,7 @@ export function fromTool<Theirs extends TheirTool>(theirs: Theirs, options?: Fro
   if (description === undefined) throw refuse("the tool's description is a function, so give `description` as text");
   if ('input' in own || 'run' in own) throw refuse('`input` and `run` come from the tool; use defineTool for your own');
   const needsApproval = eitherNeeds(foreign.needsApproval, own.needsApproval);
-  return defineTool({
+  const tool = defineTool({
     ...own,
     name,
     description,
@@ -46,6 +47,9 @@ export function fromTool<Theirs extends TheirTool>(theirs: Theirs, options?: Fro
     input: foreign.input as StandardSchema,
     run: foreign.run,
   });
+  if (isStandard(foreign.input)) return tool;
+  // Its own library fills in no defaults, and an update would overwrite each field that the model left out.
+  return { ...tool, definition: { ...tool.definition, input: toChecker(what, foreign.input) } };
 }
 
 function read(what: string, theirs: unknown, shown?: JsonSchema): ForeignTool {

@@ -40,6 +40,8 @@ defineAgent({ ...agent, context: json });
 is<string>()(answerOf(defineAgent(agent)));
 is<('a' | 'b')[]>()(answerOf(defineAgent({ ...agent, output: { type: 'array', items: { enum: ['a', 'b'] } } })));
 defineTool({ ...named, input: { type: 'object', properties: { id: { type: 'string' } } }, run: ({ id }) => is<string | undefined>()(id) });
+defineTool({ ...named, input: { type: 'object', properties: { n: { type: 'number', default: 1 } } },
+  compare: ({ n }) => is<number | undefined>()(n), run: ({ n }) => is<number>()(n) });
 declare const loaded: Record<string, unknown>;
 defineTool({ ...named, input: loaded, run: (args) => is<unknown>()(args) });
 is<unknown>()(answerOf(defineAgent({ ...agent, output: loaded })));

@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { toStandardJsonSchema } from '@valibot/to-json-schema';
 import * as v from 'valibot';
 import { z } from 'zod';
@@ -125,6 +127,35 @@ test("a library's defaults, transforms and own checks hold", async () => {
     expect(await check(input, { id: '0', cents: 2 }, wording)).toEqual({ problem: 'id: No such order.' });
 });
 
+test('plain JSON Schema has its defaults filled in, before a person is asked', async () => {
+  const row = object({ count: { ...integer, default: 1 }, tags: { default: [] } });
+  const input = object(
+    {
+      rows: { type: 'array', items: { $ref: '#/$defs/row' } },
+      note: { type: ['string', 'null'], default: 'none' },
+      via: { oneOf: [{ allOf: [{ $ref: '#/$defs/row' }], required: ['card'] }, { required: ['bank'] }] },
+    },
+    { $defs: { row }, allOf: [object({ urgent: { default: false } })] },
+  );
+  const pay = spyTool('pay', 'write', undefined, { input, needsApproval: true });
+  const args = { rows: [{}, { count: '0' }], note: null, via: { bank: 'b' } };
+  const { approvals } = await play({ tools: [pay] }, [{ tool: 'pay', args }, 'done'], {
+    decisions: [{ type: 'approve' }],
+  });
+  const filled = { ...args, rows: [1, 0].map((count) => ({ count, tags: [] })), urgent: false };
+  expect([approvals[0].args, pay.calls]).toEqual([filled, [filled]]);
+  const { rows } = (await check(input, args)).input;
+  expect(rows[0].tags).not.toBe(rows[1].tags);
+});
+
+test('a program with only zod schemas loads neither Ajv nor the search', () => {
+  const program = `
+    const { defineTool } = require('./dist');
+    defineTool({ name: 'a', description: '', input: require('zod').object({}), run() {} });
+    console.log(Object.keys(require.cache).filter((file) => /node_modules.(ajv|minisearch)/.test(file)).length);`;
+  expect(execFileSync(process.execPath, ['-e', program], { cwd: join(__dirname, '../..') }).toString()).toMatch(/^0\n/);
+});
+
 test('zod mini is taken too', async () => {
   expect((await check(mini.object({ n: mini.number() }), { n: '2' })).input).toEqual({ n: 2 });
 });
@@ -166,6 +197,7 @@ test.each([
   [toStandardJsonSchema(v.object({ at: v.date() })), /"date" schema cannot be converted/],
   [{ id: z.string() }, /input: expected a schema/],
   [object({ id: z.string() }), /"id" is a library's schema/],
+  [object({ id: 'string' }), /input of tool "pay": .*properties.id must be object/],
   [object({ id: { type: 'text' } }), /input of tool "pay": .*text/],
   [object({ id: { $ref: '#/$defs/id' } }), /resolve reference #\/\$defs\/id/],
   [type('string'), /root must be an object/],

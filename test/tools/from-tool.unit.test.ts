@@ -36,6 +36,11 @@ describe.each(['ai', 'ai-7'])('a tool of %s', (name) => {
     expect(results).toEqual([JSON.stringify({ amount })]);
   });
 
+  test('with plain JSON Schema gets no defaults, as in its own library', async () => {
+    const inputSchema = jsonSchema({ ...json, properties: { ...json.properties, note: { default: 'none' } } });
+    expect((await call(pay({ inputSchema }))).results).toEqual(['{"amount":2}']);
+  });
+
   test('gets the signal, the context and the idempotency key', async () => {
     const execute = jest.fn();
     await call(pay({ execute }));

@@ -1,7 +1,5 @@
 /** Checks a value against JSON Schema, and gives zod's issues, by which arguments are repaired and errors worded. */
-import Ajv, { type DefinedError } from 'ajv';
-import addFormats from 'ajv-formats';
-import Ajv2020 from 'ajv/dist/2020';
+import type { Ajv, DefinedError } from 'ajv';
 import { z } from 'zod';
 import { describeIssues } from '../definition';
 
@@ -20,17 +18,36 @@ const OPTIONS = {
   // Unknown keywords, such as that of `money()`, are allowed.
   strict: false,
   logger: false,
-  // Compiling refuses a malformed keyword anyway, and the meta-schema would be compiled again for each tool.
+  // The meta-schema would be compiled again for each tool.
   meta: false,
   validateSchema: false,
   // 19.99 / 0.01 is not quite a whole number.
   multipleOfPrecision: 6,
 } as const;
 
-/** Throws if the schema is malformed. */
+/* eslint-disable @typescript-eslint/no-require-imports -- a program with only zod schemas does not pay for Ajv */
+const loadAjv = () => ({
+  Draft7: (require('ajv') as typeof import('ajv')).default,
+  Draft2020: (require('ajv/dist/2020') as typeof import('ajv/dist/2020')).default,
+  addFormats: (require('ajv-formats') as typeof import('ajv-formats')).default,
+});
+/* eslint-enable @typescript-eslint/no-require-imports */
+
+let metaChecker: Ajv | undefined;
+
+/** Ajv compiles `{ properties: { id: 'string' } }` into no check at all. What fits draft 2020-12 fits draft 7 too. */
+export function assertWellFormed({ $schema, ...schema }: Record<string, unknown>): void {
+  metaChecker ??= new (loadAjv().Draft7)({ strict: false, logger: false, verbose: true });
+  if (metaChecker.validateSchema(schema)) return;
+  const { instancePath, message, data } = metaChecker.errors![0]!;
+  throw new Error(`in its JSON Schema, ${instancePath} ${message}, and is ${JSON.stringify(data)}`);
+}
+
+/** Throws if the schema cannot be compiled. */
 export function mistakeFinder({ $schema, $async, ...schema }: Record<string, unknown>): (value: unknown) => Mistake[] {
+  const { Draft7, Draft2020, addFormats } = loadAjv();
   // Draft 2020-12 reads a schema of draft 7 too, but for its way to write a tuple.
-  const ajv = addFormats(JSON.stringify(schema).includes('"items":[') ? new Ajv(OPTIONS) : new Ajv2020(OPTIONS));
+  const ajv = addFormats(JSON.stringify(schema).includes('"items":[') ? new Draft7(OPTIONS) : new Draft2020(OPTIONS));
   ajv.addSchema(schema, 'root').getSchema('root');
   const pointers = new Map(pointersIn(schema, 'root#'));
 

@@ -3,8 +3,9 @@ import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/sp
 import { z } from 'zod';
 import { isObject } from '../../text';
 import { DefinitionError } from '../definition';
-import { type Mistake, mistakeFinder, valueAt } from './mistakes';
-import type { Schema, StandardSchema } from './types';
+import { withDefaults } from './defaults';
+import { assertWellFormed, type Mistake, mistakeFinder, valueAt } from './mistakes';
+import type { JsonSchema, Schema, StandardSchema } from './types';
 
 type Json = Record<string, unknown>;
 
@@ -61,10 +62,7 @@ export function toJsonSchema(what: string, schema: Schema): Json {
 export function toParser(what: string, schema: Schema): z.ZodType {
   if (schema instanceof z.ZodType) return schema;
   const json = naming(what, () => convert(schema));
-  if (!isStandard(schema)) {
-    const find = naming(what, () => mistakeFinder(json));
-    return z.unknown().check(({ value, issues }) => void issues.push(...find(value)));
-  }
+  if (!isStandard(schema)) return toChecker(what, json).transform((value) => withDefaults(value, json, json));
   const find = lenientFinder(json);
   return z.unknown().transform(async (value, { issues }) => {
     const result = await schema['~standard'].validate(value);
@@ -74,6 +72,16 @@ export function toParser(what: string, schema: Schema): z.ZodType {
     issues.push(...(mistakes.size > 0 ? mistakes : [{ code: 'custom', input: value } as const]));
     return z.NEVER;
   });
+}
+
+/** Checks a value against plain JSON Schema, and leaves it as it is. */
+export function toChecker(what: string, schema: JsonSchema): z.ZodType {
+  const find = naming(what, () => {
+    const json = convert(schema);
+    assertWellFormed(json);
+    return mistakeFinder(json);
+  });
+  return z.unknown().check(({ value, issues }) => void issues.push(...find(value)));
 }
 
 /** For a schema that something else enforces. It is compiled when first used, and finds nothing if it cannot be. */

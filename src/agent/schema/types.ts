@@ -23,29 +23,31 @@ type UnlessZod<Given, Side extends 'input' | 'output'> = Given extends { _zod: u
   ? unknown
   : Given extends StandardSchemaV1
     ? NonNullable<Given['~standard']['types']>[Side]
-    : DescribedBy<Given>;
+    : DescribedBy<Given, Side>;
 
 /** The type of a JSON Schema that is written in place or `as const`. What it cannot follow is `unknown`. */
-export type DescribedBy<Json> = Json extends { const: infer Value }
+export type DescribedBy<Json, Side = 'input'> = Json extends { const: infer Value }
   ? Value
   : Json extends { enum: readonly (infer Value)[] }
     ? Value
     : Json extends { type: infer Names }
-      ? | OfType<Names extends readonly (infer Name)[] ? Name : Names, Json>
+      ? | OfType<Names extends readonly (infer Name)[] ? Name : Names, Json, Side>
         | (Json extends { nullable: true } ? null : never)
       : Json extends { anyOf: readonly (infer Branch)[] } | { oneOf: readonly (infer Branch)[] }
         ? DescribedBy<Branch>
         : unknown;
 
-type OfType<Name, Json> = Name extends keyof Scalars
+type OfType<Name, Json, Side> = Name extends keyof Scalars
   ? Scalars[Name]
   : Name extends 'array'
-    ? (Json extends { items: infer Item; prefixItems?: never } ? DescribedBy<Item> : unknown)[]
+    ? (Json extends { items: infer Item; prefixItems?: never } ? DescribedBy<Item, Side> : unknown)[]
     : Name extends 'object'
       ? Json extends { properties: infer Fields }
         ? ObjectOf<
             Fields,
-            Json extends { required: readonly (infer Key)[] } ? (string extends Key ? never : Key) : never
+            | (Json extends { required: readonly (infer Key)[] } ? (string extends Key ? never : Key) : never)
+            | (Side extends 'output' ? WithDefault<Fields> : never),
+            Side
           >
         : Record<string, unknown>
       : unknown;
@@ -58,6 +60,14 @@ interface Scalars {
   null: null;
 }
 
-type ObjectOf<Fields, Needed> = { -readonly [Key in keyof Fields & Needed]: DescribedBy<Fields[Key]> } & {
-  -readonly [Key in Exclude<keyof Fields, Needed>]?: DescribedBy<Fields[Key]>;
+type WithDefault<Fields> = {
+  [Key in keyof Fields]: Fields[Key] extends { default: unknown } ? Key : never;
+}[keyof Fields];
+
+/** Many schemas give `null` as the default of a field whose type does not allow it. */
+type FieldOf<Field, Side> =
+  DescribedBy<Field, Side> | ([Field, Side] extends [{ default: null }, 'output'] ? null : never);
+
+type ObjectOf<Fields, Needed, Side> = { -readonly [Key in keyof Fields & Needed]: FieldOf<Fields[Key], Side> } & {
+  -readonly [Key in Exclude<keyof Fields, Needed>]?: FieldOf<Fields[Key], Side>;
 };
