@@ -2,11 +2,8 @@
 import type { Agent } from '../agent/agent';
 import { isDeferred } from '../agent/find-tools';
 import type { Tool } from '../agent/tool';
-import type { AllowedTools, Message, ToolSpec } from '../protocol';
+import { type AllowedTools, latestUsed, type Message, type ToolSpec } from '../protocol';
 import { jsonBytes } from '../text';
-
-/** Without a bound, a long thread would come to be offered every tool. */
-const MAX_FOUND = 40;
 
 const specOf = ({ name, description, parameters }: ToolSpec): ToolSpec => ({ name, description, parameters });
 
@@ -31,10 +28,7 @@ function foundTools(agent: Agent, allowed: AllowedTools, transcript: Message[]):
   const searchable = searchableTools(agent, allowed);
   if (searchable.length === 0) return [];
   const names = new Set(searchable.map(({ name }) => name));
-  const mentioned = transcript.flatMap((message) =>
-    message.role === 'assistant' ? (message.calls ?? []).map(({ name }) => name) : (message.facts?.found ?? []),
-  );
-  const latest = [...new Set(mentioned.reverse())].filter((name) => names.has(name)).slice(0, MAX_FOUND);
+  const latest = latestUsed(transcript, (name) => names.has(name));
   return searchable.filter(({ name }) => latest.includes(name));
 }
 

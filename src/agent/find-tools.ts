@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { isObject } from '../text';
 import { defineTool, type Tool, type ToolContext } from './tool';
-import { commonWords, searchTools } from './tool-search';
+import { type Catalog, commonWords, searchTools } from './tool-search';
 
 export const FIND_TOOLS = 'find_tools';
 
@@ -10,19 +10,20 @@ const MAX_PER_SEARCH = 5;
 const MAX_SUGGESTED_WORDS = 40;
 const SEARCHABLE = Symbol('searchable');
 
-type SearchContext = ToolContext & { [SEARCHABLE]?: Tool[] };
+type Searchable = { tools: Tool[]; catalog?: Catalog };
+type SearchContext = ToolContext & { [SEARCHABLE]?: Searchable };
 
 export const isDeferred = ({ definition }: Tool): boolean => definition.deferred === true;
 
-/** Gives one call of `find_tools` the deferred tools that its run may call. */
-export const withSearchable = (context: ToolContext, tools: Tool[]): SearchContext => ({
+/** Gives one call of `find_tools` the deferred tools that its run may call, and all of its agent's tools. */
+export const withSearchable = (context: ToolContext, tools: Tool[], catalog: Catalog): SearchContext => ({
   ...context,
-  [SEARCHABLE]: tools,
+  [SEARCHABLE]: { tools, catalog },
 });
 
 /** The result has no descriptions. The next request has them, and a server's words must not pass for a trusted result. */
-function find(tools: Tool[], query: string): { found: string[]; note: string } {
-  const matches = searchTools(tools, query);
+function find({ tools, catalog }: Searchable, query: string): { found: string[]; note: string } {
+  const matches = searchTools(tools, query, catalog);
   const found = matches.slice(0, MAX_PER_SEARCH);
   if (found.length === 0) {
     const words = commonWords(tools).slice(0, MAX_SUGGESTED_WORDS).join(', ');
@@ -41,7 +42,7 @@ You have many tools that are not listed, so search before you say that something
       query: z.string().max(500).describe("A few words for one thing that you want to do, or a tool's name."),
     }),
     effect: 'read',
-    run: ({ query }, context: SearchContext) => find(context[SEARCHABLE] ?? [], query),
+    run: ({ query }, context: SearchContext) => find(context[SEARCHABLE] ?? { tools: [] }, query),
   });
   return { ...tool, policy: { ...tool.policy, findsTools: true } };
 }

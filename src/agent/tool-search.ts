@@ -2,6 +2,8 @@
 import type { ToolSpec } from '../protocol';
 import { isObject } from '../text';
 
+export type Catalog = { values(): Iterable<ToolSpec> };
+
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- not needed until a model searches
 const loadMiniSearch = () => require('minisearch') as typeof import('minisearch').default;
 
@@ -30,8 +32,7 @@ function fieldTexts(schema: unknown): string[] {
   return [...own.filter((each) => typeof each === 'string'), ...Object.values(schema).flatMap(fieldTexts)];
 }
 
-/** The names of the tools that match, best first. A tool that the query names exactly comes before the others. */
-export function searchTools(tools: ToolSpec[], query: string): string[] {
+function indexOf(tools: Iterable<ToolSpec>) {
   const MiniSearch = loadMiniSearch();
   const index = new MiniSearch({
     idField: 'name',
@@ -41,12 +42,25 @@ export function searchTools(tools: ToolSpec[], query: string): string[] {
   });
   for (const { name, description, parameters } of tools)
     index.add({ name, description, fields: fieldTexts(parameters).join(' ') });
-  const ranked = index.search(query, {
+  return index;
+}
+
+/** Indexing thousands of tools holds up a worker for most of a second, so it happens once for each agent. */
+const indexes = new WeakMap<Catalog, ReturnType<typeof indexOf>>();
+
+/**
+ * The names of those of `tools` that match, best first. A tool that the query names exactly comes before the others.
+ * `catalog` holds at least these tools, and never changes.
+ */
+export function searchTools(tools: ToolSpec[], query: string, catalog: Catalog = tools): string[] {
+  if (!indexes.has(catalog)) indexes.set(catalog, indexOf(catalog.values()));
+  const wanted = new Set(tools.map(({ name }) => name));
+  const ranked = indexes.get(catalog)!.search(query, {
     boost: { name: 3, fields: 0.5 },
     prefix: (word) => word.length >= 3,
     fuzzy: (word) => word.length >= 5 && 0.2,
   });
-  const names = ranked.map(({ id }) => id as string);
+  const names = ranked.map(({ id }) => id as string).filter((name) => wanted.has(name));
   const spelled = new Set([query.trim(), ...(query.match(/[\w-]+/g) ?? []).filter((word) => wordsOf(word).length > 1)]);
   const named = tools.map(({ name }) => name).filter((name) => spelled.has(name));
   return [...new Set([...named, ...names])];

@@ -95,8 +95,8 @@ export type TranscriptPage = { from: number; to: number } & ({ epoch: number } |
 /** After these failures of an undo it is certain that nothing happened, and a later try may work. */
 export const UNDO_NOT_BEGUN: FailureKind[] = ['not_started', 'not_run', 'tool_changed', 'transient', 'rate_limited'];
 
-/** More than a model is offered at once. */
-const MAX_FOUND = 60;
+/** Without a bound, a long thread would come to be offered every deferred tool. */
+const MAX_FOUND = 40;
 
 export const factsIn = (messages: Message[]): Facts[] =>
   messages.flatMap((message) => (message.role === 'assistant' ? [] : (message.facts ?? [])));
@@ -109,8 +109,16 @@ export const markIn = (messages: Message[]): string | undefined =>
 export const tracksOrigins = (messages: Message[]): boolean =>
   factsIn(messages).some(({ untrusted, byModel }) => untrusted !== undefined || byModel);
 
-/** The tools that these messages have found most lately, oldest first. */
+/** Of the tools that `counts`, those that these messages have found or called most lately, oldest first. */
+export function latestUsed(messages: Message[], counts: (name: string) => boolean): string[] {
+  const mentioned = messages.flatMap((message) =>
+    message.role === 'assistant' ? (message.calls ?? []).map(({ name }) => name) : (message.facts?.found ?? []),
+  );
+  return [...new Set(mentioned.reverse())].filter(counts).slice(0, MAX_FOUND).reverse();
+}
+
+/** The found tools that have to outlast these messages. */
 export function latestFound(messages: Message[]): string[] | undefined {
-  const all = factsIn(messages).flatMap(({ found = [] }) => found);
-  return all.length > 0 ? [...new Set(all.reverse())].slice(0, MAX_FOUND).reverse() : undefined;
+  const all = new Set(factsIn(messages).flatMap(({ found = [] }) => found));
+  return all.size > 0 ? latestUsed(messages, (name) => all.has(name)) : undefined;
 }

@@ -1,8 +1,10 @@
+import MiniSearch from 'minisearch';
 import { z } from 'zod';
 import { agentTool, defineAgent } from '../../src';
 import { withListedTools } from '../../src/activities/listed-tools';
 import { searchTools } from '../../src/agent/tool-search';
 import { standInFor } from '../../src/agent/unlisted-tools';
+import { latestFound } from '../../src/protocol';
 import { play as rehearse } from '../../src/rehearsal/play';
 import { scriptedModel, testRun } from '../../src/testing';
 import { play, spyTool } from '../support/play';
@@ -74,6 +76,21 @@ test('the offered tools keep their order, and are the 40 that were found or call
   expect(requests[3].tools).toHaveLength(41);
   expect(offered(requests[3])).toEqual(expect.arrayContaining(['t39', ...names.slice(40)]));
   expect(offered(requests[3]).slice(1)).toEqual(names.filter((name) => offered(requests[3]).includes(name)));
+});
+
+test("an agent's tools are indexed once for all searches", async () => {
+  const added = jest.spyOn(MiniSearch.prototype, 'add');
+  await play({ tools: [deferred('read_order')] }, [find('order'), find('read'), 'Done.']);
+  const names = added.mock.calls.map(([{ name }]) => name);
+  added.mockRestore();
+  expect(names.filter((name) => name === 'read_order')).toHaveLength(1);
+});
+
+test('a summary keeps the 40 tools that were offered, with one that was found first and called last', () => {
+  const names = Array.from({ length: 70 }, (_, n) => `t${n}`);
+  const found = names.map((name) => ({ role: 'tool', content: '', facts: { found: [name] } }));
+  const called = { role: 'assistant', content: '', calls: ['t0', 'look'].map((name) => ({ name, args: {} })) };
+  expect(latestFound([...found, called])).toEqual([...names.slice(-39), 't0']);
 });
 
 test('a call of a tool that was not found does not run, and gets the tool offered', async () => {

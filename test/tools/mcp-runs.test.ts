@@ -19,7 +19,8 @@ async function agentWith(options, script) {
   const tools = await mcpTools(options);
   cleanups.push(tools[0].close);
   const model = h.model([...script, text('done')]);
-  return { agent: h.agent({ model, tools }), told: () => toolResults(model.seen.requests.at(-1)) };
+  const offered = (step) => model.seen.requests[step].tools.map((tool) => tool.function.name);
+  return { agent: h.agent({ model, tools }), offered, told: () => toolResults(model.seen.requests.at(-1)) };
 }
 
 function stdio(options) {
@@ -53,6 +54,24 @@ test('the published filesystem server writes only after approval, and its errors
     expect.stringContaining('wrote'),
     '名前',
   ]);
+});
+
+test("the filesystem server's deferred tools are offered once found, and keep their approval", async () => {
+  const path = join(scratch, 'found.txt');
+  const args = [require.resolve('@modelcontextprotocol/server-filesystem/dist/index.js'), scratch];
+  const tools = { list_allowed_directories: { deferred: false } };
+  const { agent, offered } = await agentWith(
+    { command: process.execPath, args, prefix: 'fs_', deferred: true, tools },
+    [ask('find_tools', { query: 'write a file' }), ask('fs_write_file', { path, content: 'found' })],
+  );
+  const run = await h.start(agent);
+  const [approval] = await h.pending(run);
+  expect([approval.tool, fs.existsSync(path)]).toEqual(['fs_write_file', false]);
+  await run.decide(approval.id, { type: 'approve' });
+
+  expect([(await run.result()).status, fs.readFileSync(path, 'utf8')]).toEqual(['completed', 'found']);
+  expect(offered(0)).toEqual(['fs_list_allowed_directories', 'find_tools']);
+  expect(offered(1)).toContain('fs_write_file');
 });
 
 test('a write in flight when its server dies is unknown, a repeat waits for a person, and reads reconnect', async () => {

@@ -85,7 +85,9 @@ export async function runTool(found: Found, call: ToolCall, attempt: Attempt, ga
     if (!(await gate.isOpen())) throw new NotStarted('The call is paused.');
     deadline.signal.throwIfAborted();
     const usual = contextFor(call, attempt, deadline.signal);
-    const context = call.allowed ? withSearchable(usual, searchableTools(found.agent, call.allowed)) : usual;
+    const context = call.allowed
+      ? withSearchable(usual, searchableTools(found.agent, call.allowed), found.agent.tools)
+      : usual;
     inner = 'unfinished';
     let kept: KeptFile | undefined;
     const act = async () => {

@@ -40,7 +40,7 @@ export function withFactsOf(before: Message[], after: Message[], rules: Rules): 
     if (message.role === 'assistant') return message;
     if (!isReworded(message))
       return message.facts?.gathered ? { ...message, facts: { ...message.facts, ...UNGATHERED } } : message;
-    const standsFor = message.role === 'user' && { untrusted: markIn(marked(removed)), found: latestFound(removed) };
+    const standsFor = message.role === 'user' && { untrusted: markIn(marked(removed)), found: latestFound(before) };
     // A cut can leave the start of a value, which was no origin before.
     const noOrigin = tracks && { byModel: true as const, ...UNGATHERED };
     return { ...message, ...factsField({ ...message.facts, ...standsFor, ...noOrigin }) };
