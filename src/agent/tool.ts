@@ -103,7 +103,7 @@ export interface ToolDefinition<Input extends Schema = z.ZodType, Result = unkno
   run: (args: OutputOf<Input>, call: ToolContext) => Awaitable<Result | WithFiles<Result>>;
   /** Asked when a call's outcome is unknown. Answer `happened: false` only if it can no longer happen. */
   reconcile?: (args: OutputOf<Input>, call: ToolContext) => Awaitable<Reconciled<unknown>>;
-  /** Reverses a finished call when the run fails. `result` has been through JSON. */
+  /** Reverses a finished call when a person or `onFailure` asks for that. `result` has been through JSON. */
   undo?: (args: OutputOf<Input>, call: ToolContext & { result: Result }) => unknown;
   /** For a rehearsal: the part of the arguments, as JSON, that makes two calls the same action. Default: all of them. */
   compare?: (args: InputOf<Input>) => unknown;

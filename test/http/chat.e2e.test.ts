@@ -287,7 +287,7 @@ test('a message that a stopping run has not read gets its reply from the next ru
   expect(textOf(otherPage.lastMessage)).toBe('Heard.');
   expect(lines(await history(agent))).toEqual([
     'user: First.',
-    expect.stringContaining('limit on model calls'),
+    'assistant: Sorry, I could not finish this.',
     'user: Second.',
     'assistant: Heard.',
   ]);
