@@ -58,7 +58,7 @@ withAgentFlags(chatCommand, "one of the file's agents")
   .option(...LABEL)
   .option(...VARYING_LABEL)
   .option(...FILE)
-  .option('-y, --yes', 'approve every call')
+  .option('-y, --yes', 'approve the calls that only their tool asks about')
   .option(...CONTEXT);
 
 withLimitFlags(chatCommand, "Limits of each turn, in place of the agent's:").action(
@@ -78,7 +78,7 @@ withAgentFlags(runCommand, "one of the file's agents, or one that a worker elsew
   .option(...VARYING_LABEL)
   .option(...FILE)
   .option('--detach', 'print the id and leave; the run needs a worker, or `resume`')
-  .option('-y, --yes', 'approve every call; commands run in a sandbox')
+  .option('-y, --yes', 'approve the calls that only their tool asks about; commands run in a sandbox')
   .option('--allow-tools <names>', 'offer only these tools, separated by commas', parse.names)
   .option(...CONTEXT);
 
@@ -89,7 +89,7 @@ withLimitFlags(runCommand, "Limits, each in place of the agent's:")
 command('resume <run>', 'pick an interrupted run up')
   .option(...AGENTS)
   .option('--no-worker', 'only follow it; its workers are elsewhere')
-  .option('-y, --yes', 'approve every call, for as long as this command runs')
+  .option('-y, --yes', 'approve the calls that only their tool asks about, while this command runs')
   .action(async (id: string, flags: object) => (await import('./commands/resume.js')).resume(id, flags));
 
 const retryCommand = command('retry [run]', 'continue a failed, stopped or cancelled run from its last step')

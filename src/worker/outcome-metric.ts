@@ -8,7 +8,7 @@ export function startOutcomeMetric({ options: { namespace, taskQueue } }: Worker
   const trips = Runtime.instance().metricMeter.createCounter(BREAKER_METRIC);
   for (const { name: agent, tools } of agents) {
     for (const { name: tool, policy } of tools.values()) {
-      if (policy.effect === 'write' || policy.agent)
+      if (policy.effect !== 'read' || policy.agent)
         counter.add(0, { namespace, taskQueue, workflowType: WORKFLOWS.outcome, agent, tool });
       if (policy.breaker) trips.add(0, { namespace, taskQueue, activityType: 'holdfast.countOutcome', agent, tool });
     }

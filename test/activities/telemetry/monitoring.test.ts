@@ -20,6 +20,7 @@ test('each call, decision and ending is logged once across a replay, and counted
   const f = await fleet(
     `export default agent(
       [tool('look', { effect: 'read', local: true }), tool('pay', { needsApproval: true }),
+       tool('sync', { effect: 'idempotent' }),
        tool('wire', { timeout: '2s', run: held }), tool('find', { run() { throw new ToolError('not_found', 'No.'); } })],
       { model: { price: { input: 1_000, output: 0 } } });`,
     [ask('look', { card: 'first-card' }), asks(['pay', { card: 'second-card' }], ['wire'], ['find']), text('Done.')],
@@ -33,6 +34,7 @@ test('each call, decision and ending is logged once across a replay, and counted
   const unknown = async () => (await scrape()).filter((line) => /^holdfast_unknown_outcomes.*"wire"/.test(line));
   const [atZero] = await until(async () => (await unknown()).length > 0 && unknown());
   expect(atZero).toMatch(/} 0$/);
+  expect(await scrape()).toContain(atZero.replace('"wire"', '"sync"'));
   await run.decide(id, { type: 'approve', by: 'ops' });
   await run.result();
   await until(async () => (await unknown()).some((line) => line.endsWith(' 1')));
