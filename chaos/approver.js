@@ -25,8 +25,9 @@ function startApprover({ client, ledger, known, seed, validMs }) {
       // Only once the earlier request has expired does "not in the ledger" mean that it never will be.
       await sleep(validMs);
       const standing = await readBooks();
-      // `happened` speaks of the call that the explanation names, which need not be the one that paid this invoice.
-      const named = standing.find(({ reference }) => explanation.includes(JSON.stringify(reference)));
+      // `happened` speaks of the first call that the explanation names, which need not be the one that paid this invoice.
+      const [, inDoubt] = /"reference":"([^"]+)"/.exec(explanation) ?? [];
+      const named = standing.find(({ reference }) => reference === inDoubt);
       if (named?.invoice === args.invoice) {
         const isOfOtherRun = accountOf(named.reference) !== accountOf(args.reference);
         if (isOfOtherRun) await ledger.call('note', { type: 'settled', reference: named.reference });
