@@ -60,7 +60,8 @@ test.each(withBody)('$path reads nothing from a user who may not use it', async 
 });
 
 test('every route refuses each bad body in a few words, within a heap of 256 MB', async () => {
-  const auth = "export const authenticate = () => ({ id: 'a', labels: 'all' }); export const authorize = () => true;";
+  const user = { id: 'a', labels: 'all', incidentActions: ['pause', 'unpause', 'list_effects', 'undo_effects'] };
+  const auth = `export const authenticate = () => (${JSON.stringify(user)}); export const authorize = () => true;`;
   const env = {
     TEMPORAL_ADDRESS: h.address,
     HOLDFAST_TASK_QUEUE: h.taskQueue,
