@@ -8,7 +8,10 @@ import { serve, tenant } from '../support/http';
 import { ask } from '../support/model-server';
 
 // Before the harness closes its client.
-afterAll(() => run.cancel());
+afterAll(async () => {
+  await run.cancel();
+  await h.client.unpause({ labels: team.labels });
+});
 const h = useHarness();
 const folder = useCli();
 const team = tenant();
@@ -42,7 +45,8 @@ beforeAll(async () => {
   run = await h.start(agent, 'Go.', { labels: team.labels });
   const [approval] = await pending(run);
   const outcome = await until(async () => (await h.client.unknownOutcomes({ labels: team.labels }))[0]);
-  params = { run: run.id, approval: approval.id, outcome: outcome.id, agent: agent.name, chat: 'c' };
+  const { pause } = await h.client.pause({ labels: team.labels });
+  params = { pause: pause.id, run: run.id, approval: approval.id, outcome: outcome.id, agent: agent.name, chat: 'c' };
 });
 
 test('every route that takes a POST has a schema for its body, but for the plain one that stops a chat', () => {
