@@ -13,18 +13,11 @@ import {
 } from '../../protocol';
 import { clip } from '../../text';
 
-/** The run has given the activity up, and so cannot hold the call any more. */
-const NOT_BEGUN: LateResult['verdict'] = {
-  type: 'failed',
-  error: {
-    kind: 'not_started',
-    message: 'The call did not begin: it is paused, or its worker could not reach Temporal.',
-  },
-};
-
-/** Undefined if the run has nothing to learn. */
-export function lateResultOf({ execution, callId, undo }: ToolCall, given: ToolOutcome): LateResult | undefined {
-  const outcome = given.type === 'held' ? NOT_BEGUN : given;
+/**
+ * Undefined if the run has nothing to learn. An attempt that a pause held says nothing: a late result names only the
+ * call, so the run would take "it did not begin" for the word of a later attempt, which may have acted.
+ */
+export function lateResultOf({ execution, callId, undo }: ToolCall, outcome: ToolOutcome): LateResult | undefined {
   if (execution === undefined || (undo && undo.runId === undefined)) return undefined;
   if (outcome.type !== 'done' && outcome.type !== 'failed' && outcome.type !== 'unknown') return undefined;
   const id = undo ? undoOutcomeIdOf(execution, { runId: undo.runId!, callId }) : outcomeIdOf(execution, callId);

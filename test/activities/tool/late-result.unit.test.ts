@@ -1,0 +1,9 @@
+import { lateResultOf } from '../../../src/activities/tool/late-result';
+
+const call = { execution: 'execution', callId: '1.1', tool: 'pay', effect: 'write' };
+
+test('of a call that was held and then paid, only the attempt that paid sends a late result', () => {
+  const held = { type: 'held', answer: { type: 'cannot_tell', cause: 'Temporal is away.' } };
+  expect(lateResultOf(call, held)).toBeUndefined();
+  expect(lateResultOf(call, { type: 'done', content: 'paid' })).toMatchObject({ settlement: { type: 'happened' } });
+});
