@@ -9,17 +9,20 @@ import {
   type ToolCall,
   type ToolDone,
   type ToolOutcome,
+  UNDO_NOT_BEGUN,
   undoOutcomeIdOf,
 } from '../../protocol';
 import { clip } from '../../text';
 
 /**
- * Undefined if the run has nothing to learn. An attempt that a pause held says nothing: a late result names only the
- * call, so the run would take "it did not begin" for the word of a later attempt, which may have acted.
+ * Undefined if the run has nothing to learn. An attempt that can be followed by another says nothing: one that a pause
+ * held, or an undo that can be tried again. A late result names only the call, so the run would take "it did not begin"
+ * for the word of the later attempt, which may have acted.
  */
 export function lateResultOf({ execution, callId, undo }: ToolCall, outcome: ToolOutcome): LateResult | undefined {
   if (execution === undefined || (undo && undo.runId === undefined)) return undefined;
   if (outcome.type !== 'done' && outcome.type !== 'failed' && outcome.type !== 'unknown') return undefined;
+  if (undo && outcome.type === 'failed' && UNDO_NOT_BEGUN.includes(outcome.error.kind)) return undefined;
   const id = undo ? undoOutcomeIdOf(execution, { runId: undo.runId!, callId }) : outcomeIdOf(execution, callId);
   // Readers of history look a `ref` up among the results of activities.
   const verdict = outcome.type === 'done' ? { ...outcome, ref: undefined } : outcome;
