@@ -18,7 +18,7 @@ export interface Classified {
 }
 
 /** What an error shows of a side effect. Only `refused` proves that nothing happened. */
-export type Evidence = 'refused' | 'no_answer' | 'not_the_only_request' | 'none';
+export type Evidence = 'refused' | 'no_answer' | 'not_the_only_request' | 'other_traffic' | 'none';
 
 export function classify(error: unknown): Classified {
   const chain = chainOf(error);
@@ -49,7 +49,8 @@ export function evidenceOf(error: unknown, sent?: SentRequests): Evidence {
   const isEveryBranchRefused =
     !chain.some((link) => link instanceof AggregateError) || others.every((each) => each.some(saysNo));
   if (!chain.some(saysNo) || !isEveryBranchRefused) return 'none';
-  return sent?.mayHaveActed ? 'not_the_only_request' : 'refused';
+  if (sent?.mayHaveActed) return 'not_the_only_request';
+  return sent?.hasOtherTraffic ? 'other_traffic' : 'refused';
 }
 
 function signsOf(chain: Link[]): Sign[] {

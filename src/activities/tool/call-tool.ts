@@ -33,6 +33,7 @@ type Unknown = Extract<ToolVerdict, { type: 'unknown' }>;
 
 const MAY_HAVE_ACTED = 'It may have taken effect all the same. Check with a tool that only reads, or say so.';
 const EARLIER_REQUEST = 'An earlier request of the call may have taken effect.';
+const OTHER_TRAFFIC = 'The call may have changed something before that, such as a database.';
 const EARLIER_ATTEMPT = 'An earlier attempt got no answer, and may have taken effect.';
 
 const unknown = (cause: string, stillRunning?: boolean): Unknown => ({
@@ -140,6 +141,8 @@ function doubtOf(call: ToolCall, run: ToolRun, requests: SentRequests): Unknown 
       return unknown(message);
     case 'not_the_only_request':
       return unknown(`${message} ${EARLIER_REQUEST}`);
+    case 'other_traffic':
+      return { ...unknown(`${message} ${OTHER_TRAFFIC}`), advice: 'If it changes nothing first, throw a ToolError.' };
     case 'none': {
       const place = placeOf(thrown.error);
       const advice = `The error${place ? ` from ${place}` : ''} does not prove that nothing happened. For a refusal, throw a ToolError.`;

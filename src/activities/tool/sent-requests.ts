@@ -6,6 +6,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe } from 'node:diagnostics_channel';
 import type { Link } from '../error-signs';
 import { isRefusal, isRefusingStatus } from '../refusals';
+import { otherTrafficSoFar } from './other-traffic';
 
 interface Message {
   request: { method: string };
@@ -21,6 +22,7 @@ const owners = new WeakMap<object, SentRequests>();
 export class SentRequests {
   /** A request that can change something was not refused, or was not the last. */
   mayHaveActed = false;
+  private readonly otherTrafficBefore = otherTrafficSoFar();
   private lastWrite?: object;
   /** The requests that can change something and have got a 5xx or no answer. */
   private readonly inDoubt = new Set<object>();
@@ -38,6 +40,11 @@ export class SentRequests {
   /** Then the last answer says nothing of the request before it, even if the tool calls it a refusal. */
   get hasTriedAgain(): boolean {
     return [...this.inDoubt].some((request) => request !== this.lastWrite);
+  }
+
+  /** Then a refused request may have followed a commit. */
+  get hasOtherTraffic(): boolean {
+    return otherTrafficSoFar() > this.otherTrafficBefore;
   }
 
   watch<Value>(work: () => Value): Value {

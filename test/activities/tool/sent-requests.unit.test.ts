@@ -1,6 +1,9 @@
 // Real clients against a bank on loopback, whose last answer may be about the work of an earlier request.
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import * as http from 'node:http';
+import * as net from 'node:net';
+import { promisify } from 'node:util';
 import OpenAI from 'openai';
 import { ToolError } from '../../../src';
 import { play, spyTool } from '../../support/play';
@@ -79,6 +82,46 @@ test('calls that run at once do not count the requests of one another', async ()
   answers = Array(8).fill(422);
   const endings = await Promise.all(answers.map(() => play({ tools: [spyTool('pay', 'write', () => post())] }, PAY)));
   expect(endings.flatMap(({ unknownOutcomes }) => unknownOutcomes)).toEqual([]);
+});
+
+describe('a tool that does more than HTTP', () => {
+  let database, connection;
+  const connect = () => net.connect(database.address().port, '127.0.0.1');
+  const commit = () => (connection.write('COMMIT'), once(connection, 'data'));
+  const outcomeOf = async (run) => {
+    const { results, unknownOutcomes } = await play({ tools: [spyTool('pay', 'write', run)] }, PAY);
+    return unknownOutcomes.length > 0 ? 'unknown' : /^Error/.test(results[0]) ? 'failed' : 'done';
+  };
+
+  beforeEach(async () => {
+    database = net.createServer((socket) => socket.pipe(socket));
+    await listen(database);
+    connection = connect();
+    answers = [422];
+  });
+  afterEach(() => (connection.end(), once(database.close(), 'close')));
+
+  test.each([
+    ['a refusal after a commit', 'unknown', () => commit().then(() => post())],
+    ['no connection after a commit', 'unknown', () => commit().then(() => nodePost(closedUrl))],
+    ['a refusal after a command', 'unknown', () => promisify(execFile)('true').then(() => post())],
+    ['a ToolError after a statement', 'failed', () => commit().then(refuse)],
+    ['a refusal after a log line', 'failed', () => (process.stdout.write(''), post())],
+    ['a refusal of a large body', 'failed', () => fetch(url, { method: 'POST', body: 'x'.repeat(200_000) })],
+  ])('%s leaves a write %s', async (_, outcome, run) => {
+    expect(await outcomeOf(run)).toBe(outcome);
+  });
+
+  test('a commit that a busy pool sends from outside the call counts too', async () => {
+    let sendWaiting;
+    void new Promise((resolve) => (sendWaiting = resolve)).then(commit);
+    expect(await outcomeOf(() => (sendWaiting(), once(connection, 'data').then(() => post())))).toBe('unknown');
+  });
+
+  test('a commit from before the call leaves its refusal a failure', async () => {
+    await commit();
+    expect(await outcomeOf(() => post())).toBe('failed');
+  });
 });
 
 describe('an injected server_error', () => {
