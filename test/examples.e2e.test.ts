@@ -1,4 +1,4 @@
-// The examples run as examples/README.md says: in processes of their own, importing the built package.
+// The examples run in processes of their own, importing the built package.
 import { execFile, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
