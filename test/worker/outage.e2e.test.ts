@@ -114,6 +114,13 @@ describe('a worker that has lost Temporal', () => {
     await expect(run.result()).rejects.toMatchObject({ undo: { undone: [{ tool: 'pay' }], unknown: [] } });
   });
 
+  test.concurrent('lists the action as done after a refusal of its undo that came late', async () => {
+    const { run, mendAfter } = await cutOff(undoing(refuse), FAILING);
+    await mendAfter(6_000);
+    await expect(run.result()).rejects.toMatchObject({ undo: { notUndone: [{ tool: 'pay' }], unknown: [] } });
+    expect(await run.sideEffects()).toMatchObject([{ tool: 'pay', status: 'done' }]);
+  });
+
   test.concurrent.each([
     ['a result', paying(() => RECEIPT, { ...SHORT, undo() {} }), {}, { type: 'happened', result: RECEIPT }],
     ['a refusal', paying(refuse, SHORT), {}, { type: 'not_happened', reason: 'The card was declined.' }],

@@ -24,7 +24,9 @@ export interface Recorded {
   status: RunSideEffect['status'] | 'undone';
   /** Its latest undo. */
   undo?: Action;
-  /** Who asked for that. */
+  /** The run itself has reported the outcome of that undo as unknown, so only a settlement can say more. */
+  isUndoInDoubt?: boolean;
+  /** Who asked for the undo. */
   undoAskedBy?: string;
   /** The run has restored the file that the call changed. */
   isRestored?: boolean;
@@ -127,14 +129,20 @@ function recordUndo(effects: Recorded[], undo: Action, undoAskedBy?: string): vo
     call.callId === callId && call.tool === tool && briefOf(call.args) === briefOf(args);
   const isItsCall = runId ? callsNamed(runId, callId) : looksAlike;
   const effect = effects.findLast((each) => each.status !== 'undone' && isItsCall(each));
-  if (effect) Object.assign(effect, { status: AFTER_UNDO[undo.status], undo, undoAskedBy });
+  if (effect) Object.assign(effect, { status: AFTER_UNDO[undo.status], undo, undoAskedBy, isUndoInDoubt: false });
 }
 
 /** The run's report knows more than its activities show, such as an undo that got no answer, or a late one. */
-function recordReport(effects: Recorded[], { undone, unknown }: UndoReport, undoAskedBy?: string): void {
+function recordReport(effects: Recorded[], { undone, notUndone, unknown }: UndoReport, undoAskedBy?: string): void {
   for (const { runId, callId } of unknown) {
     const effect = effects.findLast(callsNamed(runId, callId));
-    if (effect && effect.status !== 'undone') effect.status = 'unknown';
+    if (effect && effect.status !== 'undone') Object.assign(effect, { status: 'unknown', isUndoInDoubt: true });
+  }
+  for (const { runId, callId, cause } of notUndone) {
+    const effect = effects.findLast(callsNamed(runId, callId));
+    if (effect?.undo?.status !== 'unknown' || effect.isUndoInDoubt) continue;
+    effect.status = 'done';
+    effect.undo = { ...effect.undo, status: 'failed', kind: 'failed', content: cause ?? effect.undo.content };
   }
   for (const { runId, callId } of undone) {
     const effect = effects.findLast(callsNamed(runId, callId));
