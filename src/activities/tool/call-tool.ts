@@ -206,6 +206,8 @@ function judge(
   const { kind, message, hint } = classify(error);
   const retry = call.effect === 'write' ? undefined : retryOf(tool, error, attempt);
   if (retry) return retry;
+  // Unlike a failure, this leaves the undo to be tried again.
+  if (call.undo && !inner && kind === 'timeout') return failed('not_started', `${message} It had not begun.`);
   const text = errorText(message, Math.min(call.maxBytes ?? Infinity, MAX_BYTES.error + 100));
   return { ...failed(kind, text, hint), thrownAt: kind === 'failed' ? placeOf(error) : undefined };
 }

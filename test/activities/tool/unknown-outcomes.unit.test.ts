@@ -52,6 +52,22 @@ test("after a plain Error the log suggests a ToolError, and does not quote the e
   expect(JSON.stringify(log.warn.mock.calls)).not.toContain('4242');
 });
 
+test('an undo whose time runs out before Temporal lets it begin can be tried again, and does not run later', async () => {
+  const undo = jest.fn();
+  const tools = [spyTool('pay', 'write', undefined, { undo, timeout: 20 })];
+  const agent = defineAgent({ name: 'agent', instructions: 'Pay.', model: scriptedModel([]), tools });
+  let letBegin;
+  const claim = () => new Promise((resolve) => (letBegin = resolve));
+  const outcome = await createActivities(new Agents(agent))['holdfast.tool'](
+    { agent: 'agent', callId: '1.1', tool: 'pay', args: {}, effect: 'write', action: 'undo 1', undo: { runId: 'run' } },
+    { runId: 'run', number: 1, log: { info() {}, warn() {} }, meter: noopMetricMeter, claim },
+  );
+  letBegin(Infinity);
+  await new Promise(setImmediate);
+  expect(outcome).toMatchObject({ type: 'failed', error: { kind: 'not_started' } });
+  expect(undo).not.toHaveBeenCalled();
+});
+
 describe('an idempotent call', () => {
   const throwing = (errors, rest) =>
     spyTool('pay', 'idempotent', (_, __, number) => Promise.reject(errors[number - 1]), rest);
