@@ -66,7 +66,8 @@ async function startWire(target) {
     address: `127.0.0.1:${server.address().port}`,
     close() {
       for (const each of sessions) each.destroy();
-      return once(server.close(), 'close');
+      server.close();
+      return once(server, 'close');
     },
   });
 }
