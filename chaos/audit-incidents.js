@@ -53,6 +53,10 @@ function auditUndoReports(entries, breach) {
   }
 }
 
+/** The payment was selected for an undo, or its run has reported an undo of it as unknown. */
+const leavesUndoInDoubt = ({ references, report }, reference) =>
+  references?.includes(reference) || report?.unknown?.some(({ brief }) => brief.includes(JSON.stringify(reference)));
+
 /** Each payment has one row, and only a row whose status is `unknown` may have no payment. */
 function auditList({ entries, sideEffects, endings }, standing, breach) {
   const payments = entries.filter(({ type }) => type === 'payment');
@@ -66,7 +70,7 @@ function auditList({ entries, sideEffects, endings }, standing, breach) {
     const [{ status, args, idempotencyKey, labels }] = rows;
     const inBooks = standing.has(payment) ? 'done' : 'undone';
     const runKnows = inBooks === 'done' && endings.get(runId)?.output?.includes(JSON.stringify(receipt));
-    const mayBeUnknown = !runKnows || entries.some(({ references }) => references?.includes(reference));
+    const mayBeUnknown = !runKnows || entries.some((entry) => leavesUndoInDoubt(entry, reference));
     if (status !== inBooks && !(status === 'unknown' && mayBeUnknown))
       breach('mislisted', `${reference} is listed as ${status}, and is ${inBooks} in the ledger`);
     if (args.cents !== cents || idempotencyKey !== key || labels?.tenant !== tenant)

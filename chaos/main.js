@@ -2,6 +2,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
+const { historyToJSON } = require('@temporalio/common/lib/proto-utils');
 const { Command, InvalidArgumentError } = require('commander');
 const { runProgram, startRig } = require('../test/support/rig');
 const { audit } = require('./audit');
@@ -114,8 +115,15 @@ async function chaos(options) {
   if (!proved) console.error('No fault hit a payment in flight, so this proves nothing.');
   fs.writeFileSync(path.join(rig.folder, 'ledger.json'), JSON.stringify(entries, null, 2));
   fs.writeFileSync(path.join(rig.folder, 'side-effects.json'), JSON.stringify(sideEffects ?? [], null, 2));
+  if (!sound) await saveOpenHistories(client.temporal, rig.folder);
   await rig.close({ keep: !sound && controls.length === 0 });
   return sound && proved;
+}
+
+/** PostgreSQL's data is not kept, and only its history can show why a workflow stands still. */
+async function saveOpenHistories({ workflow }, folder) {
+  for await (const { workflowId, history } of workflow.list({ query: 'ExecutionStatus = "Running"' }).intoHistories())
+    fs.writeFileSync(path.join(folder, `history-${encodeURIComponent(workflowId)}.json`), historyToJSON(history));
 }
 
 const wholeNumber =

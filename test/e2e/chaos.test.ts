@@ -255,6 +255,10 @@ describe('the audit', () => {
     ['an undo by the second of two requests', after(select('a#1', 2), reportAs('standing'), reversal)],
     ['an undo after its run has reported', { entries: [...paid, { type: 'runs_over' }, select('a#1'), reversal] }],
     ['a payment that is listed as done', listedAs('done')],
+    [
+      'an unknown undo that is listed as one',
+      { entries: undoOver({ unknown: inReport('502') }), ...listedAs('unknown') },
+    ],
     ['an unknown outcome that is listed as one', { receipts: [], unknownOutcomes, ...listedAs('unknown') }],
   ])('passes %s', (_, findings) => expect(breachesOf(findings)).toEqual([]));
 

@@ -37,29 +37,36 @@ async function freePorts(names) {
   return Object.fromEntries([...ports].map((port, index) => [names[index], `${port}`]));
 }
 
-/** A process that can be killed and started again, and that ends with this one. Its output goes to `logFile`. */
+/**
+ * A process that can be killed and started again, and that ends with this one. Its output goes to `logFile`. If it exits
+ * by itself it is restarted, as by Docker: a server that has only just started exits when it loses its database.
+ */
 function service({ command, args, options, logFile, signal, isReady }) {
   let child;
   const hasEnded = () => child.exitCode !== null || child.signalCode !== null;
   const kill = () => child.kill(signal);
-  return {
+  const restart = () => void self.start().catch(console.error);
+  const self = {
     pid: () => child.pid,
     async start() {
       const log = fs.openSync(logFile, 'a');
       child = spawn(command, args, { ...options, stdio: ['ignore', log, log] });
       fs.closeSync(log);
-      process.on('exit', kill);
+      process.off('exit', kill).on('exit', kill);
       await once(child, 'spawn');
       await until(async () => {
         if (hasEnded()) throw new Error(`${command} ended:\n${fs.readFileSync(logFile, 'utf8').slice(-2_000)}`);
         return isReady().catch(() => false);
       }, 120_000);
+      child.once('exit', restart);
     },
     async stop() {
       process.off('exit', kill);
+      child?.off('exit', restart);
       if (child && !hasEnded()) await Promise.all([once(child, 'exit'), kill()]);
     },
   };
+  return self;
 }
 
 async function createPostgres(folder, port) {
