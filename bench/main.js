@@ -105,7 +105,7 @@ const program = new Command('npm run bench --')
   .addArgument(
     new Argument('[scenarios...]', `default: ${Object.keys(BY_DEFAULT).join(' ')}`).choices(Object.keys(SCENARIOS)),
   )
-  .option('--all', 'run every scenario, which takes over an hour')
+  .option('--all', 'run every scenario, which takes about two hours')
   .option('--check', 'exit with 1 when a target is missed')
   .option('--production', 'use Temporal on PostgreSQL, with the settings of deploy/, and not the embedded server')
   .option('--scale <fraction>', 'shrink the work, to try the benchmark out', fraction, 1);
