@@ -24,8 +24,8 @@ export interface Recorded {
   status: RunSideEffect['status'] | 'undone';
   /** Its latest undo. */
   undo?: Action;
-  /** The run itself has reported the outcome of that undo as unknown, so only a settlement can say more. */
-  isUndoInDoubt?: boolean;
+  /** The execution that made that undo, until it reports it as unknown. No other can know of a late refusal. */
+  undoer?: Actor;
   /** Who asked for the undo. */
   undoAskedBy?: string;
   /** The run has restored the file that the call changed. */
@@ -90,7 +90,7 @@ export async function recordedIn(server: Server, last: Execution) {
   function hear({ actor, at, events, actions }: Happening): void {
     for (const action of actions) {
       const { call, status } = action;
-      if (call.undo) recordUndo(effects, action, askerOf(actor));
+      if (call.undo) recordUndo(effects, action, actor, askerOf(actor));
       else if (status !== 'failed' && !isKnown(effects, actor, action)) effects.push({ actor, at, action, status });
       if (status === 'unknown') outcomeIds.push(outcomeIdOfCall(call, call.undo?.runId ?? actor.runId));
     }
@@ -98,10 +98,10 @@ export async function recordedIn(server: Server, last: Execution) {
       if (event.type === 'undo_requested') askers.set(actor, event.by);
       if (event.type === 'cancel_requested') cancellers.set(actor, event.by);
       if (event.type === 'undo_finished') {
-        recordReport(effects, event.report, askerOf(actor));
+        recordReport(effects, event.report, actor, askerOf(actor));
         askers.delete(actor);
       }
-      if (event.type === 'end' && event.ending.undo) recordReport(effects, event.ending.undo, askerOf(actor));
+      if (event.type === 'end' && event.ending.undo) recordReport(effects, event.ending.undo, actor, askerOf(actor));
     }
   }
 
@@ -121,7 +121,7 @@ const isKnown = (effects: Recorded[], { runId }: Actor, { call, since }: Action)
 
 const AFTER_UNDO = { done: 'undone', failed: 'done', unknown: 'unknown' } as const;
 
-function recordUndo(effects: Recorded[], undo: Action, undoAskedBy?: string): void {
+function recordUndo(effects: Recorded[], undo: Action, undoer: Actor, undoAskedBy?: string): void {
   const { callId, tool, args } = undo.call;
   const { runId } = undo.call.undo!;
   // An undo of release 0.2.0 does not say which sub-agent made the call.
@@ -129,18 +129,23 @@ function recordUndo(effects: Recorded[], undo: Action, undoAskedBy?: string): vo
     call.callId === callId && call.tool === tool && briefOf(call.args) === briefOf(args);
   const isItsCall = runId ? callsNamed(runId, callId) : looksAlike;
   const effect = effects.findLast((each) => each.status !== 'undone' && isItsCall(each));
-  if (effect) Object.assign(effect, { status: AFTER_UNDO[undo.status], undo, undoAskedBy, isUndoInDoubt: false });
+  if (effect) Object.assign(effect, { status: AFTER_UNDO[undo.status], undo, undoer, undoAskedBy });
 }
 
 /** The run's report knows more than its activities show, such as an undo that got no answer, or a late one. */
-function recordReport(effects: Recorded[], { undone, notUndone, unknown }: UndoReport, undoAskedBy?: string): void {
+function recordReport(
+  effects: Recorded[],
+  { undone, notUndone, unknown }: UndoReport,
+  actor: Actor,
+  undoAskedBy?: string,
+): void {
   for (const { runId, callId } of unknown) {
     const effect = effects.findLast(callsNamed(runId, callId));
-    if (effect && effect.status !== 'undone') Object.assign(effect, { status: 'unknown', isUndoInDoubt: true });
+    if (effect && effect.status !== 'undone') Object.assign(effect, { status: 'unknown', undoer: undefined });
   }
   for (const { runId, callId, cause } of notUndone) {
     const effect = effects.findLast(callsNamed(runId, callId));
-    if (effect?.undo?.status !== 'unknown' || effect.isUndoInDoubt) continue;
+    if (effect?.undo?.status !== 'unknown' || effect.undoer !== actor) continue;
     effect.status = 'done';
     effect.undo = { ...effect.undo, status: 'failed', kind: 'failed', content: cause ?? effect.undo.content };
   }
