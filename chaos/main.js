@@ -115,8 +115,9 @@ async function chaos(options) {
   if (!proved) console.error('No fault hit a payment in flight, so this proves nothing.');
   fs.writeFileSync(path.join(rig.folder, 'ledger.json'), JSON.stringify(entries, null, 2));
   fs.writeFileSync(path.join(rig.folder, 'side-effects.json'), JSON.stringify(sideEffects ?? [], null, 2));
-  if (!sound) await saveOpenHistories(client.temporal, rig.folder);
-  await rig.close({ keep: !sound && controls.length === 0 });
+  const keep = !sound && controls.length === 0;
+  if (keep) await saveOpenHistories(client.temporal, rig.folder);
+  await rig.close({ keep });
   return sound && proved;
 }
 
